@@ -1,1 +1,24 @@
-//! Baton's shared vocabulary.
+//! Baton's shared vocabulary: names, attributes, reason codes, admin commands and journal records.
+//!
+//! Nothing here does I/O or depends on another Baton crate.
+
+pub mod address;
+pub mod admin;
+pub mod attribute;
+pub mod limits;
+pub mod load;
+pub mod message;
+pub mod name;
+pub mod position;
+pub mod reason;
+pub mod record;
+pub mod refusal;
+pub mod units;
+pub mod wire;
+
+pub use attribute::QueueAttributes;
+pub use message::{DeadLetter, MessageInfo, Timestamp};
+pub use name::QueueName;
+pub use position::{PageId, Position, Priority};
+pub use reason::ReasonCode;
+pub use refusal::Refusal;

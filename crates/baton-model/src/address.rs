@@ -1,0 +1,106 @@
+//! AMQP addresses: a bare name, or MQ's `queue://QM/NAME?option=value`.
+
+use crate::{Priority, ReasonCode, Refusal};
+
+/// A parsed address.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Address<'a> {
+    pub name: &'a str,
+    pub queue_manager: Option<&'a str>,
+    pub is_topic: bool,
+    /// Open for exclusive input.
+    pub exclusive: bool,
+    pub overrides: PutOverrides,
+}
+
+/// What an address imposes on every message put through it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PutOverrides {
+    pub persistent: Option<bool>,
+    pub priority: Option<Priority>,
+    /// Milliseconds; 0 is for ever.
+    pub time_to_live: Option<u64>,
+}
+
+/// Options of MQ's destination URIs that steer only IBM's own client library.
+const CLIENT_SIDE_OPTIONS: &[&str] = &[
+    "ccsid",
+    "encoding",
+    "failifquiesce",
+    "mdmessagecontext",
+    "mdreadenabled",
+    "mdwriteenabled",
+    "messagebody",
+    "putasyncallowed",
+    "readaheadallowed",
+    "readaheadclosepolicy",
+    "receiveccsid",
+    "receiveconversion",
+    "replytostyle",
+    "targetclient",
+];
+
+impl<'a> Address<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, Refusal> {
+        if let Some(name) = text.strip_prefix("topic://") {
+            return Ok(Self { name, is_topic: true, ..Self::default() });
+        }
+        let Some(rest) = text.strip_prefix("queue://") else {
+            return Ok(Self { name: text, ..Self::default() });
+        };
+        let (path, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let (manager, name) = path.split_once('/').unwrap_or(("", path));
+        let queue_manager = (!manager.is_empty()).then_some(manager);
+        let mut address = Self { name, queue_manager, ..Self::default() };
+        for option in options.split('&').filter(|option| !option.is_empty()) {
+            address.set(option).ok_or_else(|| {
+                let option: String = option.chars().take(64).collect();
+                Refusal::new(ReasonCode::OPTIONS_ERROR, name, format!("bad option `{option}`"))
+                    .with_remedy(
+                        "Use exclusive=true|false, persistence=1|2, priority=0..9 or expiry=MS.",
+                    )
+            })?;
+        }
+        Ok(address)
+    }
+
+    fn set(&mut self, option: &str) -> Option<()> {
+        let (key, value) = option.split_once('=').unwrap_or((option, "true"));
+        match (key.to_ascii_lowercase().as_str(), value) {
+            ("exclusive", _) => self.exclusive = crate::units::parse_switch(value).ok()?,
+            // MQ's "as the queue says" and "as the application says".
+            ("persistence" | "priority" | "expiry", "-1" | "-2") => {}
+            ("persistence", "1" | "2") => self.overrides.persistent = Some(value == "2"),
+            ("priority", _) => self.overrides.priority = Some(Priority::new(value.parse().ok()?)?),
+            ("expiry", _) => self.overrides.time_to_live = Some(value.parse().ok()?),
+            (key, _) if CLIENT_SIDE_OPTIONS.contains(&key) => {}
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_gives_the_name() {
+        for text in ["A.B", "queue://A.B", "queue:///A.B", "queue://QM1/A.B?targetClient=1"] {
+            assert_eq!(Address::parse(text).unwrap().name, "A.B", "{text}");
+        }
+        assert_eq!(Address::parse("queue://QM1/A/B").unwrap().queue_manager, Some("QM1"));
+        assert!(Address::parse("topic://prices").unwrap().is_topic);
+    }
+
+    #[test]
+    fn options_take_effect_or_are_refused() {
+        let address = Address::parse("queue:///Q?exclusive&persistence=2&priority=7").unwrap();
+        assert!(address.exclusive);
+        assert_eq!(address.overrides.persistent, Some(true));
+        assert_eq!(address.overrides.priority, Priority::new(7));
+        for text in ["queue:///Q?exclusiv=true", "queue:///Q?priority=10"] {
+            assert_eq!(Address::parse(text).unwrap_err().code, ReasonCode::OPTIONS_ERROR);
+        }
+    }
+}

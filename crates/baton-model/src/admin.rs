@@ -1,0 +1,232 @@
+//! The one typed set of admin commands, and their answers. On `$admin` both travel as JSON.
+
+use serde::{Deserialize, Serialize};
+
+use crate::attribute::Settings;
+use crate::record::Removed;
+use crate::{QueueAttributes, Refusal};
+
+/// A command. Each says which [`AdminReply`] answers it, unless it is refused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum AdminRequest {
+    /// Answered by `Status`.
+    Status,
+    /// Answered by `Done` once the stop has begun. The connection closes when it is complete.
+    Stop {
+        /// Back out units of work in flight instead of waiting for them.
+        #[serde(default)]
+        immediate: bool,
+        /// How long to wait for them; the queue manager's `stop_timeout` if absent.
+        #[serde(default)]
+        timeout_ms: Option<u64>,
+    },
+    /// Answered by `Queue`.
+    QueueCreate {
+        name: String,
+        #[serde(default)]
+        attributes: Settings,
+    },
+    /// Answered by `Queue`.
+    QueueAlter { name: String, attributes: Settings },
+    /// Answered by `Done`.
+    QueueDelete {
+        name: String,
+        /// Discard its messages instead of refusing.
+        #[serde(default)]
+        purge: bool,
+        /// Close its open handles instead of refusing.
+        #[serde(default)]
+        force: bool,
+    },
+    /// Removes every message that no consumer holds. Answered by `Purged`.
+    QueuePurge { name: String },
+    /// Answered by `Queues`, in name order. Temporary queues appear only if the pattern starts
+    /// with `$`.
+    QueueList {
+        /// A name, or a prefix followed by `*`.
+        #[serde(default)]
+        pattern: Option<String>,
+    },
+    /// Answered by `Queue`.
+    QueueShow { name: String },
+    /// Answered by `Connections`.
+    ConnectionList,
+    /// Ends a connection and backs out its work. Answered by `Done`.
+    ConnectionStop { id: u64 },
+    /// Answered by `Token`.
+    TokenStatus { queue: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AdminReply {
+    Done,
+    Refused(Refusal),
+    Status(Status),
+    Queue(Box<QueueStatus>),
+    Queues(Vec<QueueStatus>),
+    /// How many messages were removed.
+    Purged(u64),
+    Connections(Vec<ConnectionStatus>),
+    Token(TokenStatus),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    pub name: String,
+    pub version: String,
+    pub role: Role,
+    pub state: RunState,
+    /// Grows with every start.
+    pub epoch: u64,
+    pub uptime_ms: u64,
+    pub queues: u64,
+    pub messages: u64,
+    pub connections: u64,
+    /// Units of work that have done something.
+    pub units_of_work: u64,
+    /// Puts are being refused with 2056.
+    pub disk_full: bool,
+    /// Message bytes and index pages held in memory.
+    pub cache_bytes: u64,
+    /// Journal syncs since the start.
+    pub syncs: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    Active,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum RunState {
+    Running,
+    Quiescing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum QueueType {
+    Local,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct QueueStatus {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: QueueType,
+    pub temporary: bool,
+    /// Committed messages, those that consumers hold included.
+    pub depth: u64,
+    pub bytes: u64,
+    /// Delivered, but not yet acknowledged or committed.
+    pub held: u64,
+    pub uncommitted_puts: u64,
+    /// Open consumers; browsers do not count.
+    pub input_handles: u64,
+    pub output_handles: u64,
+    /// Messages put since the queue manager started.
+    pub enqueued: u64,
+    /// Messages consumed since the queue manager started.
+    pub dequeued: u64,
+    #[serde(flatten)]
+    pub removed: Removed,
+    #[serde(flatten)]
+    pub attributes: QueueAttributes,
+}
+
+/// Who is on a connection.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Peer {
+    pub user: String,
+    /// The AMQP container id, which JMS calls the client id.
+    pub client_id: String,
+    pub address: String,
+    /// The client library, as it names itself.
+    pub product: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ConnectionStatus {
+    pub id: u64,
+    #[serde(flatten)]
+    pub peer: Peer,
+    pub age_ms: u64,
+    /// The queues that it has open for input.
+    pub consuming: Vec<String>,
+    /// Deliveries that it has not answered, outside any unit of work.
+    pub unacknowledged: u64,
+    /// Its units of work that have done something, oldest first.
+    pub units_of_work: Vec<UnitStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnitStatus {
+    /// Since its first put or get; time spent only holding a token does not count once it has
+    /// other work.
+    pub age_ms: u64,
+    pub gets: u64,
+    pub puts: u64,
+    pub queues: Vec<String>,
+    /// It holds only a token, and is waiting for work.
+    pub idle: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TokenStatus {
+    pub queue: String,
+    /// Messages on the token queue, held or free.
+    pub tokens: u64,
+    /// Every connection that consumes from the token queue or takes its control messages:
+    /// holders, then waiters with the longest-waiting first, then the rest.
+    pub workers: Vec<TokenWorker>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TokenWorker {
+    pub connection: u64,
+    #[serde(flatten)]
+    pub peer: Peer,
+    pub state: WorkerState,
+    /// How long it has held or awaited the token.
+    pub since_ms: u64,
+    /// Where it takes control messages; a worker written by hand has no such queue.
+    pub control_address: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WorkerState {
+    /// Holds a token and is working.
+    Holding,
+    /// Holds a token and is waiting for a message.
+    HoldingIdle,
+    /// Waits for a token.
+    Waiting,
+    /// Neither holds a token nor waits for one: paused, or between units of work.
+    Away,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn requests_are_plain_json() {
+        let json = r#"{"command":"queue_delete","name":"Q","purge":true}"#;
+        let expected = AdminRequest::QueueDelete { name: "Q".into(), purge: true, force: false };
+        assert_eq!(serde_json::from_str::<AdminRequest>(json).unwrap(), expected);
+        let misspelt = r#"{"command":"queue_delete","name":"Q","prge":true}"#;
+        let error = serde_json::from_str::<AdminRequest>(misspelt).unwrap_err();
+        assert!(error.to_string().contains("prge"));
+    }
+}

@@ -1,0 +1,17 @@
+//! Limits that no setting changes.
+
+/// The longest message body, in bytes.
+pub const MAX_MESSAGE_LENGTH: u64 = 512 << 20;
+
+/// A longer message is stored and moved in chunks of exactly this size, the last one excepted.
+/// Everything before the body must fit in the first chunk.
+pub const CHUNK_BYTES: usize = 256 << 10;
+
+/// The most puts and gets in one unit of work, which keeps its commit to one bounded record.
+pub const MAX_UNIT_MESSAGES: usize = 100_000;
+
+/// The most units of work that one connection may have open.
+pub const MAX_UNITS_PER_CONNECTION: usize = 4096;
+
+/// The longest queue name, in characters.
+pub const MAX_NAME_CHARS: usize = 249;

@@ -1,0 +1,197 @@
+//! The catalogue of reason codes. Numbers and names are IBM MQ's; a number is never reused.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Why something was refused or set aside. Match on the constants, such as [`ReasonCode::Q_FULL`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ReasonCode(pub u32);
+
+/// What `baton explain` says about a reason code.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct Explanation {
+    pub code: ReasonCode,
+    pub name: &'static str,
+    pub meaning: &'static str,
+    pub remedy: &'static str,
+}
+
+macro_rules! catalogue {
+    ($($number:literal $name:ident $meaning:literal $remedy:literal)*) => {
+        impl ReasonCode {
+            $(#[doc = $meaning] pub const $name: Self = Self($number);)*
+        }
+
+        /// Every reason code that Baton gives, in numeric order.
+        pub const CATALOGUE: &[Explanation] = &[$(Explanation {
+            code: ReasonCode::$name,
+            name: stringify!($name),
+            meaning: $meaning,
+            remedy: $remedy,
+        }),*];
+    };
+}
+
+catalogue! {
+    258 EXPIRED
+        "The message's time to live ran out before anyone took it."
+        "Give it a longer time to live, or consume sooner."
+    2003 BACKED_OUT
+        "The unit of work was backed out: its puts are gone and its gets are back in place."
+        "Mend the cause and run the unit of work again."
+    2009 CONNECTION_BROKEN
+        "The connection was lost. Any open unit of work was backed out."
+        "Connect again and repeat the unit of work."
+    2016 GET_INHIBITED
+        "Gets are disabled on the queue."
+        "Allow them with `baton queue alter NAME get=enabled`."
+    2018 HCONN_ERROR
+        "There is no such connection."
+        "See the current ones with `baton connection list`."
+    2019 HOBJ_ERROR
+        "The queue handle is closed."
+        "Open the queue again."
+    2024 SYNCPOINT_LIMIT_REACHED
+        "The unit of work holds too many messages, or the connection too many units of work."
+        "Commit more often."
+    2027 MISSING_REPLY_TO_Q
+        "The request names no queue for its reply."
+        "Set the message's reply-to."
+    2030 MSG_TOO_BIG_FOR_Q
+        "The message is longer than the queue's max_length."
+        "Send less, or raise the limit with `baton queue alter NAME max_length=BYTES`."
+    2031 MSG_TOO_BIG_FOR_Q_MGR
+        "The message is longer than any queue can take."
+        "Keep the body within 512 MiB and the properties within 256 KiB."
+    2033 NO_MSG_AVAILABLE
+        "No message arrived in time."
+        "Wait longer, or check the queue with `baton queue show NAME`."
+    2035 NOT_AUTHORIZED
+        "The client did not authenticate, or may not do this."
+        "Connect with a user and password: amqp://USER:PASSWORD@HOST:PORT."
+    2042 OBJECT_IN_USE
+        "The queue is open, or holds uncommitted work, in a way that conflicts with this request."
+        "Find the other user with `baton connection list`, and wait for it or stop it."
+    2046 OPTIONS_ERROR
+        "An option or attribute is unknown, has a bad value or contradicts another."
+        "Correct it and try again."
+    2051 PUT_INHIBITED
+        "Puts are disabled on the queue."
+        "Allow them with `baton queue alter NAME put=enabled`."
+    2052 Q_DELETED
+        "The queue was deleted while it was open."
+        "Create it again, then reopen it."
+    2053 Q_FULL
+        "The queue has reached its max_depth."
+        "Consume from it, or raise the limit with `baton queue alter NAME max_depth=N`."
+    2055 Q_NOT_EMPTY
+        "The queue still holds messages."
+        "Consume them first, or discard them with `baton queue delete NAME --purge`."
+    2056 Q_SPACE_NOT_AVAILABLE
+        "The disk that holds the data directory is full."
+        "Free some space or consume messages; puts resume by themselves."
+    2059 Q_MGR_NOT_AVAILABLE
+        "The queue manager did not answer."
+        "Start it with `baton serve`, or check the address."
+    2085 UNKNOWN_OBJECT_NAME
+        "There is no object of that name."
+        "Check the name, which is case-sensitive, or create it with `baton queue create NAME`."
+    2087 UNKNOWN_REMOTE_Q_MGR
+        "The address names another queue manager."
+        "Use this queue manager's name, or leave it out: queue:///NAME."
+    2100 OBJECT_ALREADY_EXISTS
+        "An object of that name exists."
+        "Choose another name, or change the object with `baton queue alter`."
+    2102 RESOURCE_PROBLEM
+        "The queue manager is short of a resource."
+        "See its log."
+    2110 FORMAT_ERROR
+        "The message is not well formed."
+        "Correct the program that sent it."
+    2152 OBJECT_NAME_ERROR
+        "The name is not allowed."
+        "Use 1 to 249 characters with no spaces, `*`, `>` or `?`, not starting with `$`."
+    2161 Q_MGR_QUIESCING
+        "The queue manager is stopping, and lets only units of work in flight finish."
+        "Commit or back out, disconnect, and connect again once it has restarted."
+    2162 Q_MGR_STOPPING
+        "The queue manager is stopping now. Open units of work were backed out."
+        "Connect again once it has restarted."
+    2195 UNEXPECTED_ERROR
+        "Something failed that has no code of its own."
+        "See the cause, and the queue manager's log."
+    2202 CONNECTION_QUIESCING
+        "An administrator stopped the connection. Its units of work were backed out."
+        "Ask why before connecting again."
+    2362 BACKOUT_THRESHOLD_REACHED
+        "The message was backed out as often as its queue's backout_threshold allows."
+        "Find out why consumers fail on it, then put it again."
+    2538 HOST_NOT_AVAILABLE
+        "Nothing is listening at the address."
+        "Start the queue manager with `baton serve`, or check --url and BATON_URL."
+    2549 CALL_INTERRUPTED
+        "The connection was lost before the answer came, so the put or commit may or may not have happened."
+        "Look at the queues before repeating it."
+    65536 REJECTED
+        "A consumer rejected the message."
+        "See the consumer's own words in the BATON_DLQ_DETAIL property."
+}
+
+impl ReasonCode {
+    /// The catalogue's entry, unless the code came from a newer release.
+    pub fn explanation(self) -> Option<&'static Explanation> {
+        CATALOGUE.iter().find(|entry| entry.code == self)
+    }
+
+    /// The name without IBM's `MQRC_` prefix.
+    pub fn name(self) -> &'static str {
+        self.explanation().map_or("UNKNOWN", |entry| entry.name)
+    }
+
+    /// Finds a code by number or name, in any letter case, with or without `MQRC_`.
+    pub fn find(text: &str) -> Option<Self> {
+        let text = text.trim().to_ascii_uppercase();
+        let name = text.strip_prefix("MQRC_").unwrap_or(&text);
+        let number = text.parse().ok().map(Self);
+        CATALOGUE
+            .iter()
+            .find(|entry| entry.name == name || Some(entry.code) == number)
+            .map(|entry| entry.code)
+    }
+}
+
+impl fmt::Display for ReasonCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // MQ calls the numbers outside this range feedback codes, which have no such prefix.
+        let prefix = if (2000..3000).contains(&self.0) { "MQRC_" } else { "" };
+        write!(f, "{} {prefix}{}", self.0, self.name())
+    }
+}
+
+impl fmt::Debug for ReasonCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_are_unique_and_in_order() {
+        assert!(CATALOGUE.windows(2).all(|pair| pair[0].code < pair[1].code));
+    }
+
+    #[test]
+    fn codes_are_found_as_people_write_them() {
+        for text in ["2053", " 2053 ", "Q_FULL", "mqrc_q_full"] {
+            assert_eq!(ReasonCode::find(text), Some(ReasonCode::Q_FULL), "{text}");
+        }
+        assert_eq!(ReasonCode::find("1"), None);
+        assert_eq!(ReasonCode::Q_FULL.to_string(), "2053 MQRC_Q_FULL");
+        assert_eq!(ReasonCode::EXPIRED.to_string(), "258 EXPIRED");
+    }
+}
