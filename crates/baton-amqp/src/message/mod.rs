@@ -1,0 +1,12 @@
+//! Messages: owned for applications, scanned and spliced in place for a broker.
+
+mod header;
+mod owned;
+mod scan;
+mod section;
+mod splice;
+
+pub use header::{EncodedHeader, Header};
+pub use owned::{Body, Message, Properties};
+pub use scan::{Scan, scan};
+pub use splice::{Spliced, splice};

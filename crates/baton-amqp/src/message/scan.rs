@@ -1,0 +1,127 @@
+//! Checking an encoded message and finding its sections, without allocating.
+
+use std::ops::Range;
+
+use super::Header;
+use super::section::SectionOrder;
+use crate::codec::composite::read_fields;
+use crate::codec::{code, descriptor};
+use crate::{Decode, DecodeError, Reader, Timestamp, Value};
+
+/// What a broker needs to know about an encoded message.
+///
+/// Offsets count from the start of the scanned bytes. A section's range includes its descriptor.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Scan<'a> {
+    /// The header, or its defaults if there is none.
+    pub header: Header,
+    /// Where the header and delivery-annotations end. The rest travels on unchanged.
+    pub stored_offset: usize,
+    /// The message-annotations section.
+    pub message_annotations: Option<Range<usize>>,
+    /// The properties section.
+    pub properties: Option<Range<usize>>,
+    /// The application-properties section.
+    pub application_properties: Option<Range<usize>>,
+    /// Where those sections end and the body, if any, starts.
+    pub body_offset: usize,
+    /// The `to` property.
+    pub to: Option<&'a str>,
+    /// The `reply-to` property.
+    pub reply_to: Option<&'a str>,
+    /// The `absolute-expiry-time` property.
+    pub absolute_expiry_time: Option<Timestamp>,
+    bytes: &'a [u8],
+}
+
+/// Checks the order and structure of a message's sections and finds those before the body.
+///
+/// Unless `complete`, `bytes` is only the start of the message. It may then stop anywhere after
+/// the application-properties or after the descriptor of the first body section. Stopping earlier
+/// is an error, since a section that the caller relies on might follow.
+pub fn scan(bytes: &[u8], complete: bool) -> Result<Scan<'_>, DecodeError> {
+    let mut scan = Scan { bytes, ..Scan::default() };
+    let mut order = SectionOrder::default();
+    let result = scan.read_sections(&mut order);
+    if !complete && matches!(result, Ok(()) | Err(DecodeError::Truncated)) {
+        if order.last() >= descriptor::DATA || scan.application_properties.is_some() {
+            return Ok(scan);
+        }
+        return Err(DecodeError::Invalid("the sections before the message body are too large"));
+    }
+    result.map(|()| scan)
+}
+
+impl<'a> Scan<'a> {
+    /// Decodes one application property.
+    pub fn application_property(&self, name: &str) -> Result<Option<Value>, DecodeError> {
+        self.find(&self.application_properties, name)
+    }
+
+    /// Decodes one message annotation.
+    pub fn message_annotation(&self, name: &str) -> Result<Option<Value>, DecodeError> {
+        self.find(&self.message_annotations, name)
+    }
+
+    fn find(
+        &self,
+        section: &Option<Range<usize>>,
+        name: &str,
+    ) -> Result<Option<Value>, DecodeError> {
+        let Some(section) = section.clone().and_then(|range| self.bytes.get(range)) else {
+            return Ok(None);
+        };
+        let mut reader = Reader::new(section);
+        reader.descriptor()?;
+        let mut found = None;
+        reader.map(|reader| {
+            if Reader::new(reader.raw_value()?).text() == Ok(name) && found.is_none() {
+                Value::read(reader).map(|value| found = Some(value))
+            } else {
+                reader.skip()
+            }
+        })?;
+        Ok(found)
+    }
+
+    fn read_sections(&mut self, order: &mut SectionOrder) -> Result<(), DecodeError> {
+        let reader = &mut Reader::new(self.bytes);
+        while !reader.rest().is_empty() {
+            let start = self.bytes.len() - reader.rest().len();
+            let section = order.read(reader)?;
+            match section {
+                descriptor::HEADER => self.header = Header::read_list(reader)?,
+                descriptor::PROPERTIES => self.read_properties(reader)?,
+                descriptor::DATA if reader.take_code(code::NULL) => {}
+                descriptor::DATA => reader.binary().map(drop)?,
+                descriptor::AMQP_SEQUENCE => reader.list(Reader::skip_many)?,
+                descriptor::AMQP_VALUE => reader.skip()?,
+                _ => reader.map(|reader| reader.skip_many(2))?,
+            }
+            let end = self.bytes.len() - reader.rest().len();
+            match section {
+                descriptor::HEADER | descriptor::DELIVERY_ANNOTATIONS => self.stored_offset = end,
+                descriptor::MESSAGE_ANNOTATIONS => self.message_annotations = Some(start..end),
+                descriptor::PROPERTIES => self.properties = Some(start..end),
+                descriptor::APPLICATION_PROPERTIES => {
+                    self.application_properties = Some(start..end)
+                }
+                _ => continue,
+            }
+            self.body_offset = end;
+        }
+        Ok(())
+    }
+
+    fn read_properties(&mut self, reader: &mut Reader<'a>) -> Result<(), DecodeError> {
+        read_fields(reader, |fields| {
+            fields.skip(2)?; // message-id, user-id
+            self.to = fields.present().map(Reader::text).transpose()?;
+            fields.skip(1)?; // subject
+            self.reply_to = fields.present().map(Reader::text).transpose()?;
+            fields.skip(3)?; // correlation-id, content-type, content-encoding
+            self.absolute_expiry_time = fields.optional()?;
+            Ok(())
+        })
+    }
+}
