@@ -1,0 +1,33 @@
+//! The little that a store needs from a file system.
+
+mod os;
+
+use std::io;
+use std::sync::Arc;
+
+pub use os::OsDisk;
+
+/// One flat directory. A change to its names is durable only after [`Disk::sync`].
+pub trait Disk: Send + Sync {
+    fn list(&self) -> io::Result<Vec<String>>;
+    /// Makes an empty file, replacing any of that name.
+    fn create(&self, name: &str) -> io::Result<Arc<dyn DiskFile>>;
+    fn open(&self, name: &str) -> io::Result<Arc<dyn DiskFile>>;
+    /// Atomic; replaces any file named `to`.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+    fn remove(&self, name: &str) -> io::Result<()>;
+    fn sync(&self) -> io::Result<()>;
+    /// How messages refer to the file.
+    fn path(&self, name: &str) -> String;
+}
+
+/// Until [`DiskFile::sync`] returns, a crash may keep any of the written sectors and lose the rest.
+pub trait DiskFile: Send + Sync {
+    fn size(&self) -> io::Result<u64>;
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()>;
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
+    fn sync(&self) -> io::Result<()>;
+    /// Makes the next reads come from the medium. After a failed sync, Linux goes on serving
+    /// from its cache data that never reached the disk.
+    fn forget_cache(&self) -> io::Result<()>;
+}

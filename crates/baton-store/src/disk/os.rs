@@ -1,0 +1,138 @@
+//! A real directory.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use super::{Disk, DiskFile};
+use crate::format::BLOCK;
+
+pub struct OsDisk {
+    directory: PathBuf,
+    durable: bool,
+}
+
+impl OsDisk {
+    /// A directory that must survive a crash. It is created if need be.
+    pub fn durable(directory: &Path) -> io::Result<Self> {
+        fs::create_dir_all(directory)?;
+        // A new directory's own name has to last as well as the files in it.
+        for parent in fs::canonicalize(directory)?.ancestors().skip(1).take(2) {
+            match File::open(parent) {
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                opened => opened?.sync_all()?,
+            }
+        }
+        Ok(Self { directory: directory.to_owned(), durable: true })
+    }
+
+    /// A directory that is never synced, because nothing in it outlives the process.
+    pub fn scratch(directory: &Path) -> io::Result<Self> {
+        fs::create_dir_all(directory)?;
+        Ok(Self { directory: directory.to_owned(), durable: false })
+    }
+
+    /// The size of the file system that holds `directory`.
+    pub fn capacity(directory: &Path) -> io::Result<u64> {
+        let stats = rustix::fs::statvfs(directory)?;
+        Ok(stats.f_blocks.saturating_mul(stats.f_frsize))
+    }
+
+    fn file(&self, name: &str, options: &mut OpenOptions) -> io::Result<Arc<dyn DiskFile>> {
+        let path = self.directory.join(name);
+        let file = options.read(true).write(true).mode(0o600).open(&path)?;
+        Ok(Arc::new(OsFile { file, path, durable: self.durable, direct: OnceLock::new() }))
+    }
+}
+
+impl Disk for OsDisk {
+    fn list(&self) -> io::Result<Vec<String>> {
+        fs::read_dir(&self.directory)?
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
+            .collect()
+    }
+
+    fn create(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {
+        self.file(name, OpenOptions::new().create(true).truncate(true))
+    }
+
+    fn open(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {
+        self.file(name, &mut OpenOptions::new())
+    }
+
+    fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        fs::rename(self.directory.join(from), self.directory.join(to))
+    }
+
+    fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.directory.join(name))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        if self.durable { File::open(&self.directory)?.sync_all() } else { Ok(()) }
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.directory.join(name).display().to_string()
+    }
+}
+
+struct OsFile {
+    file: File,
+    path: PathBuf,
+    durable: bool,
+    /// The same file opened for direct I/O, where the file system has it.
+    direct: OnceLock<Option<File>>,
+}
+
+impl DiskFile for OsFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset)
+    }
+
+    /// Whole, aligned blocks bypass the page cache, which halves the processor time of a sync.
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let aligned = [bytes.as_ptr().addr() as u64, bytes.len() as u64, offset]
+            .iter()
+            .all(|value| value.is_multiple_of(BLOCK as u64));
+        if aligned
+            && self.durable
+            && let Some(direct) = self.direct.get_or_init(|| open_direct(&self.path))
+        {
+            match direct.write_all_at(bytes, offset) {
+                // The device wants a larger alignment than ours.
+                Err(error) if error.kind() == io::ErrorKind::InvalidInput => {}
+                written => return written,
+            }
+        }
+        self.file.write_all_at(bytes, offset)
+    }
+
+    /// On macOS the standard library issues `F_FULLFSYNC` here.
+    fn sync(&self) -> io::Result<()> {
+        if self.durable { self.file.sync_data() } else { Ok(()) }
+    }
+
+    fn forget_cache(&self) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed)?;
+        Ok(())
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn open_direct(path: &Path) -> Option<File> {
+    let flags = rustix::fs::OFlags::DIRECT.bits().cast_signed();
+    OpenOptions::new().write(true).custom_flags(flags).open(path).ok()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn open_direct(_: &Path) -> Option<File> {
+    None
+}

@@ -1,0 +1,31 @@
+//! Why a store stopped, or would not open.
+
+use std::io;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot {action} {path}: {source}")]
+    Io { action: &'static str, path: String, source: io::Error },
+
+    #[error("{path} is damaged at offset {offset}: {what}")]
+    Damaged { path: String, offset: u64, what: String },
+
+    #[error("{path} is missing, and it held data; restore it from a copy")]
+    Missing { path: String },
+
+    #[error("{path} has format version {found}, but this release reads only up to {supported}")]
+    NewerFormat { path: String, found: u32, supported: u32 },
+
+    #[error("a record names a message or body that the store does not have: {0}")]
+    Inconsistent(String),
+
+    #[error("the store stopped after an earlier failure")]
+    Stopped,
+}
+
+impl StoreError {
+    pub fn is_disk_full(&self) -> bool {
+        use io::ErrorKind::{QuotaExceeded, StorageFull};
+        matches!(self, Self::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded))
+    }
+}

@@ -1,0 +1,230 @@
+//! A store's files by number, with errors that name them.
+
+use std::io;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::disk::DiskFile;
+use crate::{Disk, StoreError};
+
+const MAX_OPEN_FILES: usize = 32;
+const TEMPORARY_SUFFIX: &str = ".tmp";
+
+/// A journal segment, or a pack: a checkpoint with the pages and moved messages that it wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(pub u64);
+
+impl FileId {
+    const PACK: u64 = 1 << 63;
+
+    pub fn segment(number: u64) -> Self {
+        Self(number)
+    }
+
+    pub fn pack(number: u64) -> Self {
+        Self(Self::PACK | number)
+    }
+
+    pub fn is_pack(self) -> bool {
+        self.0 & Self::PACK != 0
+    }
+
+    pub fn number(self) -> u64 {
+        self.0 & !Self::PACK
+    }
+
+    pub fn name(self) -> String {
+        format!("{:012}.{}", self.number(), if self.is_pack() { "pack" } else { "journal" })
+    }
+
+    /// The name that the file has until it is whole.
+    pub fn temporary_name(self) -> String {
+        self.name() + TEMPORARY_SUFFIX
+    }
+
+    pub fn parse(name: &str) -> Option<Self> {
+        let number = name.split_once('.')?.0.parse().ok()?;
+        [Self::segment(number), Self::pack(number)].into_iter().find(|id| id.name() == name)
+    }
+
+    pub fn is_temporary_name(name: &str) -> bool {
+        name.strip_suffix(TEMPORARY_SUFFIX).and_then(Self::parse).is_some()
+    }
+}
+
+/// Some bytes of a file, and their checksum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub file: FileId,
+    pub offset: u64,
+    pub length: u32,
+    pub checksum: u32,
+}
+
+impl Extent {
+    pub fn of(bytes: &[u8], file: FileId, offset: u64) -> Self {
+        Self { file, offset, length: bytes.len() as u32, checksum: crc32fast::hash(bytes) }
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset + u64::from(self.length)
+    }
+}
+
+/// An open file.
+#[derive(Clone)]
+pub struct File {
+    inner: Arc<dyn DiskFile>,
+    path: Arc<str>,
+}
+
+impl File {
+    fn explain<T>(&self, action: &'static str, result: io::Result<T>) -> Result<T, StoreError> {
+        result.map_err(|source| StoreError::Io { action, path: self.path.to_string(), source })
+    }
+
+    pub fn path(&self) -> String {
+        self.path.to_string()
+    }
+
+    pub fn damaged(&self, offset: u64, what: impl Into<String>) -> StoreError {
+        StoreError::Damaged { path: self.path(), offset, what: what.into() }
+    }
+
+    pub fn size(&self) -> Result<u64, StoreError> {
+        self.explain("measure", self.inner.size())
+    }
+
+    pub fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>, StoreError> {
+        let mut bytes = vec![0; length];
+        match self.inner.read_exact_at(&mut bytes, offset) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(self.damaged(offset, "the file ends too soon"))
+            }
+            result => self.explain("read", result).map(|()| bytes),
+        }
+    }
+
+    pub fn verify(&self, extent: &Extent, bytes: &[u8]) -> Result<(), StoreError> {
+        match crc32fast::hash(bytes) == extent.checksum {
+            true => Ok(()),
+            false => Err(self.damaged(extent.offset, "the checksum does not match")),
+        }
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), StoreError> {
+        self.explain("write", self.inner.write_all_at(bytes, offset))
+    }
+
+    pub fn sync(&self) -> Result<(), StoreError> {
+        self.explain("sync", self.inner.sync())
+    }
+
+    pub fn forget_cache(&self) -> Result<(), StoreError> {
+        self.explain("drop the cache of", self.inner.forget_cache())
+    }
+}
+
+/// The directory, and a few files kept open for reading.
+pub struct Files {
+    disk: Arc<dyn Disk>,
+    open: FxHashMap<FileId, File>,
+}
+
+impl Files {
+    pub fn new(disk: Arc<dyn Disk>) -> Self {
+        Self { disk, open: FxHashMap::default() }
+    }
+
+    /// The same directory, for another thread.
+    pub fn fork(&self) -> Self {
+        Self::new(self.disk.clone())
+    }
+
+    fn explain<T>(
+        &self,
+        action: &'static str,
+        name: &str,
+        result: io::Result<T>,
+    ) -> Result<T, StoreError> {
+        result.map_err(|source| StoreError::Io { action, path: self.disk.path(name), source })
+    }
+
+    pub fn missing(&self, name: &str) -> StoreError {
+        StoreError::Missing { path: self.disk.path(name) }
+    }
+
+    pub fn list(&self) -> Result<Vec<String>, StoreError> {
+        self.explain("list", "", self.disk.list())
+    }
+
+    pub fn create(&self, name: &str) -> Result<File, StoreError> {
+        let inner = self.explain("create", name, self.disk.create(name))?;
+        Ok(File { inner, path: self.disk.path(name).into() })
+    }
+
+    pub fn open(&self, id: FileId) -> Result<File, StoreError> {
+        let name = id.name();
+        let inner = self.explain("open", &name, self.disk.open(&name))?;
+        Ok(File { inner, path: self.disk.path(&name).into() })
+    }
+
+    /// Gives a whole, synced file its final name, durably.
+    pub fn publish(&self, name: &str, id: FileId) -> Result<(), StoreError> {
+        self.explain("rename", name, self.disk.rename(name, &id.name()))?;
+        self.sync()
+    }
+
+    pub fn remove(&self, name: &str) -> Result<(), StoreError> {
+        match self.disk.remove(name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            result => self.explain("remove", name, result),
+        }
+    }
+
+    pub fn sync(&self) -> Result<(), StoreError> {
+        self.explain("sync", "", self.disk.sync())
+    }
+
+    pub fn get(&mut self, id: FileId) -> Result<&File, StoreError> {
+        if !self.open.contains_key(&id) {
+            if self.open.len() >= MAX_OPEN_FILES {
+                self.open.clear();
+            }
+            self.open.insert(id, self.open(id)?);
+        }
+        Ok(&self.open[&id])
+    }
+
+    /// Lets go of every open file, so that deleted ones give their space back.
+    pub fn close_all(&mut self) {
+        self.open.clear();
+    }
+
+    pub fn read(&mut self, extent: &Extent) -> Result<Vec<u8>, StoreError> {
+        let file = self.get(extent.file)?;
+        let bytes = file.read(extent.offset, extent.length as usize)?;
+        file.verify(extent, &bytes).map(|()| bytes)
+    }
+
+    /// Reads many extents, with one call for each run of neighbours.
+    pub fn read_many(&mut self, extents: &[Extent]) -> Result<Vec<Vec<u8>>, StoreError> {
+        const MAX_GAP: u64 = 8 << 10;
+        let neighbours = |a: &Extent, b: &Extent| {
+            a.file == b.file && (a.end()..=a.end() + MAX_GAP).contains(&b.offset)
+        };
+        let mut all = Vec::with_capacity(extents.len());
+        for run in extents.chunk_by(neighbours) {
+            let (start, end) = (run[0].offset, run[run.len() - 1].end());
+            let file = self.get(run[0].file)?;
+            let bytes = file.read(start, (end - start) as usize)?;
+            for extent in run {
+                let part = &bytes[(extent.offset - start) as usize..][..extent.length as usize];
+                file.verify(extent, part)?;
+                all.push(part.to_vec());
+            }
+        }
+        Ok(all)
+    }
+}

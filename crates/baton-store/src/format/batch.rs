@@ -1,0 +1,54 @@
+//! The header of a batch: the records of one group commit.
+
+use super::fields::{Field, fields};
+
+pub const BATCH_HEADER_BYTES: usize = 28;
+
+/// Where a batch was written. It seeds the header's checksum, so that bytes left in a recycled
+/// segment, or written to the wrong place, never pass for a batch.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub store: u64,
+    pub segment: u64,
+    pub offset: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BatchHeader {
+    pub term: u64,
+    pub index: u64,
+    /// Of the records that follow.
+    pub length: u32,
+    pub checksum: u32,
+}
+
+fields!(BatchHeader { term, index, length, checksum });
+
+impl Site {
+    fn checksum(self, header: &[u8]) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for word in [self.store, self.segment, self.offset] {
+            hasher.update(&word.to_le_bytes());
+        }
+        hasher.update(header);
+        hasher.finalize()
+    }
+}
+
+impl BatchHeader {
+    pub fn encode(&self, site: Site) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(BATCH_HEADER_BYTES);
+        self.put(&mut bytes);
+        site.checksum(&bytes).put(&mut bytes);
+        bytes
+    }
+
+    /// The header that `bytes` begin with, if one was written at this site.
+    pub fn decode(bytes: &[u8], site: Site) -> Option<Self> {
+        let (header, checksum) = bytes.get(..BATCH_HEADER_BYTES)?.split_at(BATCH_HEADER_BYTES - 4);
+        // Zeroes are the commonest bytes here, and one site in four billion would accept them.
+        Self::get_all(header).filter(|decoded| {
+            decoded.index > 0 && u32::get_all(checksum) == Some(site.checksum(header))
+        })
+    }
+}

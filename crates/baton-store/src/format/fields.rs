@@ -1,0 +1,238 @@
+//! The encoding of the values that records, pages and manifests have in common.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use baton_model::message::{Attempts, NEVER};
+use baton_model::record::{BodyId, Definition, Place, QueueId, Removed};
+use baton_model::{DeadLetter, MessageInfo, PageId, Position, QueueName, ReasonCode};
+use smallvec::SmallVec;
+
+use crate::files::{Extent, FileId};
+
+/// A value with one encoding. `get` returns `None` for bytes that `put` could not have written.
+pub trait Field: Sized {
+    fn put(&self, out: &mut Vec<u8>);
+    fn get(input: &mut &[u8]) -> Option<Self>;
+
+    /// Decodes a value that must fill `input`.
+    fn get_all(mut input: &[u8]) -> Option<Self> {
+        Self::get(&mut input).filter(|_| input.is_empty())
+    }
+}
+
+/// Encodes a struct as its fields, in the order given.
+macro_rules! fields {
+    ($type:ty { $($field:tt),* }) => {
+        impl $crate::format::fields::Field for $type {
+            fn put(&self, out: &mut Vec<u8>) {
+                $($crate::format::fields::Field::put(&self.$field, out);)*
+            }
+
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                Some(Self { $($field: $crate::format::fields::Field::get(input)?),* })
+            }
+        }
+    };
+}
+pub(super) use fields;
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl Field for $type {
+            fn put(&self, out: &mut Vec<u8>) {
+                out.extend_from_slice(&self.to_le_bytes());
+            }
+
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                let (bytes, rest) = input.split_first_chunk()?;
+                *input = rest;
+                Some(Self::from_le_bytes(*bytes))
+            }
+        }
+    )*};
+}
+
+integers!(u8, u16, u32, u64);
+fields!(QueueId { 0 });
+fields!(BodyId { 0 });
+fields!(FileId { 0 });
+fields!(ReasonCode { 0 });
+fields!(Place { queue, position });
+fields!(Extent { file, offset, length, checksum });
+fields!(Attempts { backouts, seen });
+fields!(Removed { expired, purged, dead_lettered });
+fields!(Definition { name, settings });
+fields!(DeadLetter { reason, source, detail });
+
+pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    (bytes.len() as u32).put(out);
+    out.extend_from_slice(bytes);
+}
+
+pub fn get_bytes<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = u32::get(input)?;
+    input.split_off(..length as usize)
+}
+
+pub fn put_list<T: Field>(items: &[T], out: &mut Vec<u8>) {
+    (items.len() as u32).put(out);
+    items.iter().for_each(|item| item.put(out));
+}
+
+fn get_list<T: Field, C: FromIterator<T>>(input: &mut &[u8]) -> Option<C> {
+    (0..u32::get(input)?).map(|_| T::get(input)).collect()
+}
+
+/// Encodes a type as another that it converts to and from.
+macro_rules! converted {
+    ($($type:ty as $stored:ty: $to:expr, $from:expr;)*) => {$(
+        impl Field for $type {
+            fn put(&self, out: &mut Vec<u8>) {
+                let convert: fn(&Self) -> $stored = $to;
+                convert(self).put(out);
+            }
+
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                <$stored>::get(input).and_then($from)
+            }
+        }
+    )*};
+}
+
+converted! {
+    bool as u8: |flag| u8::from(*flag), |byte| (byte <= 1).then_some(byte == 1);
+    Position as u64: |position| position.bits(), Position::from_bits;
+    PageId as Position: |page| page.position(0), |position| Some(position.page());
+    QueueName as String: ToString::to_string, |name| Some(QueueName::trusted(&name));
+}
+
+impl Field for String {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_bytes(self.as_bytes(), out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        Self::from_utf8(get_bytes(input)?.to_vec()).ok()
+    }
+}
+
+impl<T: Field> Field for Arc<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        T::put(self, out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        T::get(input).map(Self::new)
+    }
+}
+
+impl<T: Field> Field for Option<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_some().put(out);
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        if bool::get(input)? { T::get(input).map(Some) } else { Some(None) }
+    }
+}
+
+impl<A: Field, B: Field> Field for (A, B) {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        Some((A::get(input)?, B::get(input)?))
+    }
+}
+
+impl<const N: usize> Field for [u64; N] {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        let mut values = [0; N];
+        for value in &mut values {
+            *value = u64::get(input)?;
+        }
+        Some(values)
+    }
+}
+
+impl<T: Field> Field for Vec<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_list(self, out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        get_list(input)
+    }
+}
+
+impl<T: Field> Field for SmallVec<[T; 1]> {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_list(self, out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        get_list(input)
+    }
+}
+
+impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u32).put(out);
+        for (key, value) in self {
+            key.put(out);
+            value.put(out);
+        }
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        get_list::<(K, V), _>(input)
+    }
+}
+
+// The flags of a message's metadata. Each but the first announces an optional field.
+const DURABLE: u16 = 1;
+const EXPIRES: u16 = 2;
+const ATTEMPTED: u16 = 4;
+const DEAD_LETTER: u16 = 8;
+
+impl Field for MessageInfo {
+    fn put(&self, out: &mut Vec<u8>) {
+        let flag = |bit: u16, set: bool| if set { bit } else { 0 };
+        let flags = flag(DURABLE, self.durable)
+            | flag(EXPIRES, self.expires_at != NEVER)
+            | flag(ATTEMPTED, self.attempts != Attempts::default())
+            | flag(DEAD_LETTER, self.dead_letter.is_some());
+        flags.put(out);
+        self.size.put(out);
+        self.put_at.put(out);
+        if flags & EXPIRES != 0 {
+            self.expires_at.put(out);
+        }
+        if flags & ATTEMPTED != 0 {
+            self.attempts.put(out);
+        }
+        if let Some(dead_letter) = &self.dead_letter {
+            dead_letter.put(out);
+        }
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        let flags = u16::get(input).filter(|flags| *flags < DEAD_LETTER << 1)?;
+        Some(Self {
+            durable: flags & DURABLE != 0,
+            size: Field::get(input)?,
+            put_at: Field::get(input)?,
+            expires_at: if flags & EXPIRES != 0 { Field::get(input)? } else { NEVER },
+            attempts: if flags & ATTEMPTED != 0 { Field::get(input)? } else { Attempts::default() },
+            dead_letter: if flags & DEAD_LETTER != 0 { Some(Field::get(input)?) } else { None },
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! A checkpoint's manifest: everything about the store but its pages and messages.
+
+use super::fields::{Field, fields};
+use super::header::FileHeader;
+use crate::StoreError;
+use crate::files::{FileId, Files};
+use crate::index::{Catalog, Directory, FileUsage, PageRef, QueueState};
+use crate::journal::Cursor;
+
+pub struct Manifest {
+    /// Replay begins here.
+    pub cursor: Cursor,
+    pub catalog: Catalog,
+    pub directory: Directory,
+}
+
+fields!(Manifest { cursor, catalog, directory });
+fields!(Cursor { segment, offset, term, index });
+fields!(Catalog { epoch, queues, staged });
+fields!(QueueState { definition, removed, next_sequence, marks });
+fields!(Directory { pages, files });
+fields!(PageRef { extent, messages, bytes, first_expiry, segments, packs });
+fields!(FileUsage { size, live });
+
+impl Manifest {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.put(&mut bytes);
+        bytes
+    }
+
+    /// Returns the store's identity too.
+    pub fn read(files: &mut Files, pack: FileId) -> Result<(u64, Self), StoreError> {
+        let file = files.open(pack)?;
+        let header = FileHeader::read(&file, pack, None)?;
+        let extent = header.manifest.ok_or_else(|| file.damaged(0, "it has no manifest"))?;
+        let manifest = Self::get_all(&files.read(&extent)?)
+            .ok_or_else(|| file.damaged(extent.offset, "the manifest is malformed"))?;
+        Ok((header.store, manifest))
+    }
+}

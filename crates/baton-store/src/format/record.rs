@@ -1,0 +1,202 @@
+//! Records inside a batch.
+//!
+//! Both directions also report where each piece of message content lies in the batch, in order,
+//! which is what the index keeps in place of the bytes.
+
+use std::ops::Range;
+
+use baton_model::record::{Change, Content, Record};
+use bytes::Bytes;
+
+use super::BlockBuffer;
+use super::fields::{Field, get_bytes, put_bytes};
+
+const EPOCH: u8 = 1;
+const DEFINE: u8 = 2;
+const DELETE: u8 = 3;
+const PURGE: u8 = 4;
+const CHUNK: u8 = 5;
+const DISCARD: u8 = 6;
+const COMMIT: u8 = 7;
+
+const PUT_INLINE: u8 = 1;
+const PUT_STAGED: u8 = 2;
+const REMOVE: u8 = 3;
+const RETRY: u8 = 4;
+const MOVE: u8 = 5;
+const MARK: u8 = 6;
+const COUNT: u8 = 7;
+
+macro_rules! put {
+    ($encoder:expr; $($field:expr),*) => {{
+        $($field.put($encoder.batch.tail());)*
+    }};
+}
+
+pub struct Encoder<'a> {
+    pub batch: &'a mut BlockBuffer,
+    pub contents: &'a mut Vec<Range<usize>>,
+}
+
+impl Encoder<'_> {
+    pub fn record(&mut self, record: &Record) {
+        match record {
+            Record::Epoch(epoch) => put!(self; EPOCH, epoch),
+            Record::Define { queue, definition } => put!(self; DEFINE, queue, definition),
+            Record::Delete { queue } => put!(self; DELETE, queue),
+            Record::Purge { queue, keep, removed } => put!(self; PURGE, queue, keep, removed),
+            Record::Chunk { body, bytes } => {
+                put!(self; CHUNK, body);
+                self.content(bytes);
+            }
+            Record::Discard { body } => put!(self; DISCARD, body),
+            Record::Commit(changes) => {
+                put!(self; COMMIT, changes.len() as u32);
+                changes.iter().for_each(|change| self.change(change));
+            }
+        }
+    }
+
+    fn change(&mut self, change: &Change) {
+        match change {
+            Change::Put { at, info, content: Content::Inline(bytes) } => {
+                put!(self; PUT_INLINE, at, info);
+                self.content(bytes);
+            }
+            Change::Put { at, info, content: Content::Staged(body) } => {
+                put!(self; PUT_STAGED, at, info, body);
+            }
+            Change::Remove { at } => put!(self; REMOVE, at),
+            Change::Retry { at, attempts } => put!(self; RETRY, at, attempts),
+            Change::Move { from, to, info } => put!(self; MOVE, from, to, info),
+            Change::Mark { at } => put!(self; MARK, at),
+            Change::Count { queue, removed } => put!(self; COUNT, queue, removed),
+        }
+    }
+
+    fn content(&mut self, bytes: &[u8]) {
+        put_bytes(bytes, self.batch.tail());
+        self.contents.push(self.batch.len() - bytes.len()..self.batch.len());
+    }
+}
+
+/// Decodes the records that fill `batch` from `start` on.
+pub fn decode(
+    batch: &Bytes,
+    start: usize,
+    contents: &mut Vec<Range<usize>>,
+) -> Option<Vec<Record>> {
+    let mut decoder = Decoder { batch, input: batch.get(start..)?, contents };
+    let mut records = Vec::new();
+    while !decoder.input.is_empty() {
+        records.push(decoder.record()?);
+    }
+    Some(records)
+}
+
+struct Decoder<'a> {
+    batch: &'a Bytes,
+    input: &'a [u8],
+    contents: &'a mut Vec<Range<usize>>,
+}
+
+impl Decoder<'_> {
+    fn get<T: Field>(&mut self) -> Option<T> {
+        T::get(&mut self.input)
+    }
+
+    fn record(&mut self) -> Option<Record> {
+        Some(match self.get()? {
+            EPOCH => Record::Epoch(self.get()?),
+            DEFINE => Record::Define { queue: self.get()?, definition: self.get()? },
+            DELETE => Record::Delete { queue: self.get()? },
+            PURGE => Record::Purge { queue: self.get()?, keep: self.get()?, removed: self.get()? },
+            CHUNK => Record::Chunk { body: self.get()?, bytes: self.content()? },
+            DISCARD => Record::Discard { body: self.get()? },
+            COMMIT => {
+                let count: u32 = self.get()?;
+                Record::Commit((0..count).map(|_| self.change()).collect::<Option<_>>()?)
+            }
+            _ => return None,
+        })
+    }
+
+    fn change(&mut self) -> Option<Change> {
+        Some(match self.get()? {
+            tag @ (PUT_INLINE | PUT_STAGED) => Change::Put {
+                at: self.get()?,
+                info: self.get()?,
+                content: match tag {
+                    PUT_INLINE => Content::Inline(self.content()?),
+                    _ => Content::Staged(self.get()?),
+                },
+            },
+            REMOVE => Change::Remove { at: self.get()? },
+            RETRY => Change::Retry { at: self.get()?, attempts: self.get()? },
+            MOVE => Change::Move { from: self.get()?, to: self.get()?, info: self.get()? },
+            MARK => Change::Mark { at: self.get()? },
+            COUNT => Change::Count { queue: self.get()?, removed: self.get()? },
+            _ => return None,
+        })
+    }
+
+    fn content(&mut self) -> Option<Bytes> {
+        let length = get_bytes(&mut self.input)?.len();
+        let end = self.batch.len() - self.input.len();
+        self.contents.push(end - length..end);
+        Some(self.batch.slice(end - length..end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use baton_model::message::Attempts;
+    use baton_model::record::{BodyId, Definition, Place, QueueId, Removed};
+    use baton_model::*;
+
+    use super::*;
+
+    #[test]
+    fn every_kind_of_record_reads_back_and_no_prefix_does() {
+        let queue = QueueId(3);
+        let at = Place { queue, position: Position::new(5, 77) };
+        let name = QueueName::trusted("Q");
+        let attempts = Attempts { backouts: 2, seen: true };
+        let why =
+            DeadLetter { reason: ReasonCode::EXPIRED, source: name.clone(), detail: "é".into() };
+        let dead_letter = Some(Arc::new(why));
+        let info =
+            MessageInfo { size: 2, durable: true, put_at: 1, expires_at: 9, attempts, dead_letter };
+        let removed = Removed { expired: 1, purged: 2, dead_lettered: 3 };
+        let settings = QueueAttributes::default().settings();
+        let records = [
+            Record::Epoch(4),
+            Record::Define { queue, definition: Definition { name, settings } },
+            Record::Delete { queue },
+            Record::Purge { queue, keep: vec![at.position], removed },
+            Record::Chunk { body: BodyId(8), bytes: "chunk".into() },
+            Record::Discard { body: BodyId(8) },
+            Record::Commit(vec![
+                Change::Put { at, info: info.clone(), content: Content::Inline("hi".into()) },
+                Change::Put { at, info: info.clone(), content: Content::Staged(BodyId(8)) },
+                Change::Remove { at },
+                Change::Retry { at, attempts },
+                Change::Move { from: at, to: at, info },
+                Change::Mark { at },
+                Change::Count { queue, removed },
+            ]),
+        ];
+        for record in records {
+            let (mut batch, mut written, mut read) = (BlockBuffer::default(), vec![], vec![]);
+            Encoder { batch: &mut batch, contents: &mut written }.record(&record);
+            let bytes = Bytes::copy_from_slice(batch.contents());
+            assert_eq!(decode(&bytes, 0, &mut read), Some(vec![record]));
+            assert_eq!(read, written);
+            for end in 1..bytes.len() {
+                assert_eq!(decode(&bytes.slice(..end), 0, &mut read), None);
+            }
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The one place where a record changes the index, whether just written or replayed.
+
+use std::sync::Arc;
+
+use baton_model::MessageInfo;
+use baton_model::record::{Change, Content, Place, QueueId, Record};
+use smallvec::smallvec;
+
+use super::{Chunks, Entry, Index, QueueState};
+use crate::StoreError;
+use crate::files::Extent;
+
+impl Index {
+    /// `contents` yields where the journal holds each piece of content in the record, in order.
+    pub fn apply(
+        &mut self,
+        record: &Record,
+        contents: &mut impl Iterator<Item = Extent>,
+    ) -> Result<(), StoreError> {
+        let mut next_content = || contents.next().expect("the codec reports every content");
+        match record {
+            Record::Epoch(epoch) => {
+                self.catalog.epoch = *epoch;
+                self.catalog.staged.clear();
+            }
+            Record::Define { queue, definition } => {
+                self.queue(*queue).definition = Some(Arc::new(definition.clone()));
+            }
+            Record::Delete { queue } => {
+                self.catalog.queues.remove(queue);
+                self.active.clear(*queue);
+            }
+            Record::Purge { queue, keep, removed } => {
+                let places = keep.iter().map(|&position| Place { queue: *queue, position });
+                let kept: Vec<(Place, Entry)> = places
+                    .map(|at| self.expect(at).map(|entry| (at, entry)))
+                    .collect::<Result<_, _>>()?;
+                self.active.clear(*queue);
+                kept.into_iter().for_each(|(at, entry)| self.active.add(at, entry));
+                self.queue(*queue).removed = *removed;
+            }
+            Record::Chunk { body, .. } => {
+                self.catalog.staged.entry(*body).or_default().push(next_content());
+            }
+            Record::Discard { body } => drop(self.catalog.staged.remove(body)),
+            Record::Commit(changes) => {
+                for change in changes {
+                    self.change(change, &mut next_content)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn change(
+        &mut self,
+        change: &Change,
+        next_content: &mut impl FnMut() -> Extent,
+    ) -> Result<(), StoreError> {
+        match change {
+            Change::Put { at, info, content: Content::Inline(_) } => {
+                self.add(*at, info, smallvec![next_content()]);
+            }
+            Change::Put { at, info, content: Content::Staged(body) } => {
+                let chunks = self.catalog.staged.remove(body);
+                let chunks = chunks.ok_or_else(|| StoreError::Inconsistent(format!("{body:?}")))?;
+                self.add(*at, info, chunks);
+            }
+            Change::Remove { at } => self.active.remove(*at),
+            Change::Retry { at, attempts } => self.active.retry(*at, *attempts),
+            Change::Move { from, to, info } => {
+                let chunks = self.expect(*from)?.chunks;
+                self.active.remove(*from);
+                self.add(*to, info, chunks);
+            }
+            Change::Mark { at } => {
+                self.queue(at.queue).marks[at.position.lane()] = at.position.sequence();
+            }
+            Change::Count { queue, removed } => self.queue(*queue).removed = *removed,
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, at: Place, info: &MessageInfo, chunks: Chunks) {
+        let next = &mut self.queue(at.queue).next_sequence[at.position.lane()];
+        *next = (*next).max(at.position.sequence() + 1);
+        self.active.add(at, Entry { slot: at.position.slot() as u16, info: info.clone(), chunks });
+    }
+
+    fn queue(&mut self, queue: QueueId) -> &mut QueueState {
+        self.catalog.queues.entry(queue).or_default()
+    }
+
+    fn expect(&mut self, at: Place) -> Result<Entry, StoreError> {
+        self.find(at)?.ok_or_else(|| StoreError::Inconsistent(format!("{at:?}")))
+    }
+}

@@ -1,0 +1,122 @@
+//! Changes to pages that no checkpoint holds yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use baton_model::message::Attempts;
+use baton_model::position::SlotSet;
+use baton_model::record::{Place, QueueId};
+
+use super::{Entry, PageKey};
+use crate::files::FileId;
+
+#[derive(Default)]
+pub struct Delta {
+    /// These queues lost all their earlier pages.
+    cleared: BTreeSet<QueueId>,
+    pages: BTreeMap<PageKey, PageDelta>,
+    added: usize,
+}
+
+#[derive(Default)]
+struct PageDelta {
+    /// Includes entries removed since, until all of them are.
+    added: Vec<Entry>,
+    still_added: SlotSet,
+    removed: SlotSet,
+    retried: BTreeMap<u16, Attempts>,
+}
+
+/// What one layer knows about a message.
+pub enum Lookup<'a> {
+    Found(&'a Entry),
+    Gone,
+    Older,
+}
+
+pub fn key_of(at: Place) -> PageKey {
+    (at.queue, at.position.page())
+}
+
+impl PageDelta {
+    fn survivors(&self) -> impl Iterator<Item = &Entry> {
+        self.added.iter().filter(|entry| self.still_added.contains(entry.slot.into()))
+    }
+}
+
+impl Delta {
+    pub fn weight(&self) -> usize {
+        self.added + self.pages.len()
+    }
+
+    pub fn add(&mut self, at: Place, entry: Entry) {
+        let page = self.pages.entry(key_of(at)).or_default();
+        page.still_added.insert(at.position.slot());
+        page.added.push(entry);
+        self.added += 1;
+    }
+
+    pub fn remove(&mut self, at: Place) {
+        let page = self.pages.entry(key_of(at)).or_default();
+        page.removed.insert(at.position.slot());
+        page.still_added.remove(at.position.slot());
+        if page.still_added.is_empty() {
+            self.added -= std::mem::take(&mut page.added).len();
+        }
+    }
+
+    pub fn retry(&mut self, at: Place, attempts: Attempts) {
+        let page = self.pages.entry(key_of(at)).or_default();
+        page.retried.insert(at.position.slot() as u16, attempts);
+    }
+
+    pub fn clear(&mut self, queue: QueueId) {
+        self.cleared.insert(queue);
+        let dropped = self.pages.extract_if(.., |key, _| key.0 == queue);
+        self.added -= dropped.map(|(_, page)| page.added.len()).sum::<usize>();
+    }
+
+    pub fn clears(&self, queue: QueueId) -> bool {
+        self.cleared.contains(&queue)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = PageKey> {
+        self.pages.keys().copied()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = FileId> {
+        let entries = self.pages.values().flat_map(PageDelta::survivors);
+        entries.flat_map(|entry| &entry.chunks).map(|chunk| chunk.file)
+    }
+
+    pub fn lookup(&self, at: Place) -> Lookup<'_> {
+        let slot = at.position.slot();
+        let page = self.pages.get(&key_of(at));
+        let added = page.and_then(|page| page.survivors().find(|e| usize::from(e.slot) == slot));
+        match added {
+            Some(entry) => Lookup::Found(entry),
+            None if self.clears(at.queue) => Lookup::Gone,
+            None if page.is_some_and(|page| page.removed.contains(slot)) => Lookup::Gone,
+            None => Lookup::Older,
+        }
+    }
+
+    pub fn attempts(&self, at: Place) -> Option<Attempts> {
+        self.pages.get(&key_of(at))?.retried.get(&(at.position.slot() as u16)).copied()
+    }
+
+    /// Turns the page as the layer below has it into the page as this layer has it.
+    pub fn update(&self, key: PageKey, entries: &mut Vec<Entry>) {
+        if self.clears(key.0) {
+            entries.clear();
+        }
+        let Some(page) = self.pages.get(&key) else { return };
+        entries.retain(|entry| !page.removed.contains(entry.slot.into()));
+        entries.extend(page.survivors().cloned());
+        entries.sort_by_key(|entry| entry.slot);
+        for (slot, attempts) in &page.retried {
+            if let Ok(found) = entries.binary_search_by_key(slot, |entry| entry.slot) {
+                entries[found].info.attempts = *attempts;
+            }
+        }
+    }
+}

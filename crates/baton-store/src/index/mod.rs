@@ -1,0 +1,166 @@
+//! What the records add up to: queues, and where each of their messages lies.
+//!
+//! The pages are in three layers: those of the last checkpoint, on disk; the changes that a
+//! running checkpoint is writing; and the changes since. Applying a record touches only the last,
+//! so a message that comes and goes between two checkpoints never reaches a page on disk.
+
+mod apply;
+mod delta;
+mod read;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use baton_model::load::PageSummary;
+use baton_model::message::NEVER;
+use baton_model::position::LANES;
+use baton_model::record::{BodyId, Definition, QueueId, Removed};
+use baton_model::{MessageInfo, PageId, Timestamp};
+use smallvec::SmallVec;
+
+pub use delta::Delta;
+
+use crate::files::{Extent, FileId, Files};
+
+pub type PageKey = (QueueId, PageId);
+pub type Chunks = SmallVec<[Extent; 1]>;
+
+/// A message in a page.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub slot: u16,
+    pub info: MessageInfo,
+    pub chunks: Chunks,
+}
+
+/// The state that is small enough to keep whole in memory.
+#[derive(Clone, Default)]
+pub struct Catalog {
+    pub epoch: u64,
+    pub queues: BTreeMap<QueueId, QueueState>,
+    pub staged: BTreeMap<BodyId, Chunks>,
+}
+
+#[derive(Clone, Default)]
+pub struct QueueState {
+    /// A scratch store holds messages of queues that it was never told about.
+    pub definition: Option<Arc<Definition>>,
+    pub removed: Removed,
+    pub next_sequence: [u64; LANES],
+    pub marks: [u64; LANES],
+}
+
+/// A checkpoint's pages, and the files that they need.
+#[derive(Clone, Default)]
+pub struct Directory {
+    pub pages: BTreeMap<PageKey, PageRef>,
+    pub files: BTreeMap<FileId, FileUsage>,
+}
+
+#[derive(Clone, Copy)]
+pub struct PageRef {
+    pub extent: Extent,
+    pub messages: u16,
+    pub bytes: u64,
+    pub first_expiry: Timestamp,
+    /// The lowest and highest numbers of the segments that hold its messages, and likewise of the
+    /// packs, so that compaction need not read every page to empty a file.
+    pub segments: (u64, u64),
+    pub packs: (u64, u64),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct FileUsage {
+    pub size: u64,
+    /// The bytes of pages and queued messages in it.
+    pub live: u64,
+}
+
+pub struct Index {
+    pub catalog: Catalog,
+    pub directory: Arc<Directory>,
+    frozen: Option<Arc<Delta>>,
+    active: Delta,
+    pub files: Files,
+    /// The pages read last: streaming a large message looks it up once per chunk.
+    recent: VecDeque<(Extent, Arc<[Entry]>)>,
+}
+
+impl Catalog {
+    pub fn staged_files(&self) -> impl Iterator<Item = FileId> {
+        self.staged.values().flatten().map(|extent| extent.file)
+    }
+}
+
+impl PageRef {
+    pub fn new(extent: Extent, summary: PageSummary, entries: &[Entry]) -> Self {
+        let numbers = |packs: bool| {
+            let files = entries.iter().flat_map(|entry| &entry.chunks).map(|chunk| chunk.file);
+            files.filter(|file| file.is_pack() == packs).fold((u64::MAX, 0), |(low, high), file| {
+                (low.min(file.number()), high.max(file.number()))
+            })
+        };
+        let PageSummary { messages, bytes, first_expiry, .. } = summary;
+        Self {
+            extent,
+            messages,
+            bytes,
+            first_expiry,
+            segments: numbers(false),
+            packs: numbers(true),
+        }
+    }
+
+    pub fn may_need(&self, file: FileId) -> bool {
+        let (low, high) = if file.is_pack() { self.packs } else { self.segments };
+        self.extent.file == file || (low..=high).contains(&file.number())
+    }
+}
+
+pub fn summarize(id: PageId, entries: &[Entry]) -> PageSummary {
+    PageSummary {
+        id,
+        messages: entries.len() as u16,
+        bytes: entries.iter().map(|entry| u64::from(entry.info.size)).sum(),
+        first_expiry: entries.iter().map(|entry| entry.info.expires_at).min().unwrap_or(NEVER),
+    }
+}
+
+impl Index {
+    pub fn new(catalog: Catalog, directory: Directory, files: Files) -> Self {
+        let (directory, active) = (Arc::new(directory), Delta::default());
+        Self { catalog, directory, frozen: None, active, files, recent: VecDeque::new() }
+    }
+
+    /// How many entries wait in memory for the next checkpoint.
+    pub fn unsaved_entries(&self) -> usize {
+        self.active.weight()
+    }
+
+    /// Sets the changes so far aside for a checkpoint.
+    pub fn freeze(&mut self) -> Arc<Delta> {
+        assert!(self.frozen.is_none(), "one checkpoint at a time");
+        self.frozen.insert(Arc::new(std::mem::take(&mut self.active))).clone()
+    }
+
+    /// Replaces the frozen changes with the checkpoint that contains them.
+    pub fn install(&mut self, directory: Directory) {
+        self.directory = Arc::new(directory);
+        self.frozen = None;
+        self.files.close_all();
+    }
+
+    /// The files that hold anything still readable. The checkpoint's list is not enough: a
+    /// message that changed queue since may point into a file that the checkpoint emptied.
+    pub fn needed_files(&self) -> BTreeSet<FileId> {
+        let mut needed: BTreeSet<FileId> = self.directory.files.keys().copied().collect();
+        needed.extend(self.catalog.staged_files());
+        self.deltas().for_each(|delta| needed.extend(delta.files()));
+        needed
+    }
+
+    /// Oldest first.
+    fn deltas(&self) -> impl DoubleEndedIterator<Item = &Delta> {
+        self.frozen.as_deref().into_iter().chain([&self.active])
+    }
+}

@@ -1,0 +1,130 @@
+//! Reads through the index's layers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use baton_model::Position;
+use baton_model::load::{Load, Loaded, PageSummary, Recovered, RecoveredQueue, StoredMessage};
+use baton_model::record::{Place, QueueId};
+
+use super::delta::{Lookup, key_of};
+use super::{Entry, Index, PageKey, PageRef, summarize};
+use crate::StoreError;
+use crate::format::page;
+
+const RECENT_PAGES: usize = 4;
+
+impl Index {
+    pub fn load(&mut self, load: Load) -> Result<Loaded, StoreError> {
+        match load {
+            Load::Page { queue, heads_from, head_bytes } => {
+                self.load_page(queue, heads_from, head_bytes).map(Loaded::Page)
+            }
+            Load::Chunk { at, index } => {
+                let chunk = self.find(at)?.and_then(|e| e.chunks.get(index as usize).copied());
+                let bytes = chunk.map(|chunk| self.files.read(&chunk)).transpose()?;
+                Ok(Loaded::Chunk(bytes.map(Into::into)))
+            }
+        }
+    }
+
+    fn load_page(
+        &mut self,
+        queue: QueueId,
+        heads_from: Position,
+        mut head_bytes: usize,
+    ) -> Result<Vec<StoredMessage>, StoreError> {
+        let entries = self.page((queue, heads_from.page()))?;
+        let first = entries.partition_point(|entry| usize::from(entry.slot) < heads_from.slot());
+        let mut wanted = Vec::new();
+        for entry in &entries[first..] {
+            if head_bytes == 0 {
+                break;
+            }
+            wanted.push(entry.chunks[0]);
+            head_bytes = head_bytes.saturating_sub(entry.chunks[0].length as usize);
+        }
+        let mut heads = self.files.read_many(&wanted)?.into_iter();
+        let messages = entries.into_iter().enumerate().map(|(index, entry)| StoredMessage {
+            position: heads_from.page().position(entry.slot.into()),
+            info: entry.info,
+            head: if index >= first { heads.next().map(Into::into) } else { None },
+        });
+        Ok(messages.collect())
+    }
+
+    pub(super) fn find(&mut self, at: Place) -> Result<Option<Entry>, StoreError> {
+        let newest = self.deltas().rev().find_map(|delta| match delta.lookup(at) {
+            Lookup::Found(entry) => Some(Some(entry.clone())),
+            Lookup::Gone => Some(None),
+            Lookup::Older => None,
+        });
+        let mut entry = match newest {
+            Some(entry) => entry,
+            None => {
+                let saved = self.saved_page(key_of(at))?;
+                saved.iter().find(|entry| usize::from(entry.slot) == at.position.slot()).cloned()
+            }
+        };
+        // A purge re-adds what it keeps with the attempts of that moment, and hides older layers.
+        for delta in self.deltas().rev() {
+            if let (Some(entry), Some(attempts)) = (&mut entry, delta.attempts(at)) {
+                entry.info.attempts = attempts;
+                break;
+            }
+            if delta.clears(at.queue) {
+                break;
+            }
+        }
+        Ok(entry)
+    }
+
+    fn page(&mut self, key: PageKey) -> Result<Vec<Entry>, StoreError> {
+        let mut entries = self.saved_page(key)?.to_vec();
+        self.deltas().for_each(|delta| delta.update(key, &mut entries));
+        Ok(entries)
+    }
+
+    fn saved_page(&mut self, key: PageKey) -> Result<Arc<[Entry]>, StoreError> {
+        let Some(&PageRef { extent, .. }) = self.directory.pages.get(&key) else {
+            return Ok(Arc::default());
+        };
+        if let Some((_, entries)) = self.recent.iter().find(|(known, _)| *known == extent) {
+            return Ok(entries.clone());
+        }
+        let entries: Arc<[Entry]> = page::read(&mut self.files, &extent)?.into();
+        self.recent.truncate(RECENT_PAGES - 1);
+        self.recent.push_front((extent, entries.clone()));
+        Ok(entries)
+    }
+
+    /// Outlines every queue, reading only the pages that changed since the checkpoint.
+    pub fn outline(&mut self) -> Result<Recovered, StoreError> {
+        let changed: BTreeSet<PageKey> = self.deltas().flat_map(|delta| delta.keys()).collect();
+        let mut pages: BTreeMap<QueueId, Vec<PageSummary>> = BTreeMap::new();
+        for (&(queue, id), page) in &self.directory.pages {
+            if !changed.contains(&(queue, id)) && !self.deltas().any(|delta| delta.clears(queue)) {
+                let PageRef { messages, bytes, first_expiry, .. } = *page;
+                let summary = PageSummary { id, messages, bytes, first_expiry };
+                pages.entry(queue).or_default().push(summary);
+            }
+        }
+        for (queue, id) in changed {
+            let entries = self.page((queue, id))?;
+            if !entries.is_empty() {
+                pages.entry(queue).or_default().push(summarize(id, &entries));
+            }
+        }
+        let queues = self.catalog.queues.iter().filter_map(|(&id, state)| {
+            Some(RecoveredQueue {
+                id,
+                definition: state.definition.as_deref()?.clone(),
+                removed: state.removed,
+                next_sequence: state.next_sequence,
+                marks: state.marks,
+                pages: pages.remove(&id).unwrap_or_default(),
+            })
+        });
+        Ok(Recovered { epoch: self.catalog.epoch, queues: queues.collect() })
+    }
+}

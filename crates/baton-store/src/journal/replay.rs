@@ -1,0 +1,192 @@
+//! Recovery: applying the batches after the checkpoint, and judging where they end.
+//!
+//! A batch is written only after the one before it was synced. So, where the next batch should be:
+//!
+//! | Found there                   | Further on          | Meaning            | Action     |
+//! |-------------------------------|---------------------|--------------------|------------|
+//! | the next batch                |                     |                    | apply it   |
+//! | no batch                      | it begins the next segment | segment was full | go on there |
+//! | no batch, or a broken one     | a later batch       | it had been synced | refuse     |
+//! | a good header, broken records | no later batch      | torn by a crash    | cut, and say so |
+//! | no batch                      | no later batch      | the end            | append here |
+
+use bytes::Bytes;
+
+use super::Cursor;
+use crate::StoreError;
+use crate::files::{File, FileId, Files};
+use crate::format::batch::{BATCH_HEADER_BYTES, BatchHeader, Site};
+use crate::format::header::FileHeader;
+use crate::format::{BLOCK, record};
+use crate::index::Index;
+
+const READ_AHEAD_BYTES: u64 = 512 << 10;
+
+/// The remains of a last write, which recovery cut off.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TornTail {
+    pub path: String,
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+struct Segment {
+    store: u64,
+    number: u64,
+    file: File,
+    size: u64,
+    window: Bytes,
+    window_offset: u64,
+}
+
+enum Found {
+    Batch(BatchHeader, Bytes),
+    Torn(TornTail),
+    Nothing,
+}
+
+/// Applies every batch from `cursor` on. `last` is the highest segment that exists.
+pub fn replay(
+    index: &mut Index,
+    store: u64,
+    mut cursor: Cursor,
+    last: u64,
+) -> Result<(Cursor, Option<TornTail>), StoreError> {
+    let mut segment = Segment::open(&index.files, store, cursor.segment)?;
+    loop {
+        let torn_here = match segment.next_batch(cursor)? {
+            Found::Batch(header, batch) => {
+                cursor = apply(index, &segment.file, cursor, header, &batch)?;
+                continue;
+            }
+            Found::Torn(torn) => Some(torn),
+            Found::Nothing => None,
+        };
+        let mut torn_next = None;
+        if cursor.segment < last {
+            let mut next = Segment::open(&index.files, store, cursor.segment + 1)?;
+            let start = cursor.at_start_of(next.number);
+            match next.next_batch(start)? {
+                Found::Batch(..) => {
+                    (segment, cursor) = (next, start);
+                    continue;
+                }
+                Found::Torn(torn) => torn_next = Some(torn),
+                Found::Nothing => {}
+            }
+        }
+        refuse_if_more_follows(&index.files, &mut segment, cursor, last)?;
+        return Ok((cursor, torn_next.or(torn_here)));
+    }
+}
+
+fn apply(
+    index: &mut Index,
+    file: &File,
+    start: Cursor,
+    header: BatchHeader,
+    batch: &Bytes,
+) -> Result<Cursor, StoreError> {
+    let mut contents = Vec::new();
+    let records = record::decode(batch, BATCH_HEADER_BYTES, &mut contents)
+        .ok_or_else(|| file.damaged(start.offset, "a record is malformed"))?;
+    let mut extents = start.extents(batch, &contents);
+    records.iter().try_for_each(|record| index.apply(record, &mut extents))?;
+    let offset = start.offset + batch.len().next_multiple_of(BLOCK) as u64;
+    Ok(Cursor { offset, term: header.term, index: header.index, ..start })
+}
+
+/// Searches the rest of this segment, all of the next, and the start of the others.
+fn refuse_if_more_follows(
+    files: &Files,
+    segment: &mut Segment,
+    end: Cursor,
+    last: u64,
+) -> Result<(), StoreError> {
+    let missing = end.index + 1;
+    let what = || format!("batch {missing} is unreadable, but later batches follow it");
+    if segment.first_later_than(missing, end.offset, u64::MAX)?.is_some() {
+        return Err(segment.file.damaged(end.offset, what()));
+    }
+    for number in end.segment + 1..=last {
+        let mut later = Segment::open(files, segment.store, number)?;
+        let is_next = number == end.segment + 1;
+        let until = if is_next { u64::MAX } else { 2 * BLOCK as u64 };
+        match later.first_later_than(missing, BLOCK as u64, until)? {
+            None => {}
+            Some(offset) if is_next && offset > BLOCK as u64 => {
+                return Err(later.file.damaged(BLOCK as u64, what()));
+            }
+            Some(_) => return Err(segment.file.damaged(end.offset, what())),
+        }
+    }
+    Ok(())
+}
+
+impl Segment {
+    fn open(files: &Files, store: u64, number: u64) -> Result<Self, StoreError> {
+        let id = FileId::segment(number);
+        let file = files.open(id)?;
+        // What the last process wrote may never have been synced, and we are about to build on it.
+        file.sync()?;
+        file.forget_cache()?;
+        FileHeader::read(&file, id, Some(store))?;
+        Ok(Self { store, number, size: file.size()?, file, window: Bytes::new(), window_offset: 0 })
+    }
+
+    /// `None` if the file ends first.
+    fn read(&mut self, offset: u64, length: usize) -> Result<Option<Bytes>, StoreError> {
+        let end = offset + length as u64;
+        if end > self.size {
+            return Ok(None);
+        }
+        if offset < self.window_offset || end > self.window_offset + self.window.len() as u64 {
+            // Most starts find nothing at the head of a segment, so read little there.
+            let ahead = if offset == BLOCK as u64 { BLOCK as u64 } else { READ_AHEAD_BYTES };
+            let window_end = end.max(offset + ahead).min(self.size);
+            self.window = self.file.read(offset, (window_end - offset) as usize)?.into();
+            self.window_offset = offset;
+        }
+        let start = (offset - self.window_offset) as usize;
+        Ok(Some(self.window.slice(start..start + length)))
+    }
+
+    fn header_at(&mut self, offset: u64) -> Result<Option<BatchHeader>, StoreError> {
+        let site = Site { store: self.store, segment: self.number, offset };
+        let bytes = self.read(offset, BATCH_HEADER_BYTES)?;
+        Ok(bytes.and_then(|bytes| BatchHeader::decode(&bytes, site)))
+    }
+
+    fn next_batch(&mut self, at: Cursor) -> Result<Found, StoreError> {
+        let follows = |header: &BatchHeader| header.index == at.index + 1 && header.term >= at.term;
+        let Some(header) = self.header_at(at.offset)?.filter(follows) else {
+            return Ok(Found::Nothing);
+        };
+        let length = BATCH_HEADER_BYTES + header.length as usize;
+        Ok(match self.read(at.offset, length)? {
+            Some(batch) if crc32fast::hash(&batch[BATCH_HEADER_BYTES..]) == header.checksum => {
+                Found::Batch(header, batch)
+            }
+            _ => {
+                let path = self.file.path();
+                Found::Torn(TornTail { path, offset: at.offset, bytes: length as u64 })
+            }
+        })
+    }
+
+    fn first_later_than(
+        &mut self,
+        index: u64,
+        from: u64,
+        until: u64,
+    ) -> Result<Option<u64>, StoreError> {
+        // The bound keeps stale bytes whose checksum matches by chance from passing for a batch.
+        let plausible = index + 1..index + (1 << 32);
+        for offset in (from..until.min(self.size)).step_by(BLOCK) {
+            if self.header_at(offset)?.is_some_and(|header| plausible.contains(&header.index)) {
+                return Ok(Some(offset));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,93 @@
+//! Appending batches.
+
+use std::ops::Range;
+
+use baton_model::record::Record;
+
+use super::Cursor;
+use crate::StoreError;
+use crate::files::{File, FileId, Files};
+use crate::format::batch::{BATCH_HEADER_BYTES, BatchHeader};
+use crate::format::record::Encoder;
+use crate::format::{BLOCK, BlockBuffer};
+use crate::index::Index;
+
+/// A batch takes no further record once it is this long, which bounds the wait for its sync.
+const BATCH_TARGET_BYTES: usize = 2 << 20;
+
+pub struct Writer {
+    store: u64,
+    term: u64,
+    pub cursor: Cursor,
+    file: File,
+    size: u64,
+    batch: BlockBuffer,
+    contents: Vec<Range<usize>>,
+}
+
+impl Writer {
+    /// Continues at `cursor`, in a new term.
+    pub fn open(files: &Files, store: u64, cursor: Cursor) -> Result<Self, StoreError> {
+        let file = files.open(FileId::segment(cursor.segment))?;
+        let (size, term) = (file.size()?, cursor.term + 1);
+        let (batch, contents) = Default::default();
+        Ok(Self { store, term, cursor, file, size, batch, contents })
+    }
+
+    /// Moves on to the next segment, which must have been prepared.
+    pub fn roll(&mut self, files: &Files) -> Result<(), StoreError> {
+        self.cursor = self.cursor.at_start_of(self.cursor.segment + 1);
+        self.file = files.open(FileId::segment(self.cursor.segment))?;
+        self.size = self.file.size()?;
+        Ok(())
+    }
+
+    /// Writes, syncs and applies as many of `records` as fit this segment, and says how many.
+    pub fn append(&mut self, records: &[Record], index: &mut Index) -> Result<usize, StoreError> {
+        let count = self.encode(records);
+        if count == 0 {
+            return Ok(0);
+        }
+        let (start, batch) = (self.cursor, self.batch.contents());
+        let (room_for_header, payload) = batch.split_at_mut(BATCH_HEADER_BYTES);
+        let header = BatchHeader {
+            term: self.term,
+            index: start.index + 1,
+            length: payload.len() as u32,
+            checksum: crc32fast::hash(payload),
+        };
+        room_for_header.copy_from_slice(&header.encode(start.site(self.store)));
+
+        let blocks = self.batch.blocks();
+        self.file.write(start.offset, blocks)?;
+        self.file.sync()?;
+        let offset = start.offset + blocks.len() as u64;
+        self.cursor = Cursor { offset, term: header.term, index: header.index, ..start };
+
+        let mut extents = start.extents(blocks, &self.contents);
+        records[..count].iter().try_for_each(|record| index.apply(record, &mut extents))?;
+        Ok(count)
+    }
+
+    fn encode(&mut self, records: &[Record]) -> usize {
+        let room = self.size.saturating_sub(self.cursor.offset) as usize;
+        let segment_is_empty = self.cursor.offset == BLOCK as u64;
+        self.batch.truncate(0);
+        self.batch.tail().extend([0; BATCH_HEADER_BYTES]);
+        self.contents.clear();
+        for (count, record) in records.iter().enumerate() {
+            let (length, contents) = (self.batch.len(), self.contents.len());
+            if length >= BATCH_TARGET_BYTES {
+                return count;
+            }
+            Encoder { batch: &mut self.batch, contents: &mut self.contents }.record(record);
+            // A record larger than a whole segment makes that segment grow.
+            if self.batch.len() > room && !(segment_is_empty && count == 0) {
+                self.batch.truncate(length);
+                self.contents.truncate(contents);
+                return count;
+            }
+        }
+        records.len()
+    }
+}
