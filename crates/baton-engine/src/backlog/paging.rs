@@ -1,0 +1,131 @@
+//! Bringing a page into memory, and sending it out again.
+
+use baton_model::load::{Load, StoredMessage};
+use baton_model::record::{Change, Content, Place};
+use baton_model::{PageId, Position};
+
+use super::{Backlog, Entry, PageTable};
+use crate::StoreId;
+use crate::effect::Purpose;
+use crate::outbox::Outbox;
+
+/// How much of the messages themselves one load brings.
+const READ_AHEAD_BYTES: usize = 512 << 10;
+
+#[derive(PartialEq, Eq)]
+pub enum Eviction {
+    Freed,
+    /// It was in use, or there was nothing to free.
+    Spared,
+}
+
+impl Backlog {
+    pub fn is_loading(&self, id: PageId) -> bool {
+        let window = self.pages.get(&id).and_then(|page| page.window.as_ref());
+        window.is_some_and(|window| window.loads > 0)
+    }
+
+    /// Asks for the page of `from`, and if `with_heads` for its messages from there on, unless a
+    /// load of that page is under way.
+    pub fn load(
+        &mut self,
+        from: Position,
+        with_heads: bool,
+        table: &mut PageTable,
+        outbox: &mut Outbox,
+    ) {
+        if self.is_loading(from.page()) {
+            return;
+        }
+        let (queue, id) = (self.queue, from.page());
+        let head_bytes = if with_heads { READ_AHEAD_BYTES } else { 0 };
+        self.edit(id, table, |page, table| {
+            let was_absent = page.window.is_none();
+            let window = page.window.get_or_insert_default();
+            table.loads += 1;
+            (window.partial, window.serial) = (was_absent, table.loads);
+            for store in StoreId::ALL.into_iter().filter(|store| page.stored[*store as usize]) {
+                window.loads += 1;
+                let purpose = Purpose::Page { store, queue, page: id, serial: window.serial };
+                outbox.load(store, purpose, Load::Page { queue, heads_from: from, head_bytes });
+            }
+        });
+    }
+
+    /// Takes in a store's answer, unless the page has been purged or emptied since it asked.
+    pub fn loaded(
+        &mut self,
+        (store, id, serial): (StoreId, PageId, u64),
+        messages: Vec<StoredMessage>,
+        table: &mut PageTable,
+    ) {
+        let window = self.pages.get(&id).and_then(|page| page.window.as_ref());
+        if window.is_none_or(|window| window.serial != serial) {
+            return;
+        }
+        self.edit(id, table, |page, _| {
+            let window = page.window.as_mut().expect("checked above");
+            // Whatever the journal can read back is durable. A scratch file proves nothing.
+            let visible_after = if store == StoreId::Journal { 0 } else { page.visible_after };
+            for StoredMessage { position, info, head } in messages {
+                let slot = position.slot();
+                if window.get(slot).is_none() {
+                    if window.partial {
+                        window
+                            .insert(slot, Entry { info, head, store: Some(store), visible_after });
+                    }
+                } else if head.is_some() && window.ready.contains(slot) {
+                    window.update(slot, |entry| entry.head = head);
+                }
+            }
+            window.loads -= 1;
+            window.used = true;
+            if window.loads == 0 && std::mem::take(&mut window.partial) {
+                let found = window.slots().count();
+                assert_eq!(
+                    found,
+                    usize::from(page.messages),
+                    "the stores disagree with the engine"
+                );
+            }
+        });
+    }
+
+    /// Frees what it can of a page that has not been read since the last attempt. Messages that
+    /// exist only in memory go to the scratch store, if `may_spill`.
+    pub fn evict(
+        &mut self,
+        id: PageId,
+        may_spill: bool,
+        table: &mut PageTable,
+        outbox: &mut Outbox,
+    ) -> Eviction {
+        let (queue, before) = (self.queue, self.cached_bytes);
+        self.edit(id, table, |page, _| {
+            let window = page.window.as_mut().expect("the page is resident");
+            if window.loads > 0 || std::mem::take(&mut window.used) {
+                return;
+            }
+            let mut pinned = page.held > 0;
+            let with_heads = window.slots().filter(|(_, entry)| entry.head.is_some());
+            for slot in with_heads.map(|(slot, _)| slot).collect::<Vec<_>>() {
+                window.update(slot, |entry| {
+                    if entry.store.is_none() && !may_spill {
+                        pinned = true;
+                    } else if let (Some(head), None) = (entry.head.take(), entry.store) {
+                        let at = Place { queue, position: id.position(slot) };
+                        let (info, content) = (entry.info.clone(), Content::Inline(head));
+                        outbox.change(StoreId::Scratch, Change::Put { at, info, content });
+                        outbox.boundary();
+                        entry.store = Some(StoreId::Scratch);
+                        page.stored[StoreId::Scratch as usize] = true;
+                    }
+                });
+            }
+            if !pinned {
+                page.window = None;
+            }
+        });
+        if self.cached_bytes < before { Eviction::Freed } else { Eviction::Spared }
+    }
+}

@@ -1,0 +1,91 @@
+//! A page's messages while they are in memory.
+
+use std::collections::VecDeque;
+
+use baton_model::MessageInfo;
+use baton_model::position::SlotSet;
+use baton_model::record::RecordNumber;
+use bytes::Bytes;
+
+use crate::StoreId;
+
+pub struct Entry {
+    pub info: MessageInfo,
+    /// The first chunk, if it is in memory.
+    pub head: Option<Bytes>,
+    /// `None` for a non-persistent message that has never had to leave memory.
+    pub store: Option<StoreId>,
+    /// The record that put it here or last changed it.
+    pub visible_after: RecordNumber,
+}
+
+impl Entry {
+    pub fn head_bytes(&self) -> usize {
+        self.head.as_ref().map_or(0, Bytes::len)
+    }
+}
+
+#[derive(Default)]
+pub struct Window {
+    first_slot: usize,
+    entries: VecDeque<Option<Entry>>,
+    head_bytes: usize,
+    /// The entries that no consumer holds.
+    pub ready: SlotSet,
+    /// Some of the page's messages are still being loaded, so none may be handed out.
+    pub partial: bool,
+    /// Answers that are awaited, and the serial number that they will carry.
+    pub loads: u8,
+    pub serial: u64,
+    /// Read since eviction last looked.
+    pub used: bool,
+}
+
+impl Window {
+    pub fn cost(&self) -> usize {
+        size_of::<Self>() + self.entries.capacity() * size_of::<Option<Entry>>() + self.head_bytes
+    }
+
+    pub fn get(&self, slot: usize) -> Option<&Entry> {
+        self.entries.get(slot.checked_sub(self.first_slot)?)?.as_ref()
+    }
+
+    pub fn slots(&self) -> impl Iterator<Item = (usize, &Entry)> {
+        (self.first_slot..).zip(&self.entries).filter_map(|(slot, e)| Some((slot, e.as_ref()?)))
+    }
+
+    pub fn insert(&mut self, slot: usize, entry: Entry) {
+        if self.entries.is_empty() {
+            self.first_slot = slot;
+        }
+        while slot < self.first_slot {
+            self.entries.push_front(None);
+            self.first_slot -= 1;
+        }
+        let index = slot - self.first_slot;
+        if index >= self.entries.len() {
+            self.entries.resize_with(index + 1, || None);
+        }
+        self.head_bytes += entry.head_bytes();
+        self.entries[index] = Some(entry);
+        self.ready.insert(slot);
+    }
+
+    pub fn update<T>(&mut self, slot: usize, change: impl FnOnce(&mut Entry) -> T) -> T {
+        let entry = self.entries[slot - self.first_slot].as_mut().expect("the slot is occupied");
+        self.head_bytes -= entry.head_bytes();
+        let result = change(entry);
+        self.head_bytes += entry.head_bytes();
+        result
+    }
+
+    pub fn remove(&mut self, slot: usize) -> Entry {
+        let entry = self.entries[slot - self.first_slot].take().expect("the slot is occupied");
+        self.head_bytes -= entry.head_bytes();
+        self.ready.remove(slot);
+        while self.entries.pop_front_if(|entry| entry.is_none()).is_some() {
+            self.first_slot += 1;
+        }
+        entry
+    }
+}

@@ -1,0 +1,189 @@
+//! What a connection asks of the engine.
+
+use baton_model::admin::{AdminRequest, Peer};
+use baton_model::{Priority, Refusal};
+use bytes::Bytes;
+
+use crate::Rest;
+
+/// Chosen by the caller, and never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ConnectionId(pub u64);
+
+/// Chosen by the caller, and never reused on its connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LinkId(pub u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DeliveryId(pub u64);
+
+/// Names a unit of work on its connection. No two in one epoch are the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct UnitId(pub u64);
+
+/// The caller's name for a request, returned with its answer.
+pub type Tag = u32;
+
+/// A command that names a link or delivery that no longer exists is ignored: the engine may have
+/// ended it while the command was on its way.
+#[derive(Debug)]
+pub enum Command {
+    Connect(Peer),
+    /// Backs out the connection's units of work and returns its deliveries, in one step.
+    /// Answered by `Disconnected`.
+    Disconnect {
+        lost: bool,
+    },
+    /// Answered by `Opened`, or by `Closed` with a refusal.
+    OpenProducer {
+        link: LinkId,
+        target: Target,
+    },
+    /// Answered by `Opened`, or by `Closed` with a refusal.
+    OpenConsumer {
+        link: LinkId,
+        node: Node,
+        options: ConsumerOptions,
+    },
+    /// Answered by `Closed`.
+    Close {
+        link: LinkId,
+    },
+    /// Answered by `Confirmed`, unless it has no tag and succeeds.
+    Put(Put),
+    /// Fails a put for a reason of the caller's, dooming its unit of work as any refusal does.
+    RefusePut {
+        link: LinkId,
+        tag: Option<Tag>,
+        unit: Option<UnitId>,
+        refusal: Box<Refusal>,
+    },
+    /// Drops the pieces of an unfinished put.
+    AbortPut {
+        link: LinkId,
+    },
+    /// The consumer may be sent deliveries until it has had `limit`, a count that wraps.
+    /// A drain is answered by `Drained`.
+    Credit {
+        link: LinkId,
+        limit: u32,
+        drain: bool,
+    },
+    /// Deliveries of this total weight have left the caller's memory.
+    Written {
+        link: LinkId,
+        weight: usize,
+    },
+    /// Answered by `Chunk`.
+    FetchChunk {
+        link: LinkId,
+        rest: Rest,
+        index: u32,
+    },
+    /// With a tag, answered by `Settled` once the outcome has durably taken effect.
+    Settle {
+        link: LinkId,
+        delivery: DeliveryId,
+        outcome: Outcome,
+        unit: Option<UnitId>,
+        tag: Option<Tag>,
+    },
+    /// The client counts on work in this unit that the engine cannot do, so it must not commit.
+    Doom {
+        unit: UnitId,
+        refusal: Box<Refusal>,
+    },
+    /// On a coordinator link, whose closing backs the unit out. Answered by `Declared`, or by
+    /// `Confirmed` with a refusal.
+    Declare {
+        link: LinkId,
+        tag: Tag,
+    },
+    /// Answered by `Confirmed`.
+    Discharge {
+        link: LinkId,
+        tag: Tag,
+        unit: UnitId,
+        commit: bool,
+    },
+    /// On an admin link. Answered by `AdminReply`.
+    Admin {
+        link: LinkId,
+        tag: u64,
+        request: Box<AdminRequest>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Node {
+    Queue(String),
+    /// A new queue, held in memory, that is deleted when this link closes.
+    Temporary,
+}
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Node(Node),
+    /// Each message names its queue.
+    Relay,
+    /// Takes admin requests, and relays their replies even while the queue manager quiesces.
+    Admin,
+    Coordinator,
+}
+
+#[derive(Clone, Debug)]
+pub struct ConsumerOptions {
+    /// Deliveries are copies, and the messages stay.
+    pub browse: bool,
+    pub exclusive: bool,
+    /// A message is consumed by being sent.
+    pub presettled: bool,
+    /// For deliveries still unanswered when the link closes in good order.
+    pub on_close: Outcome,
+    /// The token queue whose worker takes its control messages on this link.
+    pub controls: Option<String>,
+}
+
+impl Default for ConsumerOptions {
+    fn default() -> Self {
+        let on_close = Outcome::Abandoned;
+        Self { browse: false, exclusive: false, presettled: false, on_close, controls: None }
+    }
+}
+
+/// A message, or one chunk of it.
+#[derive(Clone, Debug)]
+pub struct Put {
+    pub link: LinkId,
+    pub tag: Option<Tag>,
+    pub unit: Option<UnitId>,
+    /// The queue, on a relay or admin link.
+    pub to: Option<String>,
+    pub durable: bool,
+    pub priority: Priority,
+    /// In milliseconds.
+    pub time_to_live: Option<u64>,
+    /// The length of the body, as far as it is known; `max_length` limits this.
+    pub length: u64,
+    /// At most one chunk's worth, and exactly that if there is `more`.
+    pub bytes: Bytes,
+    pub more: bool,
+}
+
+/// What a consumer makes of a delivery.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Accepted,
+    /// Back to its place, as if never delivered.
+    Released,
+    /// Back to its place, flagged as redelivered but not counted as a failure.
+    Abandoned,
+    /// Back to its place, with its backout count raised.
+    Failed,
+    /// Back to its place, and never to this consumer again.
+    NotHere {
+        failed: bool,
+    },
+    /// To the backout or dead-letter queue, with the consumer's words.
+    Rejected(Box<str>),
+}

@@ -1,0 +1,101 @@
+//! A client's connection and its units of work.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use baton_model::admin::Peer;
+use baton_model::record::{Content, Place, QueueId, RecordNumber};
+use baton_model::{MessageInfo, Priority, Refusal, Timestamp};
+
+use crate::{LinkId, Outcome, StoreId, Tag, UnitId};
+
+pub struct Connection {
+    pub peer: Peer,
+    pub connected_at: Timestamp,
+    pub links: BTreeSet<LinkId>,
+    pub units: BTreeMap<UnitId, Unit>,
+    /// The newest record that its commands made or its ended links wait for. A close is confirmed
+    /// after this, so that a client that has said goodbye knows its acknowledgements are kept.
+    pub barrier: RecordNumber,
+    /// A quiesce has woken one of its gets.
+    pub woken: bool,
+    /// It asked for the stop, and learns of the end by losing its connection.
+    pub awaits_stop: bool,
+}
+
+impl Connection {
+    pub fn new(peer: Peer, connected_at: Timestamp) -> Self {
+        let (links, units) = Default::default();
+        Self { peer, connected_at, links, units, barrier: 0, woken: false, awaits_stop: false }
+    }
+}
+
+/// A message that has been admitted, but has no place in its queue yet.
+pub struct Arrival {
+    pub queue: QueueId,
+    pub priority: Priority,
+    pub info: MessageInfo,
+    /// Where it goes if it is stored at all.
+    pub store: StoreId,
+    pub content: Content,
+}
+
+/// A delivery whose outcome takes effect at commit.
+pub struct Get {
+    pub link: LinkId,
+    pub at: Place,
+    pub outcome: Outcome,
+    pub tag: Option<Tag>,
+    pub sent_at: Timestamp,
+}
+
+pub struct Unit {
+    pub coordinator: LinkId,
+    pub puts: Vec<Arrival>,
+    pub gets: Vec<Get>,
+    /// The bytes of its puts that are kept in memory.
+    pub inline_bytes: usize,
+    /// Why it can only be backed out.
+    pub doomed: Option<Box<Refusal>>,
+    /// Puts whose last chunk has not come.
+    pub uploads: usize,
+    /// Its first work, and its first on a queue that is not a token queue.
+    pub began_at: Option<Timestamp>,
+    pub working_since: Option<Timestamp>,
+}
+
+impl Unit {
+    pub fn new(coordinator: LinkId) -> Self {
+        Self {
+            coordinator,
+            puts: Vec::new(),
+            gets: Vec::new(),
+            inline_bytes: 0,
+            doomed: None,
+            uploads: 0,
+            began_at: None,
+            working_since: None,
+        }
+    }
+
+    pub fn messages(&self) -> usize {
+        self.puts.len() + self.gets.len()
+    }
+
+    /// How many messages its commit will take off a queue.
+    pub fn consumes_from(&self, queue: QueueId) -> u64 {
+        let consumes = |get: &&Get| get.at.queue == queue && get.outcome == Outcome::Accepted;
+        self.gets.iter().filter(consumes).count() as u64
+    }
+
+    pub fn note_work(&mut self, on_token_queue: bool, now: Timestamp) {
+        self.began_at.get_or_insert(now);
+        if !on_token_queue {
+            self.working_since.get_or_insert(now);
+        }
+    }
+
+    /// Keeps the first reason: the others usually follow from it.
+    pub fn doom(&mut self, refusal: &Refusal) {
+        self.doomed.get_or_insert_with(|| Box::new(refusal.clone()));
+    }
+}

@@ -1,0 +1,138 @@
+//! What the engine asks of its caller.
+
+use std::sync::Arc;
+
+use baton_model::admin::AdminReply;
+use baton_model::load::Load;
+use baton_model::record::{Place, QueueId, Record};
+use baton_model::{DeadLetter, PageId, Priority, QueueName, Refusal};
+use bytes::Bytes;
+
+use crate::{ConnectionId, DeliveryId, LinkId, Tag, UnitId};
+
+/// Something to tell a client. By the time it is output, everything it reveals is durable.
+#[derive(Debug)]
+pub enum Effect {
+    /// `queue` is absent for links that have no queue of their own.
+    Opened {
+        link: LinkId,
+        queue: Option<QueueName>,
+    },
+    /// The link's last effect. With a refusal, the engine refused or ended it.
+    Closed {
+        link: LinkId,
+        refusal: Option<Box<Refusal>>,
+    },
+    /// The connection's last effect. With a refusal, the engine ended it.
+    Disconnected {
+        refusal: Option<Box<Refusal>>,
+    },
+    /// A put or discharge succeeded or was refused.
+    Confirmed {
+        link: LinkId,
+        tag: Option<Tag>,
+        unit: Option<UnitId>,
+        refusal: Option<Box<Refusal>>,
+    },
+    Declared {
+        link: LinkId,
+        tag: Tag,
+        unit: UnitId,
+    },
+    Deliver {
+        link: LinkId,
+        delivery: Delivery,
+    },
+    /// `None` if the message has left its queue.
+    Chunk {
+        link: LinkId,
+        bytes: Option<Bytes>,
+    },
+    /// Nothing more is available. The unused credit is spent: the link has now had `count`.
+    Drained {
+        link: LinkId,
+        count: u32,
+    },
+    /// `applied` is false if the outcome's unit of work was backed out.
+    Settled {
+        link: LinkId,
+        tag: Tag,
+        applied: bool,
+    },
+    AdminReply {
+        link: LinkId,
+        tag: u64,
+        reply: Box<AdminReply>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Delivery {
+    pub id: DeliveryId,
+    pub durable: bool,
+    pub priority: Priority,
+    /// The milliseconds that are left.
+    pub time_to_live: Option<u64>,
+    pub delivery_count: u32,
+    pub dead_letter: Option<Arc<DeadLetter>>,
+    /// The first chunk of the message's `size` bytes.
+    pub head: Bytes,
+    pub size: u32,
+    /// Present if there are more chunks. Such a message stays on its queue, even for a presettled
+    /// consumer, until the caller accepts it.
+    pub rest: Option<Rest>,
+}
+
+impl Delivery {
+    /// What the delivery counts against its link's write window.
+    pub fn weight(&self) -> usize {
+        self.size as usize + size_of::<Self>()
+    }
+}
+
+/// Where a large message's other chunks are.
+#[derive(Clone, Copy, Debug)]
+pub struct Rest {
+    pub(crate) store: StoreId,
+    pub(crate) at: Place,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreId {
+    /// Definitions and persistent messages.
+    Journal,
+    /// Non-persistent messages that do not fit in memory. It starts empty every time.
+    Scratch,
+}
+
+impl StoreId {
+    pub const ALL: [Self; 2] = [Self::Journal, Self::Scratch];
+}
+
+/// Goes back to the engine with the answer to a load.
+#[derive(Clone, Copy, Debug)]
+pub struct LoadTicket(pub(crate) Purpose);
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Purpose {
+    Page { store: StoreId, queue: QueueId, page: PageId, serial: u64 },
+    Chunk { connection: ConnectionId, link: LinkId },
+}
+
+/// Work for one store. Answer the loads only once the records are in it.
+#[derive(Debug, Default)]
+pub struct StoreWork {
+    pub records: Vec<Record>,
+    pub loads: Vec<(LoadTicket, Load)>,
+    /// Someone is waiting for a record, perhaps an earlier one. Otherwise records may ride on a
+    /// later batch, within a few milliseconds.
+    pub urgent: bool,
+}
+
+/// The caller takes the contents of these, and leaves them empty.
+#[derive(Debug, Default)]
+pub struct Output {
+    pub effects: Vec<(ConnectionId, Effect)>,
+    /// Indexed by [`StoreId`].
+    pub stores: [StoreWork; 2],
+}

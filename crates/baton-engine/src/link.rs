@@ -1,0 +1,137 @@
+//! The two ends that a client can open: producers and consumers.
+
+use std::collections::BTreeSet;
+
+use baton_model::position::LANES;
+use baton_model::record::{BodyId, QueueId, RecordNumber};
+use baton_model::{Position, Timestamp};
+use rustc_hash::FxHashMap;
+
+use crate::outbox::Outbox;
+use crate::{ConnectionId, ConsumerOptions, DeliveryId, Effect, LinkId, StoreId, UnitId};
+
+/// A consumer gets no more while deliveries of this weight are not reported written, so one that
+/// grants credit but does not read costs little memory. The caller may sit on less than half.
+pub const WRITE_WINDOW_BYTES: usize = 1 << 20;
+
+/// A consumer gets no more while it has this many deliveries unanswered or passed over.
+const MAX_OUTSTANDING: usize = 100_000;
+
+pub type LinkKey = (ConnectionId, LinkId);
+
+/// Keeps one link's effects in order.
+pub struct Channel {
+    pub key: LinkKey,
+    /// The record that its latest effect waits for.
+    pub barrier: RecordNumber,
+}
+
+impl Channel {
+    pub fn new(key: LinkKey) -> Self {
+        Self { key, barrier: 0 }
+    }
+
+    pub fn emit(&mut self, outbox: &mut Outbox, after: RecordNumber, effect: Effect) {
+        self.barrier = self.barrier.max(after);
+        outbox.emit(self.key.0, self.barrier, effect);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Destination {
+    Queue(QueueId),
+    Relay,
+    Admin,
+    Coordinator,
+}
+
+pub struct Producer {
+    pub channel: Channel,
+    pub destination: Destination,
+    pub upload: Upload,
+}
+
+/// How far a message that comes in chunks has got.
+#[derive(Clone, Copy, Default)]
+pub enum Upload {
+    #[default]
+    None,
+    Staging(Staging),
+    /// It was refused, and its remaining chunks are ignored.
+    Refused,
+}
+
+#[derive(Clone, Copy)]
+pub struct Staging {
+    pub store: StoreId,
+    pub body: BodyId,
+    pub size: u64,
+    pub unit: Option<UnitId>,
+}
+
+/// A delivery that awaits its outcome.
+pub struct Unanswered {
+    pub position: Position,
+    /// The client cannot have seen it before this record was durable.
+    pub sent_after: RecordNumber,
+    pub sent_at: Timestamp,
+}
+
+pub struct Consumer {
+    pub channel: Channel,
+    pub queue: QueueId,
+    pub options: ConsumerOptions,
+    /// Deliveries so far, and the count at which credit runs out. Both wrap.
+    pub count: u32,
+    pub limit: u32,
+    pub unwritten: usize,
+    pub unanswered: FxHashMap<DeliveryId, Unanswered>,
+    /// Answered inside units of work that are still open.
+    pub in_units: usize,
+    /// It asked for a message after its last answer, having no credit left. That is how a get
+    /// without prefetch looks: the application is blocked on it.
+    pub asked_afresh: bool,
+    /// Set while it is in its queue's waiting line.
+    pub waiting_since: Option<Timestamp>,
+    /// Messages that it must not be given again.
+    pub skip: BTreeSet<Position>,
+    /// A browser's next sequence number in each lane.
+    pub cursors: Option<Box<[u64; LANES]>>,
+}
+
+impl Consumer {
+    pub fn new(key: LinkKey, queue: QueueId, options: ConsumerOptions) -> Self {
+        Self {
+            channel: Channel::new(key),
+            queue,
+            cursors: options.browse.then(Box::default),
+            options,
+            count: 0,
+            limit: 0,
+            unwritten: 0,
+            unanswered: FxHashMap::default(),
+            in_units: 0,
+            asked_afresh: false,
+            waiting_since: None,
+            skip: BTreeSet::new(),
+        }
+    }
+
+    pub fn credit(&self) -> u32 {
+        self.limit.wrapping_sub(self.count).cast_signed().max(0).cast_unsigned()
+    }
+
+    /// It has credit, and will be able to use it without doing anything but read.
+    pub fn wants_more(&self) -> bool {
+        self.credit() > 0 && self.unanswered.len() + self.skip.len() < MAX_OUTSTANDING
+    }
+
+    pub fn can_take(&self) -> bool {
+        self.wants_more() && self.unwritten < WRITE_WINDOW_BYTES
+    }
+
+    /// Its application is waiting for a message, rather than working on one with credit to spare.
+    pub fn is_blocked_in_get(&self) -> bool {
+        self.credit() > 0 && self.unanswered.is_empty() && (self.in_units == 0 || self.asked_afresh)
+    }
+}

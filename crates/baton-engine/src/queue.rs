@@ -1,0 +1,138 @@
+//! One local queue.
+
+use std::collections::VecDeque;
+
+use baton_model::load::RecoveredQueue;
+use baton_model::position::{LANES, PAGE_SLOTS};
+use baton_model::record::{QueueId, RecordNumber, Removed};
+use baton_model::{Position, Priority, QueueAttributes, QueueName, Timestamp};
+
+use crate::backlog::{Backlog, Entry, PageTable};
+use crate::link::LinkKey;
+use crate::mark::Mark;
+
+pub struct Queue {
+    pub id: QueueId,
+    pub name: QueueName,
+    pub attributes: QueueAttributes,
+    /// The link that a temporary queue lives and dies with.
+    pub creator: Option<LinkKey>,
+    /// The record of its latest definition.
+    pub defined_after: RecordNumber,
+    pub backlog: Backlog,
+    pub next_sequence: [u64; LANES],
+    pub marks: [Mark; LANES],
+    /// The record that its latest delivery waits for, and so must the next.
+    pub barrier: RecordNumber,
+
+    /// Open for input, oldest first.
+    pub consumers: Vec<LinkKey>,
+    pub browsers: Vec<LinkKey>,
+    pub producers: Vec<LinkKey>,
+    /// Consumers that could take a message now, longest-waiting first.
+    pub waiting: VecDeque<LinkKey>,
+    /// Consumers and browsers that are owed the answer to a drain.
+    pub draining: Vec<LinkKey>,
+    /// On an `exclusive` queue, the consumer that is not standing by.
+    pub active: Option<LinkKey>,
+    pub opened_exclusively: bool,
+    /// Whether any consumer may be passing over particular messages.
+    pub has_skips: bool,
+    /// It is on the engine's list for the next dispatch.
+    pub dirty: bool,
+
+    pub uncommitted_puts: u64,
+    pub enqueued: u64,
+    pub dequeued: u64,
+    pub removed: Removed,
+}
+
+impl Queue {
+    pub fn new(id: QueueId, name: QueueName, attributes: QueueAttributes) -> Self {
+        Self {
+            id,
+            name,
+            attributes,
+            creator: None,
+            defined_after: 0,
+            backlog: Backlog::new(id, &[], &mut PageTable::default()),
+            next_sequence: [0; LANES],
+            marks: [Mark::default(); LANES],
+            barrier: 0,
+            consumers: Vec::new(),
+            browsers: Vec::new(),
+            producers: Vec::new(),
+            waiting: VecDeque::new(),
+            draining: Vec::new(),
+            active: None,
+            opened_exclusively: false,
+            has_skips: false,
+            dirty: false,
+            uncommitted_puts: 0,
+            enqueued: 0,
+            dequeued: 0,
+            removed: Removed::default(),
+        }
+    }
+
+    pub fn recovered(
+        stored: &RecoveredQueue,
+        attributes: QueueAttributes,
+        table: &mut PageTable,
+    ) -> Self {
+        let mark = |lane: usize| Mark::recovered(stored.marks[lane], stored.next_sequence[lane]);
+        Self {
+            backlog: Backlog::new(stored.id, &stored.pages, table),
+            next_sequence: stored.next_sequence,
+            marks: std::array::from_fn(mark),
+            removed: stored.removed,
+            ..Self::new(stored.id, stored.definition.name.clone(), attributes)
+        }
+    }
+
+    pub fn is_temporary(&self) -> bool {
+        self.creator.is_some()
+    }
+
+    /// The place at the back of a priority's lane. Only the first `page_fill` slots of each page
+    /// are used.
+    pub fn take_position(&mut self, priority: Priority, page_fill: usize) -> Position {
+        let next = &mut self.next_sequence[priority.lane()];
+        if (*next % PAGE_SLOTS as u64) as usize >= page_fill {
+            *next = next.next_multiple_of(PAGE_SLOTS as u64);
+        }
+        *next += 1;
+        Position::new(priority.lane(), *next - 1)
+    }
+
+    /// Whether `max_depth` leaves no room, given that `leaving` messages go in the same commit.
+    pub fn is_full(&self, leaving: u64) -> bool {
+        let limit = self.attributes.max_depth;
+        limit > 0 && self.backlog.depth + self.uncommitted_puts >= limit.saturating_add(leaving)
+    }
+
+    pub fn has_expired(&self, entry: &Entry, now: Timestamp) -> bool {
+        entry.info.expires_at <= now && !self.attributes.token
+    }
+
+    /// Keeps deliveries in order: returns what a delivery that follows from `record` waits for.
+    pub fn in_order_after(&mut self, record: RecordNumber) -> RecordNumber {
+        self.barrier = self.barrier.max(record);
+        self.barrier
+    }
+
+    pub fn forget_link(&mut self, key: LinkKey) {
+        for links in
+            [&mut self.consumers, &mut self.browsers, &mut self.producers, &mut self.draining]
+        {
+            links.retain(|other| *other != key);
+        }
+        self.waiting.retain(|other| *other != key);
+        self.active.take_if(|active| *active == key);
+        self.opened_exclusively &= !self.consumers.is_empty();
+    }
+
+    pub fn links(&self) -> impl Iterator<Item = LinkKey> {
+        self.consumers.iter().chain(&self.browsers).chain(&self.producers).copied()
+    }
+}

@@ -1,0 +1,176 @@
+//! Units of work: declare, commit and back out.
+
+use baton_model::limits::{MAX_UNIT_MESSAGES, MAX_UNITS_PER_CONNECTION};
+use baton_model::record::{Content, Record, RecordNumber};
+use baton_model::{ReasonCode, Refusal};
+
+use super::links::Return;
+use crate::connection::{Get, Unit};
+use crate::link::LinkKey;
+use crate::{ConnectionId, Effect, Engine, Outcome, StoreId, Tag, UnitId};
+
+fn unknown_unit() -> Refusal {
+    Refusal::new(ReasonCode::BACKED_OUT, "", "this connection has no such unit of work")
+}
+
+impl Engine {
+    pub(crate) fn unit_mut(&mut self, owner: ConnectionId, id: UnitId) -> Option<&mut Unit> {
+        self.connections.get_mut(&owner)?.units.get_mut(&id)
+    }
+
+    /// The unit, if it exists and may take one more message.
+    pub(crate) fn unit_with_room(&self, owner: ConnectionId, id: UnitId) -> Result<&Unit, Refusal> {
+        let unit = self.connections.get(&owner).and_then(|connection| connection.units.get(&id));
+        match unit.ok_or_else(unknown_unit)? {
+            unit if unit.messages() < MAX_UNIT_MESSAGES => Ok(unit),
+            _ => {
+                let cause = format!("a unit of work may hold {MAX_UNIT_MESSAGES} messages");
+                Err(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, "", cause))
+            }
+        }
+    }
+
+    pub(crate) fn doom(&mut self, owner: ConnectionId, unit: Option<UnitId>, refusal: &Refusal) {
+        if let Some(unit) = unit.and_then(|unit| self.unit_mut(owner, unit)) {
+            unit.doom(refusal);
+        }
+    }
+
+    pub(crate) fn declare(&mut self, key: LinkKey, tag: Tag) {
+        let unit = UnitId(self.serial());
+        let Some(producer) = self.producers.get_mut(&key) else { return };
+        let units = &mut self.connections.get_mut(&key.0).expect("a link has a connection").units;
+        let effect = if units.len() < MAX_UNITS_PER_CONNECTION {
+            units.insert(unit, Unit::new(key.1));
+            Effect::Declared { link: key.1, tag, unit }
+        } else {
+            let cause = format!("a connection may have {MAX_UNITS_PER_CONNECTION} units of work");
+            let refusal =
+                Some(Box::new(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, "", cause)));
+            Effect::Confirmed { link: key.1, tag: Some(tag), unit: None, refusal }
+        };
+        producer.channel.emit(&mut self.outbox, 0, effect);
+    }
+
+    pub(crate) fn discharge(&mut self, key: LinkKey, tag: Tag, id: UnitId, commit: bool) {
+        if !self.producers.contains_key(&key) {
+            return;
+        }
+        let writes = self.outbox.writes;
+        let unit = self.connections.get_mut(&key.0).and_then(|owner| owner.units.remove(&id));
+        let mut after = 0;
+        let refusal = match unit {
+            None => Some(unknown_unit().with_remedy("Declare a unit of work first.")),
+            Some(mut unit) => {
+                let obstacle = if commit { self.obstacle(&unit) } else { None };
+                let gets = std::mem::take(&mut unit.gets);
+                let committed = commit && obstacle.is_none();
+                if committed {
+                    self.commit(key.0, unit, &gets);
+                } else {
+                    let mut returns = Vec::new();
+                    self.back_out(key.0, unit, &gets, &mut returns);
+                    self.apply_returns(returns);
+                }
+                if self.outbox.writes != writes {
+                    after = self.outbox.latest();
+                }
+                self.settle_gets(key.0, &gets, after, committed);
+                obstacle
+            }
+        };
+        let refusal = refusal.map(Box::new);
+        let effect = Effect::Confirmed { link: key.1, tag: Some(tag), unit: None, refusal };
+        let producer = self.producers.get_mut(&key).expect("found above");
+        producer.channel.emit(&mut self.outbox, after, effect);
+    }
+
+    /// Why the unit cannot commit.
+    fn obstacle(&self, unit: &Unit) -> Option<Refusal> {
+        let backed_out = |object: &str, why: &dyn std::fmt::Display| {
+            Refusal::new(ReasonCode::BACKED_OUT, object, format!("the unit was backed out: {why}"))
+        };
+        if let Some(first) = &unit.doomed {
+            let why = format!("{} ({})", first.cause, first.code);
+            Some(backed_out(&first.object, &why).with_remedy(&*first.remedy))
+        } else if unit.uploads > 0 {
+            Some(backed_out("", &"one of its messages was still being sent"))
+        } else if unit.puts.iter().any(|put| !self.queues.contains_key(&put.queue)) {
+            Some(backed_out("", &"a queue that it put to was deleted"))
+        } else {
+            None
+        }
+    }
+
+    /// Everything here goes into one record.
+    fn commit(&mut self, owner: ConnectionId, unit: Unit, gets: &[Get]) {
+        self.inline_bytes -= unit.inline_bytes;
+        let writes = self.outbox.writes;
+        let outcome = |get: &Get| Return {
+            at: get.at,
+            link: (owner, get.link),
+            outcome: get.outcome.clone(),
+        };
+        // The puts keep their reserved room while the gets' outcomes look for room of their own.
+        let is_persistent = unit.puts.iter().any(|put| put.store == StoreId::Journal);
+        self.apply_returns(gets.iter().map(outcome).collect());
+        let after = match is_persistent || self.outbox.writes != writes {
+            true => self.outbox.open_record(),
+            false => 0,
+        };
+        for put in unit.puts {
+            self.queue_mut(put.queue).uncommitted_puts -= 1;
+            self.enqueue(put, after);
+        }
+    }
+
+    fn back_out(
+        &mut self,
+        owner: ConnectionId,
+        unit: Unit,
+        gets: &[Get],
+        returns: &mut Vec<Return>,
+    ) {
+        self.inline_bytes -= unit.inline_bytes;
+        for put in unit.puts {
+            if let Some(queue) = self.queues.get_mut(&put.queue) {
+                queue.uncommitted_puts -= 1;
+            }
+            if let Content::Staged(body) = put.content {
+                self.outbox.record(put.store, Record::Discard { body });
+            }
+        }
+        let failed =
+            |get: &Get| Return { at: get.at, link: (owner, get.link), outcome: Outcome::Failed };
+        returns.extend(gets.iter().map(failed));
+    }
+
+    /// Backs out the units that a coordinator link declared. The caller applies the returns.
+    pub(crate) fn back_out_units_of(&mut self, key: LinkKey, returns: &mut Vec<Return>) {
+        let Some(connection) = self.connections.get_mut(&key.0) else { return };
+        let units: Vec<_> =
+            connection.units.extract_if(.., |_, unit| unit.coordinator == key.1).collect();
+        for (_, mut unit) in units {
+            let gets = std::mem::take(&mut unit.gets);
+            self.back_out(key.0, unit, &gets, returns);
+            self.settle_gets(key.0, &gets, 0, false);
+        }
+    }
+
+    fn settle_gets(
+        &mut self,
+        owner: ConnectionId,
+        gets: &[Get],
+        after: RecordNumber,
+        applied: bool,
+    ) {
+        for get in gets {
+            let Some(consumer) = self.consumers.get_mut(&(owner, get.link)) else { continue };
+            consumer.in_units -= 1;
+            if let Some(tag) = get.tag {
+                let effect = Effect::Settled { link: get.link, tag, applied };
+                consumer.channel.emit(&mut self.outbox, after, effect);
+            }
+        }
+    }
+}
