@@ -18,7 +18,7 @@ pub struct Connection {
     pub barrier: RecordNumber,
     /// A quiesce has woken one of its gets.
     pub woken: bool,
-    /// It asked for the stop, and learns of the end by losing its connection.
+    /// It asked for the stop, so it is kept until the process ends: that is its answer.
     pub awaits_stop: bool,
 }
 

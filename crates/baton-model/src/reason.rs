@@ -95,6 +95,9 @@ catalogue! {
     2059 Q_MGR_NOT_AVAILABLE
         "The queue manager did not answer."
         "Start it with `baton serve`, or check the address."
+    2072 SYNCPOINT_NOT_AVAILABLE
+        "The unit of work does not exist on this connection, or has ended. Nothing was done in it."
+        "Begin a new unit of work."
     2085 UNKNOWN_OBJECT_NAME
         "There is no object of that name."
         "Check the name, which is case-sensitive, or create it with `baton queue create NAME`."

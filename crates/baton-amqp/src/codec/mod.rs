@@ -39,6 +39,9 @@ pub enum DecodeError {
     /// A mandatory field is null or absent.
     #[error("the mandatory field {0} is missing")]
     MissingField(&'static str),
+    /// The start of a message does not reach its body.
+    #[error("the sections before the message body are too large")]
+    BodyNotReached,
     /// Any other broken rule.
     #[error("{0}")]
     Invalid(&'static str),

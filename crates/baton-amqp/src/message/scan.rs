@@ -47,12 +47,28 @@ pub fn scan(bytes: &[u8], complete: bool) -> Result<Scan<'_>, DecodeError> {
         if order.last() >= descriptor::DATA || scan.application_properties.is_some() {
             return Ok(scan);
         }
-        return Err(DecodeError::Invalid("the sections before the message body are too large"));
+        return Err(DecodeError::BodyNotReached);
     }
     result.map(|()| scan)
 }
 
 impl<'a> Scan<'a> {
+    /// For a body that begins with binary or a string: where those bytes lie, going by their
+    /// announced length. They may reach past the end of an incomplete message.
+    pub fn first_contents(&self) -> Option<Range<u64>> {
+        let mut reader = Reader::new(self.bytes.get(self.body_offset..)?);
+        reader.descriptor().ok()?;
+        let (preamble, length) = match *reader.rest() {
+            [code::BINARY8 | code::STRING8, length, ..] => (2, length.into()),
+            [code::BINARY32 | code::STRING32, a, b, c, d, ..] => {
+                (5, u32::from_be_bytes([a, b, c, d]))
+            }
+            _ => return None,
+        };
+        let start = (self.bytes.len() - reader.rest().len() + preamble) as u64;
+        Some(start..start + u64::from(length))
+    }
+
     /// Decodes one application property.
     pub fn application_property(&self, name: &str) -> Result<Option<Value>, DecodeError> {
         self.find(&self.application_properties, name)

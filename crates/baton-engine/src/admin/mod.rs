@@ -42,8 +42,8 @@ impl Engine {
         let show = |engine: &Self, id| AdminReply::Queue(Box::new(engine.queue_status(id)));
         Ok(match request {
             AdminRequest::Status => AdminReply::Status(self.status()),
-            // The caller stops the engine once it has this reply on its way to the client.
-            AdminRequest::Stop { .. } => {
+            AdminRequest::Stop { immediate, timeout_ms } => {
+                self.stop(immediate, timeout_ms, self.now);
                 self.connections.get_mut(&from).expect("a link has a connection").awaits_stop =
                     true;
                 AdminReply::Done

@@ -56,9 +56,7 @@ impl Engine {
         let connection = self.connections.remove(&id).expect("found above");
         let after =
             if self.outbox.writes == writes { connection.barrier } else { self.outbox.latest() };
-        if !(connection.awaits_stop && ending == Ending::BrokerClosed) {
-            self.outbox.emit(id, after, Effect::Disconnected { refusal });
-        }
+        self.outbox.emit(id, after, Effect::Disconnected { refusal });
     }
 
     pub(crate) fn open_producer(&mut self, key: LinkKey, target: Target) {
@@ -168,7 +166,7 @@ impl Engine {
     }
 
     /// Takes back all that some links of one connection hold, in one step.
-    fn remove_links(&mut self, links: &[LinkKey], ending: Ending) {
+    pub(crate) fn remove_links(&mut self, links: &[LinkKey], ending: Ending) {
         let mut returns = Vec::new();
         for &key in links {
             self.abort_put(key);

@@ -4,7 +4,7 @@ use baton_model::{ReasonCode, Refusal, Timestamp};
 
 use super::links::Ending;
 use crate::connection::{Connection, Unit};
-use crate::link::Consumer;
+use crate::link::{Consumer, Destination, LinkKey};
 use crate::{ConnectionId, Engine};
 
 /// How long a quiesce waits for acknowledgements outside any unit of work. Not long: a prefetched
@@ -43,7 +43,7 @@ impl Engine {
         }
     }
 
-    /// Every connection has been ended. Once its records are durable, the engine is finished.
+    /// All work has been ended. Once its records are durable, the engine is finished.
     pub fn is_stopped(&self) -> bool {
         self.phase == Phase::Stopped
     }
@@ -77,9 +77,23 @@ impl Engine {
         let mut connections: Vec<ConnectionId> = self.connections.keys().copied().collect();
         connections.sort_unstable();
         for id in connections {
-            self.end_connection(id, Ending::BrokerClosed, Some(Box::new(refusal.clone())));
+            if self.connections[&id].awaits_stop {
+                self.remove_links(&self.working_links(id), Ending::BrokerClosed);
+            } else {
+                self.end_connection(id, Ending::BrokerClosed, Some(Box::new(refusal.clone())));
+            }
         }
         true
+    }
+
+    /// A connection's links, but for those that carry admin requests and their replies.
+    fn working_links(&self, id: ConnectionId) -> Vec<LinkKey> {
+        let is_admin = |key: &LinkKey| match self.consumers.get(key) {
+            Some(consumer) => self.queues[&consumer.queue].is_temporary(),
+            None => self.producers[key].destination == Destination::Admin,
+        };
+        let links = self.connections[&id].links.iter().map(|link| (id, *link));
+        links.filter(|key| !is_admin(key)).collect()
     }
 
     fn stopping_refusal(&self) -> Refusal {

@@ -10,7 +10,11 @@ use crate::link::LinkKey;
 use crate::{ConnectionId, Effect, Engine, Outcome, StoreId, Tag, UnitId};
 
 fn unknown_unit() -> Refusal {
-    Refusal::new(ReasonCode::BACKED_OUT, "", "this connection has no such unit of work")
+    Refusal::new(
+        ReasonCode::SYNCPOINT_NOT_AVAILABLE,
+        "",
+        "this connection has no such unit of work",
+    )
 }
 
 impl Engine {
@@ -60,7 +64,7 @@ impl Engine {
         let unit = self.connections.get_mut(&key.0).and_then(|owner| owner.units.remove(&id));
         let mut after = 0;
         let refusal = match unit {
-            None => Some(unknown_unit().with_remedy("Declare a unit of work first.")),
+            None => Some(unknown_unit()),
             Some(mut unit) => {
                 let obstacle = if commit { self.obstacle(&unit) } else { None };
                 let gets = std::mem::take(&mut unit.gets);

@@ -1,0 +1,182 @@
+//! Turning a message's frames into the pieces that the engine takes: the whole, or its chunks.
+
+use baton_amqp::{DecodeError, Header, Scan, scan};
+use baton_model::limits::CHUNK_BYTES;
+use baton_model::{ReasonCode, Refusal};
+use bytes::{Buf, Bytes, BytesMut};
+
+use crate::hub::wall_clock;
+
+/// The longest that a body section's descriptor and length can be.
+const BODY_PREAMBLE_BYTES: usize = 64;
+
+/// What the sections before the body say.
+#[derive(Clone)]
+pub struct Envelope {
+    pub header: Header,
+    /// In milliseconds.
+    pub time_to_live: Option<u64>,
+    pub to: Option<String>,
+    /// The stored bytes that come before the body's own.
+    overhead: u64,
+    /// The length that the first body section announces.
+    announced: u64,
+}
+
+pub struct Piece {
+    pub bytes: Bytes,
+    /// The body's length, as far as it is known.
+    pub length: u64,
+    pub more: bool,
+}
+
+#[derive(Default)]
+pub struct Assembler {
+    buffer: BytesMut,
+    /// Known once the first chunk has been cut, with the bytes handed on so far.
+    started: Option<(Envelope, u64)>,
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Refusal {
+    Refusal::new(ReasonCode::FORMAT_ERROR, "", format!("the message is malformed: {cause}"))
+}
+
+fn envelope_too_large() -> Refusal {
+    let cause = format!("the sections before the body are longer than {CHUNK_BYTES} bytes");
+    Refusal::new(ReasonCode::MSG_TOO_BIG_FOR_Q_MGR, "", cause)
+}
+
+impl Envelope {
+    /// Also returns where the stored bytes begin.
+    fn read(bytes: &[u8], complete: bool, wants_to: bool) -> Result<(Self, usize), Refusal> {
+        let scan = scan(bytes, complete).map_err(|error| match error {
+            DecodeError::BodyNotReached => envelope_too_large(),
+            error => malformed(error),
+        })?;
+        let before_body = scan.body_offset - scan.stored_offset;
+        if before_body + BODY_PREAMBLE_BYTES > CHUNK_BYTES {
+            return Err(envelope_too_large());
+        }
+        let body_offset = scan.body_offset as u64;
+        let contents = scan.first_contents().unwrap_or(body_offset..body_offset);
+        let envelope = Self {
+            header: scan.header,
+            time_to_live: time_to_live(&scan),
+            to: scan.to.filter(|_| wants_to).map(str::to_owned),
+            overhead: contents.start - scan.stored_offset as u64,
+            announced: contents.end - contents.start,
+        };
+        Ok((envelope, scan.stored_offset))
+    }
+
+    fn piece(&self, bytes: Bytes, stored_so_far: u64, more: bool) -> Piece {
+        let length = stored_so_far.saturating_sub(self.overhead).max(self.announced);
+        Piece { bytes, length, more }
+    }
+}
+
+/// The `ttl` is preferred because it does not depend on the client's clock.
+fn time_to_live(scan: &Scan<'_>) -> Option<u64> {
+    let until = |at: u64| at.saturating_sub(wall_clock());
+    let absolute =
+        || u64::try_from(scan.absolute_expiry_time?.0).ok().filter(|at| *at > 0).map(until);
+    scan.header.ttl.filter(|ttl| *ttl > 0).map(u64::from).or_else(absolute)
+}
+
+impl Assembler {
+    pub fn buffered(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Takes a frame's payload, and hands `sink` every piece that is ready. After an error, the
+    /// caller starts afresh.
+    pub fn push(
+        &mut self,
+        payload: &[u8],
+        more: bool,
+        wants_to: bool,
+        mut sink: impl FnMut(&Envelope, Piece),
+    ) -> Result<(), Refusal> {
+        if self.started.is_none() && self.buffer.is_empty() && !more && payload.len() <= CHUNK_BYTES
+        {
+            let (envelope, start) = Envelope::read(payload, true, wants_to)?;
+            // A copy, so that one queued message cannot pin a whole read buffer.
+            let bytes = Bytes::copy_from_slice(&payload[start..]);
+            sink(&envelope, envelope.piece(bytes, (payload.len() - start) as u64, false));
+            return Ok(());
+        }
+        self.buffer.extend_from_slice(payload);
+        if more && self.buffer.len() <= CHUNK_BYTES {
+            return Ok(());
+        }
+        let (envelope, mut handed_on) = match self.started.take() {
+            Some(started) => started,
+            None => {
+                let (envelope, start) = Envelope::read(&self.buffer, !more, wants_to)?;
+                self.buffer.advance(start);
+                (envelope, 0)
+            }
+        };
+        while self.buffer.len() > CHUNK_BYTES {
+            handed_on += CHUNK_BYTES as u64;
+            sink(
+                &envelope,
+                envelope.piece(self.buffer.split_to(CHUNK_BYTES).freeze(), handed_on, true),
+            );
+        }
+        if more {
+            self.started = Some((envelope, handed_on));
+        } else {
+            let last = Bytes::copy_from_slice(&std::mem::take(&mut self.buffer));
+            handed_on += last.len() as u64;
+            sink(&envelope, envelope.piece(last, handed_on, false));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use baton_amqp::Message;
+
+    use super::*;
+
+    #[test]
+    fn any_framing_gives_full_chunks_the_same_bytes_and_the_exact_length() {
+        for length in [0, 300, CHUNK_BYTES - 8, CHUNK_BYTES - 7, CHUNK_BYTES, 3 * CHUNK_BYTES - 8] {
+            let body: Vec<u8> = (0..length).map(|i| (i % 251) as u8).collect();
+            let (mut stored, mut sent) = (Vec::new(), Header::default().encode().to_vec());
+            Message::data(body).encode(&mut stored);
+            sent.extend(&stored);
+            for frame in [500, 100_000, usize::MAX] {
+                let (mut assembler, mut pieces) = (Assembler::default(), Vec::new());
+                let frames: Vec<_> = sent.chunks(frame).collect();
+                for (index, payload) in frames.iter().enumerate() {
+                    let more = index + 1 < frames.len();
+                    assembler.push(payload, more, false, |_, piece| pieces.push(piece)).unwrap();
+                }
+                let (last, earlier) = pieces.split_last().unwrap();
+                assert!(earlier.iter().all(|piece| piece.more && piece.bytes.len() == CHUNK_BYTES));
+                assert!(!last.more && (1..=CHUNK_BYTES).contains(&last.bytes.len()));
+                assert!(pieces.iter().all(|piece| piece.length == length as u64));
+                assert_eq!(
+                    pieces.iter().flat_map(|p| p.bytes.to_vec()).collect::<Vec<_>>(),
+                    stored
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn properties_longer_than_a_chunk_are_refused_as_too_big() {
+        let mut message = Message::value("x");
+        message.application_properties.insert("big", "y".repeat(2 * CHUNK_BYTES));
+        let mut bytes = Vec::new();
+        message.encode(&mut bytes);
+        for (payload, more) in [(&bytes[..], false), (&bytes[..CHUNK_BYTES + 1], true)] {
+            let refusal =
+                Assembler::default().push(payload, more, false, |_, _| panic!()).unwrap_err();
+            assert_eq!(refusal.code, ReasonCode::MSG_TOO_BIG_FOR_Q_MGR);
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! One client's connection, without its socket.
+
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use baton_amqp::{Attach, Config, Connection, Error, Event, LinkId, ProtocolError, TxnId};
+use baton_engine::{Command, ConnectionId, Effect, UnitId};
+use baton_model::admin::Peer;
+use baton_model::refusal::Printable;
+use baton_model::{ReasonCode, Refusal};
+use bytes::BytesMut;
+use rustc_hash::FxHashMap;
+
+use super::Shared;
+use super::errors::{Scope, to_error};
+use super::inbound::Inbound;
+use super::outbound::Outbound;
+
+/// Translates between the wire and the engine. Its owner feeds it bytes and effects, and carries
+/// away `commands` and the wire's output.
+pub struct Client {
+    pub wire: Connection,
+    pub commands: Vec<Command>,
+    pub(super) id: ConnectionId,
+    pub(super) shared: Arc<Shared>,
+    pub(super) peer: Peer,
+    pub(super) authenticated: bool,
+    pub(super) idle_timeout: Duration,
+    pub(super) is_open: bool,
+    /// We have sent our close, and the engine has nothing more to say.
+    pub is_closed: bool,
+    /// Links on which the client sends, and receives.
+    pub(super) inbound: FxHashMap<LinkId, Inbound>,
+    pub(super) outbound: FxHashMap<LinkId, Outbound>,
+    /// Answers to attaches that the engine has yet to decide.
+    pub(super) answers: FxHashMap<LinkId, Box<Attach>>,
+    /// Links that the client has detached, and whether it closed them.
+    detached: FxHashMap<LinkId, bool>,
+    /// Links with something to send that wait only for room in the output.
+    pub(super) sendable: VecDeque<LinkId>,
+    /// The bytes of half-received messages.
+    pub(super) assembling: usize,
+}
+
+pub(super) fn to_engine(link: LinkId) -> baton_engine::LinkId {
+    baton_engine::LinkId(link.0)
+}
+
+fn to_wire(link: baton_engine::LinkId) -> LinkId {
+    LinkId(link.0)
+}
+
+impl Client {
+    pub fn new(
+        id: ConnectionId,
+        address: SocketAddr,
+        idle_timeout: Duration,
+        shared: Arc<Shared>,
+    ) -> Self {
+        Self {
+            wire: Connection::server(Config::default(), shared.auth.offer(), Duration::ZERO),
+            commands: Vec::new(),
+            id,
+            shared,
+            peer: Peer { address: address.to_string(), ..Peer::default() },
+            authenticated: false,
+            idle_timeout,
+            is_open: false,
+            is_closed: false,
+            inbound: FxHashMap::default(),
+            outbound: FxHashMap::default(),
+            answers: FxHashMap::default(),
+            detached: FxHashMap::default(),
+            sendable: VecDeque::new(),
+            assembling: 0,
+        }
+    }
+
+    pub fn on_input(&mut self, input: &mut BytesMut, now: Duration) {
+        loop {
+            match self.wire.poll_event(input, now) {
+                Ok(Some(event)) => self.on_event(event, now),
+                Ok(None) => return,
+                Err(error) => return self.give_up(&error, ""),
+            }
+        }
+    }
+
+    pub fn on_timer(&mut self, now: Duration) {
+        if let Err(error) = self.wire.handle_timeout(now) {
+            let remedy = ", so its units of work are backed out. A client that blocks while it \
+                          works, as blocking Proton code does, sends no heartbeats: run the \
+                          handler on another thread, or raise the listener's idle_timeout";
+            self.give_up(&error, if self.is_open { remedy } else { "" });
+        }
+    }
+
+    fn give_up(&mut self, error: &ProtocolError, more: &str) {
+        if !std::mem::replace(&mut self.is_closed, true) {
+            tracing::warn!("closed {}: {}{more}", self.describe(), Printable(&error.description));
+        }
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let Peer { address, client_id, .. } = &self.peer;
+        match self.is_open {
+            true => format!("connection {} ({} at {address})", self.id.0, Printable(client_id)),
+            false => format!("a connection from {address}"),
+        }
+    }
+
+    fn on_event(&mut self, event: Event, now: Duration) {
+        match event {
+            Event::Transfer(transfer) => self.on_transfer(transfer),
+            Event::SentUpdated(update) => self.on_outcome(update),
+            Event::Flow { link, limit, drain } => {
+                self.commands.push(Command::Credit { link: to_engine(link), limit, drain });
+            }
+            Event::WindowOpened { .. } => self.on_window_opened(),
+            Event::SaslInit(init) => self.on_sasl(&init.mechanism, init.initial_response),
+            Event::SaslResponse(response) => self.on_sasl("PLAIN", Some(response)),
+            Event::Opened(open) => self.on_open(&open, now),
+            Event::AttachRequested { link, attach, .. } => self.on_attach(link, &attach),
+            Event::Detached { link, closed, answer_owed: true, .. } => {
+                // Answered once the engine has made the link's outcomes durable.
+                self.detached.insert(link, closed);
+                self.commands.push(Command::Close { link: to_engine(link) });
+            }
+            Event::SessionEnded { links, .. } => links.into_iter().for_each(|link| {
+                self.forget(link);
+                self.commands.push(Command::Close { link: to_engine(link) });
+            }),
+            Event::Closed { error } if !self.is_closed => {
+                self.commands.push(Command::Disconnect { lost: error.is_some() });
+            }
+            _ => {}
+        }
+    }
+
+    pub fn on_effect(&mut self, effect: Effect) {
+        match effect {
+            Effect::Deliver { link, delivery } => self.on_deliver(to_wire(link), delivery),
+            Effect::Confirmed { link, tag, unit, refusal } => {
+                self.on_confirmed(to_wire(link), tag, unit, refusal.as_deref());
+            }
+            Effect::Declared { link, tag, unit } => self.on_declared(to_wire(link), tag, unit),
+            Effect::Settled { link, tag, applied } => self.on_settled(to_wire(link), tag, applied),
+            Effect::Drained { link, count } => self.on_drained(to_wire(link), count),
+            Effect::Chunk { link, bytes } => self.on_chunk(to_wire(link), bytes),
+            Effect::AdminReply { link, tag, reply } => {
+                self.on_admin_reply(to_wire(link), tag, &reply)
+            }
+            Effect::Opened { link, queue } => self.on_opened(to_wire(link), queue),
+            Effect::Closed { link, refusal } => self.detach(to_wire(link), refusal.as_deref()),
+            Effect::Disconnected { refusal } => self.close(refusal.as_deref()),
+        }
+    }
+
+    pub(super) fn error(&self, refusal: &Refusal) -> Error {
+        to_error(refusal, Scope::LinkOrDelivery, self.is_qpid_jms())
+    }
+
+    pub(super) fn is_qpid_jms(&self) -> bool {
+        self.peer.product.starts_with("QpidJMS")
+    }
+
+    /// Ends a link that the engine thinks is well.
+    pub(super) fn fail_link(&mut self, link: LinkId, refusal: &Refusal) {
+        self.detach(link, Some(refusal));
+        self.commands.push(Command::Close { link: to_engine(link) });
+    }
+
+    pub(super) fn detach(&mut self, link: LinkId, refusal: Option<&Refusal>) {
+        self.send_now(link);
+        let closed = self.detached.get(&link).is_none_or(|closed| *closed);
+        // A link that the client ended needs no reason, but an attach must never be left unanswered.
+        self.wire.detach(link, closed, refusal.map(|refusal| self.error(refusal)));
+        self.forget(link);
+    }
+
+    fn forget(&mut self, link: LinkId) {
+        if let Some(inbound) = self.inbound.remove(&link) {
+            self.assembling -= inbound.assembler.buffered();
+        }
+        self.outbound.remove(&link);
+        self.answers.remove(&link);
+        self.detached.remove(&link);
+    }
+
+    pub fn close(&mut self, refusal: Option<&Refusal>) {
+        for link in std::mem::take(&mut self.sendable) {
+            self.send_now(link);
+        }
+        self.wire.close(refusal.map(|refusal| to_error(refusal, Scope::Connection, false)));
+        self.is_closed = true;
+    }
+
+    pub fn close_for_exit(&mut self) {
+        let cause = "the queue manager has stopped";
+        self.close(Some(&Refusal::new(ReasonCode::Q_MGR_STOPPING, &self.shared.name, cause)));
+    }
+
+    /// With the epoch in it, an id from before a restart never names a later unit.
+    pub(super) fn transaction_id(&self, unit: UnitId) -> TxnId {
+        let id = u128::from(self.shared.epoch) << 64 | u128::from(unit.0);
+        TxnId::new(&id.to_be_bytes()).expect("16 bytes fit")
+    }
+
+    /// An id that we did not make gives a unit that does not exist.
+    pub(super) fn unit_of(&self, id: TxnId) -> UnitId {
+        let id = <[u8; 16]>::try_from(&id[..]).map_or(0, u128::from_be_bytes);
+        UnitId(if (id >> 64) as u64 == self.shared.epoch { id as u64 } else { 0 })
+    }
+}

@@ -1,0 +1,43 @@
+//! Refusals as AMQP errors.
+
+use baton_amqp::{Error, condition};
+use baton_model::{ReasonCode, Refusal, wire};
+
+/// What an error ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Connection,
+    LinkOrDelivery,
+}
+
+pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
+    let condition = match refusal.code {
+        ReasonCode::UNKNOWN_OBJECT_NAME | ReasonCode::UNKNOWN_REMOTE_Q_MGR => condition::NOT_FOUND,
+        ReasonCode::NOT_AUTHORIZED => condition::UNAUTHORIZED_ACCESS,
+        ReasonCode::OBJECT_IN_USE => condition::RESOURCE_LOCKED,
+        ReasonCode::Q_DELETED => condition::RESOURCE_DELETED,
+        ReasonCode::SYNCPOINT_LIMIT_REACHED
+        | ReasonCode::Q_FULL
+        | ReasonCode::Q_SPACE_NOT_AVAILABLE
+        | ReasonCode::RESOURCE_PROBLEM => condition::RESOURCE_LIMIT_EXCEEDED,
+        ReasonCode::MSG_TOO_BIG_FOR_Q | ReasonCode::MSG_TOO_BIG_FOR_Q_MGR => {
+            condition::MESSAGE_SIZE_EXCEEDED
+        }
+        ReasonCode::GET_INHIBITED | ReasonCode::PUT_INHIBITED => condition::NOT_ALLOWED,
+        ReasonCode::MISSING_REPLY_TO_Q
+        | ReasonCode::OPTIONS_ERROR
+        | ReasonCode::OBJECT_NAME_ERROR => condition::INVALID_FIELD,
+        ReasonCode::FORMAT_ERROR => condition::DECODE_ERROR,
+        // Qpid JMS takes the standard condition to mean that the outcome is in doubt.
+        ReasonCode::BACKED_OUT if is_qpid_jms => condition::PRECONDITION_FAILED,
+        ReasonCode::BACKED_OUT => condition::TRANSACTION_ROLLBACK,
+        ReasonCode::SYNCPOINT_NOT_AVAILABLE => condition::TRANSACTION_UNKNOWN_ID,
+        _ if scope == Scope::Connection => condition::CONNECTION_FORCED,
+        _ => condition::DETACH_FORCED,
+    };
+    Error::new(condition, refusal.to_string())
+        .with_info(wire::INFO_REASON_CODE, refusal.code.0.cast_signed())
+        .with_info(wire::INFO_OBJECT, &*refusal.object)
+        .with_info(wire::INFO_CAUSE, &*refusal.cause)
+        .with_info(wire::INFO_REMEDY, &*refusal.remedy)
+}

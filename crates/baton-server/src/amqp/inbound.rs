@@ -1,0 +1,253 @@
+//! Links on which the client sends: puts, transaction control and admin requests.
+
+use baton_amqp::{Control, DeliveryState, IncomingTransfer, LinkId, Outcome};
+use baton_engine::{Command, Put, Tag, UnitId};
+use baton_model::address::PutOverrides;
+use baton_model::{Priority, ReasonCode, Refusal};
+use bytes::Bytes;
+
+use super::admin::Requests;
+use super::assembler::{Assembler, Envelope, Piece};
+use super::client::{Client, to_engine};
+
+/// Wide enough for one producer to fill a group commit. Bytes are bounded elsewhere.
+const PUT_CREDIT: u32 = 8192;
+const REQUEST_CREDIT: u32 = 64;
+/// The most that one connection may have in half-received messages, at under 400 KiB a link.
+const MAX_ASSEMBLING_BYTES: usize = 32 << 20;
+
+pub enum Purpose {
+    Queue(PutOverrides),
+    Relay,
+    Admin(Requests),
+    Coordinator,
+}
+
+pub struct Inbound {
+    pub purpose: Purpose,
+    pub assembler: Assembler,
+    /// The receiver settle mode is `second`.
+    sender_settles_first: bool,
+    /// The rest of the current delivery is ignored: it has been refused.
+    skipping: bool,
+    /// Deliveries since credit was last granted, and those that await their outcome.
+    arrived: u32,
+    unconfirmed: u32,
+    granted: u32,
+}
+
+impl Inbound {
+    pub fn new(purpose: Purpose, sender_settles_first: bool) -> Self {
+        let assembler = Assembler::default();
+        Self {
+            purpose,
+            assembler,
+            sender_settles_first,
+            skipping: false,
+            arrived: 0,
+            unconfirmed: 0,
+            granted: 0,
+        }
+    }
+}
+
+/// What is the same for every piece of a put.
+#[derive(Clone, Copy)]
+pub struct PutContext {
+    pub link: LinkId,
+    pub tag: Option<Tag>,
+    pub unit: Option<UnitId>,
+}
+
+impl PutContext {
+    pub fn put(
+        self,
+        envelope: &Envelope,
+        piece: Piece,
+        to: Option<String>,
+        imposed: PutOverrides,
+    ) -> Command {
+        Command::Put(Put {
+            link: to_engine(self.link),
+            tag: self.tag,
+            unit: self.unit,
+            to,
+            durable: imposed.persistent.unwrap_or(envelope.header.durable),
+            priority: imposed.priority.unwrap_or(Priority::capped(envelope.header.priority)),
+            time_to_live: match imposed.time_to_live {
+                Some(imposed) => Some(imposed).filter(|lifetime| *lifetime > 0),
+                None => envelope.time_to_live,
+            },
+            length: piece.length,
+            bytes: piece.bytes,
+            more: piece.more,
+        })
+    }
+
+    /// Goes through the engine, to keep its place among the link's outcomes and to doom its unit.
+    pub fn refuse(self, refusal: Refusal) -> Command {
+        let Self { link, tag, unit } = self;
+        Command::RefusePut { link: to_engine(link), tag, unit, refusal: Box::new(refusal) }
+    }
+}
+
+impl Client {
+    pub(super) fn on_transfer(&mut self, transfer: IncomingTransfer) {
+        let link = transfer.link;
+        let unit =
+            transfer.state.as_ref().and_then(DeliveryState::txn_id).map(|id| self.unit_of(id));
+        let context =
+            PutContext { link, tag: (!transfer.settled).then_some(transfer.delivery_id), unit };
+        let Some(inbound) = self.inbound.get_mut(&link) else { return };
+        inbound.skipping &= !transfer.first;
+        let mut assembler = std::mem::take(&mut inbound.assembler);
+        self.assembling -= assembler.buffered();
+
+        let taken = match (inbound.skipping, transfer.aborted) {
+            (true, _) => Ok(()),
+            (_, true) => {
+                self.commands.push(Command::AbortPut { link: to_engine(link) });
+                Ok(())
+            }
+            _ => self.take_frame(&mut assembler, &transfer, context),
+        };
+        let inbound = self.inbound.get_mut(&link).expect("found above");
+        if let Err(refusal) = taken {
+            inbound.skipping = true;
+            self.commands.push(context.refuse(refusal));
+        } else if transfer.more {
+            self.assembling += assembler.buffered();
+            inbound.assembler = assembler;
+        }
+        inbound.arrived += u32::from(transfer.first);
+        if !transfer.more {
+            inbound.unconfirmed =
+                inbound.unconfirmed.wrapping_add(u32::from(context.tag.is_some()));
+            self.renew_credit(link);
+        }
+    }
+
+    fn take_frame(
+        &mut self,
+        assembler: &mut Assembler,
+        transfer: &IncomingTransfer,
+        context: PutContext,
+    ) -> Result<(), Refusal> {
+        let (payload, more) = (&transfer.payload[..], transfer.more);
+        if transfer.message_format != 0 {
+            let cause = format!("message-format {} is not supported", transfer.message_format);
+            return Err(Refusal::new(ReasonCode::FORMAT_ERROR, "", cause));
+        } else if more && self.assembling > MAX_ASSEMBLING_BYTES {
+            let cause = "too many large messages are being sent at once on this connection";
+            return Err(Refusal::new(ReasonCode::RESOURCE_PROBLEM, "", cause)
+                .with_remedy("Send fewer at a time."));
+        }
+        if let Purpose::Queue(imposed) = self.inbound[&context.link].purpose {
+            let put = |envelope: &Envelope, piece| {
+                self.commands.push(context.put(envelope, piece, None, imposed))
+            };
+            return assembler.push(payload, more, false, put);
+        }
+        let mut pieces = Vec::new();
+        assembler
+            .push(payload, more, true, |envelope, piece| pieces.push((envelope.clone(), piece)))?;
+        pieces.into_iter().try_for_each(|(envelope, piece)| {
+            match self.inbound[&context.link].purpose {
+                Purpose::Relay => self.relay(context, &envelope, piece),
+                _ if piece.more => {
+                    let cause = "a request may not be longer than 256 KiB";
+                    Err(Refusal::new(ReasonCode::MSG_TOO_BIG_FOR_Q_MGR, "", cause)
+                        .with_remedy("Send less."))
+                }
+                Purpose::Coordinator => {
+                    self.control(context.link, transfer.delivery_id, &piece.bytes)
+                }
+                _ => self.admin_request(context, &piece.bytes),
+            }
+        })
+    }
+
+    fn relay(
+        &mut self,
+        context: PutContext,
+        envelope: &Envelope,
+        piece: Piece,
+    ) -> Result<(), Refusal> {
+        let address = envelope.to.as_deref().map(|to| self.queue_address(to, &[])).transpose()?;
+        let imposed = address.as_ref().map(|address| address.overrides).unwrap_or_default();
+        let to = address.map(|address| address.name.to_owned());
+        self.commands.push(context.put(envelope, piece, to, imposed));
+        Ok(())
+    }
+
+    fn control(&mut self, link: LinkId, tag: Tag, message: &Bytes) -> Result<(), Refusal> {
+        let link = to_engine(link);
+        let control = Control::decode(message)
+            .map_err(|error| Refusal::new(ReasonCode::FORMAT_ERROR, "", error.to_string()))?;
+        self.commands.push(match control {
+            Control::Declare { global_id: None } => Command::Declare { link, tag },
+            Control::Declare { .. } => {
+                let cause = "distributed transactions are not supported";
+                return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", cause));
+            }
+            Control::Discharge { txn_id, fail } => {
+                Command::Discharge { link, tag, unit: self.unit_of(txn_id), commit: !fail }
+            }
+        });
+        Ok(())
+    }
+
+    /// Tops credit up once half of it is spent and answered, so that an unanswered producer stalls.
+    pub(super) fn renew_credit(&mut self, link: LinkId) {
+        let Some(inbound) = self.inbound.get_mut(&link) else { return };
+        let window = match inbound.purpose {
+            Purpose::Queue(_) | Purpose::Relay => PUT_CREDIT,
+            Purpose::Admin(_) | Purpose::Coordinator => REQUEST_CREDIT,
+        };
+        // An early refusal is answered before its last frame is counted, hence the sign.
+        let unconfirmed = inbound.unconfirmed.cast_signed().max(0).cast_unsigned();
+        let left = inbound.granted.saturating_sub(inbound.arrived);
+        if left + unconfirmed <= window / 2
+            && self.wire.set_credit(link, window - unconfirmed).is_ok()
+        {
+            (inbound.granted, inbound.arrived) = (window - unconfirmed, 0);
+        }
+    }
+
+    pub(super) fn on_confirmed(
+        &mut self,
+        link: LinkId,
+        tag: Option<Tag>,
+        unit: Option<UnitId>,
+        refusal: Option<&Refusal>,
+    ) {
+        let outcome =
+            refusal.map_or(Outcome::Accepted, |refusal| Outcome::rejected(self.error(refusal)));
+        match (tag, unit, refusal) {
+            (Some(tag), None, _) => self.answer(link, tag, outcome.into()),
+            (Some(tag), Some(unit), _) => {
+                let txn_id = self.transaction_id(unit);
+                self.answer(
+                    link,
+                    tag,
+                    DeliveryState::Transactional { txn_id, outcome: Some(outcome) },
+                );
+            }
+            // A settled transfer has no outcome; this is the only way to tell its sender.
+            (None, None, Some(refusal)) => self.fail_link(link, refusal),
+            // In a unit of work, the commit will.
+            (None, ..) => {}
+        }
+    }
+
+    pub(super) fn on_declared(&mut self, link: LinkId, tag: Tag, unit: UnitId) {
+        self.answer(link, tag, Outcome::Declared(self.transaction_id(unit)).into());
+    }
+
+    fn answer(&mut self, link: LinkId, tag: Tag, state: DeliveryState) {
+        let Some(inbound) = self.inbound.get_mut(&link) else { return };
+        inbound.unconfirmed = inbound.unconfirmed.wrapping_sub(1);
+        self.wire.dispose(link, tag, state, !inbound.sender_settles_first);
+        self.renew_credit(link);
+    }
+}

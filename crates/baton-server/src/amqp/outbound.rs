@@ -1,0 +1,322 @@
+//! Links on which the client receives: deliveries out, outcomes in.
+
+use std::collections::VecDeque;
+
+use baton_amqp::{
+    CallError, DeliveryState, DeliveryUpdate, EncodedHeader, Header, LinkId, Outgoing, Value,
+    splice,
+};
+use baton_engine::{
+    Command, Delivery, DeliveryId, Outcome, Tag, WRITE_WINDOW_BYTES, lost_delivery,
+};
+use baton_model::{ReasonCode, Refusal, wire};
+use bytes::{Buf, Bytes};
+use rustc_hash::FxHashMap;
+
+use super::client::{Client, to_engine};
+
+/// Deliveries wait, uncopied, while the socket has this much still to take.
+pub const OUTPUT_LIMIT_BYTES: usize = 256 << 10;
+
+pub struct Outbound {
+    settled: bool,
+    browse: bool,
+    default_outcome: Outcome,
+    /// A delivery that is partly written.
+    current: Option<Box<Sending>>,
+    queue: VecDeque<Queued>,
+    /// It is in the client's `sendable` line.
+    in_line: bool,
+    /// The weight of deliveries that were written but not yet reported to the engine.
+    written: usize,
+    /// Unsettled deliveries whose outcome the engine has, and will settle.
+    answered: FxHashMap<Tag, baton_amqp::Outcome>,
+}
+
+enum Queued {
+    Delivery(Delivery),
+    Drained(u32),
+}
+
+struct Sending {
+    delivery: Delivery,
+    begun: bool,
+    parts: VecDeque<Bytes>,
+    /// The bytes that are still in the store, and the chunk that comes next.
+    unfetched: usize,
+    next_chunk: u32,
+    fetching: bool,
+}
+
+/// Why a link stopped sending.
+#[derive(PartialEq, Eq)]
+enum Stop {
+    /// It has nothing, or waits for the session window or a chunk.
+    Waiting,
+    OutputFull,
+}
+
+pub fn to_outcome(outcome: &baton_amqp::Outcome) -> Option<Outcome> {
+    use baton_amqp::Outcome as Wire;
+    Some(match outcome {
+        Wire::Accepted => Outcome::Accepted,
+        Wire::Released => Outcome::Released,
+        Wire::Modified(how) if how.undeliverable_here => {
+            Outcome::NotHere { failed: how.delivery_failed }
+        }
+        Wire::Modified(how) if how.delivery_failed => Outcome::Failed,
+        Wire::Modified(_) => Outcome::Released,
+        Wire::Rejected(None) => Outcome::Rejected("the consumer gave no reason".into()),
+        Wire::Rejected(Some(error)) => {
+            Outcome::Rejected(format!("{:.512}", error.to_string()).into())
+        }
+        Wire::Declared(_) => return None,
+    })
+}
+
+fn header_of(delivery: &Delivery) -> EncodedHeader {
+    let header = Header {
+        durable: delivery.durable,
+        priority: delivery.priority.get(),
+        ttl: delivery.time_to_live.and_then(|left| u32::try_from(left).ok()),
+        first_acquirer: false,
+        delivery_count: delivery.delivery_count,
+    };
+    header.encode()
+}
+
+impl Sending {
+    fn new(delivery: Delivery) -> Self {
+        let mut head = delivery.head.clone();
+        let mut parts = VecDeque::from([Bytes::copy_from_slice(&header_of(&delivery))]);
+        if let Some(why) = &delivery.dead_letter {
+            let properties = [
+                (wire::DLQ_REASON, Value::from(why.reason.to_string())),
+                (wire::DLQ_SOURCE, Value::from(why.source.as_str())),
+                (wire::DLQ_DETAIL, Value::from(&*why.detail)),
+            ];
+            // It was scanned when it was put. Were it unreadable now, its own bytes serve best.
+            if let Ok(spliced) = splice(&head, &properties, true) {
+                parts.push_back(spliced.head.into());
+                head.advance(spliced.rest_offset);
+            }
+        }
+        parts.push_back(head);
+        let unfetched = delivery.size as usize - delivery.head.len();
+        Self { delivery, begun: false, parts, unfetched, next_chunk: 1, fetching: false }
+    }
+
+    fn advance(&mut self, mut taken: usize) {
+        self.begun = true;
+        while let Some(part) = self.parts.pop_front_if(|part| part.len() <= taken) {
+            taken -= part.len();
+        }
+        self.parts.front_mut().into_iter().for_each(|part| part.advance(taken));
+    }
+}
+
+impl Outbound {
+    pub fn new(settled: bool, browse: bool, default_outcome: Outcome) -> Self {
+        let (queue, answered) = Default::default();
+        Self {
+            settled,
+            browse,
+            default_outcome,
+            current: None,
+            queue,
+            in_line: false,
+            written: 0,
+            answered,
+        }
+    }
+
+    fn outgoing(&self, delivery: &Delivery) -> Outgoing {
+        Outgoing { cookie: delivery.id.0, settled: self.settled, state: None }
+    }
+
+    fn finish(&mut self, link: LinkId, delivery: &Delivery, commands: &mut Vec<Command>) {
+        let link = to_engine(link);
+        if self.settled && !self.browse && delivery.rest.is_some() {
+            let (delivery, outcome) = (delivery.id, Outcome::Accepted);
+            commands.push(Command::Settle { link, delivery, outcome, unit: None, tag: None });
+        }
+        self.written += delivery.weight();
+        if self.written >= WRITE_WINDOW_BYTES / 4 {
+            commands.push(Command::Written { link, weight: std::mem::take(&mut self.written) });
+        }
+    }
+}
+
+impl Client {
+    pub(super) fn on_deliver(&mut self, link: LinkId, delivery: Delivery) {
+        self.enqueue(link, Queued::Delivery(delivery));
+    }
+
+    pub(super) fn on_drained(&mut self, link: LinkId, count: u32) {
+        self.enqueue(link, Queued::Drained(count));
+    }
+
+    fn enqueue(&mut self, link: LinkId, item: Queued) {
+        if let Some(outbound) = self.outbound.get_mut(&link) {
+            outbound.queue.push_back(item);
+            if !std::mem::replace(&mut outbound.in_line, true) {
+                self.sendable.push_back(link);
+            }
+        }
+    }
+
+    fn line_up(&mut self, link: LinkId) {
+        if self.outbound.get_mut(&link).is_some_and(|o| !std::mem::replace(&mut o.in_line, true)) {
+            self.sendable.push_back(link);
+        }
+    }
+
+    pub(super) fn on_window_opened(&mut self) {
+        let has_work =
+            |outbound: &Outbound| outbound.current.is_some() || !outbound.queue.is_empty();
+        let links: Vec<LinkId> =
+            self.outbound.iter().filter(|(_, o)| has_work(o)).map(|(l, _)| *l).collect();
+        links.into_iter().for_each(|link| self.line_up(link));
+    }
+
+    pub(super) fn on_chunk(&mut self, link: LinkId, bytes: Option<Bytes>) {
+        let Some(sending) = self.outbound.get_mut(&link).and_then(|o| o.current.as_mut()) else {
+            return;
+        };
+        let Some(bytes) = bytes else {
+            // Qpid JMS cannot take an aborted transfer, so the link has to go.
+            let cause = "the message left its queue while it was being sent";
+            return self.fail_link(
+                link,
+                &Refusal::new(ReasonCode::NO_MSG_AVAILABLE, "", cause)
+                    .with_remedy("Open the queue again."),
+            );
+        };
+        sending.unfetched -= bytes.len();
+        sending.parts.push_back(bytes);
+        sending.fetching = false;
+        self.line_up(link);
+    }
+
+    /// Moves deliveries into the output, link by link in turn, until it is full.
+    pub fn send_deliveries(&mut self) {
+        while self.wire.output_len() < OUTPUT_LIMIT_BYTES
+            && let Some(link) = self.sendable.pop_front()
+        {
+            let Some(outbound) = self.outbound.get_mut(&link) else { continue };
+            outbound.in_line = false;
+            if self.send_on(link, OUTPUT_LIMIT_BYTES) == Stop::OutputFull {
+                self.line_up(link);
+            }
+        }
+    }
+
+    /// Writes what a link has before it ends: a presettled message is already off its queue.
+    pub(super) fn send_now(&mut self, link: LinkId) {
+        if self.outbound.get(&link).is_some_and(|outbound| outbound.settled) {
+            self.send_on(link, usize::MAX);
+        }
+    }
+
+    fn send_on(&mut self, link: LinkId, output_limit: usize) -> Stop {
+        let outbound = self.outbound.get_mut(&link).expect("checked by the caller");
+        while self.wire.output_len() < output_limit {
+            let mut sending = match outbound.current.take() {
+                Some(sending) => sending,
+                None => match outbound.queue.pop_front() {
+                    None => return Stop::Waiting,
+                    Some(Queued::Drained(count)) => {
+                        // A link that is gone needs no answer.
+                        let _ = self.wire.finish_drain(link, count);
+                        continue;
+                    }
+                    Some(Queued::Delivery(delivery))
+                        if delivery.rest.is_some() || delivery.dead_letter.is_some() =>
+                    {
+                        Box::new(Sending::new(delivery))
+                    }
+                    // The usual message goes in one call, and allocates nothing.
+                    Some(Queued::Delivery(delivery)) => {
+                        let parts = [&header_of(&delivery)[..], &delivery.head];
+                        let sent = self.wire.send(link, outbound.outgoing(&delivery), &parts, true);
+                        if sent.is_ok_and(|sent| sent.complete) {
+                            outbound.finish(link, &delivery, &mut self.commands);
+                            continue;
+                        }
+                        let mut sending = Box::new(Sending::new(delivery));
+                        sent.into_iter().for_each(|sent| sending.advance(sent.taken));
+                        sending
+                    }
+                },
+            };
+            let parts: Vec<&[u8]> = sending.parts.iter().map(|part| &part[..]).collect();
+            let last = sending.unfetched == 0;
+            let sent = match sending.begun {
+                _ if parts.is_empty() && !last => Err(CallError::WindowClosed),
+                true => self.wire.send_more(link, &parts, last),
+                false => self.wire.send(link, outbound.outgoing(&sending.delivery), &parts, last),
+            };
+            if sent.is_ok_and(|sent| sent.complete) {
+                outbound.finish(link, &sending.delivery, &mut self.commands);
+                continue;
+            }
+            sent.into_iter().for_each(|sent| sending.advance(sent.taken));
+            if let Some(rest) = sending.delivery.rest
+                && !last
+                && sending.parts.is_empty()
+                && !std::mem::replace(&mut sending.fetching, true)
+            {
+                self.commands.push(Command::FetchChunk {
+                    link: to_engine(link),
+                    rest,
+                    index: sending.next_chunk,
+                });
+                sending.next_chunk += 1;
+            }
+            outbound.current = Some(sending);
+            return Stop::Waiting;
+        }
+        Stop::OutputFull
+    }
+
+    pub(super) fn on_outcome(&mut self, update: DeliveryUpdate) {
+        let unit = update.state.as_ref().and_then(DeliveryState::txn_id).map(|id| self.unit_of(id));
+        let given = update.state.as_ref().and_then(DeliveryState::outcome);
+        let outcome = given.and_then(to_outcome);
+        if let Some(unit) = unit.filter(|_| update.unmatched > 0 && outcome.is_some()) {
+            self.commands.push(Command::Doom { unit, refusal: Box::new(lost_delivery()) });
+        }
+        for delivery in update.deliveries {
+            let Some(outbound) = self.outbound.get_mut(&delivery.link) else {
+                self.commands.extend(
+                    unit.map(|unit| Command::Doom { unit, refusal: Box::new(lost_delivery()) }),
+                );
+                continue;
+            };
+            // The first outcome stands, however often it is repeated.
+            if !outbound.answered.is_empty() && outbound.answered.contains_key(&delivery.id) {
+                continue;
+            }
+            let outcome = match &outcome {
+                Some(outcome) => outcome.clone(),
+                None if update.settled => outbound.default_outcome.clone(),
+                None => continue,
+            };
+            if outbound.browse {
+                self.wire.settle_sent(delivery.link, delivery.id, update.state.clone());
+                continue;
+            }
+            let tag = (!update.settled).then_some(delivery.id);
+            outbound.answered.extend(tag.and_then(|tag| Some((tag, given?.clone()))));
+            let (link, delivery) = (to_engine(delivery.link), DeliveryId(delivery.cookie));
+            self.commands.push(Command::Settle { link, delivery, outcome, unit, tag });
+        }
+    }
+
+    pub(super) fn on_settled(&mut self, link: LinkId, tag: Tag, applied: bool) {
+        if let Some(given) = self.outbound.get_mut(&link).and_then(|o| o.answered.remove(&tag)) {
+            let outcome = if applied { given } else { baton_amqp::Outcome::modified(true, false) };
+            self.wire.settle_sent(link, tag, DeliveryState::Outcome(outcome));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The task that moves one connection's bytes.
+
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use bytes::BytesMut;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::time::{Instant, Sleep};
+
+use super::Shared;
+use super::client::Client;
+use super::outbound::OUTPUT_LIMIT_BYTES;
+use crate::mailbox::{Mail, Mailbox};
+
+/// Reads start small, for the sake of many idle connections, and grow while they come back full.
+const LEAST_READ_BYTES: usize = 2 << 10;
+const MOST_READ_BYTES: usize = 256 << 10;
+/// A client that leaves this much unread is not read either, since each request adds an answer.
+const STALLED_OUTPUT_BYTES: usize = 16 * OUTPUT_LIMIT_BYTES;
+/// How long a closing connection waits for its last words to be taken.
+const LINGER: Duration = Duration::from_secs(1);
+
+struct Task<S> {
+    socket: S,
+    client: Client,
+    mailbox: Arc<Mailbox>,
+    mail: Mail,
+    input: BytesMut,
+    read_bytes: usize,
+    /// The stores are behind, and this connection is one that puts.
+    paused: bool,
+    started: Instant,
+    timer: Pin<Box<Sleep>>,
+}
+
+/// How one round of work ended.
+enum Round {
+    /// Something happened, so more may follow.
+    Progress,
+    /// The same, but other connections should have a turn first.
+    Busy,
+    Ended,
+}
+
+pub async fn serve<S>(socket: S, address: SocketAddr, idle_timeout: Duration, shared: Arc<Shared>)
+where
+    S: AsyncRead + AsyncWrite + Unpin,
+{
+    let hub = shared.hub.clone();
+    let (id, mailbox) = hub.register();
+    let started = Instant::now();
+    let mut task = Task {
+        socket,
+        client: Client::new(id, address, idle_timeout, shared),
+        mailbox,
+        mail: Mail::default(),
+        input: BytesMut::new(),
+        read_bytes: LEAST_READ_BYTES,
+        paused: false,
+        started,
+        timer: Box::pin(tokio::time::sleep_until(started)),
+    };
+    loop {
+        match poll_fn(|context| task.round(context)).await {
+            Round::Progress => {}
+            Round::Busy => tokio::task::yield_now().await,
+            Round::Ended => break,
+        }
+    }
+    // Its messages go back before anything that could wait.
+    hub.unregister(id, &mut task.client.commands);
+    let _ = tokio::time::timeout(LINGER, task.say_goodbye()).await;
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
+    /// Gives each source of work one chance, so that none can starve another.
+    fn round(&mut self, context: &mut Context<'_>) -> Poll<Round> {
+        let Ok(read) = self.read(context) else { return Poll::Ready(Round::Ended) };
+        let mut progress = read > 0;
+        self.submit();
+        if self.mailbox.collect(&mut self.mail, context) {
+            progress = true;
+            self.mail.effects.drain(..).for_each(|effect| self.client.on_effect(effect));
+            self.paused &= !std::mem::take(&mut self.mail.resume);
+            if self.mail.exit {
+                self.client.close_for_exit();
+            }
+        }
+        self.client.send_deliveries();
+        progress |= self.submit();
+        progress |= self.keep_time(context);
+        if self.client.is_closed || self.client.wire.is_finished() {
+            return Poll::Ready(Round::Ended);
+        }
+        let output = self.client.wire.output();
+        let mut written = 0;
+        if !output.is_empty() {
+            match Pin::new(&mut self.socket).poll_write(context, output) {
+                Poll::Ready(Ok(count @ 1..)) => written = count,
+                Poll::Ready(_) => return Poll::Ready(Round::Ended),
+                Poll::Pending => {}
+            }
+            self.client.wire.advance_output(written);
+        }
+        if read + written >= MOST_READ_BYTES / 4 {
+            Poll::Ready(Round::Busy)
+        } else if progress || written > 0 {
+            Poll::Ready(Round::Progress)
+        } else {
+            Poll::Pending
+        }
+    }
+
+    /// Reads and decodes what has arrived. An error means that the client has gone.
+    fn read(&mut self, context: &mut Context<'_>) -> Result<usize, ()> {
+        let now = self.started.elapsed();
+        self.client.wire.set_reading(!self.paused, now);
+        // Such a client still counts as silent, or it could hold its messages for ever.
+        if self.paused || self.client.wire.output_len() > STALLED_OUTPUT_BYTES {
+            return Ok(0);
+        }
+        if self.input.capacity() - self.input.len() < self.read_bytes / 2 {
+            self.input.reserve(self.read_bytes);
+        }
+        let room = self.input.capacity() - self.input.len();
+        let count = match pin!(self.socket.read_buf(&mut self.input)).poll(context) {
+            Poll::Pending => return Ok(0),
+            Poll::Ready(Ok(count @ 1..)) => count,
+            Poll::Ready(_) => return Err(()),
+        };
+        if count == room {
+            self.read_bytes = MOST_READ_BYTES.min(4 * self.read_bytes);
+        }
+        self.client.on_input(&mut self.input, now);
+        Ok(count)
+    }
+
+    fn submit(&mut self) -> bool {
+        let any = !self.client.commands.is_empty();
+        if any {
+            self.paused |= self.client.shared.hub.submit(self.client.id, &mut self.client.commands);
+        }
+        any
+    }
+
+    /// Traffic only moves the deadline later, so the timer is reset when it fires, not per message.
+    fn keep_time(&mut self, context: &mut Context<'_>) -> bool {
+        let deadline = |task: &Self| task.client.wire.next_deadline().map(|at| task.started + at);
+        if let Some(sooner) = deadline(self).filter(|at| *at < self.timer.deadline()) {
+            self.timer.as_mut().reset(sooner);
+        }
+        if self.timer.as_mut().poll(context).is_pending() {
+            return false;
+        }
+        self.client.on_timer(self.started.elapsed());
+        if self.input.is_empty() {
+            (self.input, self.read_bytes) = (BytesMut::new(), LEAST_READ_BYTES);
+        }
+        let next = deadline(self).unwrap_or_else(|| Instant::now() + self.client.idle_timeout);
+        self.timer.as_mut().reset(next);
+        true
+    }
+
+    /// Closing a socket with unread input resets it, which could destroy the error on its way.
+    async fn say_goodbye(&mut self) -> std::io::Result<u64> {
+        self.socket.write_all(self.client.wire.output()).await?;
+        self.socket.shutdown().await?;
+        tokio::io::copy(&mut self.socket, &mut tokio::io::sink()).await
+    }
+}

@@ -1,0 +1,235 @@
+//! What belongs to one host: from flags and `BATON_*` variables, else `baton.toml`, else defaults.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use baton_model::QueueName;
+use baton_model::refusal::Printable;
+use baton_model::units::{parse_duration, parse_size};
+use serde::Deserialize;
+
+use crate::ServerError;
+
+const DEFAULT_LISTEN: &str = "127.0.0.1:5672";
+const DEFAULT_HTTP: &str = "127.0.0.1:9414";
+pub(crate) const MIN_IDLE_TIMEOUT: Duration = Duration::from_millis(500);
+const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
+const MIN_MEMORY_LIMIT: u64 = 1 << 20;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Config {
+    pub name: String,
+    pub data: PathBuf,
+    /// Loopback only; anonymous clients have every right; queues are created on first use.
+    pub dev: bool,
+    pub listeners: Vec<Listener>,
+    pub http: SocketAddr,
+    /// The address was asked for, so failing to get it is an error rather than a warning.
+    pub http_required: bool,
+    pub stop_timeout: Duration,
+    /// For queued messages and index pages.
+    pub memory_limit: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Listener {
+    pub address: SocketAddr,
+    pub idle_timeout: Duration,
+}
+
+/// Settings that take precedence over the file, as the user wrote them.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub config: Option<PathBuf>,
+    pub dev: bool,
+    pub name: Option<String>,
+    pub data: Option<PathBuf>,
+    pub listen: Vec<String>,
+    pub http: Option<String>,
+    pub idle_timeout: Option<String>,
+    pub stop_timeout: Option<String>,
+    pub memory_limit: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    name: Option<String>,
+    data: Option<PathBuf>,
+    listen: Option<String>,
+    http: Option<String>,
+    idle_timeout: Option<Quantity>,
+    stop_timeout: Option<Quantity>,
+    memory_limit: Option<Quantity>,
+    #[serde(default)]
+    listener: Vec<FileListener>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct FileListener {
+    address: String,
+    idle_timeout: Option<Quantity>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a whole number, or text such as \"30s\" or \"64MiB\"")]
+enum Quantity {
+    Number(u64),
+    Text(String),
+}
+
+impl From<Quantity> for String {
+    fn from(quantity: Quantity) -> Self {
+        match quantity {
+            Quantity::Number(number) => number.to_string(),
+            Quantity::Text(text) => text,
+        }
+    }
+}
+
+impl Config {
+    pub fn load(given: Overrides) -> Result<Self, ServerError> {
+        let file = given.config.as_deref().map(read_file).transpose()?.unwrap_or_default();
+        let or = |given: Option<String>, file: Option<Quantity>, default: &str| {
+            given.or(file.map(String::from)).unwrap_or_else(|| default.to_owned())
+        };
+        let idle_timeout = or(given.idle_timeout, file.idle_timeout, "30s");
+        let mut listeners: Vec<(String, Option<Quantity>)> =
+            given.listen.into_iter().map(|address| (address, None)).collect();
+        if listeners.is_empty() {
+            listeners.extend(file.listen.map(|address| (address, None)));
+            listeners.extend(file.listener.into_iter().map(|l| (l.address, l.idle_timeout)));
+        }
+        if listeners.is_empty() {
+            listeners.push((DEFAULT_LISTEN.to_owned(), None));
+        }
+        let listeners = listeners.into_iter().map(|(address, own)| {
+            Ok(Listener {
+                address: setting("listen", &address, |text| parse_address(text, given.dev))?,
+                idle_timeout: setting("idle_timeout", &or(None, own, &idle_timeout), parse_idle)?,
+            })
+        });
+        let http = given.http.or(file.http);
+        let name = given.name.or(file.name).unwrap_or_else(|| "QM1".to_owned());
+        let stop_timeout = or(given.stop_timeout, file.stop_timeout, "30s");
+        let memory_limit = or(given.memory_limit, file.memory_limit, "64MiB");
+        Ok(Self {
+            name: setting("name", &name, parse_name)?,
+            data: given.data.or(file.data).unwrap_or_else(|| "baton-data".into()),
+            dev: given.dev,
+            listeners: listeners.collect::<Result<_, ServerError>>()?,
+            http: setting("http", http.as_deref().unwrap_or(DEFAULT_HTTP), |text| {
+                parse_address(text, given.dev)
+            })?,
+            http_required: http.is_some(),
+            stop_timeout: setting("stop_timeout", &stop_timeout, parse_duration)?,
+            memory_limit: setting("memory_limit", &memory_limit, parse_memory)?,
+        })
+    }
+}
+
+fn setting<T>(
+    name: &str,
+    text: &str,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, ServerError> {
+    parse(text.trim()).map_err(|why| ServerError::Setting(format!("{name} = {text:?}: {why}")))
+}
+
+fn parse_address(text: &str, dev: bool) -> Result<SocketAddr, String> {
+    let found = text.to_socket_addrs().map_err(|why| format!("expected HOST:PORT ({why})"))?;
+    match found.min_by_key(SocketAddr::is_ipv6).ok_or("the host has no address")? {
+        address if dev && !address.ip().is_loopback() => {
+            Err("--dev lets anyone do anything, so it listens on loopback only".to_owned())
+        }
+        address => Ok(address),
+    }
+}
+
+fn parse_idle(text: &str) -> Result<Duration, String> {
+    Some(parse_duration(text)?)
+        .filter(|timeout| (MIN_IDLE_TIMEOUT..=MAX_IDLE_TIMEOUT).contains(timeout))
+        .ok_or_else(|| "expected between 500ms and 7d".to_owned())
+}
+
+fn parse_memory(text: &str) -> Result<usize, String> {
+    match parse_size(text)? {
+        bytes @ MIN_MEMORY_LIMIT.. => Ok(usize::try_from(bytes).unwrap_or(usize::MAX)),
+        _ => Err("expected at least 1MiB".to_owned()),
+    }
+}
+
+fn parse_name(text: &str) -> Result<String, String> {
+    match QueueName::new(text) {
+        Ok(_) if text.contains('/') => Err("the name contains '/'".to_owned()),
+        Ok(_) => Ok(text.to_owned()),
+        Err(refusal) => Err(refusal.cause),
+    }
+}
+
+fn read_file(path: &Path) -> Result<File, ServerError> {
+    let bytes = std::fs::read(path).map_err(ServerError::file("read", path))?;
+    let bad = |place: String, why: &str| {
+        ServerError::Setting(format!("{}{place}: {}", path.display(), Printable(why.trim())))
+    };
+    let text = String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .ok_or_else(|| bad(String::new(), "it is not UTF-8; save it in that encoding"))?;
+    let mut file: File = toml::from_str(&text).map_err(|error| {
+        let line =
+            error.span().map(|span| text.bytes().take(span.start).filter(|b| *b == b'\n').count());
+        bad(line.map_or_else(String::new, |line| format!(":{}", line + 1)), error.message())
+    })?;
+    // The file means the same wherever the broker is started from.
+    file.data = file.data.map(|data| path.parent().unwrap_or(path).join(data));
+    Ok(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str, given: Overrides) -> Result<Config, String> {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("baton.toml");
+        std::fs::write(&path, text).unwrap();
+        Config::load(Overrides { config: Some(path), ..given }).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn each_listener_may_have_its_own_idle_timeout() {
+        let text = "\u{feff}idle_timeout = 10\r\n[[listener]]\naddress = '127.0.0.1:1'\n\
+                    [[listener]]\naddress = 'localhost:2'\nidle_timeout = '2m'";
+        let listeners = load(text, Overrides::default()).unwrap().listeners;
+        let seconds: Vec<_> = listeners.iter().map(|l| l.idle_timeout.as_secs()).collect();
+        assert_eq!(seconds, [10, 120]);
+    }
+
+    #[test]
+    fn flags_beat_the_file_which_beats_the_defaults() {
+        let given = Overrides { name: Some("FLAG".into()), ..Overrides::default() };
+        let config = load("name = 'FILE'\nmemory_limit = '2MiB'", given).unwrap();
+        assert_eq!((&*config.name, config.memory_limit), ("FLAG", 2 << 20));
+        assert_eq!(config.listeners[0].address.port(), 5672);
+    }
+
+    #[test]
+    fn each_mistake_gives_one_line_with_its_cause() {
+        for (text, expected) in [
+            ("name = 'A'\nidle_timout = '5s'", "baton.toml:2: unknown field `idle_timout`"),
+            ("stop_timeout = 'soon'", "stop_timeout = \"soon\": expected a duration"),
+            ("memory_limit = 1.5", "expected a whole number"),
+            ("listen = '5672'", "expected HOST:PORT"),
+            ("listen = '0.0.0.0:5672'", "loopback only"),
+            ("http = '0.0.0.0:80'", "loopback only"),
+        ] {
+            let error = load(text, Overrides { dev: true, ..Overrides::default() }).unwrap_err();
+            assert!(error.contains(expected) && !error.contains('\n'), "{error}");
+        }
+    }
+}

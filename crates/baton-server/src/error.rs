@@ -1,0 +1,52 @@
+//! Why a queue manager did not start, or had to stop. Each is one line.
+
+use std::io;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use baton_model::Refusal;
+use baton_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServerError {
+    #[error("{0}")]
+    Setting(String),
+
+    #[error("{} is in use by another queue manager{holder}; stop it, or choose another --data", directory.display())]
+    Locked { directory: PathBuf, holder: String },
+
+    #[error("cannot listen on {address}: {source}; choose another address with {flag}")]
+    Listen { address: SocketAddr, flag: &'static str, source: io::Error },
+
+    #[error("cannot {action} {}: {source}", path.display())]
+    File { action: &'static str, path: PathBuf, source: io::Error },
+
+    #[error(transparent)]
+    Store(#[from] StoreError),
+
+    #[error("a stored definition cannot be read: {0}")]
+    Definition(Refusal),
+
+    #[error("cannot {action}: {cause}")]
+    System { action: &'static str, cause: String },
+}
+
+impl ServerError {
+    pub(crate) fn is_disk_full(&self) -> bool {
+        match self {
+            Self::Store(error) => error.is_disk_full(),
+            Self::File { source, .. } => source.kind() == io::ErrorKind::StorageFull,
+            _ => false,
+        }
+    }
+
+    pub(crate) fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        let path = path.to_owned();
+        move |source| Self::File { action, path, source }
+    }
+
+    pub(crate) fn system<E: ToString>(action: &'static str) -> impl FnOnce(E) -> Self {
+        move |cause| Self::System { action, cause: cause.to_string() }
+    }
+}

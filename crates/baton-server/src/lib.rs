@@ -1,0 +1,20 @@
+//! The queue manager as a running service: sockets, threads and clocks around the engine.
+//!
+//! Nothing here decides what a queue does. Connection tasks turn frames into commands and effects
+//! into frames; each store has a thread; they all meet the engine in the hub.
+
+mod amqp;
+mod auth;
+mod config;
+mod data_dir;
+mod error;
+mod http;
+mod hub;
+mod listener;
+mod mailbox;
+mod server;
+mod store_thread;
+
+pub use config::{Config, Listener, Overrides};
+pub use error::ServerError;
+pub use server::{Server, Stopper};

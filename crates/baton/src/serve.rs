@@ -1,0 +1,155 @@
+//! `baton serve`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use baton_model::name::closest;
+use baton_server::{Config, Overrides, Server, ServerError};
+use clap::Args;
+use tokio::signal::unix::{SignalKind, signal};
+
+const VARIABLES: [&str; 8] = [
+    "BATON_CONFIG",
+    "BATON_DATA",
+    "BATON_HTTP",
+    "BATON_IDLE_TIMEOUT",
+    "BATON_LISTEN",
+    "BATON_MEMORY_LIMIT",
+    "BATON_NAME",
+    "BATON_STOP_TIMEOUT",
+];
+
+#[derive(Args)]
+pub struct Serve {
+    /// Loopback only, no passwords, and queues are created on first use; as durable as ever
+    #[arg(long)]
+    dev: bool,
+    /// The data directory [default: baton-data]
+    #[arg(long, env = "BATON_DATA", value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// The queue manager's name [default: QM1]
+    #[arg(long, env = "BATON_NAME")]
+    name: Option<String>,
+    /// Where to accept AMQP connections; may be repeated [default: 127.0.0.1:5672]
+    #[arg(long, env = "BATON_LISTEN", value_name = "HOST:PORT", value_delimiter = ',')]
+    listen: Vec<String>,
+    /// Where to answer HTTP [default: 127.0.0.1:9414]
+    #[arg(long, env = "BATON_HTTP", value_name = "HOST:PORT")]
+    http: Option<String>,
+    /// A TOML file with the same settings, which flags override
+    #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Drop a client, and back out its work, after this much silence [default: 30s]
+    #[arg(long, env = "BATON_IDLE_TIMEOUT", value_name = "TIME")]
+    idle_timeout: Option<String>,
+    /// How long a stop waits for units of work in flight [default: 30s]
+    #[arg(long, env = "BATON_STOP_TIMEOUT", value_name = "TIME")]
+    stop_timeout: Option<String>,
+    /// Memory for queued messages; the rest stay on disk [default: 64MiB]
+    #[arg(long, env = "BATON_MEMORY_LIMIT", value_name = "SIZE")]
+    memory_limit: Option<String>,
+}
+
+impl Serve {
+    pub fn run(self) -> ExitCode {
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        stop_on_panic();
+        match self.config().and_then(|config| serve(&config)) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("baton: {error}");
+                ExitCode::from(if matches!(error, ServerError::Setting(_)) { 2 } else { 1 })
+            }
+        }
+    }
+
+    fn config(self) -> Result<Config, ServerError> {
+        check_variables()?;
+        let Self {
+            dev,
+            data,
+            name,
+            listen,
+            http,
+            config,
+            idle_timeout,
+            stop_timeout,
+            memory_limit,
+        } = self;
+        Config::load(Overrides {
+            config,
+            dev,
+            name,
+            data,
+            listen,
+            http,
+            idle_timeout,
+            stop_timeout,
+            memory_limit,
+        })
+    }
+}
+
+/// A misspelt variable would otherwise be ignored in silence.
+fn check_variables() -> Result<(), ServerError> {
+    let suffixes = VARIABLES.map(|known| &known["BATON_".len()..]);
+    for (name, _) in std::env::vars_os() {
+        if let Some(suffix) = name.to_str().and_then(|name| name.strip_prefix("BATON_"))
+            && !suffixes.contains(&suffix)
+            && let Some(meant) = closest(suffix, suffixes).filter(|_| suffix.len() > 4)
+        {
+            let cause = format!("BATON_{suffix} is not a setting; did you mean BATON_{meant}?");
+            return Err(ServerError::Setting(cause));
+        }
+    }
+    Ok(())
+}
+
+/// After a broken invariant nothing in memory can be trusted, but the journal can.
+fn stop_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}
+
+fn serve(config: &Config) -> Result<(), ServerError> {
+    let system = |action| {
+        move |error: std::io::Error| ServerError::System { action, cause: error.to_string() }
+    };
+    // The journal's thread needs a core of its own.
+    let workers =
+        std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).clamp(1, 8);
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(workers).thread_name("network").enable_all().build();
+    runtime.map_err(system("start threads"))?.block_on(async {
+        let mut terminate = signal(SignalKind::terminate()).map_err(system("catch signals"))?;
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(system("catch signals"))?;
+        let server = Server::start(config).await?;
+        let addresses: Vec<String> = server.addresses().iter().map(ToString::to_string).collect();
+        // Whoever started us may not be reading.
+        let _ = writeln!(
+            std::io::stdout(),
+            "{} is ready at amqp://{}",
+            config.name,
+            addresses.join(",")
+        );
+
+        let stopper = server.stopper();
+        tokio::spawn(async move {
+            let mut next_signal = async || {
+                tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            };
+            next_signal().await;
+            tracing::info!("quiescing; signal again to back out units of work and stop at once");
+            stopper.quiesce();
+            next_signal().await;
+            stopper.stop_now();
+        });
+        server.wait().await?;
+        tracing::info!("{} has stopped", config.name);
+        Ok(())
+    })
+}
