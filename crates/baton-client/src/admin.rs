@@ -1,0 +1,223 @@
+//! Admin commands, and the types of their answers.
+
+use std::time::Duration;
+
+pub use baton_model::QueueAttributes;
+pub use baton_model::admin::*;
+pub use baton_model::attribute::Settings;
+use baton_model::wire::ADMIN_ADDRESS;
+
+use crate::get::Get;
+use crate::{Client, Consumer, ConsumerOptions, Error, ErrorKind, Message, Producer, ReasonCode};
+use crate::{Result, Value, Wait, consumer};
+
+/// For a queue that is to have every attribute's default.
+pub const NO_ATTRIBUTES: [(&str, &str); 0] = [];
+
+/// How a queue manager treats units of work in flight when it stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StopMode {
+    /// They may finish, within the queue manager's `stop_timeout`.
+    Quiesce,
+    /// They may finish within this time.
+    QuiesceWithin(Duration),
+    /// They are backed out.
+    Immediate,
+}
+
+/// How to delete a queue. By default, one that holds messages or is open is not deleted.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct DeleteOptions {
+    purge: bool,
+    force: bool,
+}
+
+impl DeleteOptions {
+    /// Deletes only an empty queue that no one has open.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Discards its messages.
+    pub fn purge(self, purge: bool) -> Self {
+        Self { purge, ..self }
+    }
+
+    /// Closes its open handles.
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
+    }
+}
+
+/// The admin commands of a [`Client`]. A command whose answer is lost fails with 2549.
+#[derive(Clone, Debug)]
+pub struct Admin {
+    client: Client,
+}
+
+/// Sends a request, and gives the contents of the one kind of reply that answers it.
+macro_rules! ask {
+    ($admin:expr, $request:expr, $reply:pat => $contents:expr) => {
+        match $admin.request(&$request).await? {
+            $reply => Ok($contents),
+            _ => Err(unreadable("it answers another command")),
+        }
+    };
+}
+
+impl Admin {
+    pub(crate) fn new(client: Client) -> Self {
+        Self { client }
+    }
+
+    /// Sends any command. [`AdminReply::Refused`] is returned as an error.
+    pub async fn request(&self, request: &AdminRequest) -> Result<AdminReply> {
+        let mut channel = self.client.0.admin.lock().await;
+        match channel.get_or_insert_with(|| Channel::attach(&self.client)).call(request).await? {
+            AdminReply::Refused(refusal) => Err(refusal.into()),
+            reply => Ok(reply),
+        }
+    }
+
+    /// The queue manager's state and totals.
+    pub async fn status(&self) -> Result<Status> {
+        ask!(self, AdminRequest::Status, AdminReply::Status(status) => status)
+    }
+
+    /// Asks the queue manager to stop, and returns once it has begun to.
+    pub async fn stop(&self, mode: StopMode) -> Result<()> {
+        let timeout_ms = match mode {
+            StopMode::QuiesceWithin(time) => Some(time.as_millis().try_into().unwrap_or(u64::MAX)),
+            _ => None,
+        };
+        let request = AdminRequest::Stop { immediate: mode == StopMode::Immediate, timeout_ms };
+        ask!(self, request, AdminReply::Done => ())
+    }
+
+    /// Stops the queue manager and waits until it has closed the connection. That ends the client.
+    pub async fn stop_and_wait(&self, mode: StopMode) -> Result<()> {
+        let owner = self.client.owner();
+        self.client.connected().await?;
+        owner.lock().reconnects = false;
+        if let Err(error) = self.stop(mode).await {
+            owner.lock().reconnects = owner.settings.reconnect.enabled;
+            return Err(error);
+        }
+        owner.until(|state| state.has_ended().then_some(Ok(()))).await
+    }
+
+    /// Creates a queue, with attributes such as `[("max_depth", "5000")]` or [`NO_ATTRIBUTES`].
+    pub async fn queue_create(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<QueueStatus> {
+        let (name, attributes) = (name.to_owned(), settings(attributes));
+        let request = AdminRequest::QueueCreate { name, attributes };
+        ask!(self, request, AdminReply::Queue(queue) => *queue)
+    }
+
+    /// Changes some of a queue's attributes.
+    pub async fn queue_alter(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<QueueStatus> {
+        let (name, attributes) = (name.to_owned(), settings(attributes));
+        let request = AdminRequest::QueueAlter { name, attributes };
+        ask!(self, request, AdminReply::Queue(queue) => *queue)
+    }
+
+    /// Deletes a queue, after [`Client::close_queue`].
+    pub async fn queue_delete(&self, name: &str, options: DeleteOptions) -> Result<()> {
+        self.client.close_queue(name).await?;
+        let DeleteOptions { purge, force } = options;
+        let request = AdminRequest::QueueDelete { name: name.to_owned(), purge, force };
+        ask!(self, request, AdminReply::Done => ())
+    }
+
+    /// Removes every message that no consumer holds, and tells how many.
+    pub async fn queue_purge(&self, name: &str) -> Result<u64> {
+        let request = AdminRequest::QueuePurge { name: name.to_owned() };
+        ask!(self, request, AdminReply::Purged(count) => count)
+    }
+
+    /// The queues in name order: all, or those matching a name or a prefix followed by `*`.
+    pub async fn queue_list(&self, pattern: Option<&str>) -> Result<Vec<QueueStatus>> {
+        let request = AdminRequest::QueueList { pattern: pattern.map(str::to_owned) };
+        ask!(self, request, AdminReply::Queues(queues) => queues)
+    }
+
+    /// One queue's counts and attributes.
+    pub async fn queue_show(&self, name: &str) -> Result<QueueStatus> {
+        let request = AdminRequest::QueueShow { name: name.to_owned() };
+        ask!(self, request, AdminReply::Queue(queue) => *queue)
+    }
+
+    /// Every connection, with its units of work.
+    pub async fn connection_list(&self) -> Result<Vec<ConnectionStatus>> {
+        ask!(self, AdminRequest::ConnectionList, AdminReply::Connections(all) => all)
+    }
+
+    /// Ends a connection and backs out its work.
+    pub async fn connection_stop(&self, id: u64) -> Result<()> {
+        ask!(self, AdminRequest::ConnectionStop { id }, AdminReply::Done => ())
+    }
+
+    /// Who holds a token queue's tokens, and who waits for them.
+    pub async fn token_status(&self, queue: &str) -> Result<TokenStatus> {
+        let request = AdminRequest::TokenStatus { queue: queue.to_owned() };
+        ask!(self, request, AdminReply::Token(status) => status)
+    }
+}
+
+/// The links that carry requests and replies, one call at a time.
+pub(crate) struct Channel {
+    requests: Producer,
+    replies: Consumer,
+    last_id: u64,
+}
+
+impl Channel {
+    fn attach(client: &Client) -> Self {
+        let options = ConsumerOptions::new().presettled(true).prefetch(16);
+        let replies = Consumer::attach(client.owner(), consumer::from_temporary_queue(), &options);
+        Self { requests: Producer::attach(client.owner(), ADMIN_ADDRESS), replies, last_id: 0 }
+    }
+
+    async fn call(&mut self, request: &AdminRequest) -> Result<AdminReply> {
+        self.last_id += 1;
+        let id = Value::from(self.last_id);
+        let generation = self.replies.link.opened().await?;
+        let json = serde_json::to_string(request).expect("a request is plain data");
+        let message = (Message::text(json).with_persistence(false))
+            .with_message_id(id.clone())
+            .with_reply_to(self.replies.address());
+        match self.requests.put(message).await {
+            // The reply may have come even so.
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {}
+            other => other?,
+        }
+        loop {
+            let reply = Get::run(&self.replies.link, Wait::Forever, Some(generation)).await;
+            let reply = reply.map_err(|error| error.in_doubt("command", ""))?;
+            // Any other reply belongs to a call that was cancelled.
+            if let Some(reply) = reply.filter(|reply| reply.correlation_id() == Some(&id)) {
+                let json = reply.as_bytes().unwrap_or_default();
+                return serde_json::from_slice(json).map_err(unreadable);
+            }
+        }
+    }
+}
+
+fn settings(pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Settings {
+    pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+fn unreadable(why: impl std::fmt::Display) -> Error {
+    let cause = format!("the reply cannot be read: {why}");
+    let remedy = "Use a client of the same release as the queue manager.";
+    Error::invalid(ReasonCode::FORMAT_ERROR, ADMIN_ADDRESS, &cause, remedy)
+}

@@ -1,0 +1,133 @@
+//! How a client connects.
+
+use std::time::Duration;
+
+use crate::url::Url;
+use crate::{Client, Result, driver};
+
+/// When a client tries again after losing its connection.
+///
+/// Each attempt goes through every address. The pause between attempts doubles, with jitter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reconnect {
+    pub(crate) enabled: bool,
+    pub(crate) first_pause: Duration,
+    pub(crate) longest_pause: Duration,
+    pub(crate) limit: Option<Duration>,
+}
+
+impl Reconnect {
+    /// Tries for ever, with pauses from 20 ms to 1 s. This is the default.
+    pub const FOREVER: Self = Self {
+        enabled: true,
+        first_pause: Duration::from_millis(20),
+        longest_pause: Duration::from_secs(1),
+        limit: None,
+    };
+
+    /// The client ends with its first connection.
+    pub const OFF: Self = Self { enabled: false, ..Self::FOREVER };
+
+    /// Gives up, and ends the client, once an outage has lasted this long.
+    pub const fn for_at_most(limit: Duration) -> Self {
+        Self { limit: Some(limit), ..Self::FOREVER }
+    }
+
+    /// Sets the first and the longest pause between attempts.
+    #[must_use]
+    pub fn with_pauses(self, first: Duration, longest: Duration) -> Self {
+        let first_pause = first.max(Duration::from_millis(1));
+        Self { first_pause, longest_pause: longest.max(first_pause), ..self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub client_id: String,
+    pub connect_timeout: Duration,
+    pub idle_timeout: Duration,
+    pub reconnect: Reconnect,
+    pub retry_first_connect: bool,
+    pub on_current_runtime: bool,
+}
+
+/// Sets up a [`Client`]. Made by [`Client::builder`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClientBuilder {
+    url: Result<Url>,
+    settings: Settings,
+}
+
+impl ClientBuilder {
+    pub(crate) fn new(url: &str) -> Self {
+        let settings = Settings {
+            client_id: default_client_id(),
+            connect_timeout: Duration::from_secs(10),
+            idle_timeout: Duration::from_secs(5),
+            reconnect: Reconnect::FOREVER,
+            retry_first_connect: false,
+            on_current_runtime: false,
+        };
+        Self { url: Url::parse(url), settings }
+    }
+
+    /// The name that operators see. The default is `PROGRAM-HOST-PID`.
+    pub fn client_id(mut self, id: impl Into<String>) -> Self {
+        self.settings.client_id = id.into();
+        self
+    }
+
+    /// How long one address has to accept and open a connection. The default is 10 s.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.connect_timeout = timeout;
+        self
+    }
+
+    /// The silence after which either end takes the other for dead. The default is 5 s, and the
+    /// least 500 ms.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.idle_timeout = timeout.max(Duration::from_millis(500));
+        self
+    }
+
+    /// What to do when the connection is lost. The default is [`Reconnect::FOREVER`].
+    pub fn reconnect(mut self, policy: Reconnect) -> Self {
+        self.settings.reconnect = policy;
+        self
+    }
+
+    /// Applies the reconnect policy to the first connection too. By default
+    /// [`connect`](Self::connect) tries each address once.
+    pub fn retry_first_connect(mut self, retry: bool) -> Self {
+        self.settings.retry_first_connect = retry;
+        self
+    }
+
+    /// Runs the connection as a task of the caller's runtime, instead of on a thread of its own.
+    ///
+    /// That saves a thread hop per round trip. But heartbeats stop while the runtime is blocked,
+    /// and after the idle timeout the broker backs out the client's work.
+    pub fn on_current_runtime(mut self, enabled: bool) -> Self {
+        self.settings.on_current_runtime = enabled;
+        self
+    }
+
+    /// Connects to the first address that answers.
+    pub async fn connect(self) -> Result<Client> {
+        let owner = driver::start(self.url?, self.settings)?;
+        owner.until(|state| state.connected().transpose()).await?;
+        Ok(Client::new(owner))
+    }
+}
+
+fn default_client_id() -> String {
+    let path = std::env::current_exe().unwrap_or_default();
+    let program = path.file_stem().map_or("rust".into(), |name| name.to_string_lossy());
+    let files = ["/proc/sys/kernel/hostname", "/etc/hostname"].into_iter();
+    let variables = ["HOSTNAME", "COMPUTERNAME"].into_iter();
+    let host = (files.filter_map(|file| std::fs::read_to_string(file).ok()))
+        .chain(variables.filter_map(|name| std::env::var(name).ok()))
+        .next();
+    format!("{program}-{}-{}", host.as_deref().map_or("localhost", str::trim), std::process::id())
+}

@@ -1,0 +1,54 @@
+//! The async Rust client of the Baton message broker.
+//!
+//! ```no_run
+//! use baton_client::{Client, Wait};
+//!
+//! # async fn example() -> baton_client::Result<()> {
+//! let client = Client::connect("amqp://127.0.0.1:5672").await?;
+//! client.put("ORDERS", "one anvil").await?;
+//!
+//! let unit = client.begin().await?;
+//! if let Some(order) = unit.get("ORDERS", Wait::Forever).await? {
+//!     unit.put("SHIPPED", order).await?;
+//! }
+//! unit.commit().await.into_result()?;
+//! client.close().await
+//! # }
+//! ```
+//!
+//! Start at [`Client`]. The [`token`] module serialises workers, and [`admin`] manages the broker.
+
+#![warn(missing_docs)]
+
+pub mod admin;
+mod browser;
+mod builder;
+mod cache;
+mod client;
+mod consumer;
+mod delivery;
+mod driver;
+mod error;
+mod get;
+mod handle;
+mod message;
+mod producer;
+mod state;
+pub mod token;
+mod unit;
+mod url;
+
+pub use baton_amqp::{Body, Properties, Symbol, Timestamp, Value};
+pub use baton_model::wire::DEAD_LETTER_QUEUE;
+pub use baton_model::{ReasonCode, Refusal};
+pub use browser::Browser;
+pub use builder::{ClientBuilder, Reconnect};
+pub use bytes::Bytes;
+pub use client::Client;
+pub use consumer::{Consumer, ConsumerOptions};
+pub use delivery::Delivery;
+pub use error::{Error, ErrorKind, Result};
+pub use get::Wait;
+pub use message::{DeadLetter, Message};
+pub use producer::{Confirmation, Producer};
+pub use unit::{Commit, CommitOutcome, Destination, Origin, UnitOfWork};

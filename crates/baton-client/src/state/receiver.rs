@@ -1,0 +1,248 @@
+//! One receiving link: the messages that have arrived, and the gets that wait for them.
+//!
+//! Gets stand in a line. The first `arrivals.len()` of them are served, and may each take one.
+
+use std::collections::VecDeque;
+use std::task::Waker;
+
+use baton_amqp::{DeliveryState, IncomingTransfer, LinkId};
+use bytes::Bytes;
+
+use super::Wire;
+use super::links::Link;
+use crate::{Error, Result};
+
+/// How messages leave the queue.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    Acknowledged,
+    Presettled,
+    Browse,
+}
+
+/// Names a delivery that awaits its outcome.
+#[derive(Clone, Copy, Debug)]
+pub struct DeliveryRef {
+    pub generation: u64,
+    pub link: LinkId,
+    pub id: u32,
+}
+
+pub struct Arrival {
+    pub payload: Bytes,
+    /// Absent if no outcome is owed.
+    pub unsettled: Option<DeliveryRef>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Patience {
+    Waiting,
+    /// Its time is up, but only a drain can tell that the queue has nothing for it.
+    Expired,
+    Draining,
+}
+
+pub struct Waiter {
+    id: u64,
+    waker: Option<Waker>,
+    patience: Patience,
+    /// It fails with the connection instead of waiting for the next.
+    is_bound: bool,
+}
+
+pub struct Receiver {
+    pub link: Link,
+    pub mode: Mode,
+    prefetch: u32,
+    arrivals: VecDeque<Arrival>,
+    /// The frames so far of a message that has more.
+    partial: Option<Vec<u8>>,
+    line: VecDeque<Waiter>,
+    /// Gets that have left the line without a message, and have yet to learn of it.
+    turned_away: Vec<(u64, Result<()>)>,
+    draining: bool,
+    /// Deliveries that the application has taken and not answered.
+    pub held: usize,
+}
+
+impl Waiter {
+    fn wake(&mut self) {
+        if let Some(waker) = self.waker.take() {
+            waker.wake();
+        }
+    }
+}
+
+impl Receiver {
+    pub fn new(link: Link, mode: Mode, prefetch: u32) -> Self {
+        Self {
+            link,
+            mode,
+            prefetch,
+            arrivals: VecDeque::new(),
+            partial: None,
+            line: VecDeque::new(),
+            turned_away: Vec::new(),
+            draining: false,
+            held: 0,
+        }
+    }
+
+    /// Takes a message that no get in the line has a claim to.
+    pub fn take_spare(&mut self) -> Option<Arrival> {
+        (self.arrivals.len() > self.line.len()).then(|| self.take_oldest()).flatten()
+    }
+
+    fn take_oldest(&mut self) -> Option<Arrival> {
+        let arrival = self.arrivals.pop_front()?;
+        self.held += usize::from(arrival.unsettled.is_some());
+        Some(arrival)
+    }
+
+    pub fn join(&mut self, id: u64, is_bound: bool, has_expired: bool) {
+        let patience = if has_expired { Patience::Expired } else { Patience::Waiting };
+        self.line.push_back(Waiter { id, waker: None, patience, is_bound });
+    }
+
+    pub fn expire(&mut self, id: u64) {
+        let waiting = |waiter: &&mut Waiter| waiter.patience == Patience::Waiting;
+        if let Some(waiter) = self.line.iter_mut().filter(waiting).find(|waiter| waiter.id == id) {
+            waiter.patience = Patience::Expired;
+        }
+    }
+
+    /// How the get ended, if it has. Then it is forgotten.
+    pub fn poll(&mut self, id: u64, waker: &Waker) -> Option<Result<Option<Arrival>>> {
+        let Some(place) = self.line.iter().position(|waiter| waiter.id == id) else {
+            let index = self.turned_away.iter().position(|(waiter, _)| *waiter == id)?;
+            return Some(self.turned_away.swap_remove(index).1.map(|()| None));
+        };
+        if place < self.arrivals.len() {
+            self.line.remove(place);
+            return Some(Ok(self.take_oldest()));
+        }
+        self.line[place].waker = Some(waker.clone());
+        None
+    }
+
+    pub fn leave(&mut self, id: u64) {
+        self.line.retain(|waiter| waiter.id != id);
+        self.turned_away.retain(|(waiter, _)| *waiter != id);
+        self.wake_last_served();
+    }
+
+    fn wake_last_served(&mut self) {
+        let place = self.arrivals.len().checked_sub(1);
+        place.and_then(|place| self.line.get_mut(place)).into_iter().for_each(Waiter::wake);
+    }
+
+    /// Ends the unserved gets that `chosen` picks.
+    fn turn_away(&mut self, result: &Result<()>, chosen: impl Fn(&Waiter) -> bool) {
+        let served = self.arrivals.len().min(self.line.len());
+        for mut waiter in self.line.split_off(served) {
+            if chosen(&waiter) {
+                self.turned_away.push((waiter.id, result.clone()));
+                waiter.wake();
+            } else {
+                self.line.push_back(waiter);
+            }
+        }
+    }
+
+    /// The broker has taken back all that was unsettled. Fails the gets that `chosen` picks.
+    pub fn interrupt(&mut self, error: &Error, chosen: impl Fn(&Waiter) -> bool) {
+        self.arrivals.retain(|arrival| arrival.unsettled.is_none());
+        (self.partial, self.draining) = (None, false);
+        self.turn_away(&Err(error.clone()), chosen);
+    }
+
+    pub fn connection_lost(&mut self, error: &Error) {
+        // A temporary queue, and a browser's place, went with the connection.
+        let ends_all = self.link.is_temporary() || self.mode == Mode::Browse;
+        self.interrupt(error, |waiter| ends_all || waiter.is_bound);
+        for waiter in &mut self.line {
+            if waiter.patience == Patience::Draining {
+                waiter.patience = Patience::Expired;
+            }
+            // One whose time is up must start to limit its wait for the next connection.
+            waiter.wake();
+        }
+    }
+
+    pub fn on_transfer(&mut self, transfer: IncomingTransfer, generation: u64, wire: &mut Wire) {
+        let IncomingTransfer { link, delivery_id: id, payload, .. } = transfer;
+        if transfer.aborted {
+            self.partial = None;
+            return;
+        } else if transfer.more {
+            return self.partial.get_or_insert_default().extend_from_slice(&payload);
+        }
+        let payload = match self.partial.take() {
+            None => payload,
+            Some(mut whole) => {
+                whole.extend_from_slice(&payload);
+                whole.into()
+            }
+        };
+        let is_owed = !transfer.settled && self.mode == Mode::Acknowledged;
+        if !transfer.settled && !is_owed {
+            wire.amqp.dispose(link, id, DeliveryState::ACCEPTED, true);
+        }
+        let unsettled = is_owed.then_some(DeliveryRef { generation, link, id });
+        self.arrivals.push_back(Arrival { payload, unsettled });
+        self.wake_last_served();
+    }
+
+    pub fn on_drained(&mut self) {
+        self.draining = false;
+        self.turn_away(&Ok(()), |waiter| waiter.patience == Patience::Draining);
+    }
+
+    /// Brings the link's credit into line with its gets, and tells whether that sent anything.
+    pub fn adjust_credit(&mut self, wire: &mut Wire) -> bool {
+        let Some(id) = self.link.attached().filter(|_| !self.draining) else { return false };
+        let credit = wire.amqp.credit(id);
+        let in_hand = self.arrivals.len() + usize::from(self.partial.is_some());
+        let needed = self.line.len().saturating_sub(in_hand) as u32;
+        let room = self.prefetch.saturating_sub(in_hand as u32);
+
+        for waiter in self.line.iter_mut().skip(in_hand) {
+            if waiter.patience == Patience::Expired {
+                (waiter.patience, self.draining) = (Patience::Draining, true);
+            }
+        }
+        if self.draining {
+            return wire.amqp.drain(id, needed.max(room)).is_ok();
+        }
+        let is_wrong = match self.prefetch {
+            0 => credit != needed,
+            // Topping up by half at a time keeps flows rare.
+            prefetch => credit < needed || room.saturating_sub(credit) >= prefetch.div_ceil(2),
+        };
+        let changed = is_wrong && wire.amqp.set_credit(id, needed.max(room)).is_ok();
+        // Without prefetch, a message whose get was dropped belongs back on its queue.
+        changed | (self.prefetch == 0 && self.release_from(self.line.len(), wire))
+    }
+
+    /// Before a close, gives back what the application never saw, so that it is not flagged as
+    /// redelivered. Not if it holds earlier messages, which these must not overtake.
+    pub fn release_unseen(&mut self, wire: &mut Wire) {
+        if let Some(id) = self.link.attached()
+            && self.held == 0
+            && !self.arrivals.is_empty()
+            && wire.amqp.set_credit(id, 0).is_ok()
+        {
+            self.release_from(0, wire);
+        }
+    }
+
+    fn release_from(&mut self, first: usize, wire: &mut Wire) -> bool {
+        if self.mode != Mode::Acknowledged || first >= self.arrivals.len() {
+            return false;
+        }
+        for delivery in self.arrivals.drain(first..).filter_map(|arrival| arrival.unsettled) {
+            wire.amqp.dispose(delivery.link, delivery.id, DeliveryState::RELEASED, true);
+        }
+        true
+    }
+}

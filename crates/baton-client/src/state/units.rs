@@ -1,0 +1,259 @@
+//! Units of work, as AMQP transactions.
+
+use baton_amqp::{Attach, Control, Coordinator, DeliveryState, Outcome, TxnId};
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use tokio::sync::oneshot;
+
+use super::sender::Receipt;
+use super::{DeliveryRef, Key, Reply, State};
+use crate::{CommitOutcome, Error, ErrorKind, Result};
+
+/// Never reused, unlike a broker's transaction ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct UnitId(u64);
+
+#[derive(Default)]
+pub struct Units {
+    pub coordinator: Option<Key>,
+    open: FxHashMap<UnitId, Unit>,
+    /// Transactions declared ahead of need.
+    spare: Vec<TxnId>,
+    declaring: usize,
+    /// Calls that wait for a transaction.
+    beginners: usize,
+    /// Why the latest declare failed, for those calls.
+    refusal: Option<Error>,
+}
+
+struct Unit {
+    transaction: TxnId,
+    /// The first failure, after which the unit can only be backed out.
+    doom: Option<Error>,
+    /// The broker has already backed it out.
+    is_lost: bool,
+    /// Puts that its discharge must not overtake.
+    puts_ahead: usize,
+    ending: Option<Ending>,
+}
+
+struct Ending {
+    /// Once it is sent, whether the discharge asked for a commit.
+    commits: bool,
+    is_sent: bool,
+    reply: oneshot::Sender<CommitOutcome>,
+}
+
+impl Units {
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+}
+
+impl Unit {
+    fn doom(&mut self, error: &Error) -> Error {
+        self.doom.get_or_insert_with(|| error.backed_out()).clone()
+    }
+}
+
+impl State {
+    /// Counts a call that waits in [`try_begin`](Self::try_begin).
+    pub fn start_beginning(&mut self) {
+        self.units.beginners += 1;
+        self.units.refusal = None;
+    }
+
+    pub fn stop_beginning(&mut self) {
+        self.units.beginners -= 1;
+    }
+
+    /// A new unit and the generation of its connection, once a transaction is declared.
+    pub fn try_begin(&mut self) -> Option<Result<(UnitId, u64)>> {
+        if let Err(error) = self.check_usable() {
+            return Some(Err(error));
+        } else if let Some(transaction) = self.units.spare.pop() {
+            let id = UnitId(self.serial());
+            let unit =
+                Unit { transaction, doom: None, is_lost: false, puts_ahead: 0, ending: None };
+            self.units.open.insert(id, unit);
+            return Some(Ok((id, self.generation)));
+        }
+        if self.units.refusal.is_none() && self.units.declaring < self.units.beginners {
+            self.declare();
+        }
+        self.units.refusal.clone().map(Err)
+    }
+
+    fn declare(&mut self) {
+        let key = self.units.coordinator.unwrap_or_else(|| {
+            let mut request = Attach::sender("", Coordinator::local());
+            // Without `rejected` among these, a broker must end the link to fail a commit.
+            let outcomes = ["amqp:accepted:list", "amqp:rejected:list"];
+            request.source.get_or_insert_default().outcomes = outcomes.map(Into::into).into();
+            self.add_sender(request, "")
+        });
+        self.units.coordinator = Some(key);
+        if self.reopen(key).is_ok() {
+            self.units.declaring += 1;
+            self.send_control(key, &Control::DECLARE, Receipt::Declare);
+        }
+    }
+
+    fn send_control(&mut self, coordinator: Key, control: &Control, receipt: Receipt) {
+        let mut body = Vec::with_capacity(64);
+        control.encode(&mut body);
+        self.enqueue(coordinator, [body.into(), Bytes::new()], None, receipt);
+        self.flush.now();
+    }
+
+    pub(super) fn on_declared(&mut self, result: Result<TxnId>) {
+        self.units.declaring -= 1;
+        match result {
+            Ok(transaction) => self.units.spare.push(transaction),
+            Err(error) if self.is_connected() => self.units.refusal = Some(error),
+            // Those who wait declare again on the next connection.
+            Err(_) => {}
+        }
+        if self.units.beginners > 0 {
+            self.changed();
+        }
+    }
+
+    fn unit(&mut self, id: UnitId) -> &mut Unit {
+        self.units.open.get_mut(&id).expect("a unit is kept until it has ended")
+    }
+
+    /// The unit's transaction, unless it can no longer commit.
+    pub fn check_unit(&mut self, id: UnitId) -> Result<TxnId> {
+        let usable = self.check_usable();
+        let unit = self.unit(id);
+        usable.map_err(|error| unit.doom(&error))?;
+        unit.doom.clone().map_or(Ok(unit.transaction), Err)
+    }
+
+    /// Queues a put. Unless someone awaits the `reply`, it may wait to share the commit's write.
+    pub fn put_in_unit(
+        &mut self,
+        id: UnitId,
+        key: Key,
+        parts: [Bytes; 2],
+        reply: Option<Reply>,
+    ) -> Result<()> {
+        let transaction = self.check_unit(id)?;
+        self.reopen(key).inspect_err(|error| drop(self.unit(id).doom(error)))?;
+        self.unit(id).puts_ahead += 1;
+        if reply.is_some() {
+            self.flush.now()
+        } else {
+            self.flush.soon()
+        }
+        // A refused presettled message ends the link, and the broker then never sees this put.
+        let holds_commit = self.sender(key).has_presettled;
+        let receipt = Receipt::UnitPut { unit: id, reply, holds_commit };
+        self.enqueue(key, parts, Some(transaction), receipt);
+        Ok(())
+    }
+
+    /// Makes a delivery part of the unit. If that cannot be, the delivery is released.
+    pub fn accept_in_unit(&mut self, id: UnitId, key: Key, delivery: DeliveryRef) -> Result<()> {
+        match self.check_unit(id) {
+            Ok(txn_id) => {
+                let outcome = Some(Outcome::Accepted);
+                self.answer(key, delivery, DeliveryState::Transactional { txn_id, outcome }, None)
+                    .map_err(|error| self.unit(id).doom(&error))
+            }
+            Err(error) => {
+                let _ = self.answer(key, delivery, DeliveryState::RELEASED, None);
+                Err(error)
+            }
+        }
+    }
+
+    /// Dooms the unit, and returns what to tell the caller of the put.
+    pub(super) fn on_unit_put_failed(&mut self, id: UnitId, error: Error) -> Error {
+        self.units.open.get_mut(&id).map(|unit| unit.doom(&error));
+        if error.kind() == ErrorKind::Refused { error } else { error.backed_out() }
+    }
+
+    pub(super) fn unit_put_done(&mut self, id: UnitId) {
+        if let Some(unit) = self.units.open.get_mut(&id) {
+            unit.puts_ahead -= 1;
+            self.advance_ending(id);
+        }
+    }
+
+    /// Commits or backs out. The caller must not name the unit again.
+    pub fn end_unit(&mut self, id: UnitId, commits: bool) -> oneshot::Receiver<CommitOutcome> {
+        let (reply, outcome) = oneshot::channel();
+        let _ = self.check_unit(id);
+        self.unit(id).ending = Some(Ending { commits, is_sent: false, reply });
+        self.advance_ending(id);
+        self.hurry();
+        outcome
+    }
+
+    fn advance_ending(&mut self, id: UnitId) {
+        let Some(unit) = self.units.open.get_mut(&id) else { return };
+        let Some(ending) = unit.ending.as_mut().filter(|ending| !ending.is_sent) else { return };
+        let Some(coordinator) = self.units.coordinator.filter(|_| !unit.is_lost) else {
+            return self.finish(id, |doom| CommitOutcome::BackedOut(doom.unwrap_or_else(asked)));
+        };
+        if unit.puts_ahead > 0 {
+            return;
+        }
+        ending.is_sent = true;
+        ending.commits &= unit.doom.is_none();
+        let discharge = Control::Discharge { txn_id: unit.transaction, fail: !ending.commits };
+        self.send_control(coordinator, &discharge, Receipt::Discharge(id));
+        // The next unit's declare shares this round trip.
+        self.declare();
+    }
+
+    /// The broker has answered the discharge, or it is known never to have arrived.
+    pub(super) fn on_discharged(&mut self, id: UnitId, result: Result<()>) {
+        let commits = self.asked_to_commit(id);
+        self.finish(id, |doom| match result {
+            _ if !commits => CommitOutcome::BackedOut(doom.unwrap_or_else(asked)),
+            Ok(()) => CommitOutcome::Committed,
+            Err(error) if error.kind() == ErrorKind::BackedOut => {
+                CommitOutcome::BackedOut(doom.unwrap_or(error))
+            }
+            Err(error) => CommitOutcome::Unknown(error.in_doubt("commit", "")),
+        });
+    }
+
+    /// The discharge may have arrived, and no answer will.
+    pub(super) fn on_discharge_lost(&mut self, id: UnitId, error: &Error) {
+        match self.asked_to_commit(id) {
+            true => self.finish(id, |_| CommitOutcome::Unknown(error.in_doubt("commit", ""))),
+            false => self.on_discharged(id, Ok(())),
+        }
+    }
+
+    fn asked_to_commit(&mut self, id: UnitId) -> bool {
+        self.unit(id).ending.as_ref().is_some_and(|ending| ending.commits)
+    }
+
+    fn finish(&mut self, id: UnitId, outcome: impl FnOnce(Option<Error>) -> CommitOutcome) {
+        if let Some(Unit { doom, ending: Some(ending), .. }) = self.units.open.remove(&id) {
+            let _ = ending.reply.send(outcome(doom));
+        }
+    }
+
+    /// Every transaction has gone. Units whose discharge was queued end with that message.
+    pub(super) fn forget_units(&mut self, error: &Error) {
+        self.units.spare.clear();
+        self.units.refusal = None;
+        let ids: Vec<UnitId> = self.units.open.keys().copied().collect();
+        for id in ids {
+            let unit = self.unit(id);
+            unit.is_lost = true;
+            unit.doom(error);
+            self.advance_ending(id);
+        }
+    }
+}
+
+fn asked() -> Error {
+    Error::refused(crate::ReasonCode::BACKED_OUT, "", "the application backed the unit out")
+}
