@@ -159,6 +159,13 @@ impl Files {
         self.explain("list", "", self.disk.list())
     }
 
+    /// Fails as a write to `name` would, unless the disk has this much room.
+    pub fn require_room(&self, name: &str, bytes: u64) -> Result<(), StoreError> {
+        let enough =
+            |free| if free < bytes { Err(io::ErrorKind::StorageFull.into()) } else { Ok(()) };
+        self.explain("find room for", name, self.disk.free_bytes().and_then(enough))
+    }
+
     pub fn create(&self, name: &str) -> Result<File, StoreError> {
         let inner = self.explain("create", name, self.disk.create(name))?;
         Ok(File { inner, path: self.disk.path(name).into() })

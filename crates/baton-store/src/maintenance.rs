@@ -235,11 +235,11 @@ impl Maintenance {
             Some(Duration::ZERO)
         } else if self.spares(cursor) >= SPARE_SEGMENTS {
             None
+        } else if !self.recyclable.is_empty() {
+            Some(Duration::ZERO)
         } else if self.pending.as_ref().is_some_and(|pending| pending.failures > 0) {
             // A new segment would take the room that the checkpoint needs.
             None
-        } else if !self.recyclable.is_empty() {
-            Some(Duration::ZERO)
         } else {
             Some(self.no_room_at.map_or(Duration::ZERO, |failed| failed + FULL_DISK_RETRY))
         }

@@ -17,6 +17,7 @@ pub trait Disk: Send + Sync {
     fn rename(&self, from: &str, to: &str) -> io::Result<()>;
     fn remove(&self, name: &str) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+    fn free_bytes(&self) -> io::Result<u64>;
     /// How messages refer to the file.
     fn path(&self, name: &str) -> String;
 }

@@ -74,6 +74,16 @@ impl Disk for OsDisk {
         if self.durable { File::open(&self.directory)?.sync_all() } else { Ok(()) }
     }
 
+    fn free_bytes(&self) -> io::Result<u64> {
+        let stats = rustix::fs::statvfs(&self.directory)?;
+        // Some network and user-space file systems report no size at all.
+        Ok(if stats.f_blocks == 0 {
+            u64::MAX
+        } else {
+            stats.f_bavail.saturating_mul(stats.f_frsize)
+        })
+    }
+
     fn path(&self, name: &str) -> String {
         self.directory.join(name).display().to_string()
     }

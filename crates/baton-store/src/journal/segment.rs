@@ -27,6 +27,8 @@ pub fn prepare_segment(
         };
         let mut offset = file.size()? / BLOCK as u64 * BLOCK as u64;
         if offset < size {
+            // As much again is left for checkpoints, which alone can free anything.
+            files.require_room(&name, 2 * size)?;
             let mut zeroes = BlockBuffer::zeroes(FILL_BYTES);
             while offset < size {
                 let length = (size - offset).min(FILL_BYTES as u64);

@@ -1,0 +1,11 @@
+//! The engine and store together, under seeded workloads and faults.
+
+mod client;
+mod crash_points;
+mod damage;
+mod model;
+mod ordering;
+mod reference;
+mod space;
+mod token_workers;
+mod workload;

@@ -1,0 +1,16 @@
+//! The engine and store agree with the reference, through paging, restarts and crashes.
+
+use baton_sim::{SimDisk, seeds};
+
+use crate::reference::QUEUES;
+use crate::workload::Workload;
+
+#[test]
+fn a_queue_manager_with_a_two_page_cache_behaves_as_the_reference_does() {
+    for seed in seeds(40) {
+        let mut workload = Workload::new(SimDisk::new(seed), seed, false).unwrap();
+        (0..1000).for_each(|_| workload.step().unwrap());
+        (0..QUEUES.len()).for_each(|queue| workload.compare_queue(queue).unwrap());
+        assert!(workload.node.loads > 100, "the run hardly paged");
+    }
+}
