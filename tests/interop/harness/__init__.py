@@ -1,0 +1,1 @@
+"""What the tests share: broker processes, a Proton client and a raw AMQP peer."""

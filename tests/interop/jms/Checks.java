@@ -1,0 +1,29 @@
+import java.util.Map;
+
+/** Runs one named check against a broker: {@code Checks NAME URL}. A failure throws. */
+public final class Checks {
+    private static final Map<String, Check> BY_NAME = Map.ofEntries(
+            Map.entry("commitAndRollback", TransactionChecks::commitAndRollback),
+            Map.entry("rollbackWithPrefetch", TransactionChecks::rollbackWithPrefetch),
+            Map.entry("refusedSendFailsCommit", TransactionChecks::refusedSendFailsCommit),
+            Map.entry("boundedReceives", ConsumerChecks::boundedReceives),
+            Map.entry("clientAcknowledge", ConsumerChecks::clientAcknowledge),
+            Map.entry("browse", ConsumerChecks::browse),
+            Map.entry("requestReply", ConsumerChecks::requestReply),
+            Map.entry("bodyTypes", MessageChecks::bodyTypes),
+            Map.entry("deadLetter", MessageChecks::deadLetter),
+            Map.entry("expiredMessage", MessageChecks::expiredMessage),
+            Map.entry("refusals", RefusalChecks::refusals));
+
+    private Checks() {
+    }
+
+    private interface Check {
+        void run(String url) throws Exception;
+    }
+
+    public static void main(String[] args) throws Exception {
+        BY_NAME.get(args[0]).run(args[1]);
+        System.out.println(args[0] + " passed");
+    }
+}
