@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use baton_model::load::RecoveredQueue;
-use baton_model::position::{LANES, PAGE_SLOTS};
+use baton_model::position::LANES;
 use baton_model::record::{QueueId, RecordNumber, Removed};
-use baton_model::{Position, Priority, QueueAttributes, QueueName, Timestamp};
+use baton_model::{QueueAttributes, QueueName, Timestamp};
 
 use crate::backlog::{Backlog, Entry, PageTable};
 use crate::link::LinkKey;
@@ -92,17 +92,6 @@ impl Queue {
 
     pub fn is_temporary(&self) -> bool {
         self.creator.is_some()
-    }
-
-    /// The place at the back of a priority's lane. Only the first `page_fill` slots of each page
-    /// are used.
-    pub fn take_position(&mut self, priority: Priority, page_fill: usize) -> Position {
-        let next = &mut self.next_sequence[priority.lane()];
-        if (*next % PAGE_SLOTS as u64) as usize >= page_fill {
-            *next = next.next_multiple_of(PAGE_SLOTS as u64);
-        }
-        *next += 1;
-        Position::new(priority.lane(), *next - 1)
     }
 
     /// Whether `max_depth` leaves no room, given that `leaving` messages go in the same commit.

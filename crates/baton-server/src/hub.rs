@@ -84,24 +84,19 @@ impl Hub {
     /// mailbox says otherwise.
     pub fn submit(&self, id: ConnectionId, commands: &mut Vec<Command>) -> bool {
         let puts = commands.iter().any(|command| matches!(command, Command::Put(_)));
-        self.run(|core, now, _| {
+        self.run(puts.then_some(id), |core, now, _| {
             commands.drain(..).for_each(|command| core.engine.handle(id, command, now));
-            let pause = puts && core.backlog > self.backlog_limit;
-            if pause {
-                core.paused.push(id);
-            }
-            pause
         })
     }
 
     /// Gives the engine some other input, and steps it.
     pub fn with_engine(&self, input: impl FnOnce(&mut Engine, Timestamp)) {
-        self.run(|core, now, _| input(&mut core.engine, now));
+        self.run(None, |core, now, _| input(&mut core.engine, now));
     }
 
     /// A store has taken records of this weight, and has `total` records in all.
     pub fn stored(&self, store: StoreId, total: u64, weight: usize) {
-        self.run(|core, _, wakers| {
+        self.run(None, |core, _, wakers| {
             if store == StoreId::Journal {
                 core.engine.durable(total);
             }
@@ -139,11 +134,17 @@ impl Hub {
         }
     }
 
-    fn run<T>(&self, input: impl FnOnce(&mut Core, Timestamp, &mut Wakers) -> T) -> T {
+    /// Returns whether `producer` has added to a backlog that is over its limit, and is paused.
+    fn run(
+        &self,
+        producer: Option<ConnectionId>,
+        input: impl FnOnce(&mut Core, Timestamp, &mut Wakers),
+    ) -> bool {
         let mut wakers = Wakers::new();
         let mut guard = self.core.lock();
         let (core, now) = (&mut *guard, wall_clock());
-        let result = input(core, now, &mut wakers);
+        input(core, now, &mut wakers);
+        let backlog_before = core.backlog;
 
         let output = core.engine.step(now);
         let mut addressed = SmallVec::<[ConnectionId; 16]>::new();
@@ -166,6 +167,8 @@ impl Hub {
             core.backlog += weight;
             rouse[index] = self.inboxes[index].add(work, weight);
         }
+        let pause = producer.filter(|_| core.backlog > backlog_before.max(self.backlog_limit));
+        core.paused.extend(pause);
         let stopped = core.engine.is_stopped();
         let deadline = core.engine.next_deadline().unwrap_or(Timestamp::MAX);
         let is_sooner = deadline < core.timer_at;
@@ -183,6 +186,6 @@ impl Hub {
         if is_sooner {
             self.deadline_moved.notify_one();
         }
-        result
+        pause.is_some()
     }
 }

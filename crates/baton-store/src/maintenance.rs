@@ -270,7 +270,9 @@ impl Maintenance {
             };
         }
         let changed = self.saved.index != cursor.index;
-        if self.unsaved_bytes >= self.config.checkpoint_bytes
+        // On a full disk, a segment of acknowledgements must be recycled as soon as it is behind us.
+        if (self.is_full(cursor) && cursor.segment > self.saved.segment)
+            || self.unsaved_bytes >= self.config.checkpoint_bytes
             || index.unsaved_entries() >= self.config.checkpoint_entries
         {
             Some(Duration::ZERO)

@@ -186,8 +186,7 @@ impl Engine {
             dead_letter: Some(Arc::new(DeadLetter { reason, source, detail })),
             ..entry.info
         };
-        let page_fill = self.config.page_fill;
-        let position = self.queue_mut(target).take_position(from.position.priority(), page_fill);
+        let position = self.take_position(target, from.position.priority(), entry.store.is_none());
         if let Some(store) = entry.store {
             let to = Place { queue: target, position };
             self.outbox.change(store, Change::Move { from, to, info: entry.info.clone() });

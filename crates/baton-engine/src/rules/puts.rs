@@ -2,8 +2,9 @@
 
 use baton_model::limits::{CHUNK_BYTES, MAX_MESSAGE_LENGTH};
 use baton_model::message::{Attempts, NEVER};
+use baton_model::position::PAGE_SLOTS;
 use baton_model::record::{BodyId, Change, Content, Place, QueueId, Record, RecordNumber};
-use baton_model::{MessageInfo, Position, ReasonCode, Refusal};
+use baton_model::{MessageInfo, Position, Priority, ReasonCode, Refusal};
 use bytes::Bytes;
 
 use crate::backlog::Entry;
@@ -222,11 +223,10 @@ impl Engine {
     /// Returns the record that its confirmation waits for.
     pub(crate) fn enqueue(&mut self, arrival: Arrival, after: RecordNumber) -> RecordNumber {
         let Arrival { queue, priority, info, store, content } = arrival;
-        let page_fill = self.config.page_fill;
-        let at =
-            Place { queue, position: self.queue_mut(queue).take_position(priority, page_fill) };
+        let in_memory_only = store == StoreId::Scratch && matches!(content, Content::Inline(_));
+        let at = Place { queue, position: self.take_position(queue, priority, in_memory_only) };
         let entry = match content {
-            Content::Inline(bytes) if store == StoreId::Scratch => {
+            Content::Inline(bytes) if in_memory_only => {
                 Entry { info, head: Some(bytes), store: None, visible_after: after }
             }
             content => {
@@ -243,6 +243,27 @@ impl Engine {
         let visible_after = entry.visible_after;
         self.place(queue, at.position, entry);
         visible_after.max(self.queues[&queue].defined_after)
+    }
+
+    /// The place at the back of a priority's lane.
+    pub(crate) fn take_position(
+        &mut self,
+        id: QueueId,
+        priority: Priority,
+        in_memory_only: bool,
+    ) -> Position {
+        let memory_has_room = self.pages.bytes < self.config.cache_bytes / 2 || !self.may_spill();
+        let (page_fill, lane) = (self.config.page_fill, priority.lane());
+        let queue = self.queue_mut(id);
+        let mut position = Position::new(lane, queue.next_sequence[lane]);
+        // Beginning a page is cheaper than spilling because the last one happens to be on disk.
+        let avoids_spill =
+            in_memory_only && memory_has_room && !queue.backlog.has_window_for(position);
+        if position.slot() >= page_fill || avoids_spill {
+            position = position.page().position(PAGE_SLOTS - 1).next();
+        }
+        queue.next_sequence[lane] = position.sequence() + 1;
+        position
     }
 
     /// Adds an entry to a queue's backlog, keeping it in memory if it may soon be wanted or has

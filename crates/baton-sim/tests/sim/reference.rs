@@ -7,8 +7,11 @@ use baton_model::wire::DEAD_LETTER_QUEUE;
 
 use crate::client::Numbered;
 
-/// Name, `max_depth`, `backout_threshold`, `backout_queue` and `expiry_queue`, in order of creation.
-pub const QUEUES: [(&str, usize, u32, Option<usize>, Option<usize>); 5] = [
+/// Name, `max_depth`, `backout_threshold`, `backout_queue` and `expiry_queue`.
+type Definition = (&'static str, usize, u32, Option<usize>, Option<usize>);
+
+/// In order of creation.
+pub const QUEUES: [Definition; 5] = [
     (DEAD_LETTER_QUEUE, 0, 0, None, None),
     ("PLAIN", 0, 0, None, None),
     ("POISON", 0, 2, Some(3), Some(EXPIRED)),
@@ -232,7 +235,6 @@ impl Reference {
 
     pub fn restart(&mut self, crashed: bool) {
         if !crashed {
-            (0..self.units.len()).for_each(|connection| self.disconnect(connection, false));
             self.expire();
         }
         (self.units, self.consumers, self.waiting) = Default::default();

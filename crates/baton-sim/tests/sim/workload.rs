@@ -194,10 +194,13 @@ impl Workload {
 
     fn restart(&mut self) -> Result<(), StoreError> {
         let crashed = self.rng.bool();
-        self.reference.restart(crashed);
         if !crashed {
+            let mut oldest_first = [0, 1, 2];
+            oldest_first.sort_by_key(|connection| self.connections[*connection]);
+            oldest_first.into_iter().for_each(|oldest| self.reference.disconnect(oldest, false));
             self.node.stop()?;
         }
+        self.reference.restart(crashed);
         self.reference.now += TICK * self.rng.u64(..3);
         let (disk, loads) = (self.node.disk.after_power_cut(), self.node.loads);
         self.node = Node::start(disk, &Setup::cramped(), self.reference.now, self.rng.u64(..))?;
