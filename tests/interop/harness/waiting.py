@@ -3,7 +3,7 @@
 import time
 
 DEADLINE_SECONDS = 30
-POLL_SECONDS = 0.005
+POLL_SECONDS = 0.02
 
 
 def wait_until(condition, what, seconds=DEADLINE_SECONDS):
