@@ -52,3 +52,9 @@ pub use get::Wait;
 pub use message::{DeadLetter, Message};
 pub use producer::{Confirmation, Producer};
 pub use unit::{Commit, CommitOutcome, Destination, Origin, UnitOfWork};
+
+/// Compiles the examples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust-client.md")]
+#[doc = include_str!("../../../docs/token-pattern.md")]
+struct Manual;

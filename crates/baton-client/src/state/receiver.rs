@@ -1,6 +1,7 @@
 //! One receiving link: the messages that have arrived, and the gets that wait for them.
 //!
-//! Gets stand in a line. The first `arrivals.len()` of them are served, and may each take one.
+//! Gets stand in a line. The first `arrivals.len()` of them are served, each by the message
+//! at its own place.
 
 use std::collections::VecDeque;
 use std::task::Waker;
@@ -90,11 +91,11 @@ impl Receiver {
 
     /// Takes a message that no get in the line has a claim to.
     pub fn take_spare(&mut self) -> Option<Arrival> {
-        (self.arrivals.len() > self.line.len()).then(|| self.take_oldest()).flatten()
+        self.take(self.line.len())
     }
 
-    fn take_oldest(&mut self) -> Option<Arrival> {
-        let arrival = self.arrivals.pop_front()?;
+    fn take(&mut self, place: usize) -> Option<Arrival> {
+        let arrival = self.arrivals.remove(place)?;
         self.held += usize::from(arrival.unsettled.is_some());
         Some(arrival)
     }
@@ -119,7 +120,7 @@ impl Receiver {
         };
         if place < self.arrivals.len() {
             self.line.remove(place);
-            return Some(Ok(self.take_oldest()));
+            return Some(Ok(self.take(place)));
         }
         self.line[place].waker = Some(waker.clone());
         None

@@ -1,0 +1,15 @@
+//! The Rust client, against the real binary.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admin;
+mod commits;
+mod connecting;
+mod consuming;
+mod fixtures;
+mod producing;
+mod proxy;
+mod token_control;
+mod token_workers;
+mod units;
