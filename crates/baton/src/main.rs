@@ -1,29 +1,111 @@
 //! The `baton` command.
 
+mod arguments;
+mod connection;
+mod consume;
+mod context;
+mod demo;
+mod explain;
+mod failure;
+mod get;
+mod manager;
+mod output;
+mod process_group;
+mod put;
+mod queue;
 mod serve;
+mod signals;
+mod token;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use context::Context;
+use failure::{Failure, Outcome, without_passwords};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, max_term_width = 100)]
+#[command(after_help = "Exit status: 0 done, 1 refused or failed, 2 wrong usage.
+
+Examples:
+  baton demo
+  baton serve --dev
+  baton put ORDERS 'one anvil'
+  baton get ORDERS")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    context: Context,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run a queue manager
     Serve(serve::Serve),
+    /// Put messages on a queue
+    Put(put::Put),
+    /// Take messages from a queue
+    Get(get::Get),
+    /// Show a queue's messages without taking them
+    Browse(get::Browse),
+    /// Handle messages as they come, each in a unit of work
+    Consume(consume::Consume),
+    /// Create, change, list and delete queues
+    #[command(subcommand)]
+    Queue(queue::Queue),
+    /// Set up and control workers that take turns with a token
+    #[command(subcommand, after_help = token::EXAMPLES)]
+    Token(token::Token),
+    /// List and end connections
+    #[command(subcommand)]
+    Connection(connection::Connection),
+    /// Show the queue manager's state and totals
+    Status,
+    /// Stop the queue manager
+    Stop(manager::Stop),
+    /// Say what a reason code means and what to do about it
+    Explain(explain::Explain),
+    /// Kill workers and a temporary broker, and check that no message is lost, repeated or reordered
+    Demo,
 }
 
 fn main() -> ExitCode {
-    match Cli::parse().command {
-        Command::Serve(serve) => serve.run(),
-    }
+    let Cli { command, context } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => {
+            let _ = write!(std::io::stderr(), "{}", without_passwords(&error.to_string()));
+            return ExitCode::from(2);
+        }
+        Err(help) => help.exit(),
+    };
+    let outcome = match command {
+        Command::Serve(serve) => return serve.run(),
+        Command::Put(put) => block_on(put.run(&context)),
+        Command::Get(get) => block_on(get.run(&context)),
+        Command::Browse(browse) => block_on(browse.run(&context)),
+        Command::Consume(consume) => block_on(consume.run(&context)),
+        Command::Queue(queue) => block_on(queue.run(&context)),
+        Command::Token(token) => block_on(token.run(&context)),
+        Command::Connection(connection) => block_on(connection.run(&context)),
+        Command::Status => block_on(manager::status(&context)),
+        Command::Stop(stop) => block_on(stop.run(&context)),
+        Command::Explain(explain) => explain.run(&context),
+        Command::Demo => block_on(demo::run(&context)),
+    };
+    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(Failure::cannot("start"))?;
+    let outcome = runtime.block_on(command);
+    // A write to a stalled pipe must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
 }

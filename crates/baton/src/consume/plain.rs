@@ -1,0 +1,37 @@
+//! Consuming without a token.
+
+use baton_client::{Client, CommitOutcome};
+
+use super::handler::{Handler, log_backout, log_doubt};
+use super::{Consume, Shutdown, persist};
+use crate::failure::Outcome;
+
+pub async fn work(
+    options: &Consume,
+    client: &Client,
+    handler: &mut Handler,
+    shutdown: &Shutdown,
+) -> Outcome {
+    let opening = persist(client, async || client.consumer(&options.queue).await);
+    let Some(consumer) = shutdown.or(opening).await.transpose()? else { return Ok(()) };
+    let mut committed = 0;
+    while options.count != Some(committed) {
+        let next = persist(client, async || {
+            let unit = client.begin().await?;
+            Ok(unit.get(&consumer, options.wait).await?.map(|message| (unit, message)))
+        });
+        let Some((unit, message)) = shutdown.or(next).await.transpose()?.flatten() else { break };
+        if let Err(failure) = handler.handle(&unit, &message, None).await {
+            unit.backout().await;
+            log_backout(&failure);
+            handler.pause().await;
+            continue;
+        }
+        match unit.commit().await {
+            CommitOutcome::Committed => committed += 1,
+            CommitOutcome::BackedOut(error) => log_backout(&error),
+            CommitOutcome::Unknown(error) => log_doubt(&error),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,49 @@
+//! Consuming in turns, under the token pattern.
+
+use baton_client::token::{Ending, Event, Work, Worker};
+use baton_client::{Client, Wait};
+use baton_model::refusal::Printable;
+
+use super::handler::{Handler, log_backout, log_doubt};
+use super::{Consume, Shutdown};
+use crate::failure::Outcome;
+
+pub async fn work(
+    options: &Consume,
+    token_queue: &str,
+    client: &Client,
+    handler: &mut Handler,
+    shutdown: &Shutdown,
+) -> Outcome {
+    let mut worker = Worker::new(client, token_queue, &options.queue).on_event(log);
+    if let Some(count) = options.count {
+        worker = worker.max_messages(count);
+    }
+    if let Wait::For(time) = options.wait {
+        worker = worker.max_idle(time);
+    }
+    let handle = async |work: &mut Work| {
+        let handled = handler.handle(work.unit(), work.message(), Some(work.token_data())).await;
+        // The worker asks for the token again as it backs out, so there is no later time to pause.
+        handler.pause().await;
+        Ok(handled?)
+    };
+    if worker.run_until(shutdown.requested(), handle).await?.ending == Ending::Stopped {
+        tracing::info!("stopped by an operator");
+    }
+    Ok(())
+}
+
+fn log(event: Event) {
+    match event {
+        Event::HandlerFailed(error) => log_backout(&error),
+        Event::BackedOut(error) => log_backout(&error),
+        Event::CommitUnknown(error) => log_doubt(&error),
+        Event::Interrupted(error) => tracing::warn!("waiting for the queue manager: {error}"),
+        Event::Paused => tracing::info!("paused"),
+        Event::Resumed => tracing::info!("resumed"),
+        Event::Word(word) => tracing::info!("control word: {}", Printable(&word)),
+        // The client logs a stray message itself.
+        _ => {}
+    }
+}

@@ -1,0 +1,50 @@
+//! The options that every client command shares.
+
+use std::time::Duration;
+
+use baton_client::{Client, ClientBuilder, Reconnect};
+use clap::Args;
+use serde::Serialize;
+
+use crate::failure::Outcome;
+use crate::output;
+
+const DEFAULT_URL: &str = "amqp://127.0.0.1:5672";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Args)]
+pub struct Context {
+    #[arg(long, global = true, env = "BATON_URL", hide_env_values = true, display_order = 900)]
+    #[arg(help = "The queue manager: amqp://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...] \
+                  [default: amqp://127.0.0.1:5672]")]
+    url: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true, display_order = 901)]
+    pub json: bool,
+}
+
+impl Context {
+    pub fn builder(&self) -> ClientBuilder {
+        Client::builder(self.url.as_deref().unwrap_or(DEFAULT_URL)).connect_timeout(CONNECT_TIMEOUT)
+    }
+
+    /// Runs `action` on one connection, which is not mended if it breaks.
+    pub async fn with_client<T>(
+        &self,
+        action: impl AsyncFnOnce(&Client) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let client = self.builder().reconnect(Reconnect::OFF).connect().await?;
+        let outcome = action(&client).await;
+        // Each action has had its own answers, so a failure to close changes nothing.
+        let _ = client.close().await;
+        outcome
+    }
+
+    /// Prints `value` as JSON if that was asked for, and otherwise the text.
+    pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Outcome {
+        output::print(&match self.json {
+            true => serde_json::to_string_pretty(value).expect("reports are plain data"),
+            false => text(),
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! `baton get` and `baton browse`.
+
+use std::path::PathBuf;
+
+use baton_client::{Client, Consumer, ConsumerOptions, Delivery, ReasonCode, Refusal, Wait};
+use clap::Args;
+
+use crate::arguments::{parse_count, parse_wait};
+use crate::context::Context;
+use crate::failure::{Failure, Outcome};
+use crate::output::{Layout, Printer, counted};
+
+/// Messages are written, synced and acknowledged in batches of at most this size.
+const BATCH_MESSAGES: u32 = 256;
+const BATCH_BYTES: usize = 4 << 20;
+
+#[derive(Args)]
+#[command(after_help = "A message leaves its queue only once it is written out. \
+One body is written exactly; with --count or --all, a newline follows each. \
+With no message to get, the exit status is 1 and the reason 2033.
+
+Examples:
+  baton get ORDERS --wait 10s
+  baton get SCANS --output page.png
+  baton get ORDERS --all --json")]
+pub struct Get {
+    queue: String,
+    /// How long to wait for each message, or `forever` [default: not at all]
+    #[arg(long, short, value_name = "TIME", value_parser = parse_wait)]
+    wait: Option<Wait>,
+    /// Take up to this many messages
+    #[arg(long, short = 'n', value_name = "N", value_parser = parse_count)]
+    count: Option<u64>,
+    /// Take messages until there are no more
+    #[arg(long, conflicts_with = "count")]
+    all: bool,
+    /// Write to this file, replacing it, instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Be the queue's only consumer, or fail with 2042
+    #[arg(long)]
+    exclusive: bool,
+}
+
+impl Get {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let layout = match (context.json, self.all || self.count.is_some()) {
+            (false, false) => Layout::Exact,
+            (false, true) => Layout::Lines,
+            (true, false) => Layout::JsonLines,
+            (true, true) => Layout::JsonArray,
+        };
+        let mut printer = Printer::new(layout, self.output.clone());
+        let outcome =
+            context.with_client(async |client| self.take(client, &mut printer).await).await;
+        if printer.has_written() {
+            return outcome.and(printer.finish());
+        }
+        outcome?;
+        let cause = match self.wait {
+            Some(Wait::For(time)) => format!("no message came within {time:?}"),
+            _ => "the queue has no message to get".to_owned(),
+        };
+        Err(Refusal::new(ReasonCode::NO_MSG_AVAILABLE, &self.queue, cause).into())
+    }
+
+    async fn take(&self, client: &Client, printer: &mut Printer) -> Outcome {
+        // Prefetching for a count would hold messages that were not asked for.
+        let (limit, prefetch) = match self.all {
+            true => (u64::MAX, BATCH_MESSAGES),
+            false => (self.count.unwrap_or(1), 0),
+        };
+        let options = ConsumerOptions::new().exclusive(self.exclusive).prefetch(prefetch);
+        let consumer = client.consumer_with(&self.queue, options).await?;
+        let mut taken = 0;
+        while taken < limit {
+            let mut batch = Vec::new();
+            let filled = self.fill(&mut batch, &consumer, limit - taken).await;
+            if batch.is_empty() {
+                filled?;
+                break;
+            }
+            let written = batch.iter().try_for_each(|delivery| printer.write(delivery));
+            if let Err(failure) = written.and_then(|()| printer.make_safe()) {
+                batch.into_iter().for_each(Delivery::release);
+                let taken = counted(taken, "message");
+                return Err(failure.noting(format_args!("Took {taken}; the rest stay queued.")));
+            }
+            taken += batch.len() as u64;
+            batch.into_iter().for_each(|delivery| drop(delivery.ack()));
+            filled.map_err(unconfirmed)?;
+        }
+        consumer.close().await.map_err(unconfirmed)
+    }
+
+    /// Waits for one message, then adds those that are there already.
+    async fn fill(
+        &self,
+        batch: &mut Vec<Delivery>,
+        consumer: &Consumer,
+        wanted: u64,
+    ) -> baton_client::Result<()> {
+        let (mut wait, mut bytes) = (self.wait.unwrap_or(Wait::No), 0);
+        while (batch.len() as u64) < wanted.min(BATCH_MESSAGES.into())
+            && bytes < BATCH_BYTES
+            && let Some(delivery) = consumer.get(wait).await?
+        {
+            bytes += delivery.as_bytes().map_or(0, <[u8]>::len);
+            batch.push(delivery);
+            wait = Wait::No;
+        }
+        Ok(())
+    }
+}
+
+fn unconfirmed(error: baton_client::Error) -> Failure {
+    Failure::from(error).noting("The last messages written may be delivered again.")
+}
+
+#[derive(Args)]
+#[command(after_help = "Each body is followed by a newline.
+
+Examples:
+  baton browse ORDERS --count 10
+  baton browse SYSTEM.DEAD.LETTER.QUEUE --json")]
+pub struct Browse {
+    queue: String,
+    /// Show only the first N messages
+    #[arg(long, short = 'n', value_name = "N", value_parser = parse_count)]
+    count: Option<u64>,
+}
+
+impl Browse {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let layout = if context.json { Layout::JsonArray } else { Layout::Lines };
+        let shown = context.with_client(async |client| {
+            let mut browser = client.browse(&self.queue).await?;
+            let mut printer = Printer::new(layout, None);
+            for _ in 0..self.count.unwrap_or(u64::MAX) {
+                let Some(message) = browser.next().await? else { break };
+                printer.write(&message)?;
+            }
+            printer.finish()
+        });
+        shown.await.or_else(Failure::unless_reader_left)
+    }
+}

@@ -1,0 +1,158 @@
+//! A message as bytes, as text for a terminal, and as JSON.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use baton_client::{Body, Message, Value};
+use serde::Serialize;
+use serde_json::{Map, Value as Json, json};
+
+#[derive(Serialize)]
+struct MessageJson<'a> {
+    body: Json,
+    body_encoding: &'static str,
+    properties: Json,
+    priority: u8,
+    persistent: bool,
+    delivery_count: u32,
+    message_id: Option<Json>,
+    correlation_id: Option<Json>,
+    reply_to: Option<&'a str>,
+    ttl_ms: Option<u128>,
+}
+
+pub fn to_json(message: &Message) -> String {
+    let (body, body_encoding) = match raw_body(message) {
+        None => (structured_body(message), "json"),
+        Some(bytes) => match str::from_utf8(&bytes) {
+            Ok(text) => (text.into(), "utf-8"),
+            Err(_) => (BASE64.encode(&bytes).into(), "base64"),
+        },
+    };
+    let shown = MessageJson {
+        body,
+        body_encoding,
+        properties: properties(message),
+        priority: message.priority(),
+        persistent: message.is_persistent(),
+        delivery_count: message.delivery_count(),
+        message_id: message.message_id().map(value_json),
+        correlation_id: message.correlation_id().map(value_json),
+        reply_to: message.reply_to(),
+        ttl_ms: message.time_to_live().map(|time| time.as_millis()),
+    };
+    serde_json::to_string(&shown).expect("a message is plain data")
+}
+
+/// The body's exact bytes. One that has none, such as a JMS map, is given as JSON.
+pub fn body(message: &Message) -> Cow<'_, [u8]> {
+    raw_body(message).unwrap_or_else(|| structured_body(message).to_string().into_bytes().into())
+}
+
+pub fn properties(message: &Message) -> Json {
+    message.properties().map(|(name, value)| (name, value_json(value))).collect()
+}
+
+/// A value without JSON's quotes.
+pub fn value_text(value: &Value) -> String {
+    match value_json(value) {
+        Json::String(text) => text,
+        other => other.to_string(),
+    }
+}
+
+/// Escapes what could drive a terminal, and bytes that are not UTF-8. Lines and tabs stay.
+pub fn for_terminal(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            match character.is_control() && !matches!(character, '\n' | '\t') {
+                true => text.extend(character.escape_default()),
+                false => text.push(character),
+            }
+        }
+        for byte in chunk.invalid() {
+            let _ = write!(text, "\\x{byte:02x}");
+        }
+    }
+    text
+}
+
+/// JSON leaves DEL and the C1 controls bare, and some terminals obey those.
+pub fn json_for_terminal(json: &str) -> String {
+    let escape = |character: char| match character.is_control() {
+        true => format!("\\u{:04x}", u32::from(character)),
+        false => character.to_string(),
+    };
+    json.chars().map(escape).collect()
+}
+
+fn raw_body(message: &Message) -> Option<Cow<'_, [u8]>> {
+    match message.body() {
+        Body::Data(parts) if parts.len() != 1 => Some(parts.concat().into()),
+        _ => message.as_bytes().map(Cow::Borrowed),
+    }
+}
+
+fn structured_body(message: &Message) -> Json {
+    match message.body() {
+        Body::Value(value) => value_json(value),
+        Body::Sequence(lists) => lists.iter().flatten().map(value_json).collect(),
+        Body::None | Body::Data(_) => Json::Null,
+    }
+}
+
+fn value_json(value: &Value) -> Json {
+    match value {
+        Value::Null => Json::Null,
+        Value::Bool(value) => json!(value),
+        Value::Ubyte(_) | Value::Ushort(_) | Value::Uint(_) | Value::Ulong(_) => {
+            json!(value.as_u64())
+        }
+        Value::Byte(_) | Value::Short(_) | Value::Int(_) | Value::Long(_) => json!(value.as_i64()),
+        Value::Float(number) if number.is_finite() => json!(number),
+        Value::Double(number) if number.is_finite() => json!(number),
+        Value::Float(number) => json!(number.to_string()),
+        Value::Double(number) => json!(number.to_string()),
+        Value::Decimal32(bytes) => json!(hex(bytes)),
+        Value::Decimal64(bytes) => json!(hex(bytes)),
+        Value::Decimal128(bytes) => json!(hex(bytes)),
+        Value::Char(character) => json!(character),
+        Value::Timestamp(time) => json!(time.0),
+        Value::Uuid(id) => {
+            json!([&id[..4], &id[4..6], &id[6..8], &id[8..10], &id[10..]].map(hex).join("-"))
+        }
+        Value::Binary(bytes) => json!(hex(bytes)),
+        Value::String(_) | Value::Symbol(_) => json!(value.as_str()),
+        Value::List(items) => items.iter().map(value_json).collect(),
+        Value::Array(array) => array.items().iter().map(value_json).collect(),
+        Value::Map(pairs) => {
+            let pairs = pairs.iter().map(|(key, value)| (value_text(key), value_json(value)));
+            pairs.collect::<Map<_, _>>().into()
+        }
+        Value::Described(described) => value_json(&described.value),
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_terminal_is_sent_no_controls() {
+        assert_eq!(for_terminal(b"a\x1b[2J\r\n\t\xff"), "a\\u{1b}[2J\\r\n\t\\xff");
+        assert_eq!(json_for_terminal("\"\u{9b}é\""), "\"\\u009bé\"");
+    }
+
+    #[test]
+    fn a_map_body_is_shown_as_json() {
+        let message = Message::value(Value::Map(vec![("n".into(), 1.into())]));
+        assert_eq!(&*body(&message), br#"{"n":1}"#);
+    }
+}
