@@ -24,6 +24,7 @@ Examples:
   baton get SCANS --output page.png
   baton get ORDERS --all --json")]
 pub struct Get {
+    /// The queue to take from
     queue: String,
     /// How long to wait for each message, or `forever` [default: not at all]
     #[arg(long, short, value_name = "TIME", value_parser = parse_wait)]
@@ -124,6 +125,7 @@ Examples:
   baton browse ORDERS --count 10
   baton browse SYSTEM.DEAD.LETTER.QUEUE --json")]
 pub struct Browse {
+    /// The queue to look at
     queue: String,
     /// Show only the first N messages
     #[arg(long, short = 'n', value_name = "N", value_parser = parse_count)]

@@ -20,7 +20,9 @@ mod token;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::Context;
 use failure::{Failure, Outcome, without_passwords};
@@ -71,12 +73,12 @@ enum Command {
     Stop(manager::Stop),
     /// Say what a reason code means and what to do about it
     Explain(explain::Explain),
-    /// Kill workers and a temporary broker, and check that no message is lost, repeated or reordered
+    /// Kill workers and a temporary broker, and check that strict order holds
     Demo,
 }
 
 fn main() -> ExitCode {
-    let Cli { command, context } = match Cli::try_parse() {
+    let Cli { command, context } = match parse() {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             let _ = write!(std::io::stderr(), "{}", without_passwords(&error.to_string()));
@@ -99,6 +101,19 @@ fn main() -> ExitCode {
         Command::Demo => block_on(demo::run(&context)),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    // Every command takes --url, but these would ignore it in silence.
+    if let Some(name @ ("serve" | "demo")) = matches.subcommand_name()
+        && matches.value_source("url") == Some(ValueSource::CommandLine)
+    {
+        let hint = if name == "serve" { "; set its address with --listen" } else { "" };
+        let cause = format!("`{name}` starts its own queue manager and takes no --url{hint}\n");
+        return Err(clap::Error::raw(ErrorKind::ArgumentConflict, cause));
+    }
+    Cli::from_arg_matches(&matches)
 }
 
 fn block_on(command: impl Future<Output = Outcome>) -> Outcome {

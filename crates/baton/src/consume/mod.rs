@@ -31,6 +31,7 @@ Examples:
   baton consume ORDERS --exec 'tr a-z A-Z' --to SHOUTED
   baton consume ORDERS --token TOKEN.Q --exec ./ship.sh")]
 pub struct Consume {
+    /// The queue to take from
     queue: String,
     /// Hold a token from this queue for each message, so that workers take turns in strict order
     #[arg(long, value_name = "TOKEN.Q")]

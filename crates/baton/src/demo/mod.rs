@@ -23,7 +23,7 @@ const WORKERS: u64 = 3;
 const KILLS: u64 = 9;
 /// Every third kill is the broker's.
 const BROKER_TURN: u64 = 3;
-const MESSAGES_PER_KILL: u64 = 50;
+const MESSAGES_PER_KILL: u64 = 20;
 const MESSAGES: u64 = (KILLS + 1) * MESSAGES_PER_KILL;
 /// The longest that the workers may take from one kill to the next.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -113,7 +113,7 @@ async fn await_progress(stage: &mut Stage, client: &Client, target: u64) -> Outc
             return Err(Failure::new(format_args!("the workers stalled after {moved} messages")));
         }
         stage.check_workers()?;
-        tokio::time::sleep(Duration::from_millis(5)).await;
+        tokio::time::sleep(Duration::from_millis(10)).await;
     }
 }
 

@@ -37,6 +37,7 @@ Examples:
   seq 1000 | baton put NUMBERS --lines
   baton put ORDERS urgent --priority 9 --ttl 5m -p region=EU -p quantity:int=3")]
 pub struct Put {
+    /// The queue to put on
     queue: String,
     /// A message each; with none, standard input is read
     #[arg(value_name = "MESSAGE", allow_negative_numbers = true)]
