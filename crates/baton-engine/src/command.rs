@@ -1,7 +1,7 @@
 //! What a connection asks of the engine.
 
 use baton_model::admin::{AdminRequest, Peer};
-use baton_model::{Priority, Refusal};
+use baton_model::{Priority, ReasonCode, Refusal};
 use bytes::Bytes;
 
 use crate::Rest;
@@ -25,7 +25,7 @@ pub struct UnitId(pub u64);
 pub type Tag = u32;
 
 /// A command that names a link or delivery that no longer exists is ignored: the engine may have
-/// ended it while the command was on its way.
+/// ended it while the command was on its way. If it was part of a unit of work, that cannot commit.
 #[derive(Debug)]
 pub enum Command {
     Connect(Peer),
@@ -91,7 +91,7 @@ pub enum Command {
     /// The client counts on work in this unit that the engine cannot do, so it must not commit.
     Doom {
         unit: UnitId,
-        refusal: Box<Refusal>,
+        lost: Lost,
     },
     /// On a coordinator link, whose closing backs the unit out. Answered by `Declared`, or by
     /// `Confirmed` with a refusal.
@@ -112,6 +112,23 @@ pub enum Command {
         tag: u64,
         request: Box<AdminRequest>,
     },
+}
+
+/// Work that came too late for its link or its unit.
+#[derive(Clone, Copy, Debug)]
+pub enum Lost {
+    Put,
+    Get,
+}
+
+impl Lost {
+    pub(crate) fn refusal(self) -> Refusal {
+        let cause = match self {
+            Self::Put => "one of its messages did not arrive whole",
+            Self::Get => "it answered a delivery that had already gone back to its queue",
+        };
+        Refusal::new(ReasonCode::HOBJ_ERROR, "", cause).with_remedy("Run the unit of work again.")
+    }
 }
 
 #[derive(Clone, Debug)]

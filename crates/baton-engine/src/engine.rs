@@ -156,7 +156,7 @@ impl Engine {
             Command::Settle { link, delivery, outcome, unit, tag } => {
                 self.settle((from, link), delivery, outcome, unit, tag);
             }
-            Command::Doom { unit, refusal } => self.doom(from, Some(unit), &refusal),
+            Command::Doom { unit, lost } => self.doom(from, Some(unit), &lost.refusal()),
             Command::Declare { link, tag } => self.declare((from, link), tag),
             Command::Discharge { link, tag, unit, commit } => {
                 self.discharge((from, link), tag, unit, commit);

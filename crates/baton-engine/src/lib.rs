@@ -16,10 +16,9 @@ mod queue;
 mod rules;
 
 pub use command::{
-    Command, ConnectionId, ConsumerOptions, DeliveryId, LinkId, Node, Outcome, Put, Tag, Target,
-    UnitId,
+    Command, ConnectionId, ConsumerOptions, DeliveryId, LinkId, Lost, Node, Outcome, Put, Tag,
+    Target, UnitId,
 };
 pub use effect::{Delivery, Effect, LoadTicket, Output, Rest, StoreId, StoreWork};
 pub use engine::{Config, Engine};
 pub use link::WRITE_WINDOW_BYTES;
-pub use rules::lost_delivery;

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Attach, DeliveryState, Error, Open, ReceiverSettleMode, SaslInit, SaslOutcome, ShortBinary,
-    Symbol,
+    Symbol, TxnId,
 };
 
 /// Names a link. Never reused on its connection.
@@ -79,6 +79,11 @@ pub enum Event {
     },
     /// One frame of a delivery.
     Transfer(IncomingTransfer),
+    /// A transfer in this transaction crossed our detach, so the transaction is incomplete.
+    TransferDropped {
+        /// The transaction.
+        txn_id: TxnId,
+    },
     /// The sender has used or given back all the credit of our `drain`.
     Drained {
         /// The link.

@@ -105,7 +105,8 @@ impl Connection {
         let id = session.link_by_peer_handle(frame.handle)?;
         session.count_received_frame(&mut self.output);
         let Some(link) = self.links.get_mut(&id).filter(|link| !link.we_detached) else {
-            return Ok(None);
+            let transaction = frame.state.as_ref().and_then(DeliveryState::txn_id);
+            return Ok(transaction.map(|txn_id| Event::TransferDropped { txn_id }));
         };
         let LinkEnd::Receiver(receiver) = &mut link.end else {
             return Err(ProtocolError::illegal("a transfer arrived from a link's receiving end"));

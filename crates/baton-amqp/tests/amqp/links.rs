@@ -88,6 +88,12 @@ fn frames_that_cross_our_detach_end_or_close_are_dropped() {
     let session = server.session_of(link).unwrap();
     server.detach(link, true, None);
     assert_eq!(server.hear(&transfer(0, 0)), []);
+    let txn_id = TxnId::from(7);
+    let state = Some(DeliveryState::Transactional { txn_id, outcome: None });
+    assert_eq!(
+        server.hear(&Transfer { state, ..transfer(0, 1) }),
+        [Event::TransferDropped { txn_id }]
+    );
     assert_eq!(server.hear(&Flow { echo: true, ..credit(0, 1, 0) }), []);
     server.end(session, None);
     assert_eq!(server.hear(&producer(1)), []);

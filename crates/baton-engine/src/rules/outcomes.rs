@@ -11,7 +11,7 @@ use super::links::Return;
 use crate::backlog::Entry;
 use crate::connection::Get;
 use crate::link::LinkKey;
-use crate::{DeliveryId, Effect, Engine, Outcome, StoreId, Tag, UnitId};
+use crate::{DeliveryId, Effect, Engine, Lost, Outcome, StoreId, Tag, UnitId};
 
 /// The most of a consumer's words that a dead letter keeps.
 const MAX_DETAIL_CHARS: usize = 256;
@@ -31,7 +31,7 @@ impl Engine {
             Some((consumer.queue, consumer.unanswered.remove(&delivery)?))
         });
         let Some((queue, unanswered)) = found else {
-            return self.doom(key.0, unit, &super::lost_delivery());
+            return self.doom(key.0, unit, &Lost::Get.refusal());
         };
         let at = Place { queue, position: unanswered.position };
         self.review_waiting(key);

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use crate::backlog::Entry;
 use crate::connection::Arrival;
 use crate::link::{Destination, LinkKey, Staging, Upload};
-use crate::{ConnectionId, Effect, Engine, Put, StoreId, Tag, UnitId};
+use crate::{ConnectionId, Effect, Engine, Lost, Put, StoreId, Tag, UnitId};
 
 /// Past this much in memory, a queue's new persistent messages are left on disk until needed.
 const QUEUE_WINDOW_BYTES: usize = 4 << 20;
@@ -20,7 +20,9 @@ const UNIT_INLINE_BYTES: usize = 512 << 10;
 impl Engine {
     pub(crate) fn put(&mut self, from: ConnectionId, put: Put) {
         let key = (from, put.link);
-        let Some(producer) = self.producers.get_mut(&key) else { return };
+        let Some(producer) = self.producers.get_mut(&key) else {
+            return self.doom(from, put.unit, &Lost::Put.refusal());
+        };
         let (destination, upload) = (producer.destination, producer.upload);
         let staging = match upload {
             Upload::None => None,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baton_amqp::{Attach, Config, Connection, Error, Event, LinkId, ProtocolError, TxnId};
-use baton_engine::{Command, ConnectionId, Effect, UnitId};
+use baton_engine::{Command, ConnectionId, Effect, Lost, UnitId};
 use baton_model::admin::Peer;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal};
@@ -114,6 +114,7 @@ impl Client {
     fn on_event(&mut self, event: Event, now: Duration) {
         match event {
             Event::Transfer(transfer) => self.on_transfer(transfer),
+            Event::TransferDropped { txn_id } => self.doom(self.unit_of(txn_id), Lost::Put),
             Event::SentUpdated(update) => self.on_outcome(update),
             Event::Flow { link, limit, drain } => {
                 self.commands.push(Command::Credit { link: to_engine(link), limit, drain });
@@ -166,6 +167,10 @@ impl Client {
         self.peer.product.starts_with("QpidJMS")
     }
 
+    pub(super) fn doom(&mut self, unit: UnitId, lost: Lost) {
+        self.commands.push(Command::Doom { unit, lost });
+    }
+
     /// Ends a link that the engine thinks is well.
     pub(super) fn fail_link(&mut self, link: LinkId, refusal: &Refusal) {
         self.detach(link, Some(refusal));
@@ -183,6 +188,7 @@ impl Client {
     fn forget(&mut self, link: LinkId) {
         if let Some(inbound) = self.inbound.remove(&link) {
             self.assembling -= inbound.assembler.buffered();
+            inbound.unfinished_in.into_iter().for_each(|unit| self.doom(unit, Lost::Put));
         }
         self.outbound.remove(&link);
         self.answers.remove(&link);

@@ -1,7 +1,7 @@
 //! Links on which the client sends: puts, transaction control and admin requests.
 
 use baton_amqp::{Control, DeliveryState, IncomingTransfer, LinkId, Outcome};
-use baton_engine::{Command, Put, Tag, UnitId};
+use baton_engine::{Command, Lost, Put, Tag, UnitId};
 use baton_model::address::PutOverrides;
 use baton_model::{Priority, ReasonCode, Refusal};
 use bytes::Bytes;
@@ -26,6 +26,8 @@ pub enum Purpose {
 pub struct Inbound {
     pub purpose: Purpose,
     pub assembler: Assembler,
+    /// The unit of work of a message whose last frame has not come.
+    pub unfinished_in: Option<UnitId>,
     /// The receiver settle mode is `second`.
     sender_settles_first: bool,
     /// The rest of the current delivery is ignored: it has been refused.
@@ -42,6 +44,7 @@ impl Inbound {
         Self {
             purpose,
             assembler,
+            unfinished_in: None,
             sender_settles_first,
             skipping: false,
             arrived: 0,
@@ -119,6 +122,7 @@ impl Client {
             self.assembling += assembler.buffered();
             inbound.assembler = assembler;
         }
+        inbound.unfinished_in = unit.filter(|_| transfer.more);
         inbound.arrived += u32::from(transfer.first);
         if !transfer.more {
             inbound.unconfirmed =
@@ -184,16 +188,23 @@ impl Client {
         let link = to_engine(link);
         let control = Control::decode(message)
             .map_err(|error| Refusal::new(ReasonCode::FORMAT_ERROR, "", error.to_string()))?;
-        self.commands.push(match control {
+        let command = match control {
             Control::Declare { global_id: None } => Command::Declare { link, tag },
             Control::Declare { .. } => {
                 let cause = "distributed transactions are not supported";
                 return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", cause));
             }
             Control::Discharge { txn_id, fail } => {
-                Command::Discharge { link, tag, unit: self.unit_of(txn_id), commit: !fail }
+                let unit = self.unit_of(txn_id);
+                // The engine has not yet heard of a message shorter than a chunk.
+                let has_unfinished = |inbound: &Inbound| inbound.unfinished_in == Some(unit);
+                if self.assembling > 0 && self.inbound.values().any(has_unfinished) {
+                    self.doom(unit, Lost::Put);
+                }
+                Command::Discharge { link, tag, unit, commit: !fail }
             }
-        });
+        };
+        self.commands.push(command);
         Ok(())
     }
 

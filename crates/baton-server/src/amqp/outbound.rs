@@ -6,9 +6,7 @@ use baton_amqp::{
     CallError, DeliveryState, DeliveryUpdate, EncodedHeader, Header, LinkId, Outgoing, Value,
     splice,
 };
-use baton_engine::{
-    Command, Delivery, DeliveryId, Outcome, Tag, WRITE_WINDOW_BYTES, lost_delivery,
-};
+use baton_engine::{Command, Delivery, DeliveryId, Lost, Outcome, Tag, WRITE_WINDOW_BYTES};
 use baton_model::{ReasonCode, Refusal, wire};
 use bytes::{Buf, Bytes};
 use rustc_hash::FxHashMap;
@@ -284,13 +282,11 @@ impl Client {
         let given = update.state.as_ref().and_then(DeliveryState::outcome);
         let outcome = given.and_then(to_outcome);
         if let Some(unit) = unit.filter(|_| update.unmatched > 0 && outcome.is_some()) {
-            self.commands.push(Command::Doom { unit, refusal: Box::new(lost_delivery()) });
+            self.doom(unit, Lost::Get);
         }
         for delivery in update.deliveries {
             let Some(outbound) = self.outbound.get_mut(&delivery.link) else {
-                self.commands.extend(
-                    unit.map(|unit| Command::Doom { unit, refusal: Box::new(lost_delivery()) }),
-                );
+                unit.into_iter().for_each(|unit| self.doom(unit, Lost::Get));
                 continue;
             };
             // The first outcome stands, however often it is repeated.

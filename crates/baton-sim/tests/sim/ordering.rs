@@ -1,7 +1,7 @@
 //! What waits for the disk, and what does not.
 
 use baton_engine::{
-    Command, ConnectionId, ConsumerOptions, Effect, LinkId, Outcome, WRITE_WINDOW_BYTES,
+    Command, ConnectionId, ConsumerOptions, Effect, LinkId, Outcome, UnitId, WRITE_WINDOW_BYTES,
 };
 use baton_sim::{Node, SimDisk};
 
@@ -40,6 +40,22 @@ fn deliveries(node: &mut Node, id: ConnectionId) -> Vec<baton_engine::Delivery> 
 
 fn numbers(deliveries: &[baton_engine::Delivery]) -> Vec<u64> {
     deliveries.iter().map(|delivery| number_of(&delivery.head)).collect()
+}
+
+fn declare(node: &mut Node, id: ConnectionId) -> UnitId {
+    node.send(id, Command::Declare { link: COORDINATOR, tag: 0 });
+    let Some(Effect::Declared { unit, .. }) = take_effects(node, id).pop() else { panic!() };
+    unit
+}
+
+fn commits(node: &mut Node, id: ConnectionId, unit: UnitId) -> bool {
+    node.send(id, Command::Discharge { link: COORDINATOR, tag: 1, unit, commit: true });
+    node.settle().unwrap();
+    let Some(Effect::Confirmed { link: COORDINATOR, refusal, .. }) = take_effects(node, id).pop()
+    else {
+        panic!()
+    };
+    refusal.is_none()
 }
 
 fn transient(number: u64) -> Numbered {
@@ -91,8 +107,7 @@ fn a_standby_takes_over_only_when_nothing_can_come_back_ahead_of_it() {
     credit(&mut node, B, 10);
     credit(&mut node, A, 1);
     let first = deliveries(&mut node, A).remove(0);
-    node.send(A, Command::Declare { link: COORDINATOR, tag: 0 });
-    let Some(Effect::Declared { unit, .. }) = take_effects(&mut node, A).pop() else { panic!() };
+    let unit = declare(&mut node, A);
     node.send(A, accept(LINK, first.id, Some(unit)));
     node.send(A, Command::Close { link: LINK });
     assert_eq!(numbers(&deliveries(&mut node, B)), []);
@@ -106,21 +121,14 @@ fn a_unit_that_accepts_a_delivery_which_went_back_cannot_commit() {
     let mut node = node_with("Q", &[], 1);
     credit(&mut node, A, 1);
     let delivery = deliveries(&mut node, A).remove(0).id;
-    node.send(A, Command::Declare { link: COORDINATOR, tag: 0 });
-    let Some(Effect::Declared { unit, .. }) = take_effects(&mut node, A).pop() else { panic!() };
+    let unit = declare(&mut node, A);
     node.send(
         A,
         Command::Settle { link: LINK, delivery, outcome: Outcome::Released, unit: None, tag: None },
     );
     node.send(A, accept(LINK, delivery, Some(unit)));
     Numbered::durable(9, 50).puts("Q", Some(unit)).into_iter().for_each(|put| node.send(A, put));
-    node.send(A, Command::Discharge { link: COORDINATOR, tag: 1, unit, commit: true });
-    node.settle().unwrap();
-    let last = take_effects(&mut node, A).pop();
-    assert!(
-        matches!(last, Some(Effect::Confirmed { link: COORDINATOR, refusal: Some(_), .. })),
-        "{last:?}"
-    );
+    assert!(!commits(&mut node, A, unit));
     assert_eq!(browse(&mut node, "Q").unwrap(), [1]);
 }
 
@@ -133,4 +141,17 @@ fn a_consumer_that_does_not_read_is_sent_no_more_than_its_window() {
     assert_eq!(sent.len(), WRITE_WINDOW_BYTES.div_ceil(sent[0].weight()));
     credit(&mut node, B, 1);
     assert_eq!(numbers(&deliveries(&mut node, B)), [sent.len() as u64 + 1]);
+}
+
+#[test]
+fn a_unit_whose_put_came_after_its_link_closed_cannot_commit() {
+    let mut node = node_with("Q", &[], 1);
+    credit(&mut node, A, 1);
+    let delivery = deliveries(&mut node, A).remove(0).id;
+    let unit = declare(&mut node, A);
+    node.send(A, accept(LINK, delivery, Some(unit)));
+    node.send(A, Command::Close { link: RELAY });
+    Numbered::durable(9, 50).puts("Q", Some(unit)).into_iter().for_each(|put| node.send(A, put));
+    assert!(!commits(&mut node, A, unit));
+    assert_eq!(browse(&mut node, "Q").unwrap(), [1]);
 }
