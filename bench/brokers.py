@@ -1,0 +1,233 @@
+"""How each broker is configured, started and addressed."""
+
+import json
+import os
+import re
+import signal
+import time
+from abc import ABC, abstractmethod
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import install
+from processes import LOOPBACK, Command, Server, free_port, output_of
+from results import BATON, Limits
+
+# What a broker does just after a run must not be frozen into its next window.
+SETTLE_SECONDS = 0.2
+
+
+class Broker(ABC):
+    """Making one installs it. Once started, it is frozen except while it is `awake`."""
+
+    name: str
+    runs_on_jvm = False
+    notes: Mapping[str, str] = {}
+    unsupported: Mapping[str, str] = {}
+
+    def __init__(self, directory: Path, options: Namespace) -> None:
+        self.directory = directory
+        self.options = options
+        self.servers: list[Server] = []
+        self.port = 0
+        self.version = ""
+        directory.mkdir()
+        self.install()
+
+    @abstractmethod
+    def install(self) -> None: ...
+
+    @abstractmethod
+    def launch(self, limits: Limits) -> None:
+        """Has it listen on `port`."""
+
+    def address(self, scenario: str) -> str:
+        return f"bench.{scenario}.{{}}"
+
+    def url(self) -> str:
+        return f"amqp://{LOOPBACK}:{self.port}"
+
+    def load_command(self, scenario: str, seconds: float) -> Command:
+        return [
+            *(self.options.binary, "bench", scenario, "--json", "--marks"),
+            *("--url", self.url(), "--address", self.address(scenario)),
+            *("--warmup", str(self.options.warmup), "--duration", str(seconds)),
+            *("--size", str(self.options.size)),
+        ]
+
+    def spawn(self, name: str, command: Command, port: int, **variables: str) -> Server:
+        # The user's own broker settings must not reach these brokers.
+        foreign = ("BATON_", "RABBITMQ_", "RAMQP_", "ERL_")
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(foreign)}
+        server = Server(command, self.directory / f"{name}.log", inherited | variables)
+        self.servers.append(server)
+        server.wait_for_port(port)
+        return server
+
+    def start(self, limits: Limits) -> None:
+        self.port = free_port()
+        self.launch(limits)
+        self.send(signal.SIGSTOP)
+
+    @contextmanager
+    def awake(self) -> Iterator[None]:
+        os.sync()
+        self.send(signal.SIGCONT)
+        try:
+            yield
+            time.sleep(SETTLE_SECONDS)
+        finally:
+            self.send(signal.SIGSTOP)
+
+    def send(self, number: signal.Signals) -> None:
+        for server in self.servers:
+            server.send(number)
+
+    def pids(self) -> list[int]:
+        return [pid for server in self.servers for pid in server.pids()]
+
+    def stop(self) -> None:
+        while self.servers:
+            self.servers.pop().stop()
+
+
+class Baton(Broker):
+    name = BATON
+
+    def install(self) -> None:
+        self.version = output_of([self.options.binary, "--version"]).split()[-1]
+
+    def launch(self, limits: Limits) -> None:
+        listeners = ["--listen", f"{LOOPBACK}:{self.port}", "--http", f"{LOOPBACK}:0"]
+        command = [self.options.binary, "serve", "--dev", "--data", "data", *listeners]
+        self.spawn("baton", command, self.port)
+
+
+class Artemis(Broker):
+    name = "Artemis"
+    runs_on_jvm = True
+
+    def install(self) -> None:
+        self.class_path = install.java_project("artemis")
+        self.libraries: dict[str, str] = {}
+        if not self.options.artemis_nio:
+            self.libraries["LD_LIBRARY_PATH"] = str(install.artemis_libaio(self.class_path))
+
+    def launch(self, limits: Limits) -> None:
+        # The flags of the profile that `artemis create` writes.
+        jvm = ["java", "-XX:AutoBoxCacheMax=20000", "-XX:+UseG1GC", "-XX:+UseStringDeduplication"]
+        jvm += ["-Xms512M", "-Xmx2G", "-cp", ":".join(map(str, self.class_path))]
+        journal = "NIO" if self.options.artemis_nio else "ASYNCIO"
+        sync_nanos = round(limits.sync_seconds * 1e9)
+        command = [*jvm, "ArtemisLauncher", "data", str(self.port), journal, str(sync_nanos)]
+        server = self.spawn("artemis", command, self.port, **self.libraries)
+        self.version = re.findall(r"^Version: (.*)", server.log.read_text(), re.MULTILINE)[0]
+
+
+class RabbitMq(Broker):
+    name = "RabbitMQ"
+    QUEUE_TYPES: Mapping[str, str] = {
+        "A": "quorum",
+        "B": "quorum",
+        "C": "classic",
+        "E1": "quorum",
+        "E8": "quorum",
+    }
+    CLIENTS_OVER_0_9_1: Mapping[str, int] = {"E1": 1, "E8": 8}
+    notes: Mapping[str, str] = dict.fromkeys(
+        CLIENTS_OVER_0_9_1,
+        "driven over AMQP 0-9-1 by its own Java client, since it has no AMQP 1.0 transactions",
+    )
+    unsupported: Mapping[str, str] = {"T": "it has no AMQP 1.0 transactions"}
+
+    def install(self) -> None:
+        self.prefix = install.rabbitmq()
+        self.class_path = install.java_project("rabbitmq")
+        packages = self.prefix / "conda-meta"
+        rabbitmq, erlang = (
+            json.loads(next(packages.glob(f"{name}-*.json")).read_text())["version"]
+            for name in ("rabbitmq-server", "erlang")
+        )
+        self.version = f"{rabbitmq} on Erlang {erlang}; quorum queues, and a classic one for C"
+
+    def url(self) -> str:
+        return f"amqp://bench:bench@{LOOPBACK}:{self.port}"
+
+    def queue(self, scenario: str) -> str:
+        return super().address(scenario).format("work")
+
+    def address(self, scenario: str) -> str:
+        return f"/queues/{super().address(scenario)}"
+
+    def load_command(self, scenario: str, seconds: float) -> Command:
+        if scenario not in self.CLIENTS_OVER_0_9_1:
+            return super().load_command(scenario, seconds)
+        # The quick compiler is done within the warm-up; the full one would compete with the broker.
+        jvm = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+        jvm += ["-cp", ":".join(map(str, self.class_path))]
+        numbers = (self.CLIENTS_OVER_0_9_1[scenario], self.options.size, self.options.warmup)
+        arguments = [self.url(), self.queue(scenario), *map(str, numbers), str(seconds)]
+        return [*jvm, "RabbitTransactions", *arguments]
+
+    def definitions(self) -> Mapping[str, object]:
+        rights = dict.fromkeys(("configure", "write", "read"), ".*")
+        queue = {"vhost": "/", "durable": True, "auto_delete": False}
+        return {
+            "vhosts": [{"name": "/"}],
+            "users": [{"name": "bench", "password": "bench", "tags": []}],
+            "permissions": [{"user": "bench", "vhost": "/", **rights}],
+            "queues": [
+                {"name": self.queue(scenario), "arguments": {"x-queue-type": kind}, **queue}
+                for scenario, kind in self.QUEUE_TYPES.items()
+            ],
+        }
+
+    def launch(self, limits: Limits) -> None:
+        home, epmd_port = self.directory, free_port()
+        (home / "definitions.json").write_text(json.dumps(self.definitions()))
+        (home / "rabbitmq.conf").write_text(
+            f"listeners.tcp.1 = {LOOPBACK}:{self.port}\n"
+            f"distribution.listener.interface = {LOOPBACK}\n"
+            "definitions.import_backend = local_filesystem\n"
+            f"definitions.local.path = {home / 'definitions.json'}\n"
+        )
+        variables = {
+            "PATH": f"{self.prefix / 'bin'}:{os.environ['PATH']}",
+            "HOME": str(home),
+            "ERL_EPMD_ADDRESS": LOOPBACK,
+            "ERL_EPMD_PORT": str(epmd_port),
+            "ERL_AFLAGS": "-kernel inet_dist_use_interface {127,0,0,1}",
+            "RABBITMQ_NODENAME": "bench@localhost",
+            "RABBITMQ_DIST_PORT": str(free_port()),
+            "RABBITMQ_CONFIG_FILE": str(home / "rabbitmq.conf"),
+            "RABBITMQ_ENABLED_PLUGINS_FILE": str(home / "plugins"),
+            "RABBITMQ_MNESIA_BASE": str(home / "data"),
+            "RABBITMQ_LOG_BASE": str(home / "log"),
+            # Makes the script become the broker instead of putting it in the background.
+            "RUNNING_UNDER_SYSTEMD": "true",
+        }
+        # Left to itself, RabbitMQ starts an epmd that outlives it.
+        self.spawn("epmd", [self.prefix / "bin/epmd"], epmd_port, **variables)
+        self.spawn("rabbitmq", [self.prefix / "bin/rabbitmq-server"], self.port, **variables)
+
+
+class Ramqp(Broker):
+    name = "rAMQP"
+
+    def install(self) -> None:
+        self.binary = install.ramqp()
+        self.version = f"{install.RAMQP_VERSION} with its redb store"
+
+    def address(self, scenario: str) -> str:
+        return f"/{'queues' if scenario == 'C' else 'durable'}/{super().address(scenario)}"
+
+    def launch(self, limits: Limits) -> None:
+        listen = f"{LOOPBACK}:{self.port}"
+        self.spawn("ramqp", [self.binary, "--listen", listen, "--data-dir", "data"], self.port)
+
+
+BROKERS: dict[str, type[Broker]] = {
+    broker.name.lower(): broker for broker in (Baton, Artemis, RabbitMq, Ramqp)
+}

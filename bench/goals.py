@@ -1,0 +1,118 @@
+"""The scenarios, the rates that Baton aims for in each, and whether it reaches them."""
+
+from dataclasses import dataclass
+
+from results import BATON, Cell, Results
+
+BEST_PEER = "best peer"
+EVERY_PEER = "every peer"
+LIMIT = "the limit"
+# No ratio to a peer asks for more than this share of the physical limit.
+CAP = 0.75
+# Leaves room for the window's edges in the count of flushes.
+FLUSH_TOLERANCE = 0.9
+
+
+@dataclass(frozen=True)
+class Goal:
+    factor: float
+    basis: str
+
+    def __str__(self) -> str:
+        if self.basis == LIMIT:
+            return f"{self.factor:.0%} of {LIMIT}"
+        return f"ahead of {self.basis}" if self.factor == 1 else f"{self.factor:g}x {self.basis}"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    description: str
+    # The most messages that can await one flush, or None if they are not durable.
+    in_flight: int | None
+    first_step: list[Goal]
+    target: list[Goal]
+
+
+SCENARIOS = {
+    "A": Scenario(
+        "Durable, one producer waiting for each confirm",
+        in_flight=1,
+        first_step=[Goal(1.5, BEST_PEER)],
+        target=[Goal(0.75, LIMIT)],
+    ),
+    "B": Scenario(
+        "Durable, 4 producers with 256 in flight each, 4 consumers",
+        in_flight=4 * 256,
+        first_step=[Goal(4, "RabbitMQ"), Goal(1, EVERY_PEER)],
+        target=[Goal(10, "RabbitMQ"), Goal(4, BEST_PEER), Goal(0.5, LIMIT)],
+    ),
+    "C": Scenario(
+        "Non-persistent and pre-settled, one to one",
+        in_flight=None,
+        first_step=[Goal(5, "RabbitMQ")],
+        target=[Goal(1, "core NATS")],
+    ),
+    "E1": Scenario(
+        "Get, put and commit, one client",
+        in_flight=1,
+        first_step=[Goal(1.5, BEST_PEER)],
+        target=[Goal(0.7, LIMIT)],
+    ),
+    "E8": Scenario(
+        "Get, put and commit, eight clients",
+        in_flight=8,
+        first_step=[Goal(3, BEST_PEER)],
+        target=[Goal(6, BEST_PEER)],
+    ),
+    "T": Scenario(
+        "The token pattern, three workers",
+        in_flight=1,
+        first_step=[Goal(1.5, "Artemis")],
+        target=[Goal(0.65, LIMIT)],
+    ),
+}
+
+
+def skips_syncs(cell: Cell) -> bool:
+    """Whether it flushed too rarely to have synced every message before confirming it."""
+    in_flight, flushes = SCENARIOS[cell.scenario].in_flight, cell.flushes_per_message
+    return in_flight is not None and flushes is not None and flushes * in_flight < FLUSH_TOLERANCE
+
+
+def peers(results: Results, scenario: str) -> list[Cell]:
+    return [cell for name, cell in results.measured(scenario).items() if name != BATON]
+
+
+def best_peer(results: Results, scenario: str) -> Cell | None:
+    syncing = (cell for cell in peers(results, scenario) if not skips_syncs(cell))
+    return max(syncing, key=lambda cell: cell.rate, default=None)
+
+
+def basis_rate(results: Results, scenario: str, basis: str) -> float | None:
+    if basis == LIMIT:
+        return results.limits.rates[scenario]
+    if basis == EVERY_PEER:
+        return max((cell.rate for cell in peers(results, scenario)), default=None)
+    is_best = basis == BEST_PEER
+    cell = best_peer(results, scenario) if is_best else results.measured(scenario).get(basis)
+    return cell.rate if cell else None
+
+
+def judge(results: Results, scenario: str, goal: Goal) -> tuple[str, str]:
+    """The rate that the goal asks for, and the verdict."""
+    basis = basis_rate(results, scenario, goal.basis)
+    if basis is None:
+        return "", f"unknown: {goal.basis} was not measured"
+    needed = goal.factor * basis
+    limit = results.limits.rates.get(scenario)
+    remark = ""
+    if limit is not None and needed > CAP * limit:
+        needed, remark = CAP * limit, f" (capped at {CAP:.0%} of the limit)"
+    baton = results.measured(scenario).get(BATON)
+    if baton is None:
+        verdict = f"unknown: {BATON} was not measured"
+    elif skips_syncs(baton):
+        verdict = "**missed**: too few flushes"
+    else:
+        verdict = "holds" if baton.rate >= needed else f"**missed**: {baton.rate / needed:.0%}"
+    return f"{needed:,.0f}{remark}", verdict

@@ -1,0 +1,137 @@
+"""Measures Baton beside Artemis, RabbitMQ and rAMQP, and prints the comparison as Markdown."""
+
+import argparse
+import json
+import math
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+import install
+import machine
+import report
+from brokers import BROKERS, Broker
+from goals import SCENARIOS
+from load import measure, measure_limits
+from processes import BenchError, progress
+from results import Cell, Results
+
+FIRST_WARMUP_SECONDS = 1.0
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    option = parser.add_argument
+    option("--scenarios", nargs="+", type=str.upper, choices=SCENARIOS, default=list(SCENARIOS))
+    option("--brokers", nargs="+", type=str.lower, choices=BROKERS, default=list(BROKERS))
+    option("--rounds", type=int, default=5, help="runs of each scenario on each broker (5)")
+    option("--duration", type=float, default=3, help="seconds in a timed window (3)")
+    option("--warmup", type=float, default=0.7, help="seconds of load before each window (0.7)")
+    option("--jvm-warmup", type=float, default=10, help="seconds a scenario for Artemis, once (10)")
+    option("--size", type=int, default=1024, help="bytes in a message's body (1024)")
+    option("--data", type=Path, default=install.WORK, help="where the brokers keep their data")
+    option("--binary", type=Path, help="a baton binary to use instead of building one")
+    option("--artemis-nio", action="store_true", help="give Artemis its NIO journal, not libaio")
+    options = parser.parse_args()
+    times = (options.duration, options.warmup, options.jvm_warmup)
+    if options.rounds < 1 or not all(0 < seconds < math.inf for seconds in times):
+        parser.error("rounds and times must be above zero")
+    options.scenarios = list(dict.fromkeys(options.scenarios))
+    options.brokers = list(dict.fromkeys(options.brokers))
+    return options
+
+
+def run_once(broker: Broker, cell: Cell, options: argparse.Namespace, *, is_warmup: bool) -> None:
+    """Runs a scenario while every other broker is frozen, and notes the outcome in its cell."""
+    if cell.unsupported or cell.failure:
+        return
+    seconds = options.duration
+    if is_warmup:
+        seconds = options.jvm_warmup if broker.runs_on_jvm else min(seconds, FIRST_WARMUP_SECONDS)
+    try:
+        with broker.awake():
+            sample = measure(broker, cell.scenario, seconds)
+    except BenchError as error:
+        cell.failure = str(error)
+        progress(f"  {cell.scenario} on {broker.name} failed: {error}")
+        return
+    progress(f"  {cell.scenario} on {broker.name}: {sample.rate:,.0f}/s")
+    if not is_warmup:
+        cell.samples.append(sample)
+
+
+def run_rounds(brokers: list[Broker], results: Results, options: argparse.Namespace) -> None:
+    for number in range(options.rounds + 1):
+        progress(f"Round {number} of {options.rounds}" if number else "Warming up")
+        # Rotating the order keeps any broker from always inheriting the same one's disk state.
+        first = number % len(brokers)
+        for scenario in options.scenarios:
+            for broker in brokers[first:] + brokers[:first]:
+                run_once(broker, results.cell(scenario, broker.name), options, is_warmup=not number)
+
+
+def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
+    options.binary = options.binary.resolve() if options.binary else install.baton()
+    options.data.mkdir(parents=True, exist_ok=True)
+    data = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.data.resolve())))
+    brokers = [BROKERS[key](data / key, options) for key in options.brokers]
+
+    progress("Measuring the limits")
+    limits = measure_limits(options.binary, data, options.size)
+    for broker in brokers:
+        progress(f"Starting {broker.name}")
+        stack.callback(broker.stop)
+        broker.start(limits)
+    results = Results(
+        command=" ".join(["bench/run", *sys.argv[1:]]),
+        method=f"Messages of {options.size:,} bytes; median of {options.rounds} "
+        f"alternating windows of {options.duration:g} s",
+        hardware=machine.describe(data),
+        versions={broker.name: broker.version for broker in brokers},
+        limits=limits,
+        cells=[
+            Cell(
+                scenario,
+                broker.name,
+                note=broker.notes.get(scenario),
+                unsupported=broker.unsupported.get(scenario),
+            )
+            for scenario in options.scenarios
+            for broker in brokers
+        ],
+    )
+    run_rounds(brokers, results, options)
+    return results
+
+
+def save(results: Results) -> None:
+    path = install.WORK / "results" / f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(asdict(results), indent=2) + "\n")
+    progress(f"Raw results: {path}")
+
+
+def main() -> int:
+    options = parse_arguments()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        with ExitStack() as stack:
+            results = benchmark(options, stack)
+    except (BenchError, OSError) as error:
+        progress(f"bench/run: {error}")
+        return 1
+    except KeyboardInterrupt:
+        progress("bench/run: interrupted")
+        return 130
+    save(results)
+    print(report.markdown(results))
+    return int(any(cell.failure for cell in results.cells))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,108 @@
+"""Child processes: running tools, and freezing, accounting for and stopping servers."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 120
+
+Command = Sequence[str | Path]
+
+
+class BenchError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+def progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def output_of(command: Command, *, cwd: Path | None = None, timeout: float = 1800) -> str:
+    try:
+        done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=timeout)
+    except FileNotFoundError:
+        raise BenchError(f"{command[0]} is needed and is not installed") from None
+    except subprocess.TimeoutExpired:
+        raise BenchError(f"{command[0]} did not end within {timeout:g} s") from None
+    if done.returncode:
+        raise BenchError(f"{command[0]} failed:\n{last_lines(done.stdout + done.stderr)}")
+    return done.stdout.strip()
+
+
+def last_lines(text: str) -> str:
+    return "\n".join(text.splitlines()[-20:])
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])
+
+
+def status_fields(pid: int) -> list[str]:
+    """The fields of /proc/PID/stat from the state on, or none if the process has gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+def cpu_seconds(pids: Sequence[int]) -> float:
+    """User and system time of all their threads, and of the children that they have reaped."""
+    ticks = sum(int(field) for pid in pids for field in status_fields(pid)[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+class Server:
+    """A process and its descendants, with their output in a log."""
+
+    def __init__(self, command: Command, log: Path, environment: Mapping[str, str]) -> None:
+        self.log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                command,
+                cwd=log.parent,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    def wait_for_port(self, port: int) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
+                return
+            time.sleep(0.1)
+        raise BenchError(f"{self.log.stem} did not start:\n{last_lines(self.log.read_text())}")
+
+    def pids(self) -> list[int]:
+        if self.process.poll() is not None:
+            return []
+        children = defaultdict(list)
+        for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+            if fields := status_fields(pid):
+                children[int(fields[1])].append(pid)
+        tree = [self.process.pid]
+        for pid in tree:
+            tree.extend(children[pid])
+        return tree
+
+    def send(self, number: signal.Signals) -> None:
+        for pid in self.pids():
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def stop(self) -> None:
+        """Kills it, which works on a frozen process too. Its data is about to be deleted."""
+        self.send(signal.SIGKILL)
+        self.process.wait()

@@ -1,0 +1,115 @@
+"""The results as Markdown."""
+
+from collections.abc import Callable, Sequence
+
+from goals import SCENARIOS, best_peer, judge, skips_syncs
+from results import BATON, Cell, Results
+
+
+def markdown(results: Results) -> str:
+    sections = {
+        "Messages a second: median (lowest to highest)": by_broker(results, rate) + notes(results),
+        f"{BATON}'s ratios": ratios(results),
+        "Device flushes per message": by_broker(results, flushes),
+        "Broker CPU seconds per million messages": by_broker(results, cpu),
+        "Goals": goals(results),
+        "Setting": setting(results),
+    }
+    return "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items())
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def absence(cell: Cell) -> str:
+    return "unsupported" if cell.unsupported else "failed"
+
+
+def by_broker(results: Results, figure: Callable[[Cell], str]) -> str:
+    rows = []
+    for scenario in results.scenarios:
+        cells = (results.cell(scenario, broker) for broker in results.versions)
+        rows.append([scenario, *(figure(c) if c.is_measured else absence(c) for c in cells)])
+    return table(["Scenario", *results.versions], rows)
+
+
+def rate(cell: Cell) -> str:
+    rates = [sample.rate for sample in cell.samples]
+    label = ", unsynced" if skips_syncs(cell) else ""
+    return f"{cell.rate:,.0f} ({min(rates):,.0f} to {max(rates):,.0f}){label}"
+
+
+def flushes(cell: Cell) -> str:
+    share = cell.flushes_per_message
+    if share is None:
+        return "not counted by this disk"
+    return f"{share:.2f}" if share >= 0.1 else f"{share:.4f}"
+
+
+def cpu(cell: Cell) -> str:
+    return f"{cell.cpu_seconds_per_million:,.1f}"
+
+
+def notes(results: Results) -> str:
+    lines = [f"- {name}: {SCENARIOS[name].description}." for name in results.scenarios]
+    for cell in results.cells:
+        subject = f"- {cell.broker}, {cell.scenario}"
+        if cell.note:
+            lines.append(f"{subject}: {cell.note}.")
+        if reason := cell.unsupported or cell.failure:
+            lines.append(f"{subject}, {absence(cell)}: {reason.rstrip('.')}.")
+        elif skips_syncs(cell):
+            lines.append(f"{subject}: too few flushes to have synced before each confirm.")
+    return "\n\n" + "\n".join(lines)
+
+
+def ratios(results: Results) -> str:
+    peers = [broker for broker in results.versions if broker != BATON]
+    rows = []
+    for scenario in results.scenarios:
+        baton = results.measured(scenario).get(BATON)
+        if baton is None:
+            rows.append([scenario, *["not measured"] * (len(peers) + 3)])
+            continue
+        cells = (results.cell(scenario, peer) for peer in peers)
+        best, limit = best_peer(results, scenario), results.limits.rates.get(scenario)
+        rows.append(
+            [
+                scenario,
+                *(f"{baton.rate / c.rate:.2f}x" if c.is_measured else absence(c) for c in cells),
+                f"{baton.rate / best.rate:.2f}x {best.broker}" if best else "none",
+                f"{limit:,.0f}/s" if limit else "none",
+                f"{baton.rate / limit:.0%}" if limit else "",
+            ]
+        )
+    against = [f"To {peer}" for peer in peers]
+    return table(["Scenario", *against, "To the best peer", "Physical limit", "Share"], rows)
+
+
+def goals(results: Results) -> str:
+    rows = [
+        [name, stage, str(goal), *judge(results, name, goal)]
+        for name in results.scenarios
+        for stage, stage_goals in (
+            ("First step", SCENARIOS[name].first_step),
+            ("Target", SCENARIOS[name].target),
+        )
+        for goal in stage_goals
+    ]
+    return table(["Scenario", "Stage", "Goal", "Messages a second", "Verdict"], rows)
+
+
+def setting(results: Results) -> str:
+    limits = results.limits
+    lines = [
+        f"Command: `{results.command}`",
+        results.method,
+        results.hardware,
+        f"{limits.sync_seconds * 1e6:.0f} µs to write and sync 4 KiB, "
+        f"{limits.bytes_per_second / 1e6:.0f} MB/s of synced writes, "
+        f"{limits.round_trip_seconds * 1e6:.0f} µs for a loopback round trip",
+        *(f"{name} {version}" for name, version in results.versions.items()),
+    ]
+    return "\n".join(f"- {line}" for line in lines)

@@ -1,0 +1,161 @@
+//! `baton bench`: a load generator for any AMQP 1.0 broker, and the machine's physical limits.
+
+mod ledger;
+mod limits;
+mod probe;
+mod queues;
+mod run;
+mod scenario;
+mod stream;
+mod units;
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use tokio::task::LocalSet;
+
+use crate::context::Context;
+use queues::Queues;
+use run::{Measurement, Settings};
+use scenario::Scenario;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[derive(clap::Args)]
+pub struct Bench {
+    #[command(subcommand)]
+    command: Option<Command>,
+
+    /// What to run [default: every scenario]
+    #[arg(value_name = "SCENARIO", ignore_case = true)]
+    scenarios: Vec<Scenario>,
+
+    #[command(flatten)]
+    context: Context,
+
+    /// The length of the timed window
+    #[arg(long, value_name = "SECONDS", default_value = "3", value_parser = window_length)]
+    duration: Duration,
+
+    /// How long the load runs before the timed window
+    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
+    warmup: Duration,
+
+    /// The size of a message's body
+    #[arg(long, global = true, value_name = "BYTES", default_value_t = 1024)]
+    #[arg(value_parser = clap::value_parser!(u32).range(8..=1 << 20))]
+    size: u32,
+
+    /// Use these queues instead of creating some, as other brokers need
+    ///
+    /// `{}` stands for `work` or `token`, as in `/queues/bench.{}`. The queues must be empty, and
+    /// must exist unless the broker creates them on first use.
+    #[arg(long, value_name = "TEMPLATE", value_parser = template)]
+    address: Option<String>,
+
+    /// Say on standard error when each timed window opens and closes, for a harness or profiler
+    #[arg(long)]
+    marks: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Measure the disk and the loopback network, and the rates that they allow
+    Limits {
+        /// A directory on the file system that holds the broker's data
+        #[arg(long)]
+        dir: PathBuf,
+    },
+}
+
+impl Bench {
+    pub fn run(self) -> ExitCode {
+        let result = match &self.command {
+            Some(Command::Limits { dir }) => {
+                limits::report(dir, self.size as usize, self.context.json)
+            }
+            None => self.generate_load(),
+        };
+        match result {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                eprintln!("baton bench: {error}");
+                ExitCode::FAILURE
+            }
+        }
+    }
+
+    /// One thread runs every client and connection, which leaves the other cores to the broker.
+    fn generate_load(&self) -> Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        LocalSet::new().block_on(&runtime, self.run_scenarios())
+    }
+
+    async fn run_scenarios(&self) -> Result<()> {
+        let scenarios = match self.scenarios.as_slice() {
+            [] => Scenario::value_variants(),
+            chosen => chosen,
+        };
+        let mut measurements = Vec::new();
+        for &scenario in scenarios {
+            let measurement = self.measure(scenario).await;
+            let measurement = measurement.map_err(|error| format!("{scenario}: {error}"))?;
+            if !self.context.json {
+                print_row(&measurement, measurements.is_empty())?;
+            }
+            measurements.push(measurement);
+        }
+        if self.context.json {
+            writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&measurements)?)?;
+        }
+        Ok(())
+    }
+
+    async fn measure(&self, scenario: Scenario) -> Result<Measurement> {
+        let broker = self.context.builder();
+        let settings = Settings {
+            broker: broker.clone(),
+            size: self.size as usize,
+            warmup: self.warmup,
+            duration: self.duration,
+            marks: self.marks,
+        };
+        if let Some(template) = &self.address {
+            return run::measure(scenario, settings, Queues::from_template(template)).await;
+        }
+        let queues = Queues::unique();
+        queues.create(&broker).await?;
+        let measured = tokio::select! {
+            measured = run::measure(scenario, settings, queues.clone()) => measured,
+            Ok(()) = tokio::signal::ctrl_c() => Err("interrupted".into()),
+        };
+        let deleted = queues.delete(&broker).await;
+        measured.and_then(|measurement| deleted.map(|()| measurement))
+    }
+}
+
+fn print_row(measurement: &Measurement, is_first: bool) -> io::Result<()> {
+    let mut out = io::stdout();
+    if is_first {
+        writeln!(out, "{:<8}  {:>10}  {:>10}  LOAD", "SCENARIO", "MESSAGES/S", "CHECKED")?;
+    }
+    let Measurement { scenario, rate, checked, .. } = measurement;
+    writeln!(out, "{scenario:<8}  {rate:>10.0}  {checked:>10}  {}", scenario.description())
+}
+
+fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    let number = text.parse().ok().filter(|number| (0.0..=86_400.0).contains(number));
+    number.map(Duration::from_secs_f64).ok_or("expected a number of seconds, up to 86400")
+}
+
+fn window_length(text: &str) -> std::result::Result<Duration, &'static str> {
+    let length = seconds(text)?;
+    if length.is_zero() { Err("the window must be longer than zero") } else { Ok(length) }
+}
+
+fn template(text: &str) -> std::result::Result<String, &'static str> {
+    if text.contains("{}") { Ok(text.to_owned()) } else { Err("the template must contain {}") }
+}

@@ -1,0 +1,119 @@
+//! Producers and consumers on one queue: scenarios A, B and C.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use baton_client::{Client, Consumer, ConsumerOptions, Producer};
+use tokio::sync::Notify;
+
+use super::Result;
+use super::run::{Run, Tasks, Window, join};
+
+const PREFETCH: u32 = 1024;
+/// How far pre-settled sends may run ahead of receipts, so that no backlog flatters the rate.
+const MAX_GAP: u64 = 4096;
+/// A producer that met that bound resumes at this gap, so that it still writes in batches.
+const RESUME_GAP: u64 = MAX_GAP * 3 / 4;
+
+struct Stream {
+    run: Rc<Run>,
+    /// Tells its one waiter that the gap has fallen to [`RESUME_GAP`] or to nothing.
+    gap_narrowed: Notify,
+}
+
+/// Durable messages between this many producers and as many consumers.
+pub async fn confirmed(run: &Rc<Run>, pairs: usize, in_flight: usize) -> Result<Window> {
+    let produce = move |stream: Rc<Stream>, producer| async move {
+        stream.put_confirmed(&producer, in_flight).await
+    };
+    drive(run, pairs, ConsumerOptions::new(), produce).await
+}
+
+/// Non-persistent messages from one producer to one consumer, neither acknowledged.
+pub async fn presettled(run: &Rc<Run>) -> Result<Window> {
+    let produce =
+        |stream: Rc<Stream>, producer| async move { stream.send_presettled(&producer).await };
+    drive(run, 1, ConsumerOptions::new().presettled(true), produce).await
+}
+
+async fn drive<Producing: Future<Output = Result<()>> + 'static>(
+    run: &Rc<Run>,
+    pairs: usize,
+    options: ConsumerOptions,
+    produce: impl Fn(Rc<Stream>, Producer) -> Producing,
+) -> Result<Window> {
+    let stream = Rc::new(Stream { run: run.clone(), gap_narrowed: Notify::new() });
+    let (queue, options) = (&run.queues.work, options.prefetch(PREFETCH));
+    let mut clients: Vec<Client> = Vec::new();
+    let mut links = Vec::new();
+    for _ in 0..pairs {
+        let (sending, receiving) = (run.connect().await?, run.connect().await?);
+        let producer = sending.producer(queue).await?;
+        links.push((producer, receiving.consumer_with(queue, options.clone()).await?));
+        clients.extend([sending, receiving]);
+    }
+
+    let (mut producers, mut consumers) = (Tasks::new(), Tasks::new());
+    for (producer, consumer) in &links {
+        producers.spawn_local(produce(stream.clone(), producer.clone()));
+        consumers.spawn_local(stream.clone().consume(consumer.clone()));
+    }
+    let timed = async {
+        let window = run.time(producers).await?;
+        stream.until_gap_is_at_most(0).await;
+        Result::Ok(window)
+    };
+    let window = tokio::select! {
+        window = timed => window?,
+        Err(error) = join(&mut consumers) => return Err(error),
+    };
+
+    consumers.shutdown().await;
+    for client in clients {
+        client.close().await?;
+    }
+    run.sweep(queue, &run.ledger, false).await?;
+    Ok(window)
+}
+
+impl Stream {
+    async fn put_confirmed(&self, producer: &Producer, in_flight: usize) -> Result<()> {
+        let mut pending = VecDeque::with_capacity(in_flight);
+        loop {
+            while pending.len() < in_flight && !self.run.is_stopping() {
+                pending.push_back(producer.start_put(self.run.ledger.issue()).await?);
+            }
+            let Some(oldest) = pending.pop_front() else { return Ok(()) };
+            oldest.await?;
+            self.run.count_confirmed();
+        }
+    }
+
+    async fn send_presettled(&self, producer: &Producer) -> Result<()> {
+        while !self.run.is_stopping() {
+            if self.run.ledger.outstanding() >= MAX_GAP {
+                self.until_gap_is_at_most(RESUME_GAP).await;
+            }
+            producer.send_presettled(self.run.ledger.issue()).await?;
+            self.run.count_confirmed();
+        }
+        Ok(())
+    }
+
+    async fn consume(self: Rc<Self>, consumer: Consumer) -> Result<()> {
+        loop {
+            let delivery = consumer.next().await?;
+            self.run.ledger.receive(&delivery)?;
+            delivery.ack();
+            if matches!(self.run.ledger.outstanding(), 0 | RESUME_GAP) {
+                self.gap_narrowed.notify_one();
+            }
+        }
+    }
+
+    async fn until_gap_is_at_most(&self, gap: u64) {
+        while self.run.ledger.outstanding() > gap {
+            self.gap_narrowed.notified().await;
+        }
+    }
+}

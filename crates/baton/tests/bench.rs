@@ -1,0 +1,97 @@
+//! `baton bench` against a real broker. Nothing here depends on speed.
+
+mod support;
+
+use std::process::{Command, Output};
+
+use baton_client::Client;
+use serde_json::Value;
+use support::{BATON, Broker};
+
+fn bench(arguments: &[&str]) -> Output {
+    Command::new(BATON).arg("bench").args(arguments).output().unwrap()
+}
+
+fn briefly(broker: &Broker, arguments: &[&str]) -> Output {
+    bench(&[&["--url", &broker.url(), "--warmup", "0", "--duration", "0.2"], arguments].concat())
+}
+
+fn json(output: &Output) -> Value {
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+async fn queue_depths(client: &Client) -> Vec<(String, u64)> {
+    let queues = client.admin().queue_list(Some("BENCH*")).await.unwrap();
+    queues.into_iter().map(|queue| (queue.name.to_string(), queue.depth)).collect()
+}
+
+#[tokio::test]
+async fn every_scenario_runs_on_queues_of_its_own_and_deletes_them() {
+    let broker = Broker::dev();
+    let client = Client::connect(&broker.url()).await.unwrap();
+    client.put("BENCH.work", "a user's message").await.unwrap();
+
+    let report = json(&briefly(&broker, &["--json"]));
+
+    let runs = report.as_array().unwrap();
+    let scenarios: Vec<_> = runs.iter().map(|run| run["scenario"].as_str().unwrap()).collect();
+    assert_eq!(scenarios, ["A", "B", "C", "E1", "E8", "T"]);
+    for run in runs {
+        let number = |name: &str| run[name].as_f64().unwrap();
+        assert!(number("seconds") >= 0.2 && number("checked") >= number("messages").max(1.0));
+        assert!((number("rate") * number("seconds") - number("messages")).abs() < 0.5);
+    }
+    assert_eq!(queue_depths(&client).await, [("BENCH.work".to_owned(), 1)]);
+}
+
+#[tokio::test]
+async fn a_template_names_the_queues_and_they_end_empty() {
+    let broker = Broker::dev();
+
+    let output = briefly(&broker, &["t", "--address", "queue://BENCH.{}", "--marks"]);
+
+    assert_eq!(String::from_utf8_lossy(&output.stderr), "window opens\nwindow closes\n");
+    assert!(output.status.success());
+    assert!(String::from_utf8_lossy(&output.stdout).contains("The token pattern"));
+    let client = Client::connect(&broker.url()).await.unwrap();
+    let empty = ["BENCH.token", "BENCH.work"].map(|name| (name.to_owned(), 0));
+    assert_eq!(queue_depths(&client).await, empty);
+}
+
+#[tokio::test]
+async fn a_message_that_the_run_did_not_send_fails_it_and_is_kept() {
+    let broker = Broker::dev();
+    let client = Client::connect(&broker.url()).await.unwrap();
+    client.put("BENCH.work", "a stray").await.unwrap();
+
+    let output = briefly(&broker, &["A", "--address", "BENCH.{}"]);
+
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("this run did not send"));
+    assert!(queue_depths(&client).await[0].1 >= 1);
+}
+
+#[test]
+fn limits_follow_from_the_measured_times_and_leave_no_file() {
+    let directory = tempfile::tempdir().unwrap();
+
+    let limits = json(&bench(&["limits", "--json", "--dir", directory.path().to_str().unwrap()]));
+
+    let sync = limits["sync_seconds"].as_f64().unwrap();
+    let round_trip = limits["round_trip_seconds"].as_f64().unwrap();
+    let rate = |scenario: &str| limits["rates"][scenario].as_f64().unwrap();
+    assert!((rate("A") * (sync + round_trip) - 1.0).abs() < 1e-9);
+    assert!((rate("T") * (sync + 3.0 * round_trip) - 1.0).abs() < 1e-9);
+    assert!(rate("B") > 0.0);
+    assert_eq!(directory.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn wrong_usage_is_refused() {
+    let broker = Broker::dev();
+    for wrong in [&["Z"][..], &["--duration", "0"], &["--size", "7"], &["--address", "ORDERS"]] {
+        let output = bench(&[&["--url", &broker.url()], wrong].concat());
+        assert_eq!(output.status.code(), Some(2), "{wrong:?}");
+    }
+}
