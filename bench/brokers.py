@@ -119,6 +119,8 @@ class Artemis(Broker):
         # The flags of the profile that `artemis create` writes.
         jvm = ["java", "-XX:AutoBoxCacheMax=20000", "-XX:+UseG1GC", "-XX:+UseStringDeduplication"]
         jvm += ["-Xms512M", "-Xmx2G", "-cp", ":".join(map(str, self.class_path))]
+        # Its distribution turns the audit log off; left on, it logs every message.
+        jvm += ["-Dorg.slf4j.simpleLogger.log.org.apache.activemq.audit=off"]
         journal = "NIO" if self.options.artemis_nio else "ASYNCIO"
         sync_nanos = round(limits.sync_seconds * 1e9)
         command = [*jvm, "ArtemisLauncher", "data", str(self.port), journal, str(sync_nanos)]
