@@ -178,6 +178,14 @@ impl UnitOfWork {
         Ok(delivery.take_message())
     }
 
+    /// Waits until the unit can no longer commit, and gives the error (2003) that says why: its
+    /// connection was lost, one of its operations failed, or the client was closed.
+    ///
+    /// Race it against slow work that would then be wasted. It is safe to cancel.
+    pub async fn lost(&self) -> Error {
+        self.client.owner().until(|state| state.check_unit(self.id).err()).await
+    }
+
     /// Sends the commit at once, and returns its outcome to await.
     pub fn commit(mut self) -> Commit {
         self.end(true)

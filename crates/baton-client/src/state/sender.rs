@@ -24,8 +24,6 @@ pub enum Receipt {
     UnitPut {
         unit: UnitId,
         reply: Option<Reply>,
-        /// The unit's commit waits for the outcome, not just for the message to be written.
-        holds_commit: bool,
     },
     Declare,
     Discharge(UnitId),
@@ -164,7 +162,7 @@ impl Sender {
         self.next_cookie += 1;
         let receipt = self.pop_receipt();
         let progress = match receipt {
-            Receipt::UnitPut { unit, holds_commit: false, .. } => Progress::WrittenInUnit(unit),
+            Receipt::UnitPut { unit, .. } => Progress::WrittenInUnit(unit),
             _ => Progress::Written,
         };
         if !settled {

@@ -175,12 +175,12 @@ impl State {
         match receipt {
             Receipt::None => {}
             Receipt::Put(reply) => drop(reply.send(result)),
-            Receipt::UnitPut { unit, reply, holds_commit } => {
+            Receipt::UnitPut { unit, reply } => {
                 let result = result.map_err(|error| self.on_unit_put_failed(unit, error));
                 if let Some(reply) = reply {
                     let _ = reply.send(result);
                 }
-                if holds_commit || !was_written {
+                if !was_written {
                     self.unit_put_done(unit);
                 }
             }

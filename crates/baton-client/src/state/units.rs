@@ -123,6 +123,12 @@ impl State {
         self.units.open.get_mut(&id).expect("a unit is kept until it has ended")
     }
 
+    /// Also wakes whoever waits for the unit to be lost.
+    fn doom_unit(&mut self, id: UnitId, error: &Error) -> Error {
+        self.changed();
+        self.unit(id).doom(error)
+    }
+
     /// The unit's transaction, unless it can no longer commit.
     pub fn check_unit(&mut self, id: UnitId) -> Result<TxnId> {
         let usable = self.check_usable();
@@ -140,17 +146,14 @@ impl State {
         reply: Option<Reply>,
     ) -> Result<()> {
         let transaction = self.check_unit(id)?;
-        self.reopen(key).inspect_err(|error| drop(self.unit(id).doom(error)))?;
+        self.reopen(key).inspect_err(|error| drop(self.doom_unit(id, error)))?;
         self.unit(id).puts_ahead += 1;
         if reply.is_some() {
             self.flush.now()
         } else {
             self.flush.soon()
         }
-        // A refused presettled message ends the link, and the broker then never sees this put.
-        let holds_commit = self.sender(key).has_presettled;
-        let receipt = Receipt::UnitPut { unit: id, reply, holds_commit };
-        self.enqueue(key, parts, Some(transaction), receipt);
+        self.enqueue(key, parts, Some(transaction), Receipt::UnitPut { unit: id, reply });
         Ok(())
     }
 
@@ -160,7 +163,7 @@ impl State {
             Ok(txn_id) => {
                 let outcome = Some(Outcome::Accepted);
                 self.answer(key, delivery, DeliveryState::Transactional { txn_id, outcome }, None)
-                    .map_err(|error| self.unit(id).doom(&error))
+                    .map_err(|error| self.doom_unit(id, &error))
             }
             Err(error) => {
                 let _ = self.answer(key, delivery, DeliveryState::RELEASED, None);
@@ -171,7 +174,9 @@ impl State {
 
     /// Dooms the unit, and returns what to tell the caller of the put.
     pub(super) fn on_unit_put_failed(&mut self, id: UnitId, error: Error) -> Error {
-        self.units.open.get_mut(&id).map(|unit| unit.doom(&error));
+        if self.units.open.contains_key(&id) {
+            self.doom_unit(id, &error);
+        }
         if error.kind() == ErrorKind::Refused { error } else { error.backed_out() }
     }
 

@@ -66,6 +66,14 @@ impl<'a> Attention<'a> {
         .await
     }
 
+    /// Like [`wait_for`](Self::wait_for), but the time is not idle time.
+    pub async fn rest_until<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
+        self.idle_timer = None;
+        let value = self.wait_for(future).await;
+        self.restart_idle_time();
+        value
+    }
+
     /// Waits until the worker is to resume or end, or `failure` comes.
     pub async fn sit_out_pause<T>(&mut self, failure: impl Future<Output = T>) -> Option<T> {
         self.report(Event::Paused);

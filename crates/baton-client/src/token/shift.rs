@@ -3,12 +3,16 @@
 //! A message costs three exchanges: the token arrives, the message is asked for and arrives, and
 //! the commit leaves with the request for the next token behind it.
 
+use std::pin::Pin;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use baton_model::wire::{DEAD_LETTER_QUEUE, DLQ_DETAIL, DLQ_REASON, DLQ_SOURCE};
+use tokio::time::{Sleep, sleep};
 
 use super::attention::Attention;
 use super::control::Control;
+use super::worker::FailurePause;
 use super::{Ending, Event, HandlerError, MARKER, Summary, Work, data_of};
 use crate::get::Get;
 use crate::{Client, CommitOutcome, Consumer, ConsumerOptions, Error, ErrorKind, Message};
@@ -24,6 +28,10 @@ pub struct Shift<'a> {
     attention: Attention<'a>,
     /// The request that rode behind the last commit.
     next_token: Option<Get>,
+    failure_pause: FailurePause,
+    failures_in_a_row: u32,
+    /// The pause after a failure. It is kept here so that it outlasts an operator's pause.
+    rest: Option<Pin<Box<Sleep>>>,
     has_started: bool,
     committed: u64,
     backed_out: u64,
@@ -37,6 +45,7 @@ impl<'a> Shift<'a> {
         queue: &str,
         control: Control,
         attention: Attention<'a>,
+        failure_pause: FailurePause,
     ) -> Self {
         let owner = client.owner();
         let open =
@@ -50,6 +59,9 @@ impl<'a> Shift<'a> {
             control,
             attention,
             next_token: None,
+            failure_pause,
+            failures_in_a_row: 0,
+            rest: None,
             has_started: false,
             committed: 0,
             backed_out: 0,
@@ -102,6 +114,15 @@ impl<'a> Shift<'a> {
             return self.attention.sit_out_pause(ended).await.map_or(Ok(None), Err);
         } else if !self.has_started {
             return self.start().await.map(|()| None);
+        } else if let Some(rest) = &mut self.rest {
+            let ended = self.client.owner().until(|state| state.check_usable().err());
+            let over = async {
+                tokio::select! { () = rest => Ok(()), error = ended => Err(error) }
+            };
+            if self.attention.rest_until(over).await.transpose()?.is_some() {
+                self.rest = None;
+            }
+            return Ok(None);
         }
         let request = match self.next_token.take() {
             Some(request) => request,
@@ -166,7 +187,8 @@ impl<'a> Shift<'a> {
         } else {
             unit.start_backout()
         };
-        if wants_more && !self.attention.has_word() {
+        let pause = self.pause_after(&verdict);
+        if wants_more && pause.is_zero() && !self.attention.has_word() {
             self.next_token = Get::begin(&self.tokens.link, Wait::Forever, None).ok();
         }
         let mut result = Ok(());
@@ -195,7 +217,17 @@ impl<'a> Shift<'a> {
         };
         self.attention.report(event);
         self.attention.restart_idle_time();
+        self.rest = (!pause.is_zero()).then(|| Box::pin(sleep(pause)));
         result
+    }
+
+    fn pause_after(&mut self, verdict: &Result<(), HandlerError>) -> Duration {
+        if verdict.is_ok() {
+            self.failures_in_a_row = 0;
+            return Duration::ZERO;
+        }
+        self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+        (self.failure_pause)(self.failures_in_a_row)
     }
 
     async fn set_aside(&mut self, unit: UnitOfWork, stray: Message) -> Result<()> {

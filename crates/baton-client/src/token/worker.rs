@@ -13,6 +13,7 @@ use crate::{Client, Error, Message, Result, UnitOfWork};
 pub type HandlerError = Box<dyn std::error::Error + Send + Sync>;
 
 pub(super) type Observer = Box<dyn FnMut(Event) + Send>;
+pub(super) type FailurePause = Box<dyn FnMut(u32) -> Duration + Send>;
 
 /// Something that a worker tells its application, always between messages.
 #[derive(Debug)]
@@ -108,6 +109,7 @@ pub struct Worker {
     queue: String,
     max_messages: Option<u64>,
     max_idle: Option<Duration>,
+    failure_pause: FailurePause,
     observer: Observer,
 }
 
@@ -120,6 +122,7 @@ impl Worker {
             queue: queue.to_owned(),
             max_messages: None,
             max_idle: None,
+            failure_pause: Box::new(|_| Duration::ZERO),
             observer: Box::new(drop),
         }
     }
@@ -133,6 +136,19 @@ impl Worker {
     /// Ends the worker once it has waited this long for a token and a message, unless paused.
     pub fn max_idle(mut self, time: Duration) -> Self {
         self.max_idle = Some(time);
+        self
+    }
+
+    /// Pauses after each failure of the handler, so that a poison message does not spin. `pause`
+    /// is given the number of failures since the handler last succeeded, starting at 1.
+    ///
+    /// The worker backs out first and asks for no token meanwhile, so other workers go on. It still
+    /// hears operators and its shutdown signal. The time does not count towards `max_idle`.
+    pub fn pause_after_failure(
+        mut self,
+        pause: impl FnMut(u32) -> Duration + Send + 'static,
+    ) -> Self {
+        self.failure_pause = Box::new(pause);
         self
     }
 
@@ -159,7 +175,8 @@ impl Worker {
         shutdown: impl Future + Send,
         handler: impl AsyncFnMut(&mut Work) -> Result<(), HandlerError>,
     ) -> Result<Summary> {
-        let Self { client, token_queue, queue, max_messages, max_idle, observer } = self;
+        let Self { client, token_queue, queue, max_messages, max_idle, failure_pause, observer } =
+            self;
         if token_queue == queue {
             let (cause, remedy) = ("it cannot hold both tokens and messages", "Name two queues.");
             return Err(Error::invalid(crate::ReasonCode::OPTIONS_ERROR, &queue, cause, remedy));
@@ -167,7 +184,7 @@ impl Worker {
         let shutdown = pin!(async { drop(shutdown.await) });
         let (control, words) = Control::start(&client, &token_queue)?;
         let attention = Attention::new(words, shutdown, max_idle, observer);
-        Shift::new(client, &token_queue, &queue, control, attention)
+        Shift::new(client, &token_queue, &queue, control, attention, failure_pause)
             .run(max_messages, handler)
             .await
     }

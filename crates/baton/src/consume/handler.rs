@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::time::Duration;
 
-use baton_client::{Client, Consumer, Error, ErrorKind, Message, Producer, UnitOfWork, Wait};
-use tokio::time::sleep;
+use baton_client::{Client, Error, Message, Producer, UnitOfWork};
 
 use super::command::Invocation;
 use super::{Consume, Shutdown};
@@ -16,15 +15,12 @@ use crate::put::text_or_bytes;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// A command that ends sooner than this is not worth watching over.
-const WATCH_AFTER: Duration = Duration::from_millis(50);
 
 pub struct Handler {
     queue: String,
     action: Action,
     output: Option<Producer>,
     shutdown: Shutdown,
-    failures_in_a_row: u32,
     /// A failure that is this worker's and not the message's, so that going on cannot help.
     fatal: Option<Failure>,
 }
@@ -32,11 +28,7 @@ pub struct Handler {
 enum Action {
     Print(Layout),
     Forward,
-    Run {
-        command: OsString,
-        /// An empty temporary queue: a get on it ends only when its unit of work is lost.
-        tripwire: Consumer,
-    },
+    Run(OsString),
 }
 
 impl Handler {
@@ -51,12 +43,12 @@ impl Handler {
             None => None,
         };
         let action = match options.exec.clone() {
-            Some(command) => Action::Run { command, tripwire: client.temporary_queue().await? },
+            Some(command) => Action::Run(command),
             None if output.is_some() => Action::Forward,
             None => Action::Print(if context.json { Layout::JsonLines } else { Layout::Lines }),
         };
         let (queue, shutdown) = (options.queue.clone(), shutdown.clone());
-        Ok(Self { queue, action, output, shutdown, failures_in_a_row: 0, fatal: None })
+        Ok(Self { queue, action, output, shutdown, fatal: None })
     }
 
     /// After a failure, the unit is to be backed out.
@@ -66,24 +58,13 @@ impl Handler {
         message: &Message,
         token_data: Option<&str>,
     ) -> Outcome {
-        let outcome = match self.act(unit, message, token_data).await {
+        match self.act(unit, message, token_data).await {
             Ok(verdict) => verdict,
             Err(fatal) => {
                 self.fatal = Some(fatal);
                 self.shutdown.request();
                 Err(Failure::new("the worker cannot go on"))
             }
-        };
-        self.failures_in_a_row =
-            if outcome.is_ok() { 0 } else { self.failures_in_a_row.saturating_add(1) };
-        outcome
-    }
-
-    /// Waits after repeated failures, so that a poison message does not spin.
-    pub async fn pause(&self) {
-        if let Some(doublings) = self.failures_in_a_row.checked_sub(2) {
-            let time = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(doublings));
-            self.shutdown.or(sleep(time.min(LONGEST_PAUSE))).await;
         }
     }
 
@@ -101,11 +82,11 @@ impl Handler {
         let result = match &self.action {
             Action::Print(layout) => return print(*layout, message.clone()).await.map(Ok),
             Action::Forward => message.clone(),
-            Action::Run { command, tripwire } => {
+            Action::Run(command) => {
                 let invocation = Invocation { command, queue: &self.queue, message, token_data };
                 let ran = tokio::select! {
                     ran = invocation.run(self.output.is_some()) => ran,
-                    error = loss_of(unit, tripwire) => {
+                    error = unit.lost() => {
                         return Ok(Err(Failure::from(error).noting("The command was killed.")));
                     }
                 };
@@ -132,16 +113,11 @@ async fn print(layout: Layout, message: Message) -> Outcome {
     printing.await.map_err(Failure::new)?
 }
 
-async fn loss_of(unit: &UnitOfWork, tripwire: &Consumer) -> Error {
-    loop {
-        sleep(WATCH_AFTER).await;
-        // A quiescing broker refuses the get, but still lets the unit commit.
-        if let Err(error) = unit.get(tripwire, Wait::Forever).await
-            && error.kind() == ErrorKind::BackedOut
-        {
-            return error;
-        }
-    }
+/// Grows with repeated failures, so that a poison message does not spin.
+pub fn pause_after(failures_in_a_row: u32) -> Duration {
+    failures_in_a_row.checked_sub(2).map_or(Duration::ZERO, |doublings| {
+        FIRST_PAUSE.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_PAUSE)
+    })
 }
 
 pub fn log_backout(why: &dyn Display) {

@@ -2,7 +2,7 @@
 
 use baton_client::{Client, CommitOutcome};
 
-use super::handler::{Handler, log_backout, log_doubt};
+use super::handler::{Handler, log_backout, log_doubt, pause_after};
 use super::{Consume, Shutdown, persist};
 use crate::failure::Outcome;
 
@@ -15,6 +15,7 @@ pub async fn work(
     let opening = persist(client, async || client.consumer(&options.queue).await);
     let Some(consumer) = shutdown.or(opening).await.transpose()? else { return Ok(()) };
     let mut committed = 0;
+    let mut failures_in_a_row = 0_u32;
     while options.count != Some(committed) {
         let next = persist(client, async || {
             let unit = client.begin().await?;
@@ -24,9 +25,14 @@ pub async fn work(
         if let Err(failure) = handler.handle(&unit, &message, None).await {
             unit.backout().await;
             log_backout(&failure);
-            handler.pause().await;
+            failures_in_a_row = failures_in_a_row.saturating_add(1);
+            let pause = pause_after(failures_in_a_row);
+            if !pause.is_zero() {
+                shutdown.or(tokio::time::sleep(pause)).await;
+            }
             continue;
         }
+        failures_in_a_row = 0;
         match unit.commit().await {
             CommitOutcome::Committed => committed += 1,
             CommitOutcome::BackedOut(error) => log_backout(&error),

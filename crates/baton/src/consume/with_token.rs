@@ -4,7 +4,7 @@ use baton_client::token::{Ending, Event, Work, Worker};
 use baton_client::{Client, Wait};
 use baton_model::refusal::Printable;
 
-use super::handler::{Handler, log_backout, log_doubt};
+use super::handler::{Handler, log_backout, log_doubt, pause_after};
 use super::{Consume, Shutdown};
 use crate::failure::Outcome;
 
@@ -15,7 +15,9 @@ pub async fn work(
     handler: &mut Handler,
     shutdown: &Shutdown,
 ) -> Outcome {
-    let mut worker = Worker::new(client, token_queue, &options.queue).on_event(log);
+    let mut worker = Worker::new(client, token_queue, &options.queue)
+        .pause_after_failure(pause_after)
+        .on_event(log);
     if let Some(count) = options.count {
         worker = worker.max_messages(count);
     }
@@ -23,10 +25,7 @@ pub async fn work(
         worker = worker.max_idle(time);
     }
     let handle = async |work: &mut Work| {
-        let handled = handler.handle(work.unit(), work.message(), Some(work.token_data())).await;
-        // The worker asks for the token again as it backs out, so there is no later time to pause.
-        handler.pause().await;
-        Ok(handled?)
+        Ok(handler.handle(work.unit(), work.message(), Some(work.token_data())).await?)
     };
     if worker.run_until(shutdown.requested(), handle).await?.ending == Ending::Stopped {
         tracing::info!("stopped by an operator");

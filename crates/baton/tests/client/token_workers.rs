@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::Duration;
 
 use baton_client::admin::StopMode;
-use baton_client::token::WorkerState::{Holding, HoldingIdle, Waiting};
+use baton_client::token::WorkerState::{Away, Holding, HoldingIdle, Waiting};
 use baton_client::token::{self, Ending, Event, Worker};
 use baton_client::{DEAD_LETTER_QUEUE, ReasonCode, Wait};
 use tokio::sync::{Semaphore, oneshot};
@@ -70,6 +70,51 @@ async fn a_failed_handler_backs_out_the_message_and_the_tokens_data() {
     assert_eq!(contents(&client, "OUT").await, ["a", "b"]);
     let token = client.get(TOKENS, Wait::No).await.unwrap().unwrap();
     assert_eq!((token::data_of(&token), token.is_persistent()), (Some("seen:ab"), true));
+}
+
+#[tokio::test]
+async fn a_worker_pausing_after_a_failure_leaves_the_token_and_still_listens() {
+    for ending in [Ending::Stopped, Ending::Shutdown] {
+        let (broker, client) = broker_with_tokens(1).await;
+        client.put("IN", "work").await.unwrap();
+        let (worker, events) = Running::prepare(&broker).await;
+        let (signal, shutdown) = oneshot::channel();
+        let run = worker
+            .pause_after_failure(|_| Duration::MAX)
+            .run_until(shutdown, async |_| Err("never".into()));
+        let mut failing = Running::watch(tokio::spawn(run), events).await;
+        failing.event(|event| matches!(event, Event::HandlerFailed(_))).await;
+        states_become(&client, TOKENS, &[Away]).await;
+        let other = Worker::new(&client, TOKENS, "IN").max_messages(1);
+        assert_eq!(soon(other.run(forward)).await.unwrap().committed, 1);
+
+        token::send(&client, TOKENS, "reload", PATIENCE).await.unwrap();
+        failing.event(|event| matches!(event, Event::Word(_))).await;
+        if ending == Ending::Stopped {
+            token::send(&client, TOKENS, token::STOP, PATIENCE).await.unwrap();
+        } else {
+            signal.send(()).unwrap();
+        }
+        let summary = failing.summary().await;
+        assert_eq!((summary.ending, summary.backed_out), (ending, 1));
+    }
+}
+
+#[tokio::test]
+async fn a_pause_ends_and_a_success_resets_the_count_of_failures() {
+    let (_broker, client) = broker_with_tokens(1).await;
+    put_all(&client, "IN", ["a", "b"]).await;
+    let (record, counts) = std::sync::mpsc::channel();
+    let worker = Worker::new(&client, TOKENS, "IN").max_messages(2).pause_after_failure(move |n| {
+        record.send(n).unwrap();
+        Duration::from_millis(u64::from(n) - 1)
+    });
+    let run = worker.run(async |work| match work.message().delivery_count() {
+        0..3 => Err("not yet".into()),
+        _ => Ok(()),
+    });
+    assert_eq!(soon(run).await.unwrap().committed, 2);
+    assert_eq!(counts.try_iter().collect::<Vec<_>>(), [1, 2, 3, 1, 2, 3]);
 }
 
 #[tokio::test]

@@ -1,8 +1,10 @@
 //! Units of work on a connection that holds.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use baton_client::{Client, CommitOutcome, ConsumerOptions, ErrorKind, ReasonCode, Wait};
+use tokio::sync::oneshot;
 
 use crate::fixtures::*;
 use crate::proxy::Proxy;
@@ -56,6 +58,52 @@ async fn a_refused_put_fails_the_commit_with_its_cause() {
     unit.put_checked("SMALL", "fits").await.unwrap();
     assert_eq!(code(unit.put_checked("SMALL", "does not").await), 2053);
     assert_eq!(unit.put("OTHER", "too late").await.unwrap_err().kind(), ErrorKind::BackedOut);
+}
+
+#[tokio::test]
+async fn a_put_behind_a_refused_presettled_message_fails_the_commit() {
+    let broker = Broker::dev();
+    // On this runtime, so that the commit leaves before the link's end is heard of.
+    let client = Client::builder(&broker.url()).on_current_runtime(true).connect().await.unwrap();
+    client.admin().queue_create("SMALL", [("max_depth", "1")]).await.unwrap();
+    let producer = client.producer("SMALL").await.unwrap();
+    producer.put("fits").await.unwrap();
+    let unit = client.begin().await.unwrap();
+    unit.put_checked("OUT", "undone").await.unwrap();
+    producer.send_presettled("ends the link").await.unwrap();
+    unit.put(&producer, "crosses its end").await.unwrap();
+    let CommitOutcome::BackedOut(error) = soon(unit.commit()).await else { panic!() };
+    assert_eq!(error.underlying().unwrap().reason_code(), ReasonCode::Q_FULL);
+    assert!(contents(&client, "OUT").await.is_empty());
+}
+
+#[tokio::test]
+async fn lost_resolves_once_the_unit_cannot_commit() {
+    for cause in [ReasonCode::Q_FULL, ReasonCode::CONNECTION_BROKEN] {
+        let (mut broker, client) = broker_and_client().await;
+        client.admin().queue_create("SMALL", [("max_depth", "1")]).await.unwrap();
+        let unit = Arc::new(client.begin().await.unwrap());
+        unit.put_checked("SMALL", "fits").await.unwrap();
+        // In a task of its own, so that only the client can wake it.
+        let (watched, (waits, waiting)) = (unit.clone(), oneshot::channel());
+        let watcher = tokio::spawn(async move {
+            let lost = started(watched.lost());
+            waits.send(()).unwrap();
+            lost.await
+        });
+        waiting.await.unwrap();
+        if cause == ReasonCode::Q_FULL {
+            unit.put("SMALL", "does not").await.unwrap();
+        } else {
+            broker.kill();
+        }
+        for error in [soon(watcher).await.unwrap(), soon(unit.lost()).await] {
+            assert_eq!(error.kind(), ErrorKind::BackedOut);
+            assert_eq!(error.underlying().unwrap().reason_code(), cause);
+        }
+        let outcome = soon(Arc::into_inner(unit).unwrap().commit()).await;
+        assert!(matches!(outcome, CommitOutcome::BackedOut(_)));
+    }
 }
 
 #[tokio::test]
