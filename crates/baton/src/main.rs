@@ -1,6 +1,7 @@
 //! The `baton` command.
 
 mod arguments;
+mod bench;
 mod connection;
 mod consume;
 mod context;
@@ -73,6 +74,8 @@ enum Command {
     Stop(manager::Stop),
     /// Say what a reason code means and what to do about it
     Explain(explain::Explain),
+    /// Measure a broker under load
+    Bench(bench::Bench),
     /// Kill workers and a temporary broker, and check that strict order holds
     Demo,
 }
@@ -88,6 +91,7 @@ fn main() -> ExitCode {
     };
     let outcome = match command {
         Command::Serve(serve) => return serve.run(),
+        Command::Bench(bench) => return bench.run(),
         Command::Put(put) => block_on(put.run(&context)),
         Command::Get(get) => block_on(get.run(&context)),
         Command::Browse(browse) => block_on(browse.run(&context)),

@@ -11,16 +11,16 @@ use super::{Decode, DecodeError, Encode, Reader, code, writer};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(pub i64);
 
-/// Up to 32 bytes held inline: a delivery tag or a transaction id.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+/// Up to 36 bytes held inline: a delivery tag or a transaction id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ShortBinary {
     len: u8,
     bytes: [u8; Self::CAPACITY],
 }
 
 impl ShortBinary {
-    /// The longest tag or transaction id that AMQP allows.
-    pub const CAPACITY: usize = 32;
+    /// AMQP allows 32 bytes, but Artemis's transaction ids are UUIDs as text.
+    pub const CAPACITY: usize = 36;
 
     /// Copies `bytes`, unless there are too many.
     #[inline]
@@ -34,6 +34,13 @@ impl ShortBinary {
     /// The number that `From<u64>` stored, if there are exactly eight bytes.
     pub fn to_u64(&self) -> Option<u64> {
         self.deref().try_into().ok().map(u64::from_be_bytes)
+    }
+}
+
+impl Default for ShortBinary {
+    #[inline]
+    fn default() -> Self {
+        Self { len: 0, bytes: [0; Self::CAPACITY] }
     }
 }
 
@@ -73,7 +80,7 @@ impl Decode for ShortBinary {
     #[inline]
     fn read(reader: &mut Reader<'_>) -> Result<Self, DecodeError> {
         Self::new(reader.binary()?).ok_or(DecodeError::Invalid(
-            "a delivery tag or transaction id is longer than the limit of 32 bytes",
+            "a delivery tag or transaction id is longer than the limit of 36 bytes",
         ))
     }
 }

@@ -9,7 +9,7 @@ fn round_trip<T: Encode + Decode + PartialEq + Debug>(value: T) {
 }
 
 fn states() -> Vec<DeliveryState> {
-    let txn_id = TxnId::new(&[9; 32]).unwrap();
+    let txn_id = TxnId::new(&[9; 36]).unwrap();
     let message_annotations = Map::new().with("x-opt-why", "busy");
     let outcomes = [
         Outcome::Accepted,
@@ -129,8 +129,8 @@ fn fields_are_read_by_the_rules_for_composites() {
     assert_eq!(lone_capability.capabilities, ["x"]);
     assert_eq!(End::decode(&hex("005317 c0 04 02 40 5201")), Ok(End::default()));
     assert_eq!(Detach::decode(&hex("005316 45")), Err(DecodeError::MissingField("Detach.handle")));
-    let long_tag = [hex("005314 c0 26 03 43 43 a021"), vec![0; 33]].concat();
-    assert!(Transfer::decode(&long_tag).unwrap_err().to_string().contains("32 bytes"));
+    let long_tag = [hex("005314 c0 2a 03 43 43 a025"), vec![0; 37]].concat();
+    assert!(Transfer::decode(&long_tag).unwrap_err().to_string().contains("36 bytes"));
 }
 
 #[test]
