@@ -1,7 +1,7 @@
 //! What a connection asks of the engine.
 
 use baton_model::admin::{AdminRequest, Peer};
-use baton_model::{Priority, ReasonCode, Refusal};
+use baton_model::{Priority, ReasonCode, Refusal, Selector};
 use bytes::Bytes;
 
 use crate::Rest;
@@ -28,58 +28,31 @@ pub type Tag = u32;
 /// ended it while the command was on its way. If it was part of a unit of work, that cannot commit.
 #[derive(Debug)]
 pub enum Command {
-    Connect(Peer),
+    /// Answered by `Connected`, or by `Disconnected` with a refusal. If `sole`, no other connection
+    /// may have the same client id.
+    Connect { peer: Peer, sole: bool },
     /// Backs out the connection's units of work and returns its deliveries, in one step.
     /// Answered by `Disconnected`.
-    Disconnect {
-        lost: bool,
-    },
+    Disconnect { lost: bool },
     /// Answered by `Opened`, or by `Closed` with a refusal.
-    OpenProducer {
-        link: LinkId,
-        target: Target,
-    },
+    OpenProducer { link: LinkId, target: Target },
     /// Answered by `Opened`, or by `Closed` with a refusal.
-    OpenConsumer {
-        link: LinkId,
-        node: Node,
-        options: ConsumerOptions,
-    },
-    /// Answered by `Closed`.
-    Close {
-        link: LinkId,
-    },
+    OpenConsumer { link: LinkId, node: Node, options: ConsumerOptions },
+    /// Answered by `Closed`. If `for_good`, a durable subscription ends with the link.
+    Close { link: LinkId, for_good: bool },
     /// Answered by `Confirmed`, unless it has no tag and succeeds.
     Put(Put),
     /// Fails a put for a reason of the caller's, dooming its unit of work as any refusal does.
-    RefusePut {
-        link: LinkId,
-        tag: Option<Tag>,
-        unit: Option<UnitId>,
-        refusal: Box<Refusal>,
-    },
+    RefusePut { link: LinkId, tag: Option<Tag>, unit: Option<UnitId>, refusal: Box<Refusal> },
     /// Drops the pieces of an unfinished put.
-    AbortPut {
-        link: LinkId,
-    },
+    AbortPut { link: LinkId },
     /// The consumer may be sent deliveries until it has had `limit`, a count that wraps.
     /// A drain is answered by `Drained`.
-    Credit {
-        link: LinkId,
-        limit: u32,
-        drain: bool,
-    },
+    Credit { link: LinkId, limit: u32, drain: bool },
     /// Deliveries of this total weight have left the caller's memory.
-    Written {
-        link: LinkId,
-        weight: usize,
-    },
+    Written { link: LinkId, weight: usize },
     /// Answered by `Chunk`.
-    FetchChunk {
-        link: LinkId,
-        rest: Rest,
-        index: u32,
-    },
+    FetchChunk { link: LinkId, rest: Rest, index: u32 },
     /// With a tag, answered by `Settled` once the outcome has durably taken effect.
     Settle {
         link: LinkId,
@@ -89,29 +62,14 @@ pub enum Command {
         tag: Option<Tag>,
     },
     /// The client counts on work in this unit that the engine cannot do, so it must not commit.
-    Doom {
-        unit: UnitId,
-        lost: Lost,
-    },
+    Doom { unit: UnitId, lost: Lost },
     /// On a coordinator link, whose closing backs the unit out. Answered by `Declared`, or by
     /// `Confirmed` with a refusal.
-    Declare {
-        link: LinkId,
-        tag: Tag,
-    },
+    Declare { link: LinkId, tag: Tag },
     /// Answered by `Confirmed`.
-    Discharge {
-        link: LinkId,
-        tag: Tag,
-        unit: UnitId,
-        commit: bool,
-    },
+    Discharge { link: LinkId, tag: Tag, unit: UnitId, commit: bool },
     /// On an admin link. Answered by `AdminReply`.
-    Admin {
-        link: LinkId,
-        tag: u64,
-        request: Box<AdminRequest>,
-    },
+    Admin { link: LinkId, tag: u64, request: Box<AdminRequest> },
 }
 
 /// Work that came too late for its link or its unit.
@@ -134,8 +92,33 @@ impl Lost {
 #[derive(Clone, Debug)]
 pub enum Node {
     Queue(String),
-    /// A new queue, held in memory, that is deleted when this link closes.
-    Temporary,
+    Topic(String),
+    /// An existing queue, else an existing topic, else a new queue where that is allowed.
+    Either(String),
+    /// A new queue, never journalled, that is deleted when this link closes.
+    TemporaryQueue,
+    TemporaryTopic,
+    /// The durable subscription that the consumer's options name.
+    Subscription,
+}
+
+impl Node {
+    pub(crate) fn name(&self) -> &str {
+        match self {
+            Self::Queue(name) | Self::Topic(name) | Self::Either(name) => name,
+            _ => "",
+        }
+    }
+}
+
+/// What a consumer calls its subscription, so that it can share or resume it.
+#[derive(Clone, Debug)]
+pub struct SubscriptionName {
+    pub name: String,
+    /// It does not belong to the connection's client id.
+    pub global: bool,
+    pub durable: bool,
+    pub shared: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -150,7 +133,7 @@ pub enum Target {
 
 #[derive(Clone, Debug)]
 pub struct ConsumerOptions {
-    /// Deliveries are copies, and the messages stay.
+    /// Deliveries are copies, and the messages stay. A topic cannot be browsed.
     pub browse: bool,
     pub exclusive: bool,
     /// A message is consumed by being sent.
@@ -159,12 +142,26 @@ pub struct ConsumerOptions {
     pub on_close: Outcome,
     /// The token queue whose worker takes its control messages on this link.
     pub controls: Option<String>,
+    pub selector: Option<Selector>,
+    /// On a topic: leaves out the consumer's own publications.
+    pub no_local: bool,
+    /// On a topic. Without a name, the subscription lasts as long as the link.
+    pub subscription: Option<SubscriptionName>,
 }
 
 impl Default for ConsumerOptions {
     fn default() -> Self {
         let on_close = Outcome::Abandoned;
-        Self { browse: false, exclusive: false, presettled: false, on_close, controls: None }
+        Self {
+            browse: false,
+            exclusive: false,
+            presettled: false,
+            on_close,
+            controls: None,
+            selector: None,
+            no_local: false,
+            subscription: None,
+        }
     }
 }
 
@@ -174,12 +171,14 @@ pub struct Put {
     pub link: LinkId,
     pub tag: Option<Tag>,
     pub unit: Option<UnitId>,
-    /// The queue, on a relay or admin link.
-    pub to: Option<String>,
+    /// The destination, on a relay or admin link.
+    pub to: Option<Node>,
     pub durable: bool,
     pub priority: Priority,
     /// In milliseconds.
     pub time_to_live: Option<u64>,
+    /// How long it stays out of consumers' sight, in milliseconds.
+    pub delay: Option<u64>,
     /// The length of the body, as far as it is known; `max_length` limits this.
     pub length: u64,
     /// At most one chunk's worth, and exactly that if there is `more`.

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use baton_model::admin::Peer;
-use baton_model::record::{Content, Place, QueueId, RecordNumber};
+use baton_model::record::{BodyId, Place, QueueId, RecordNumber};
 use baton_model::{MessageInfo, Priority, Refusal, Timestamp};
+use bytes::Bytes;
+use smallvec::SmallVec;
 
 use crate::{LinkId, Outcome, StoreId, Tag, UnitId};
 
@@ -16,6 +18,9 @@ pub struct Connection {
     /// The newest record that its commands made or its ended links wait for. A close is confirmed
     /// after this, so that a client that has said goodbye knows its acknowledgements are kept.
     pub barrier: RecordNumber,
+    /// The weight of its deliveries that are not yet written, and its consumers that wait for that.
+    pub unwritten: usize,
+    pub throttled: Vec<LinkId>,
     /// A quiesce has woken one of its gets.
     pub woken: bool,
     /// It asked for the stop, so it is kept until the process ends: that is its answer.
@@ -25,18 +30,49 @@ pub struct Connection {
 impl Connection {
     pub fn new(peer: Peer, connected_at: Timestamp) -> Self {
         let (links, units) = Default::default();
-        Self { peer, connected_at, links, units, barrier: 0, woken: false, awaits_stop: false }
+        Self {
+            peer,
+            connected_at,
+            links,
+            units,
+            barrier: 0,
+            unwritten: 0,
+            throttled: Vec::new(),
+            woken: false,
+            awaits_stop: false,
+        }
     }
 }
 
-/// A message that has been admitted, but has no place in its queue yet.
-pub struct Arrival {
+/// One of the queues that a message goes to.
+#[derive(Clone, Copy)]
+pub struct Route {
     pub queue: QueueId,
-    pub priority: Priority,
-    pub info: MessageInfo,
     /// Where it goes if it is stored at all.
     pub store: StoreId,
-    pub content: Content,
+    /// The message does not mind if this queue has gone.
+    pub is_subscription: bool,
+}
+
+pub type Routes = SmallVec<[Route; 1]>;
+
+/// Each store that a route leads to, once.
+pub fn stores_of(routes: &Routes) -> impl Iterator<Item = StoreId> {
+    StoreId::ALL.into_iter().filter(|store| routes.iter().any(|route| route.store == *store))
+}
+
+pub enum Body {
+    Inline(Bytes),
+    /// Under this name in the store of every route.
+    Staged(BodyId),
+}
+
+/// A message that has been admitted, but has no place in its queues yet.
+pub struct Arrival {
+    pub routes: Routes,
+    pub priority: Priority,
+    pub info: MessageInfo,
+    pub body: Body,
 }
 
 /// A delivery whose outcome takes effect at commit.
@@ -75,6 +111,10 @@ impl Unit {
             began_at: None,
             working_since: None,
         }
+    }
+
+    pub fn routes(&self) -> impl Iterator<Item = &Route> {
+        self.puts.iter().flat_map(|put| &put.routes)
     }
 
     pub fn messages(&self) -> usize {

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use baton_model::admin::AdminReply;
 use baton_model::load::Load;
 use baton_model::record::{Place, QueueId, Record};
-use baton_model::{DeadLetter, PageId, Priority, QueueName, Refusal};
+use baton_model::{DeadLetter, PageId, Priority, Refusal, Selector};
 use bytes::Bytes;
 
-use crate::{ConnectionId, DeliveryId, LinkId, Tag, UnitId};
+use crate::{ConnectionId, DeliveryId, LinkId, Tag, UnitId, WRITE_WINDOW_BYTES};
 
 /// Something to tell a client. By the time it is output, everything it reveals is durable.
 #[derive(Debug)]
 pub enum Effect {
-    /// `queue` is absent for links that have no queue of their own.
+    Connected,
+    /// `to` is absent for links that have no queue or topic of their own.
     Opened {
         link: LinkId,
-        queue: Option<QueueName>,
+        to: Option<Box<Opened>>,
     },
     /// The link's last effect. With a refusal, the engine refused or ended it.
     Closed {
@@ -66,6 +67,16 @@ pub enum Effect {
     },
 }
 
+/// What a link turned out to be open on.
+#[derive(Debug)]
+pub struct Opened {
+    pub name: String,
+    pub is_topic: bool,
+    /// A subscription's own.
+    pub selector: Option<Selector>,
+    pub no_local: bool,
+}
+
 #[derive(Debug)]
 pub struct Delivery {
     pub id: DeliveryId,
@@ -86,7 +97,7 @@ pub struct Delivery {
 impl Delivery {
     /// What the delivery counts against its link's write window.
     pub fn weight(&self) -> usize {
-        self.size as usize + size_of::<Self>()
+        (self.size as usize).min(WRITE_WINDOW_BYTES) + size_of::<Self>()
     }
 }
 

@@ -2,26 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use baton_model::load::{Loaded, Recovered};
+use baton_model::load::{Loaded, Recovered, RecoveredQueue};
 use baton_model::position::PAGE_SLOTS;
-use baton_model::record::{QueueId, Record, RecordNumber};
+use baton_model::record::{Definition, ObjectKind, QueueId, Record, RecordNumber};
+use baton_model::selector::Operand;
 use baton_model::wire::DEAD_LETTER_QUEUE;
-use baton_model::{QueueAttributes, QueueName, Refusal, Timestamp};
+use baton_model::{QueueAttributes, QueueName, ReasonCode, Refusal, Timestamp, TopicName};
 use rustc_hash::FxHashMap;
 
 use crate::backlog::{PageKey, PageTable};
 use crate::connection::Connection;
 use crate::link::{Consumer, LinkKey, Producer};
 use crate::outbox::Outbox;
-use crate::queue::Queue;
+use crate::queue::{Kind, Queue};
 use crate::rules::Phase;
-use crate::{Command, ConnectionId, LoadTicket, Output, StoreId};
+use crate::topics::{Subscription, Topic, Topics};
+use crate::{Command, ConnectionId, FieldReader, LoadTicket, Output, StoreId};
 
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The queue manager's name.
     pub name: String,
-    /// An unknown queue is created on first use.
+    /// An unknown queue or topic is created on first use.
     pub create_on_use: bool,
     /// The most memory for messages and index pages. Pages with held messages may exceed it.
     pub cache_bytes: usize,
@@ -31,6 +33,8 @@ pub struct Config {
     pub page_fill: usize,
     /// How long a quiesce waits for units of work, in milliseconds.
     pub stop_timeout: u64,
+    /// How selectors see messages.
+    pub read_field: FieldReader,
 }
 
 impl Default for Config {
@@ -42,6 +46,7 @@ impl Default for Config {
             cache_pages: usize::MAX,
             page_fill: PAGE_SLOTS,
             stop_timeout: 30_000,
+            read_field: |_, _| Operand::Null,
         }
     }
 }
@@ -61,6 +66,9 @@ pub struct Engine {
 
     pub(crate) queues: FxHashMap<QueueId, Queue>,
     pub(crate) names: BTreeMap<QueueName, QueueId>,
+    pub(crate) topics: Topics,
+    /// By client id: how many connections have it, and whether one has it to itself.
+    pub(crate) client_ids: BTreeMap<String, (usize, bool)>,
     pub(crate) connections: FxHashMap<ConnectionId, Connection>,
     pub(crate) producers: FxHashMap<LinkKey, Producer>,
     pub(crate) consumers: FxHashMap<LinkKey, Consumer>,
@@ -76,7 +84,7 @@ pub struct Engine {
     pub(crate) syncs: u64,
     pub(crate) outbox: Outbox,
 
-    pub(crate) last_queue: u64,
+    pub(crate) last_object: u64,
     /// Numbers deliveries, units of work and staged bodies.
     pub(crate) last_serial: u64,
 }
@@ -93,6 +101,8 @@ impl Engine {
             phase: Phase::Running,
             queues: FxHashMap::default(),
             names: BTreeMap::new(),
+            topics: Topics::default(),
+            client_ids: BTreeMap::new(),
             connections: FxHashMap::default(),
             producers: FxHashMap::default(),
             consumers: FxHashMap::default(),
@@ -103,29 +113,40 @@ impl Engine {
             full: [false; 2],
             syncs: 0,
             outbox: Outbox::default(),
-            last_queue: 0,
+            last_object: 0,
             last_serial: 0,
         };
         engine.outbox.record(StoreId::Journal, Record::Epoch(engine.epoch));
         engine.outbox.output.stores[StoreId::Journal as usize].urgent = true;
-        for stored in recovered.queues {
-            let name = &stored.definition.name;
-            let attributes =
-                QueueAttributes::default().with(name.as_str(), &stored.definition.settings)?;
-            let mut queue = Queue::recovered(&stored, attributes, &mut engine.pages);
-            // Nothing is delivered before the new epoch is durable.
-            queue.defined_after = 1;
-            engine.last_queue = engine.last_queue.max(stored.id.0);
-            engine.names.insert(name.clone(), stored.id);
-            engine.queues.insert(stored.id, queue);
-            engine.touch(stored.id);
-        }
+        recovered.queues.iter().try_for_each(|stored| engine.recover(stored))?;
         if !engine.names.contains_key(DEAD_LETTER_QUEUE) {
             let mut attributes = QueueAttributes::default();
             attributes.description = "Messages that could not be processed".to_owned();
-            engine.create_queue(QueueName::trusted(DEAD_LETTER_QUEUE), attributes, None);
+            engine.create_queue(QueueName::trusted(DEAD_LETTER_QUEUE), attributes);
         }
         Ok(engine)
+    }
+
+    fn recover(&mut self, stored: &RecoveredQueue) -> Result<(), Refusal> {
+        let Definition { kind, name, settings } = &stored.definition;
+        self.last_object = self.last_object.max(stored.id.0);
+        let (attributes, kind) = match kind {
+            ObjectKind::Topic => {
+                self.topics.define(stored.id, Topic { name: TopicName::new(name)?, creator: None });
+                return Ok(());
+            }
+            ObjectKind::Queue => (QueueAttributes::default().with(name, settings)?, Kind::Local),
+            ObjectKind::Subscription => {
+                let unreadable =
+                    || Refusal::new(ReasonCode::FORMAT_ERROR, name, "its settings are wrong");
+                let subscription = Subscription::from_settings(settings).ok_or_else(unreadable)?;
+                (QueueAttributes::default(), Kind::Subscription(Box::new(subscription)))
+            }
+        };
+        let queue = Queue::recovered(stored, attributes, kind, &mut self.pages);
+        self.register(queue);
+        self.touch(stored.id);
+        Ok(())
     }
 
     pub fn epoch(&self) -> u64 {
@@ -136,13 +157,13 @@ impl Engine {
         self.now = now;
         let writes = self.outbox.writes;
         match command {
-            Command::Connect(peer) => self.connect(from, peer),
+            Command::Connect { peer, sole } => self.connect(from, peer, sole),
             Command::Disconnect { lost } => self.disconnect(from, lost),
             Command::OpenProducer { link, target } => self.open_producer((from, link), target),
             Command::OpenConsumer { link, node, options } => {
                 self.open_consumer((from, link), node, options);
             }
-            Command::Close { link } => self.close_link((from, link), None),
+            Command::Close { link, for_good } => self.close_for_client((from, link), for_good),
             Command::Put(put) => self.put(from, put),
             Command::RefusePut { link, tag, unit, refusal } => {
                 self.refuse_put((from, link), tag, unit, *refusal, false);

@@ -14,11 +14,14 @@ mod mark;
 mod outbox;
 mod queue;
 mod rules;
+mod selection;
+mod topics;
 
 pub use command::{
-    Command, ConnectionId, ConsumerOptions, DeliveryId, LinkId, Lost, Node, Outcome, Put, Tag,
-    Target, UnitId,
+    Command, ConnectionId, ConsumerOptions, DeliveryId, LinkId, Lost, Node, Outcome, Put,
+    SubscriptionName, Tag, Target, UnitId,
 };
-pub use effect::{Delivery, Effect, LoadTicket, Output, Rest, StoreId, StoreWork};
+pub use effect::{Delivery, Effect, LoadTicket, Opened, Output, Rest, StoreId, StoreWork};
 pub use engine::{Config, Engine};
-pub use link::WRITE_WINDOW_BYTES;
+pub use link::{CONNECTION_WINDOW_BYTES, WRITE_WINDOW_BYTES};
+pub use selection::FieldReader;

@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use baton_model::position::LANES;
 use baton_model::record::{BodyId, QueueId, RecordNumber};
-use baton_model::{Position, Timestamp};
+use baton_model::{Position, Timestamp, TopicName};
 use rustc_hash::FxHashMap;
 
+use crate::connection::Routes;
 use crate::outbox::Outbox;
-use crate::{ConnectionId, ConsumerOptions, DeliveryId, Effect, LinkId, StoreId, UnitId};
+use crate::selection::Cursor;
+use crate::{ConnectionId, ConsumerOptions, DeliveryId, Effect, LinkId, UnitId};
 
 /// A consumer gets no more while deliveries of this weight are not reported written, so one that
 /// grants credit but does not read costs little memory. The caller may sit on less than half.
 pub const WRITE_WINDOW_BYTES: usize = 1 << 20;
+
+/// The same for all of a connection's consumers together.
+pub const CONNECTION_WINDOW_BYTES: usize = 8 * WRITE_WINDOW_BYTES;
 
 /// A consumer gets no more while it has this many deliveries unanswered or passed over.
 const MAX_OUTSTANDING: usize = 100_000;
@@ -37,9 +41,10 @@ impl Channel {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Destination {
     Queue(QueueId),
+    Topic(TopicName),
     Relay,
     Admin,
     Coordinator,
@@ -52,18 +57,24 @@ pub struct Producer {
 }
 
 /// How far a message that comes in chunks has got.
-#[derive(Clone, Copy, Default)]
 pub enum Upload {
-    #[default]
     None,
-    Staging(Staging),
+    Staging(Box<Staging>),
     /// It was refused, and its remaining chunks are ignored.
     Refused,
 }
 
-#[derive(Clone, Copy)]
+impl Upload {
+    pub fn unit(&self) -> Option<UnitId> {
+        match self {
+            Self::Staging(staging) => staging.unit,
+            _ => None,
+        }
+    }
+}
+
 pub struct Staging {
-    pub store: StoreId,
+    pub routes: Routes,
     pub body: BodyId,
     pub size: u64,
     pub unit: Option<UnitId>,
@@ -85,6 +96,8 @@ pub struct Consumer {
     pub count: u32,
     pub limit: u32,
     pub unwritten: usize,
+    /// It was passed over because its connection's window is full.
+    pub throttled: bool,
     pub unanswered: FxHashMap<DeliveryId, Unanswered>,
     /// Answered inside units of work that are still open.
     pub in_units: usize,
@@ -95,8 +108,8 @@ pub struct Consumer {
     pub waiting_since: Option<Timestamp>,
     /// Messages that it must not be given again.
     pub skip: BTreeSet<Position>,
-    /// A browser's next sequence number in each lane.
-    pub cursors: Option<Box<[u64; LANES]>>,
+    /// For a browser, and for a consumer that passes over some messages.
+    pub cursor: Option<Box<Cursor>>,
 }
 
 impl Consumer {
@@ -104,11 +117,12 @@ impl Consumer {
         Self {
             channel: Channel::new(key),
             queue,
-            cursors: options.browse.then(Box::default),
+            cursor: (options.browse || options.selector.is_some()).then(Box::default),
             options,
             count: 0,
             limit: 0,
             unwritten: 0,
+            throttled: false,
             unanswered: FxHashMap::default(),
             in_units: 0,
             asked_afresh: false,
@@ -127,7 +141,7 @@ impl Consumer {
     }
 
     pub fn can_take(&self) -> bool {
-        self.wants_more() && self.unwritten < WRITE_WINDOW_BYTES
+        self.wants_more() && self.unwritten < WRITE_WINDOW_BYTES && !self.throttled
     }
 
     /// Its application is waiting for a message, rather than working on one with credit to spare.

@@ -1,27 +1,36 @@
 //! One local queue.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use baton_model::load::RecoveredQueue;
 use baton_model::position::LANES;
 use baton_model::record::{QueueId, RecordNumber, Removed};
-use baton_model::{QueueAttributes, QueueName, Timestamp};
+use baton_model::{Position, QueueAttributes, QueueName, Timestamp};
 
 use crate::backlog::{Backlog, Entry, PageTable};
 use crate::link::LinkKey;
 use crate::mark::Mark;
+use crate::topics::Subscription;
+
+pub enum Kind {
+    Local,
+    /// It lives and dies with this link.
+    Temporary(LinkKey),
+    Subscription(Box<Subscription>),
+}
 
 pub struct Queue {
     pub id: QueueId,
     pub name: QueueName,
     pub attributes: QueueAttributes,
-    /// The link that a temporary queue lives and dies with.
-    pub creator: Option<LinkKey>,
+    pub kind: Kind,
     /// The record of its latest definition.
     pub defined_after: RecordNumber,
     pub backlog: Backlog,
     pub next_sequence: [u64; LANES],
     pub marks: [Mark; LANES],
+    /// Held messages that are flagged in the journal one by one, instead of lying under a mark.
+    pub flagged: BTreeSet<Position>,
     /// The record that its latest delivery waits for, and so must the next.
     pub barrier: RecordNumber,
 
@@ -36,8 +45,8 @@ pub struct Queue {
     /// On an `exclusive` queue, the consumer that is not standing by.
     pub active: Option<LinkKey>,
     pub opened_exclusively: bool,
-    /// Whether any consumer may be passing over particular messages.
-    pub has_skips: bool,
+    /// Its consumers that have a cursor.
+    pub choosy: Vec<LinkKey>,
     /// It is on the engine's list for the next dispatch.
     pub dirty: bool,
 
@@ -48,16 +57,17 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(id: QueueId, name: QueueName, attributes: QueueAttributes) -> Self {
+    pub fn new(id: QueueId, name: QueueName, attributes: QueueAttributes, kind: Kind) -> Self {
         Self {
             id,
             name,
             attributes,
-            creator: None,
+            kind,
             defined_after: 0,
             backlog: Backlog::new(id, &[], &mut PageTable::default()),
             next_sequence: [0; LANES],
             marks: [Mark::default(); LANES],
+            flagged: BTreeSet::new(),
             barrier: 0,
             consumers: Vec::new(),
             browsers: Vec::new(),
@@ -66,7 +76,7 @@ impl Queue {
             draining: Vec::new(),
             active: None,
             opened_exclusively: false,
-            has_skips: false,
+            choosy: Vec::new(),
             dirty: false,
             uncommitted_puts: 0,
             enqueued: 0,
@@ -78,6 +88,7 @@ impl Queue {
     pub fn recovered(
         stored: &RecoveredQueue,
         attributes: QueueAttributes,
+        kind: Kind,
         table: &mut PageTable,
     ) -> Self {
         let mark = |lane: usize| Mark::recovered(stored.marks[lane], stored.next_sequence[lane]);
@@ -86,12 +97,41 @@ impl Queue {
             next_sequence: stored.next_sequence,
             marks: std::array::from_fn(mark),
             removed: stored.removed,
-            ..Self::new(stored.id, stored.definition.name.clone(), attributes)
+            ..Self::new(stored.id, QueueName::trusted(&stored.definition.name), attributes, kind)
         }
     }
 
     pub fn is_temporary(&self) -> bool {
-        self.creator.is_some()
+        self.creator().is_some()
+    }
+
+    pub fn creator(&self) -> Option<LinkKey> {
+        match self.kind {
+            Kind::Temporary(creator) => Some(creator),
+            _ => None,
+        }
+    }
+
+    pub fn subscription(&self) -> Option<&Subscription> {
+        match &self.kind {
+            Kind::Subscription(subscription) => Some(subscription),
+            _ => None,
+        }
+    }
+
+    /// Whether it, and its persistent messages, survive a restart.
+    pub fn is_stored(&self) -> bool {
+        matches!(self.kind, Kind::Local)
+            || self.subscription().is_some_and(Subscription::is_durable)
+    }
+
+    /// What its user calls it.
+    pub fn label(&self) -> &str {
+        match self.subscription() {
+            Some(Subscription { key: Some(key), .. }) => &key.name,
+            Some(subscription) => subscription.topic.as_str(),
+            None => self.name.as_str(),
+        }
     }
 
     /// Whether `max_depth` leaves no room, given that `leaving` messages go in the same commit.
@@ -111,9 +151,13 @@ impl Queue {
     }
 
     pub fn forget_link(&mut self, key: LinkKey) {
-        for links in
-            [&mut self.consumers, &mut self.browsers, &mut self.producers, &mut self.draining]
-        {
+        for links in [
+            &mut self.consumers,
+            &mut self.browsers,
+            &mut self.producers,
+            &mut self.draining,
+            &mut self.choosy,
+        ] {
             links.retain(|other| *other != key);
         }
         self.waiting.retain(|other| *other != key);

@@ -7,10 +7,17 @@ use crate::{Priority, ReasonCode, Refusal};
 pub struct Address<'a> {
     pub name: &'a str,
     pub queue_manager: Option<&'a str>,
-    pub is_topic: bool,
+    /// What the prefix says it is.
+    pub kind: Option<Kind>,
     /// Open for exclusive input.
     pub exclusive: bool,
     pub overrides: PutOverrides,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Queue,
+    Topic,
 }
 
 /// What an address imposes on every message put through it.
@@ -43,7 +50,7 @@ const CLIENT_SIDE_OPTIONS: &[&str] = &[
 impl<'a> Address<'a> {
     pub fn parse(text: &'a str) -> Result<Self, Refusal> {
         if let Some(name) = text.strip_prefix("topic://") {
-            return Ok(Self { name, is_topic: true, ..Self::default() });
+            return Ok(Self { name, kind: Some(Kind::Topic), ..Self::default() });
         }
         let Some(rest) = text.strip_prefix("queue://") else {
             return Ok(Self { name: text, ..Self::default() });
@@ -51,7 +58,7 @@ impl<'a> Address<'a> {
         let (path, options) = rest.split_once('?').unwrap_or((rest, ""));
         let (manager, name) = path.split_once('/').unwrap_or(("", path));
         let queue_manager = (!manager.is_empty()).then_some(manager);
-        let mut address = Self { name, queue_manager, ..Self::default() };
+        let mut address = Self { name, queue_manager, kind: Some(Kind::Queue), ..Self::default() };
         for option in options.split('&').filter(|option| !option.is_empty()) {
             address.set(option).ok_or_else(|| {
                 let option: String = option.chars().take(64).collect();
@@ -90,7 +97,7 @@ mod tests {
             assert_eq!(Address::parse(text).unwrap().name, "A.B", "{text}");
         }
         assert_eq!(Address::parse("queue://QM1/A/B").unwrap().queue_manager, Some("QM1"));
-        assert!(Address::parse("topic://prices").unwrap().is_topic);
+        assert_eq!(Address::parse("topic://prices").unwrap().kind, Some(Kind::Topic));
     }
 
     #[test]

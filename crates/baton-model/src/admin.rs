@@ -51,6 +51,21 @@ pub enum AdminRequest {
     },
     /// Answered by `Queue`.
     QueueShow { name: String },
+    /// Allows a topic, or with a wildcard all that it matches. Answered by `Done`.
+    TopicCreate { name: String },
+    /// Answered by `Done`.
+    TopicDelete { name: String },
+    /// Answered by `Topics`: those defined and those subscribed to, in name order.
+    TopicList,
+    /// Answered by `Subscriptions`.
+    SubscriptionList,
+    /// Deletes a durable subscription with its messages. Answered by `Done`.
+    SubscriptionDelete {
+        name: String,
+        /// Absent for one that is shared without a client id.
+        #[serde(default)]
+        client_id: Option<String>,
+    },
     /// Answered by `Connections`.
     ConnectionList,
     /// Ends a connection and backs out its work. Answered by `Done`.
@@ -70,6 +85,8 @@ pub enum AdminReply {
     Queues(Vec<QueueStatus>),
     /// How many messages were removed.
     Purged(u64),
+    Topics(Vec<TopicStatus>),
+    Subscriptions(Vec<SubscriptionStatus>),
     Connections(Vec<ConnectionStatus>),
     Token(TokenStatus),
 }
@@ -141,6 +158,31 @@ pub struct QueueStatus {
     pub removed: Removed,
     #[serde(flatten)]
     pub attributes: QueueAttributes,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TopicStatus {
+    pub name: String,
+    /// It was created, rather than only subscribed to.
+    pub defined: bool,
+    /// Subscriptions to this very name or pattern.
+    pub subscriptions: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SubscriptionStatus {
+    /// A plain subscription has none.
+    pub name: Option<String>,
+    pub client_id: Option<String>,
+    pub topic: String,
+    pub selector: Option<String>,
+    pub durable: bool,
+    pub shared: bool,
+    pub no_local: bool,
+    pub consumers: u64,
+    pub depth: u64,
+    /// The name under which the queue commands show and purge it.
+    pub queue: String,
 }
 
 /// Who is on a connection.

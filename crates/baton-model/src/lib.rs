@@ -13,6 +13,8 @@ pub mod position;
 pub mod reason;
 pub mod record;
 pub mod refusal;
+pub mod selector;
+pub mod topic;
 pub mod units;
 pub mod wire;
 
@@ -22,3 +24,5 @@ pub use name::QueueName;
 pub use position::{PageId, Position, Priority};
 pub use reason::ReasonCode;
 pub use refusal::Refusal;
+pub use selector::Selector;
+pub use topic::TopicName;

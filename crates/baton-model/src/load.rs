@@ -54,5 +54,6 @@ pub struct PageSummary {
     pub id: PageId,
     pub messages: u16,
     pub bytes: u64,
-    pub first_expiry: Timestamp,
+    /// The earliest [`MessageInfo::due_at`].
+    pub first_due: Timestamp,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::limits::CHUNK_BYTES;
-use crate::{QueueName, ReasonCode};
+use crate::{Priority, QueueName, ReasonCode};
 
 /// Milliseconds since 1970, by the queue manager's clock.
 pub type Timestamp = u64;
@@ -22,9 +22,23 @@ pub struct MessageInfo {
     pub expires_at: Timestamp,
     pub attempts: Attempts,
     pub dead_letter: Option<Arc<DeadLetter>>,
+    /// Present while it waits in the delayed lane.
+    pub delay: Option<Box<Delay>>,
+}
+
+/// When a delayed message joins its queue, and with what priority.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delay {
+    pub until: Timestamp,
+    pub priority: Priority,
 }
 
 impl MessageInfo {
+    /// When time alone next does something to the message: ends its delay, or expires it.
+    pub fn due_at(&self) -> Timestamp {
+        self.delay.as_ref().map_or(self.expires_at, |delay| delay.until)
+    }
+
     /// Whether there are more chunks after the first.
     pub fn is_chunked(&self) -> bool {
         self.size as usize > CHUNK_BYTES

@@ -1,7 +1,8 @@
 //! A message's place in its queue, which is also its identity.
 
-/// How many priorities there are. Each has its own lane in a queue.
-pub const LANES: usize = 10;
+/// A queue has a lane for each priority, then one for messages whose delivery is delayed.
+pub const LANES: usize = 11;
+pub const DELAYED_LANE: usize = 10;
 
 /// How many consecutive positions make a page.
 pub const PAGE_SLOTS: usize = 512;
@@ -17,7 +18,7 @@ impl Priority {
     pub const DEFAULT: Self = Self(4);
 
     pub fn new(priority: u8) -> Option<Self> {
-        (usize::from(priority) < LANES).then_some(Self(priority))
+        (priority <= 9).then_some(Self(priority))
     }
 
     /// Treats anything above 9 as 9.
@@ -58,6 +59,7 @@ impl Position {
         (self.0 >> SEQUENCE_BITS) as usize
     }
 
+    /// Not for the delayed lane, whose messages keep their priorities themselves.
     pub fn priority(self) -> Priority {
         Priority(9 - self.lane() as u8)
     }

@@ -131,6 +131,15 @@ catalogue! {
     2362 BACKOUT_THRESHOLD_REACHED
         "The message was backed out as often as its queue's backout_threshold allows."
         "Find out why consumers fail on it, then put it again."
+    2428 NO_SUBSCRIPTION
+        "There is no durable subscription of that name for this client id."
+        "See those that exist with `baton subscription list`."
+    2429 SUBSCRIPTION_IN_USE
+        "The subscription has a consumer or uncommitted work, so it cannot be opened, changed or deleted."
+        "Close its consumers first, or make it a shared subscription."
+    2459 SELECTOR_SYNTAX_ERROR
+        "The selector is not a valid JMS message selector."
+        "Correct it at the position given. Strings take single quotes: region = 'EU'."
     2538 HOST_NOT_AVAILABLE
         "Nothing is listening at the address."
         "Start the queue manager with `baton serve`, or check --url and BATON_URL."

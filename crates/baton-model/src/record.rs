@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::attribute::Settings;
 use crate::message::Attempts;
-use crate::{MessageInfo, Position, QueueName};
+use crate::{MessageInfo, Position};
 
-/// A queue's identity in records.
+/// A queue's identity in records. Topics and subscriptions are numbered along with queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct QueueId(pub u64);
 
@@ -25,16 +25,14 @@ pub type RecordNumber = u64;
 pub enum Record {
     /// The queue manager started. Bodies staged before are dropped.
     Epoch(u64),
-    /// Creates a queue or replaces its definition.
+    /// Creates an object or replaces its definition.
     Define { queue: QueueId, definition: Definition },
-    /// Deletes a queue with its messages.
+    /// Deletes an object with its messages.
     Delete { queue: QueueId },
     /// Removes all of a queue's messages but those that consumers hold.
     Purge { queue: QueueId, keep: Vec<Position>, removed: Removed },
     /// Adds a chunk to a staged body.
     Chunk { body: BodyId, bytes: Bytes },
-    /// Drops a staged body that will never be put.
-    Discard { body: BodyId },
     /// Changes messages, on any queues, all together.
     Commit(Vec<Change>),
 }
@@ -64,6 +62,10 @@ pub enum Change {
     Mark {
         at: Place,
     },
+    /// Drops a staged body that will never be put.
+    Discard {
+        body: BodyId,
+    },
     /// Replaces a queue's counters.
     Count {
         queue: QueueId,
@@ -83,12 +85,22 @@ pub enum Content {
     Inline(Bytes),
     /// The bytes came in earlier [`Record::Chunk`]s.
     Staged(BodyId),
+    /// The bytes of this other message, which are then kept once for both.
+    Same(Place),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Definition {
-    pub name: QueueName,
+    pub kind: ObjectKind,
+    pub name: String,
     pub settings: Settings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Queue,
+    Topic,
+    Subscription,
 }
 
 /// How many messages left a queue without being consumed, since it was created.

@@ -136,6 +136,7 @@ fn start_engine(
     let settings = baton_engine::Config {
         name: config.name.clone(),
         create_on_use: config.dev,
+        read_field: crate::amqp::read_field,
         cache_bytes: config.memory_limit,
         stop_timeout: config.stop_timeout.as_millis() as u64,
         ..baton_engine::Config::default()

@@ -2,7 +2,10 @@
 //! and a manifest. Renaming the pack into place commits it.
 
 use std::collections::BTreeSet;
+use std::collections::hash_map::Entry as Slot;
 use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::StoreError;
 use crate::files::{Extent, File, FileId, Files};
@@ -53,6 +56,8 @@ impl Snapshot {
         let file = files.create(name)?;
         let mut pack = Pack { id: self.pack, file, written: BLOCK as u64, buffer: Vec::new() };
         let mut directory = Directory::clone(&self.previous);
+        // A publication that several subscriptions share is still kept once.
+        let mut moved = FxHashMap::default();
         for key in self.pages_to_rewrite(victims) {
             let mut entries = Vec::new();
             if let Some(old) = directory.pages.remove(&key) {
@@ -65,7 +70,10 @@ impl Snapshot {
             }
             let chunks = entries.iter_mut().flat_map(|entry| &mut entry.chunks);
             for chunk in chunks.filter(|chunk| victims.contains(&chunk.file)) {
-                *chunk = pack.append(&files.read(chunk)?)?;
+                *chunk = match moved.entry((chunk.file, chunk.offset)) {
+                    Slot::Occupied(copy) => *copy.get(),
+                    Slot::Vacant(slot) => *slot.insert(pack.append(&files.read(chunk)?)?),
+                };
             }
             let extent = pack.append(&page::encode(&entries))?;
             account(&mut directory, &extent, &entries, |live, bytes| live + bytes);

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Header;
 use super::section::SectionOrder;
+use super::{Header, Properties};
 use crate::codec::composite::read_fields;
 use crate::codec::{code, descriptor};
 use crate::{Decode, DecodeError, Reader, Timestamp, Value};
@@ -67,6 +67,13 @@ impl<'a> Scan<'a> {
         };
         let start = (self.bytes.len() - reader.rest().len() + preamble) as u64;
         Some(start..start + u64::from(length))
+    }
+
+    /// Decodes the properties section, or gives its defaults if there is none.
+    pub fn decode_properties(&self) -> Result<Properties, DecodeError> {
+        let section = self.properties.clone().and_then(|range| self.bytes.get(range));
+        section
+            .map_or_else(|| Ok(Properties::default()), |it| Properties::read(&mut Reader::new(it)))
     }
 
     /// Decodes one application property.

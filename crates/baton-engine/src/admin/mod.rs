@@ -1,6 +1,7 @@
 //! Admin commands that change something. Those that only report are in `reports`.
 
 mod reports;
+mod topics;
 
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::attribute::Settings;
@@ -10,6 +11,7 @@ use baton_model::{QueueAttributes, QueueName, ReasonCode, Refusal};
 
 use crate::link::LinkKey;
 use crate::rules::Ending;
+use crate::topics::SubscriptionKey;
 use crate::{ConnectionId, Effect, Engine};
 
 impl Engine {
@@ -67,6 +69,22 @@ impl Engine {
                 AdminReply::Queues(self.list_queues(pattern.as_deref().unwrap_or("*")))
             }
             AdminRequest::QueueShow { name } => show(self, self.find_queue(&name)?),
+            AdminRequest::TopicCreate { name } => {
+                self.define_topic(&name).map(|()| AdminReply::Done)?
+            }
+            AdminRequest::TopicDelete { name } => {
+                self.delete_topic(&name).map(|()| AdminReply::Done)?
+            }
+            AdminRequest::TopicList => AdminReply::Topics(self.list_topics()),
+            AdminRequest::SubscriptionList => AdminReply::Subscriptions(self.list_subscriptions()),
+            AdminRequest::SubscriptionDelete { name, client_id } => {
+                self.delete_queue(self.find_unused_durable(&SubscriptionKey {
+                    client_id,
+                    name,
+                    durable: true,
+                })?);
+                AdminReply::Done
+            }
             AdminRequest::ConnectionList => AdminReply::Connections(self.list_connections()),
             AdminRequest::ConnectionStop { id } => {
                 self.stop_connection(ConnectionId(id))?;
@@ -86,11 +104,11 @@ impl Engine {
             return Err(Refusal::new(ReasonCode::OBJECT_ALREADY_EXISTS, name, "the queue exists"));
         }
         self.check_room_to_define(&name)?;
-        Ok(self.create_queue(name, attributes, None))
+        Ok(self.create_queue(name, attributes))
     }
 
     fn alter(&mut self, name: &str, settings: &Settings) -> Result<QueueId, Refusal> {
-        let id = self.find_queue(name)?;
+        let id = self.check_addressable(self.find_queue(name)?)?;
         let queue = self.queue_mut(id);
         queue.attributes = queue.attributes.with(name, settings)?;
         self.write_definition(id);
@@ -99,7 +117,7 @@ impl Engine {
     }
 
     fn check_deletable(&self, name: &str, purge: bool, force: bool) -> Result<QueueId, Refusal> {
-        let queue = &self.queues[&self.find_queue(name)?];
+        let queue = &self.queues[&self.check_addressable(self.find_queue(name)?)?];
         let in_use = |cause: String| {
             Refusal::new(ReasonCode::OBJECT_IN_USE, name, cause).with_remedy(
                 "Find its users with `baton connection list`, or delete it anyway with --force.",

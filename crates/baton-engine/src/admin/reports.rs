@@ -10,6 +10,7 @@ use baton_model::admin::{
 use baton_model::record::QueueId;
 
 use crate::connection::Unit;
+use crate::queue::Kind;
 use crate::rules::Phase;
 use crate::{ConnectionId, Engine};
 
@@ -20,7 +21,7 @@ impl Engine {
 
     pub(super) fn status(&self) -> Status {
         let units = self.connections.values().flat_map(|connection| connection.units.values());
-        let lasting = || self.queues.values().filter(|queue| !queue.is_temporary());
+        let lasting = || self.queues.values().filter(|queue| queue.is_stored());
         Status {
             name: self.config.name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -32,7 +33,7 @@ impl Engine {
             },
             epoch: self.epoch,
             uptime_ms: self.since(self.started_at),
-            queues: lasting().count() as u64,
+            queues: lasting().filter(|queue| queue.subscription().is_none()).count() as u64,
             messages: lasting().map(|queue| queue.backlog.depth).sum(),
             connections: self.connections.len() as u64,
             units_of_work: units.filter(|unit| unit.began_at.is_some()).count() as u64,
@@ -63,7 +64,8 @@ impl Engine {
 
     pub(super) fn list_queues(&self, pattern: &str) -> Vec<QueueStatus> {
         let listed = self.names.iter().filter(|(name, id)| {
-            name.matches(pattern) && (pattern.starts_with('$') || !self.queues[id].is_temporary())
+            name.matches(pattern)
+                && (pattern.starts_with('$') || matches!(self.queues[id].kind, Kind::Local))
         });
         listed.map(|(_, id)| self.queue_status(*id)).collect()
     }
@@ -93,7 +95,7 @@ impl Engine {
 
     fn unit_status(&self, owner: ConnectionId, unit: &Unit) -> Option<UnitStatus> {
         let queues =
-            unit.gets.iter().map(|get| get.at.queue).chain(unit.puts.iter().map(|put| put.queue));
+            unit.gets.iter().map(|get| get.at.queue).chain(unit.routes().map(|route| route.queue));
         Some(UnitStatus {
             age_ms: self.since(unit.working_since.or(unit.began_at)?),
             gets: unit.gets.len() as u64,
@@ -106,7 +108,7 @@ impl Engine {
     fn lasting_names(&self, ids: impl Iterator<Item = QueueId>) -> Vec<String> {
         let queues =
             ids.filter_map(|id| self.queues.get(&id)).filter(|queue| !queue.is_temporary());
-        let names: BTreeSet<_> = queues.map(|queue| &queue.name).collect();
+        let names: BTreeSet<_> = queues.map(|queue| queue.label()).collect();
         names.into_iter().map(ToString::to_string).collect()
     }
 

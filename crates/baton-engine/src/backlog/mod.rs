@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
-use baton_model::position::PAGE_SLOTS;
+use baton_model::position::DELAYED_LANE;
 use baton_model::record::{QueueId, RecordNumber};
 use baton_model::{PageId, Position, Timestamp};
 
@@ -27,7 +27,7 @@ pub struct PageTable {
     /// The pages that have a window, and what the windows cost in all.
     pub resident: BTreeSet<PageKey>,
     pub bytes: usize,
-    /// When each page is next searched for expired messages.
+    /// When each page is next searched for messages that have expired, or whose delay is over.
     pub sweeps: BTreeSet<(Timestamp, PageKey)>,
     loads: u64,
 }
@@ -92,7 +92,7 @@ impl Backlog {
         for summary in stored {
             let mut page = Page { messages: summary.messages, ..Page::empty() };
             page.stored[StoreId::Journal as usize] = true;
-            page.set_sweep(table, (queue, summary.id), summary.first_expiry);
+            page.set_sweep(table, (queue, summary.id), summary.first_due);
             backlog.pages.insert(summary.id, page);
             backlog.depth += u64::from(summary.messages);
             backlog.bytes += summary.bytes;
@@ -146,8 +146,8 @@ impl Backlog {
             }
             page.messages += 1;
             page.visible_after = page.visible_after.max(entry.visible_after);
-            if entry.info.expires_at < page.sweep_at {
-                page.set_sweep(table, key, entry.info.expires_at);
+            if entry.info.due_at() < page.sweep_at {
+                page.set_sweep(table, key, entry.info.due_at());
             }
             if let Some(store) = entry.store {
                 page.stored[store as usize] = true;
@@ -159,26 +159,14 @@ impl Backlog {
         });
     }
 
-    /// The first message from `from` on that is neither held nor in `skip`.
-    pub fn next(&self, from: Position, skip: &BTreeSet<Position>) -> Next {
-        for (id, page) in self.pages.range(from.page()..) {
-            if page.messages == page.held {
-                continue;
-            }
+    /// The first message from `from` on that is neither held nor delayed.
+    pub fn next(&self, from: Position) -> Next {
+        for (id, page) in self.pages.range(from.page()..Position::new(DELAYED_LANE, 0).page()) {
             let start = from.max(id.position(0));
-            let Some(window) = page.whole_window() else {
-                let skipped = skip.range(id.position(0)..=id.position(PAGE_SLOTS - 1)).count();
-                if skipped == usize::from(page.messages) {
-                    continue;
-                }
-                return Next::NeedsLoad(start);
-            };
-            let mut slot = start.slot();
-            while let Some(found) = window.ready.first_from(slot) {
-                if !skip.contains(&id.position(found)) {
-                    return Next::Ready(id.position(found));
-                }
-                slot = found + 1;
+            match page.whole_window().map(|window| window.ready.first_from(start.slot())) {
+                None => return Next::NeedsLoad(start),
+                Some(Some(slot)) => return Next::Ready(id.position(slot)),
+                Some(None) => {}
             }
         }
         Next::Nothing
@@ -264,19 +252,16 @@ impl Backlog {
         }
     }
 
-    /// The page's ready messages that have expired by `now`, and when the next of the others does.
-    /// `None` if the page must be loaded first.
-    pub fn expired(&self, id: PageId, now: Timestamp) -> Option<(Vec<Position>, Timestamp)> {
+    /// The page's ready messages that are due by `now`, earliest first, and when the next of the
+    /// others is. `None` if the page must be loaded first.
+    pub fn due(&self, id: PageId, now: Timestamp) -> Option<(Vec<Position>, Timestamp)> {
         let window = self.pages[&id].whole_window()?;
-        let (mut expired, mut next) = (Vec::new(), NEVER);
-        for (slot, entry) in window.slots().filter(|(slot, _)| window.ready.contains(*slot)) {
-            if entry.info.expires_at <= now {
-                expired.push(id.position(slot));
-            } else {
-                next = next.min(entry.info.expires_at);
-            }
-        }
-        Some((expired, next))
+        let ready = window.slots().filter(|(slot, _)| window.ready.contains(*slot));
+        let (mut due, later): (Vec<_>, Vec<_>) =
+            ready.map(|(slot, entry)| (entry.info.due_at(), slot)).partition(|(at, _)| *at <= now);
+        due.sort_unstable();
+        let next = later.into_iter().min().map_or(NEVER, |(at, _)| at);
+        Some((due.into_iter().map(|(_, slot)| id.position(slot)).collect(), next))
     }
 
     pub fn sweep_at(&mut self, id: PageId, at: Timestamp, table: &mut PageTable) {

@@ -1,24 +1,33 @@
 //! Matching messages with the consumers that wait for them.
 
-use std::collections::BTreeSet;
-
-use baton_model::message::NEVER;
-use baton_model::position::LANES;
-use baton_model::record::{Place, QueueId};
+use baton_model::message::{Attempts, NEVER};
+use baton_model::record::{Change, Place, QueueId};
 use baton_model::{Position, ReasonCode, Refusal};
 
-use crate::backlog::Next;
-use crate::link::{LinkKey, Unanswered};
+use crate::backlog::{Entry, Next};
+use crate::link::{CONNECTION_WINDOW_BYTES, LinkKey, Unanswered};
 use crate::queue::Queue;
-use crate::{Delivery, DeliveryId, Effect, Engine, Rest, StoreId};
+use crate::selection::Candidate;
+use crate::{ConnectionId, Delivery, DeliveryId, Effect, Engine, Rest, StoreId};
 
 /// The result of trying to give a consumer one message.
 #[derive(PartialEq, Eq)]
 enum Attempt {
     Delivered,
+    /// Its connection has too much still to write.
+    Throttled,
     /// The next message is on its way from a store; nothing may overtake it.
     Loading,
     Nothing,
+}
+
+/// Who is waiting for a load.
+#[derive(Default)]
+struct Loading {
+    /// Everyone who takes the queue's messages as they come.
+    head: bool,
+    /// Readers with a cursor, who hold up nobody else.
+    selective: Vec<LinkKey>,
 }
 
 impl Engine {
@@ -39,8 +48,23 @@ impl Engine {
 
     pub(crate) fn written(&mut self, key: LinkKey, weight: usize) {
         if let Some(consumer) = self.consumers.get_mut(&key) {
-            consumer.unwritten = consumer.unwritten.saturating_sub(weight);
+            let weight = weight.min(consumer.unwritten);
+            consumer.unwritten -= weight;
             self.review_waiting(key);
+            self.widen_window(key.0, weight);
+        }
+    }
+
+    pub(crate) fn widen_window(&mut self, id: ConnectionId, weight: usize) {
+        let connection = self.connections.get_mut(&id).expect("a link has a connection");
+        connection.unwritten -= weight;
+        if connection.unwritten < CONNECTION_WINDOW_BYTES {
+            for link in std::mem::take(&mut connection.throttled) {
+                if let Some(consumer) = self.consumers.get_mut(&(id, link)) {
+                    consumer.throttled = false;
+                    self.review_waiting((id, link));
+                }
+            }
         }
     }
 
@@ -71,7 +95,7 @@ impl Engine {
             // Admin replies come this way, also during a quiesce.
             None
         } else {
-            self.quiescing_refusal(queue.name.as_str())
+            self.quiescing_refusal(queue.label())
         }
     }
 
@@ -82,15 +106,13 @@ impl Engine {
             match self.get_refusal(queue) {
                 Some(refusal) => self.turn_away(id, &refusal),
                 None => {
-                    let consumers_wait = self.serve_consumers(id);
-                    let browsers_wait = self.serve_browsers(id);
-                    self.answer_drains(id, |key, browses| match browses {
-                        true => browsers_wait.contains(&key),
-                        false => consumers_wait,
-                    });
+                    let mut loading = self.serve_consumers(id);
+                    self.serve_browsers(id, &mut loading.selective);
+                    self.answer_drains(id, &loading);
                 }
             }
-            let queue = self.queues.get_mut(&id).expect("dispatch deletes no queue that it serves");
+            // A subscription may have gone with the consumer that was turned away.
+            let Some(queue) = self.queues.get_mut(&id) else { continue };
             queue.dirty = false;
             if queue.consumers.is_empty() && queue.backlog.held == 0 {
                 for (lane, mark) in queue.marks.iter_mut().enumerate() {
@@ -106,19 +128,21 @@ impl Engine {
         let queue = &self.queues[&id];
         let readers = queue.consumers.iter().chain(&queue.browsers).copied();
         let blocked: Vec<LinkKey> = readers
-            .filter(|key| self.consumers[key].is_blocked_in_get() && queue.creator != Some(*key))
+            .filter(|key| self.consumers[key].is_blocked_in_get() && queue.creator() != Some(*key))
             .collect();
         for key in blocked {
             if refusal.code == ReasonCode::Q_MGR_QUIESCING {
                 self.connections.get_mut(&key.0).expect("a link has a connection").woken = true;
             }
-            self.close_link(key, Some(refusal.clone()));
+            self.close_link(key, refusal.clone());
         }
-        self.answer_drains(id, |_, _| false);
+        if self.queues.contains_key(&id) {
+            self.answer_drains(id, &Loading::default());
+        }
     }
 
-    /// Serves the longest waiter first. Returns whether the queue is waiting for a load.
-    fn serve_consumers(&mut self, id: QueueId) -> bool {
+    /// Serves the longest waiter first.
+    fn serve_consumers(&mut self, id: QueueId) -> Loading {
         let queue = self.queue_mut(id);
         let exclusive = queue.attributes.exclusive;
         if !exclusive {
@@ -127,19 +151,29 @@ impl Engine {
             // Taking over any sooner could overtake messages that are yet to be backed out.
             queue.active = queue.consumers.first().copied();
         }
-        let active = queue.active;
+        let (active, all_alike) = (queue.active, queue.choosy.is_empty());
+        let mut loading = Loading::default();
         // The consumers before this one in the line can take none of what is left.
         let mut passed = 0;
         while let Some(&key) = self.queues[&id].waiting.get(passed) {
-            if exclusive && active != Some(key) {
+            let selective = !all_alike && self.consumers[&key].cursor.is_some();
+            if (exclusive && active != Some(key)) || (loading.head && !selective) {
                 passed += 1;
                 continue;
             }
             match self.serve(id, key) {
-                Attempt::Loading => return true,
-                Attempt::Nothing if self.consumers[&key].skip.is_empty() => break,
-                Attempt::Nothing => passed += 1,
-                Attempt::Delivered => {
+                attempt @ (Attempt::Loading | Attempt::Nothing) => {
+                    match (attempt, selective) {
+                        (Attempt::Loading, true) => loading.selective.push(key),
+                        (Attempt::Loading, false) => loading.head = true,
+                        _ => {}
+                    }
+                    if all_alike {
+                        break;
+                    }
+                    passed += 1;
+                }
+                Attempt::Delivered | Attempt::Throttled => {
                     let consumer = self.consumers.get_mut(&key).expect("the link is open");
                     let waiting = &mut self.queues.get_mut(&id).expect("it exists").waiting;
                     waiting.remove(passed);
@@ -148,76 +182,59 @@ impl Engine {
                 }
             }
         }
-        false
+        loading
     }
 
-    fn serve(&mut self, id: QueueId, key: LinkKey) -> Attempt {
-        loop {
-            let next =
-                self.queues[&id].backlog.next(Position::default(), &self.consumers[&key].skip);
-            if let Some(attempt) = self.offer(id, key, next) {
-                return attempt;
+    fn serve_browsers(&mut self, id: QueueId, loading: &mut Vec<LinkKey>) {
+        for key in self.queues[&id].browsers.clone() {
+            let mut attempt = Attempt::Delivered;
+            while attempt == Attempt::Delivered && self.consumers[&key].can_take() {
+                attempt = self.serve(id, key);
             }
+            loading.extend((attempt == Attempt::Loading).then_some(key));
         }
     }
 
-    /// Returns the browsers that are waiting for a load.
-    fn serve_browsers(&mut self, id: QueueId) -> Vec<LinkKey> {
-        let mut browsers = self.queues[&id].browsers.clone();
-        browsers.retain(|&key| {
-            while self.consumers[&key].can_take() {
-                let next = self.advance_browser(id, key);
-                match self.offer(id, key, next) {
-                    Some(Attempt::Loading) => return true,
-                    Some(Attempt::Nothing) => break,
-                    Some(Attempt::Delivered) | None => {}
-                }
-            }
-            false
-        });
-        browsers
-    }
-
-    /// Moves a browser's cursors up to its next message, so that no page is needed twice.
-    fn advance_browser(&mut self, id: QueueId, key: LinkKey) -> Next {
-        let queue = &self.queues[&id];
-        let consumer = self.consumers.get_mut(&key).expect("the link is open");
-        let cursors = consumer.cursors.as_mut().expect("a browser has cursors");
-        for lane in 0..LANES {
-            if cursors[lane] >= queue.next_sequence[lane] {
+    /// Gives a consumer the first message that it wants, expiring those in the way.
+    fn serve(&mut self, id: QueueId, key: LinkKey) -> Attempt {
+        let connection = self.connections.get_mut(&key.0).expect("a link has a connection");
+        if connection.unwritten >= CONNECTION_WINDOW_BYTES {
+            connection.throttled.push(key.1);
+            self.consumers.get_mut(&key).expect("the link is open").throttled = true;
+            return Attempt::Throttled;
+        }
+        loop {
+            let queue = self.queues.get_mut(&id).expect("the queue exists");
+            let consumer = self.consumers.get_mut(&key).expect("the link is open");
+            let next = match &mut consumer.cursor {
+                Some(cursor) => cursor.seek(&queue.backlog, &queue.next_sequence),
+                None => queue.backlog.next(Position::default()),
+            };
+            let (position, entry) = match next {
+                Next::Nothing => return Attempt::Nothing,
+                Next::NeedsLoad(position) => (position, None),
+                Next::Ready(position) => (position, Some(queue.backlog.entry(position))),
+            };
+            if entry.is_some_and(|entry| queue.has_expired(entry, self.now)) {
+                self.expire(id, &[position]);
                 continue;
             }
-            match queue.backlog.next(Position::new(lane, cursors[lane]), &BTreeSet::new()) {
-                next @ (Next::Ready(at) | Next::NeedsLoad(at)) if at.lane() == lane => {
-                    cursors[lane] = at.sequence();
-                    return next;
+            let Some(Entry { info, head: Some(head), .. }) = entry else {
+                queue.backlog.load(position, true, &mut self.pages, &mut self.outbox);
+                return Attempt::Loading;
+            };
+            if let Some(cursor) = &mut consumer.cursor {
+                cursor.pass(position);
+                let message = Candidate { priority: position.priority(), info, head };
+                if consumer.skip.contains(&position)
+                    || !message.passes(consumer.options.selector.as_ref(), self.config.read_field)
+                {
+                    continue;
                 }
-                _ => cursors[lane] = queue.next_sequence[lane],
             }
+            self.deliver(Place { queue: id, position }, key);
+            return Attempt::Delivered;
         }
-        Next::Nothing
-    }
-
-    /// Acts on a search's result. `None` means that the message had expired: search again.
-    fn offer(&mut self, id: QueueId, key: LinkKey, next: Next) -> Option<Attempt> {
-        let queue = self.queues.get_mut(&id).expect("the queue exists");
-        let position = match next {
-            Next::Nothing => return Some(Attempt::Nothing),
-            Next::NeedsLoad(position) => position,
-            Next::Ready(position) => {
-                let entry = queue.backlog.entry(position);
-                if queue.has_expired(entry, self.now) {
-                    self.expire(id, &[position]);
-                    return None;
-                } else if entry.head.is_some() {
-                    self.deliver(Place { queue: id, position }, key);
-                    return Some(Attempt::Delivered);
-                }
-                position
-            }
-        };
-        queue.backlog.load(position, true, &mut self.pages, &mut self.outbox);
-        Some(Attempt::Loading)
     }
 
     fn deliver(&mut self, at: Place, key: LinkKey) {
@@ -242,8 +259,8 @@ impl Engine {
         let is_persistent = entry.store == Some(StoreId::Journal);
         let mut after = entry.visible_after.max(consumer.channel.barrier);
 
-        if let Some(cursors) = &mut consumer.cursors {
-            cursors[at.position.lane()] = at.position.sequence() + 1;
+        if consumer.options.browse {
+            // The message stays as it is.
         } else if consumer.options.presettled && delivery.rest.is_none() {
             queue.dequeued += 1;
             self.remove(at);
@@ -251,8 +268,16 @@ impl Engine {
             let removed_after = if is_persistent { self.outbox.latest() } else { 0 };
             after = self.queue_mut(at.queue).in_order_after(after.max(removed_after));
         } else {
-            if is_persistent {
+            let lane_start = Position::new(at.position.lane(), 0);
+            let is_first = || matches!(queue.backlog.next(lane_start), Next::Ready(first) if first == at.position);
+            if is_persistent && (queue.choosy.is_empty() || is_first()) {
                 after = after.max(mark.cover(at, consumer.credit(), &mut self.outbox));
+            } else if is_persistent {
+                // A mark this far ahead would flag everything that was passed over.
+                let attempts = Attempts { seen: true, ..entry.info.attempts };
+                self.outbox.change(StoreId::Journal, Change::Retry { at, attempts });
+                queue.flagged.insert(at.position);
+                after = self.outbox.latest();
             }
             after = queue.in_order_after(after);
             queue.backlog.hold(at.position, &mut self.pages);
@@ -263,16 +288,21 @@ impl Engine {
         let consumer = self.consumers.get_mut(&key).expect("the link is open");
         consumer.count = consumer.count.wrapping_add(1);
         consumer.unwritten += delivery.weight();
+        self.connections.get_mut(&key.0).expect("a link has a connection").unwritten +=
+            delivery.weight();
         consumer.channel.emit(&mut self.outbox, after, Effect::Deliver { link: key.1, delivery });
     }
 
     /// Answers each drain unless more may come for it: from a load, or once it has read.
-    fn answer_drains(&mut self, id: QueueId, awaits_load: impl Fn(LinkKey, bool) -> bool) {
+    fn answer_drains(&mut self, id: QueueId, loading: &Loading) {
         for key in std::mem::take(&mut self.queue_mut(id).draining) {
             let consumer = self.consumers.get_mut(&key).expect("the link is open");
-            if consumer.wants_more()
-                && (!consumer.can_take() || awaits_load(key, consumer.options.browse))
-            {
+            let awaits_load = if consumer.cursor.is_some() {
+                loading.selective.contains(&key)
+            } else {
+                loading.head
+            };
+            if consumer.wants_more() && (!consumer.can_take() || awaits_load) {
                 self.queue_mut(id).draining.push(key);
                 continue;
             }

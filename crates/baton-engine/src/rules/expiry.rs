@@ -1,9 +1,10 @@
-//! Expiry, whether or not anyone is consuming.
+//! Expiry and the end of delivery delays, whether or not anyone is consuming.
 //!
 //! Each page is swept when its first message is due, so the index of expiry times is one entry a
 //! page. A sweep may come late, but dispatch never delivers an expired message.
 
 use baton_model::message::NEVER;
+use baton_model::position::DELAYED_LANE;
 use baton_model::record::{Place, QueueId};
 use baton_model::{Position, ReasonCode, Timestamp};
 
@@ -27,12 +28,17 @@ impl Engine {
             if due > self.now {
                 return;
             }
+            let is_delayed = page.position(0).lane() == DELAYED_LANE;
             let queue = self.queues.get_mut(&id).expect("a page's queue exists");
-            if queue.attributes.token {
+            if queue.attributes.token && !is_delayed {
                 queue.backlog.sweep_at(page, NEVER, &mut self.pages);
                 continue;
             }
-            let Some((expired, next)) = queue.backlog.expired(page, self.now) else {
+            // Delays end in order, so none may end past the time of the next page's first.
+            let next_page = self.pages.sweeps.iter().nth(1).filter(|_| is_delayed);
+            let until = next_page
+                .map_or(self.now, |(next, _)| self.now.min(next.saturating_sub(1).max(due)));
+            let Some((positions, next)) = queue.backlog.due(page, until) else {
                 return queue.backlog.load(
                     page.position(0),
                     false,
@@ -40,10 +46,24 @@ impl Engine {
                     &mut self.outbox,
                 );
             };
-            let soonest = self.now + LEAST_INTERVAL_MS.max(self.pages.sweeps.len() as u64);
-            queue.backlog.sweep_at(page, next.max(soonest), &mut self.pages);
-            self.expire(id, &expired);
+            if is_delayed {
+                queue.backlog.sweep_at(page, next, &mut self.pages);
+                positions
+                    .into_iter()
+                    .for_each(|position| self.end_delay(Place { queue: id, position }));
+                self.outbox.boundary();
+            } else {
+                let soonest = self.now + LEAST_INTERVAL_MS.max(self.pages.sweeps.len() as u64);
+                queue.backlog.sweep_at(page, next.max(soonest), &mut self.pages);
+                self.expire(id, &positions);
+            }
         }
+    }
+
+    fn end_delay(&mut self, at: Place) {
+        let delay = self.queues[&at.queue].backlog.entry(at.position).info.delay.as_deref();
+        let lane = delay.expect("it is in the delayed lane").priority.lane();
+        self.move_to(at, (at.queue, lane), |info| info.delay = None);
     }
 
     /// Moves ready messages to the expiry queue, or without one discards them.

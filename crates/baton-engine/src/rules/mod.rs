@@ -5,9 +5,12 @@ mod dispatch;
 mod expiry;
 mod links;
 mod outcomes;
+mod placing;
 mod puts;
 mod queues;
+mod routing;
 mod stop;
+mod subscriptions;
 mod units;
 
 pub use links::Ending;

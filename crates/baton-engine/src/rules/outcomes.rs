@@ -5,7 +5,7 @@ use std::sync::Arc;
 use baton_model::message::{Attempts, NEVER};
 use baton_model::record::{Change, Place, QueueId};
 use baton_model::wire::DEAD_LETTER_QUEUE;
-use baton_model::{DeadLetter, MessageInfo, ReasonCode};
+use baton_model::{DeadLetter, QueueName, ReasonCode};
 
 use super::links::Return;
 use crate::backlog::Entry;
@@ -114,7 +114,10 @@ impl Engine {
             && let Some(consumer) = self.consumers.get_mut(&link)
         {
             consumer.skip.insert(at.position);
-            self.queue_mut(at.queue).has_skips = true;
+            if consumer.cursor.is_none() {
+                consumer.cursor = Some(Box::default());
+                self.queue_mut(at.queue).choosy.push(link);
+            }
             self.review_waiting(link);
         }
         self.restore(at, attempts);
@@ -122,8 +125,13 @@ impl Engine {
 
     fn restore(&mut self, at: Place, attempts: Attempts) {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
+        for key in &queue.choosy {
+            let cursor = &mut self.consumers.get_mut(key).expect("the link is open").cursor;
+            cursor.iter_mut().for_each(|cursor| cursor.note_return(at.position));
+        }
+        let was_flagged = queue.flagged.remove(&at.position);
         queue.backlog.restore(at.position, &mut self.pages, |entry| {
-            if std::mem::replace(&mut entry.info.attempts, attempts) != attempts
+            if (std::mem::replace(&mut entry.info.attempts, attempts) != attempts || was_flagged)
                 && let Some(store) = entry.store
             {
                 self.outbox.change(store, Change::Retry { at, attempts });
@@ -136,16 +144,14 @@ impl Engine {
     }
 
     /// Takes a message, held or ready, out of its queue.
-    fn take(&mut self, at: Place) -> Entry {
+    pub(crate) fn take(&mut self, at: Place) -> Entry {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         let entry = queue.backlog.remove(at.position, &mut self.pages);
-        if queue.has_skips {
-            queue.has_skips = false;
-            for key in &queue.consumers {
-                let skip = &mut self.consumers.get_mut(key).expect("the link is open").skip;
-                skip.remove(&at.position);
-                queue.has_skips |= !skip.is_empty();
-            }
+        queue.flagged.remove(&at.position);
+        for key in &queue.choosy {
+            let consumer = self.consumers.get_mut(key).expect("the link is open");
+            consumer.skip.remove(&at.position);
+            consumer.cursor.iter_mut().for_each(|cursor| cursor.forget(at.position));
         }
         // With nothing held, a standby may take over and the delivery mark may go back.
         if queue.backlog.held == 0 {
@@ -178,27 +184,17 @@ impl Engine {
         reason: ReasonCode,
         detail: String,
     ) {
-        let source = self.queues[&from.queue].name.clone();
-        let mut entry = self.take(from);
-        entry.info = MessageInfo {
-            expires_at: NEVER,
-            attempts: Attempts::default(),
-            dead_letter: Some(Arc::new(DeadLetter { reason, source, detail })),
-            ..entry.info
-        };
-        let position = self.take_position(target, from.position.priority(), entry.store.is_none());
-        if let Some(store) = entry.store {
-            let to = Place { queue: target, position };
-            self.outbox.change(store, Change::Move { from, to, info: entry.info.clone() });
-        }
-        // Even a non-persistent message may be moving as part of a persistent commit.
-        entry.visible_after = self.outbox.latest();
-        self.place(target, position, entry);
+        let source = QueueName::trusted(self.queues[&from.queue].label());
+        self.queue_mut(target).enqueued += 1;
+        self.move_to(from, (target, from.position.lane()), |info| {
+            (info.expires_at, info.attempts) = (NEVER, Attempts::default());
+            info.dead_letter = Some(Arc::new(DeadLetter { reason, source, detail }));
+        });
     }
 
     pub(crate) fn write_counts(&mut self, id: QueueId) {
         let queue = &self.queues[&id];
-        if !queue.is_temporary() {
+        if queue.is_stored() {
             self.outbox
                 .change(StoreId::Journal, Change::Count { queue: id, removed: queue.removed });
         }

@@ -1,13 +1,13 @@
 //! Units of work: declare, commit and back out.
 
 use baton_model::limits::{MAX_UNIT_MESSAGES, MAX_UNITS_PER_CONNECTION};
-use baton_model::record::{Content, Record, RecordNumber};
+use baton_model::record::RecordNumber;
 use baton_model::{ReasonCode, Refusal};
 
 use super::links::Return;
-use crate::connection::{Get, Unit};
+use crate::connection::{Body, Get, Unit};
 use crate::link::LinkKey;
-use crate::{ConnectionId, Effect, Engine, Outcome, StoreId, Tag, UnitId};
+use crate::{ConnectionId, Effect, Engine, Outcome, Tag, UnitId};
 
 fn unknown_unit() -> Refusal {
     Refusal::new(
@@ -99,7 +99,10 @@ impl Engine {
             Some(backed_out(&first.object, &why).with_remedy(&*first.remedy))
         } else if unit.uploads > 0 {
             Some(backed_out("", &"one of its messages was still being sent"))
-        } else if unit.puts.iter().any(|put| !self.queues.contains_key(&put.queue)) {
+        } else if unit
+            .routes()
+            .any(|route| !route.is_subscription && !self.queues.contains_key(&route.queue))
+        {
             Some(backed_out("", &"a queue that it put to was deleted"))
         } else {
             None
@@ -108,7 +111,6 @@ impl Engine {
 
     /// Everything here goes into one record.
     fn commit(&mut self, owner: ConnectionId, unit: Unit, gets: &[Get]) {
-        self.inline_bytes -= unit.inline_bytes;
         let writes = self.outbox.writes;
         let outcome = |get: &Get| Return {
             at: get.at,
@@ -116,14 +118,14 @@ impl Engine {
             outcome: get.outcome.clone(),
         };
         // The puts keep their reserved room while the gets' outcomes look for room of their own.
-        let is_persistent = unit.puts.iter().any(|put| put.store == StoreId::Journal);
+        let is_persistent = unit.puts.iter().any(|put| self.is_journalled(&put.routes));
         self.apply_returns(gets.iter().map(outcome).collect());
         let after = match is_persistent || self.outbox.writes != writes {
             true => self.outbox.open_record(),
             false => 0,
         };
+        self.release_room(&unit);
         for put in unit.puts {
-            self.queue_mut(put.queue).uncommitted_puts -= 1;
             self.enqueue(put, after);
         }
     }
@@ -135,18 +137,24 @@ impl Engine {
         gets: &[Get],
         returns: &mut Vec<Return>,
     ) {
-        self.inline_bytes -= unit.inline_bytes;
-        for put in unit.puts {
-            if let Some(queue) = self.queues.get_mut(&put.queue) {
-                queue.uncommitted_puts -= 1;
-            }
-            if let Content::Staged(body) = put.content {
-                self.outbox.record(put.store, Record::Discard { body });
+        self.release_room(&unit);
+        for put in &unit.puts {
+            if let Body::Staged(body) = put.body {
+                self.discard(&put.routes, body);
             }
         }
         let failed =
             |get: &Get| Return { at: get.at, link: (owner, get.link), outcome: Outcome::Failed };
         returns.extend(gets.iter().map(failed));
+    }
+
+    fn release_room(&mut self, unit: &Unit) {
+        self.inline_bytes -= unit.inline_bytes;
+        for route in unit.routes() {
+            if let Some(queue) = self.queues.get_mut(&route.queue) {
+                queue.uncommitted_puts -= 1;
+            }
+        }
     }
 
     /// Backs out the units that a coordinator link declared. The caller applies the returns.

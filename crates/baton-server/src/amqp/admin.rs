@@ -1,7 +1,7 @@
 //! Request and reply on the `$admin` address.
 
 use baton_amqp::{Body, LinkId, Message, Properties, Value};
-use baton_engine::Command;
+use baton_engine::{Command, Node};
 use baton_model::address::PutOverrides;
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::refusal::Printable;
@@ -23,7 +23,7 @@ pub struct Requests {
 struct ReturnPath {
     /// The request is confirmed as the put of its reply is.
     context: PutContext,
-    reply_to: String,
+    reply_to: Node,
     correlation_id: Option<Value>,
 }
 
@@ -59,7 +59,7 @@ impl Client {
         let reply_to = reply_to.ok_or_else(|| {
             refuse(ReasonCode::MISSING_REPLY_TO_Q, "the request has no reply-to".into())
         })?;
-        let reply_to = self.queue_address(&reply_to, &[])?.name.to_owned();
+        let reply_to = self.node(&reply_to, None)?.0;
         let path = ReturnPath { context, reply_to, correlation_id: message_id.or(correlation_id) };
         match parse(&message.body) {
             Ok(request) => {

@@ -1,10 +1,12 @@
 //! Turning a message's frames into the pieces that the engine takes: the whole, or its chunks.
 
-use baton_amqp::{DecodeError, Header, Scan, scan};
+use baton_amqp::{DecodeError, Header, Scan, Value, scan};
+use baton_model::address::Kind;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::{ReasonCode, Refusal};
 use bytes::{Buf, Bytes, BytesMut};
 
+use super::fields::DELIVERY_TIME;
 use crate::hub::wall_clock;
 
 /// The longest that a body section's descriptor and length can be.
@@ -16,7 +18,9 @@ pub struct Envelope {
     pub header: Header,
     /// In milliseconds.
     pub time_to_live: Option<u64>,
-    pub to: Option<String>,
+    pub delay: Option<u64>,
+    /// The address, and what JMS says that it is.
+    pub to: Option<(String, Option<Kind>)>,
     /// The stored bytes that come before the body's own.
     overhead: u64,
     /// The length that the first body section announces.
@@ -62,7 +66,8 @@ impl Envelope {
         let envelope = Self {
             header: scan.header,
             time_to_live: time_to_live(&scan),
-            to: scan.to.filter(|_| wants_to).map(str::to_owned),
+            delay: delay(&scan),
+            to: scan.to.filter(|_| wants_to).map(|to| (to.to_owned(), destination_kind(&scan))),
             overhead: contents.start - scan.stored_offset as u64,
             announced: contents.end - contents.start,
         };
@@ -81,6 +86,25 @@ fn time_to_live(scan: &Scan<'_>) -> Option<u64> {
     let absolute =
         || u64::try_from(scan.absolute_expiry_time?.0).ok().filter(|at| *at > 0).map(until);
     scan.header.ttl.filter(|ttl| *ttl > 0).map(u64::from).or_else(absolute)
+}
+
+/// Counted from the creation time where there is one, since both are by the client's clock.
+fn delay(scan: &Scan<'_>) -> Option<u64> {
+    let at = match scan.message_annotation(DELIVERY_TIME).ok()?? {
+        Value::Timestamp(at) => at.0,
+        other => other.as_i64()?,
+    };
+    let created = scan.decode_properties().ok()?.creation_time.map(|created| created.0);
+    let from = created.filter(|created| *created > 0).unwrap_or_else(|| wall_clock().cast_signed());
+    u64::try_from(at.saturating_sub(from)).ok().filter(|delay| *delay > 0)
+}
+
+fn destination_kind(scan: &Scan<'_>) -> Option<Kind> {
+    match scan.message_annotation("x-opt-jms-dest").ok()??.as_i64()? {
+        0 | 2 => Some(Kind::Queue),
+        1 | 3 => Some(Kind::Topic),
+        _ => None,
+    }
 }
 
 impl Assembler {

@@ -1,14 +1,15 @@
 //! What an attach asks for, and its answer.
 
 use baton_amqp::{
-    AnyTarget, Attach, Coordinator, LinkId, ReceiverSettleMode, Role, SenderSettleMode, Source,
-    Symbol, Value,
+    AnyTarget, Attach, Coordinator, Durability, ExpiryPolicy, LinkId, ReceiverSettleMode, Role,
+    SenderSettleMode, Source, Symbol, Value,
 };
-use baton_engine::{Command, ConsumerOptions, Node, Outcome, Target};
-use baton_model::address::Address;
-use baton_model::{QueueName, ReasonCode, Refusal, wire};
+use baton_engine::{Command, ConsumerOptions, Node, Opened, Outcome, SubscriptionName, Target};
+use baton_model::address::{Address, Kind};
+use baton_model::{ReasonCode, Refusal, wire};
 
 use super::client::{Client, to_engine};
+use super::filters;
 use super::inbound::{Inbound, Purpose};
 use super::outbound::{Outbound, to_outcome};
 
@@ -16,8 +17,31 @@ fn has(capabilities: &[Symbol], name: &str) -> bool {
     capabilities.iter().any(|capability| capability.as_str() == name)
 }
 
-fn unsupported(object: &str, cause: &str, remedy: &str) -> Refusal {
-    Refusal::new(ReasonCode::OPTIONS_ERROR, object, cause).with_remedy(remedy)
+fn kind_of(capabilities: &[Symbol]) -> Option<Kind> {
+    capabilities.iter().find_map(|capability| match capability.as_str() {
+        "queue" | "temporary-queue" => Some(Kind::Queue),
+        "topic" | "temporary-topic" => Some(Kind::Topic),
+        _ => None,
+    })
+}
+
+fn temporary(capabilities: &[Symbol]) -> Node {
+    match kind_of(capabilities) {
+        Some(Kind::Topic) => Node::TemporaryTopic,
+        _ => Node::TemporaryQueue,
+    }
+}
+
+/// Qpid JMS tells the links of one subscription apart by what follows a bar in their names.
+fn subscription_name(
+    link_name: &str,
+    capabilities: &[Symbol],
+    durable: bool,
+) -> Option<SubscriptionName> {
+    let shared = has(capabilities, "shared");
+    let name = link_name.split_once('|').filter(|_| shared).map_or(link_name, |(name, _)| name);
+    let global = has(capabilities, "global");
+    (shared || durable).then(|| SubscriptionName { name: name.to_owned(), global, durable, shared })
 }
 
 impl Client {
@@ -25,7 +49,7 @@ impl Client {
         let mut answer = Box::new(attach.answer());
         let command = match attach.role {
             Role::Sender => self.open_inbound(link, attach, &mut answer),
-            Role::Receiver => self.open_outbound(link, attach, &mut answer),
+            Role::Receiver => self.open_outbound(link, attach),
         };
         match command {
             Ok(command) => {
@@ -36,25 +60,23 @@ impl Client {
         }
     }
 
-    /// Parses an address, and checks that it names a queue of this queue manager.
-    pub(super) fn queue_address<'a>(
+    /// Parses an address of this queue manager. Its prefix, or else `kind`, says what it names.
+    pub(super) fn node<'a>(
         &self,
         text: &'a str,
-        capabilities: &[Symbol],
-    ) -> Result<Address<'a>, Refusal> {
+        kind: Option<Kind>,
+    ) -> Result<(Node, Address<'a>), Refusal> {
         let address = Address::parse(text)?;
-        if address.is_topic || has(capabilities, "topic") {
-            let refusal =
-                Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, address.name, "there are no topics");
-            return Err(refusal.with_remedy("Use a queue."));
+        if let Some(other) = address.queue_manager.filter(|other| *other != self.shared.name) {
+            let cause = format!("this queue manager is {}", self.shared.name);
+            return Err(Refusal::new(ReasonCode::UNKNOWN_REMOTE_Q_MGR, other, cause));
         }
-        match address.queue_manager {
-            Some(other) if other != self.shared.name => {
-                let cause = format!("this queue manager is {}", self.shared.name);
-                Err(Refusal::new(ReasonCode::UNKNOWN_REMOTE_Q_MGR, other, cause))
-            }
-            _ => Ok(address),
-        }
+        let node = match address.kind.or(kind) {
+            Some(Kind::Queue) => Node::Queue,
+            Some(Kind::Topic) => Node::Topic,
+            None => Node::Either,
+        };
+        Ok((node(address.name.to_owned()), address))
     }
 
     fn open_inbound(
@@ -75,98 +97,112 @@ impl Client {
                 (Target::Coordinator, Purpose::Coordinator)
             }
             Some(AnyTarget::Target(target)) => match target.address.as_deref() {
-                _ if target.dynamic => {
-                    (Target::Node(Node::Temporary), Purpose::Queue(Default::default()))
-                }
+                _ if target.dynamic => (
+                    Target::Node(temporary(&target.capabilities)),
+                    Purpose::Put(Default::default()),
+                ),
                 None | Some("") => (Target::Relay, Purpose::Relay),
                 Some(wire::ADMIN_ADDRESS) => (Target::Admin, Purpose::Admin(Default::default())),
                 Some(text) => {
-                    let address = self.queue_address(text, &target.capabilities)?;
-                    (
-                        Target::Node(Node::Queue(address.name.to_owned())),
-                        Purpose::Queue(address.overrides),
-                    )
+                    let (node, address) = self.node(text, kind_of(&target.capabilities))?;
+                    (Target::Node(node), Purpose::Put(address.overrides))
                 }
             },
-            None => return Err(unsupported("", "the link has no target", "Name a queue.")),
+            None => return Err(nothing_named("target")),
         };
         let sender_settles_first = attach.rcv_settle_mode == ReceiverSettleMode::Second;
         self.inbound.insert(link, Inbound::new(purpose, sender_settles_first));
         Ok(Command::OpenProducer { link: to_engine(link), target })
     }
 
-    fn open_outbound(
-        &mut self,
-        link: LinkId,
-        attach: &Attach,
-        answer: &mut Attach,
-    ) -> Result<Command, Refusal> {
-        let no_source = || {
-            Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, "", "the link has no source address")
-                .with_remedy("Name a queue.")
+    fn open_outbound(&mut self, link: LinkId, attach: &Attach) -> Result<Command, Refusal> {
+        let presettled = attach.snd_settle_mode == SenderSettleMode::Settled;
+        let mut options = ConsumerOptions { presettled, ..ConsumerOptions::default() };
+        let node = match &attach.source {
+            Some(source) => self.read_source(attach, source, &mut options)?,
+            // That is how a client finds a durable subscription, usually to end it.
+            None => {
+                options.subscription =
+                    subscription_name(&attach.name, &attach.desired_capabilities, true);
+                Node::Subscription
+            }
         };
-        let source = attach.source.as_ref().ok_or_else(no_source)?;
-        let mut options = ConsumerOptions {
-            browse: !source.dynamic && source.distribution_mode.as_deref() == Some("copy"),
-            exclusive: has(&source.capabilities, wire::CAPABILITY_EXCLUSIVE),
-            presettled: attach.snd_settle_mode == SenderSettleMode::Settled,
-            on_close: self.outcome_on_close(source),
-            controls: None,
-        };
-        let node = if source.dynamic {
-            let token_queue = attach.properties.get(wire::LINK_TOKEN_QUEUE).and_then(Value::as_str);
-            options.controls = token_queue.map(str::to_owned);
-            Node::Temporary
-        } else {
-            let text = source.address.as_deref().ok_or_else(no_source)?;
-            let address = self.queue_address(text, &source.capabilities)?;
-            options.exclusive |= address.exclusive;
-            Node::Queue(address.name.to_owned())
-        };
-        // Clients do not check that a filter was echoed, so ignoring one would mislead them.
-        if source.filter.iter().any(|(_, filter)| *filter != Value::Null) {
-            let name = source.address.as_deref().unwrap_or_default();
-            return Err(unsupported(
-                name,
-                "selectors and filters are not supported",
-                "Leave it out.",
-            ));
+        if self.is_qpid_jms() {
+            // It fails what its application saw before it closes; the rest was only prefetched.
+            options.on_close = Outcome::Released;
         }
-        if let Some(source) = answer.source.as_mut().filter(|_| !options.browse) {
-            source.distribution_mode = Some("move".into());
-        }
-        let settled = options.presettled
-            || (options.browse && attach.snd_settle_mode == SenderSettleMode::Mixed);
-        self.outbound
-            .insert(link, Outbound::new(settled, options.browse, options.on_close.clone()));
+        self.outbound.insert(link, Outbound::new(options.on_close.clone()));
         Ok(Command::OpenConsumer { link: to_engine(link), node, options })
     }
 
-    fn outcome_on_close(&self, source: &Source) -> Outcome {
-        // Qpid JMS fails what its application saw before it closes; the rest was only prefetched.
-        if self.is_qpid_jms() {
-            return Outcome::Released;
+    fn read_source(
+        &self,
+        attach: &Attach,
+        source: &Source,
+        options: &mut ConsumerOptions,
+    ) -> Result<Node, Refusal> {
+        options.exclusive = has(&source.capabilities, wire::CAPABILITY_EXCLUSIVE);
+        options.on_close =
+            source.default_outcome.as_ref().and_then(to_outcome).unwrap_or(Outcome::Abandoned);
+        filters::apply(&source.filter, source.address.as_deref().unwrap_or_default(), options)?;
+        if source.dynamic {
+            let token_queue = attach.properties.get(wire::LINK_TOKEN_QUEUE).and_then(Value::as_str);
+            options.controls = token_queue.map(str::to_owned);
+            return Ok(temporary(&source.capabilities));
         }
-        source.default_outcome.as_ref().and_then(to_outcome).unwrap_or(Outcome::Abandoned)
+        let text = source.address.as_deref().ok_or_else(|| nothing_named("source address"))?;
+        let (node, address) = self.node(text, kind_of(&source.capabilities))?;
+        options.exclusive |= address.exclusive;
+        options.browse = asks_for_copies(source);
+        let durable =
+            source.durable != Durability::None && source.expiry_policy == ExpiryPolicy::Never;
+        options.subscription = subscription_name(&attach.name, &source.capabilities, durable);
+        Ok(node)
     }
 
-    pub(super) fn on_opened(&mut self, link: LinkId, queue: Option<QueueName>) {
+    pub(super) fn on_opened(&mut self, link: LinkId, to: Option<Box<Opened>>) {
         let Some(mut answer) = self.answers.remove(&link) else { return };
-        let name = queue.map(|name| name.to_string());
-        match (answer.role, &mut answer.source, &mut answer.target) {
-            (Role::Sender, Some(source), _) if source.dynamic => source.address = name,
-            (Role::Receiver, _, Some(AnyTarget::Target(target))) if target.dynamic => {
-                target.address = name
+        match (to, self.outbound.get_mut(&link), &mut answer.target) {
+            (Some(to), Some(outbound), _) => {
+                let source = answer.source.get_or_insert_with(|| stored_source(&to));
+                let browses = !to.is_topic && !source.dynamic && asks_for_copies(source);
+                source.distribution_mode =
+                    Some(if browses || to.is_topic { "copy" } else { "move" }.into());
+                if source.dynamic {
+                    source.address = Some(to.name);
+                }
+                outbound.open(answer.snd_settle_mode, browses);
+            }
+            (Some(to), None, Some(AnyTarget::Target(target))) if target.dynamic => {
+                target.address = Some(to.name)
             }
             _ => {}
         }
         match self.wire.accept(link, *answer) {
             Ok(()) => self.renew_credit(link),
             Err(error) => {
-                let refusal =
-                    unsupported("", &error.to_string(), "Raise the client's max-frame-size.");
-                self.fail_link(link, &refusal);
+                let refusal = Refusal::new(ReasonCode::OPTIONS_ERROR, "", error.to_string());
+                self.fail_link(link, &refusal.with_remedy("Raise the client's max-frame-size."));
             }
         }
+    }
+}
+
+fn asks_for_copies(source: &Source) -> bool {
+    source.distribution_mode.as_deref() == Some("copy")
+}
+
+fn nothing_named(part: &str) -> Refusal {
+    Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, "", format!("the link has no {part}"))
+        .with_remedy("Name a queue or topic.")
+}
+
+fn stored_source(subscription: &Opened) -> Source {
+    Source {
+        durable: Durability::UnsettledState,
+        expiry_policy: ExpiryPolicy::Never,
+        filter: filters::describe(subscription.selector.as_ref(), subscription.no_local),
+        capabilities: vec!["topic".into()],
+        ..Source::new(&*subscription.name)
     }
 }

@@ -40,6 +40,8 @@ pub struct Client {
     detached: FxHashMap<LinkId, bool>,
     /// Links with something to send that wait only for room in the output.
     pub(super) sendable: VecDeque<LinkId>,
+    /// At least the weight of the deliveries that were written but not reported to the engine.
+    pub(super) unreported: usize,
     /// The bytes of half-received messages.
     pub(super) assembling: usize,
 }
@@ -74,6 +76,7 @@ impl Client {
             answers: FxHashMap::default(),
             detached: FxHashMap::default(),
             sendable: VecDeque::new(),
+            unreported: 0,
             assembling: 0,
         }
     }
@@ -81,7 +84,7 @@ impl Client {
     pub fn on_input(&mut self, input: &mut BytesMut, now: Duration) {
         loop {
             match self.wire.poll_event(input, now) {
-                Ok(Some(event)) => self.on_event(event, now),
+                Ok(Some(event)) => self.on_event(event),
                 Ok(None) => return,
                 Err(error) => return self.give_up(&error, ""),
             }
@@ -111,7 +114,7 @@ impl Client {
         }
     }
 
-    fn on_event(&mut self, event: Event, now: Duration) {
+    fn on_event(&mut self, event: Event) {
         match event {
             Event::Transfer(transfer) => self.on_transfer(transfer),
             Event::TransferDropped { txn_id } => self.doom(self.unit_of(txn_id), Lost::Put),
@@ -122,16 +125,16 @@ impl Client {
             Event::WindowOpened { .. } => self.on_window_opened(),
             Event::SaslInit(init) => self.on_sasl(&init.mechanism, init.initial_response),
             Event::SaslResponse(response) => self.on_sasl("PLAIN", Some(response)),
-            Event::Opened(open) => self.on_open(&open, now),
+            Event::Opened(open) => self.on_open(&open),
             Event::AttachRequested { link, attach, .. } => self.on_attach(link, &attach),
             Event::Detached { link, closed, answer_owed: true, .. } => {
                 // Answered once the engine has made the link's outcomes durable.
                 self.detached.insert(link, closed);
-                self.commands.push(Command::Close { link: to_engine(link) });
+                self.commands.push(Command::Close { link: to_engine(link), for_good: closed });
             }
             Event::SessionEnded { links, .. } => links.into_iter().for_each(|link| {
                 self.forget(link);
-                self.commands.push(Command::Close { link: to_engine(link) });
+                self.commands.push(Command::Close { link: to_engine(link), for_good: false });
             }),
             Event::Closed { error } if !self.is_closed => {
                 self.commands.push(Command::Disconnect { lost: error.is_some() });
@@ -140,7 +143,7 @@ impl Client {
         }
     }
 
-    pub fn on_effect(&mut self, effect: Effect) {
+    pub fn on_effect(&mut self, effect: Effect, now: Duration) {
         match effect {
             Effect::Deliver { link, delivery } => self.on_deliver(to_wire(link), delivery),
             Effect::Confirmed { link, tag, unit, refusal } => {
@@ -153,7 +156,8 @@ impl Client {
             Effect::AdminReply { link, tag, reply } => {
                 self.on_admin_reply(to_wire(link), tag, &reply)
             }
-            Effect::Opened { link, queue } => self.on_opened(to_wire(link), queue),
+            Effect::Opened { link, to } => self.on_opened(to_wire(link), to),
+            Effect::Connected => self.on_connected(now),
             Effect::Closed { link, refusal } => self.detach(to_wire(link), refusal.as_deref()),
             Effect::Disconnected { refusal } => self.close(refusal.as_deref()),
         }
@@ -174,7 +178,7 @@ impl Client {
     /// Ends a link that the engine thinks is well.
     pub(super) fn fail_link(&mut self, link: LinkId, refusal: &Refusal) {
         self.detach(link, Some(refusal));
-        self.commands.push(Command::Close { link: to_engine(link) });
+        self.commands.push(Command::Close { link: to_engine(link), for_good: false });
     }
 
     pub(super) fn detach(&mut self, link: LinkId, refusal: Option<&Refusal>) {

@@ -1,6 +1,6 @@
 //! Refusals as AMQP errors.
 
-use baton_amqp::{Error, condition};
+use baton_amqp::{Error, Value, condition};
 use baton_model::{ReasonCode, Refusal, wire};
 
 /// What an error ends.
@@ -11,10 +11,15 @@ pub enum Scope {
 }
 
 pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
+    let is_client_id_in_use =
+        scope == Scope::Connection && refusal.code == ReasonCode::OBJECT_IN_USE;
     let condition = match refusal.code {
-        ReasonCode::UNKNOWN_OBJECT_NAME | ReasonCode::UNKNOWN_REMOTE_Q_MGR => condition::NOT_FOUND,
+        ReasonCode::UNKNOWN_OBJECT_NAME
+        | ReasonCode::UNKNOWN_REMOTE_Q_MGR
+        | ReasonCode::NO_SUBSCRIPTION => condition::NOT_FOUND,
         ReasonCode::NOT_AUTHORIZED => condition::UNAUTHORIZED_ACCESS,
-        ReasonCode::OBJECT_IN_USE => condition::RESOURCE_LOCKED,
+        _ if is_client_id_in_use => condition::INVALID_FIELD,
+        ReasonCode::OBJECT_IN_USE | ReasonCode::SUBSCRIPTION_IN_USE => condition::RESOURCE_LOCKED,
         ReasonCode::Q_DELETED => condition::RESOURCE_DELETED,
         ReasonCode::SYNCPOINT_LIMIT_REACHED
         | ReasonCode::Q_FULL
@@ -26,6 +31,7 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
         ReasonCode::GET_INHIBITED | ReasonCode::PUT_INHIBITED => condition::NOT_ALLOWED,
         ReasonCode::MISSING_REPLY_TO_Q
         | ReasonCode::OPTIONS_ERROR
+        | ReasonCode::SELECTOR_SYNTAX_ERROR
         | ReasonCode::OBJECT_NAME_ERROR => condition::INVALID_FIELD,
         ReasonCode::FORMAT_ERROR => condition::DECODE_ERROR,
         // Qpid JMS takes the standard condition to mean that the outcome is in doubt.
@@ -35,7 +41,11 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
         _ if scope == Scope::Connection => condition::CONNECTION_FORCED,
         _ => condition::DETACH_FORCED,
     };
-    Error::new(condition, refusal.to_string())
+    let mut error = Error::new(condition, refusal.to_string());
+    if is_client_id_in_use {
+        error.info.insert("invalid-field", Value::symbol("container-id"));
+    }
+    error
         .with_info(wire::INFO_REASON_CODE, refusal.code.0.cast_signed())
         .with_info(wire::INFO_OBJECT, &*refusal.object)
         .with_info(wire::INFO_CAUSE, &*refusal.cause)

@@ -14,6 +14,10 @@ use crate::config::MIN_IDLE_TIMEOUT;
 /// The most of a client's description of itself that is kept.
 const MAX_LABEL_CHARS: usize = 256;
 
+const SOLE_CONNECTION: &str = "sole-connection-for-container";
+const CAPABILITIES: [&str; 4] =
+    ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", SOLE_CONNECTION];
+
 fn label(text: &str) -> String {
     text.chars().take(MAX_LABEL_CHARS).collect()
 }
@@ -42,7 +46,7 @@ impl Client {
         let _ = self.wire.sasl_outcome(code, None);
     }
 
-    pub(super) fn on_open(&mut self, theirs: &Open, now: Duration) {
+    pub(super) fn on_open(&mut self, theirs: &Open) {
         if !self.authenticated {
             if !self.shared.auth.allows_anonymous() {
                 tracing::warn!("refused {} (2035): it did not authenticate", self.describe());
@@ -58,20 +62,21 @@ impl Client {
         let property = |name| theirs.properties.get(name).and_then(Value::as_str);
         let product: Vec<&str> = ["product", "version"].into_iter().filter_map(property).collect();
         self.peer.product = label(&product.join(" "));
-        self.peer.client_id = label(&theirs.container_id);
+        self.peer.client_id = theirs.container_id.clone();
         if let Some(asked) = theirs.properties.get(wire::OPEN_IDLE_TIMEOUT).and_then(Value::as_u64)
         {
             self.idle_timeout =
                 Duration::from_millis(asked).clamp(MIN_IDLE_TIMEOUT, self.idle_timeout);
         }
+        let sole = theirs.desired_capabilities.iter().any(|it| it.as_str() == SOLE_CONNECTION);
+        self.commands.push(Command::Connect { peer: self.peer.clone(), sole });
+    }
 
+    pub(super) fn on_connected(&mut self, now: Duration) {
         let mut ours = Open::new(&*self.shared.name);
-        ours.offered_capabilities = vec!["ANONYMOUS-RELAY".into()];
+        ours.offered_capabilities = CAPABILITIES.map(Into::into).into();
         ours.properties.insert("product", "Baton");
         ours.properties.insert("version", env!("CARGO_PKG_VERSION"));
-        if self.wire.open(ours, IdleTimeout::after(self.idle_timeout), now).is_ok() {
-            self.is_open = true;
-            self.commands.push(Command::Connect(self.peer.clone()));
-        }
+        self.is_open = self.wire.open(ours, IdleTimeout::after(self.idle_timeout), now).is_ok();
     }
 }

@@ -1,7 +1,7 @@
 //! Links on which the client sends: puts, transaction control and admin requests.
 
 use baton_amqp::{Control, DeliveryState, IncomingTransfer, LinkId, Outcome};
-use baton_engine::{Command, Lost, Put, Tag, UnitId};
+use baton_engine::{Command, Lost, Node, Put, Tag, UnitId};
 use baton_model::address::PutOverrides;
 use baton_model::{Priority, ReasonCode, Refusal};
 use bytes::Bytes;
@@ -17,7 +17,7 @@ const REQUEST_CREDIT: u32 = 64;
 const MAX_ASSEMBLING_BYTES: usize = 32 << 20;
 
 pub enum Purpose {
-    Queue(PutOverrides),
+    Put(PutOverrides),
     Relay,
     Admin(Requests),
     Coordinator,
@@ -67,7 +67,7 @@ impl PutContext {
         self,
         envelope: &Envelope,
         piece: Piece,
-        to: Option<String>,
+        to: Option<Node>,
         imposed: PutOverrides,
     ) -> Command {
         Command::Put(Put {
@@ -81,6 +81,7 @@ impl PutContext {
                 Some(imposed) => Some(imposed).filter(|lifetime| *lifetime > 0),
                 None => envelope.time_to_live,
             },
+            delay: envelope.delay,
             length: piece.length,
             bytes: piece.bytes,
             more: piece.more,
@@ -146,7 +147,7 @@ impl Client {
             return Err(Refusal::new(ReasonCode::RESOURCE_PROBLEM, "", cause)
                 .with_remedy("Send fewer at a time."));
         }
-        if let Purpose::Queue(imposed) = self.inbound[&context.link].purpose {
+        if let Purpose::Put(imposed) = self.inbound[&context.link].purpose {
             let put = |envelope: &Envelope, piece| {
                 self.commands.push(context.put(envelope, piece, None, imposed))
             };
@@ -177,9 +178,9 @@ impl Client {
         envelope: &Envelope,
         piece: Piece,
     ) -> Result<(), Refusal> {
-        let address = envelope.to.as_deref().map(|to| self.queue_address(to, &[])).transpose()?;
-        let imposed = address.as_ref().map(|address| address.overrides).unwrap_or_default();
-        let to = address.map(|address| address.name.to_owned());
+        let named = envelope.to.as_ref().map(|(to, kind)| self.node(to, *kind)).transpose()?;
+        let (to, imposed) =
+            named.map(|(node, address)| (Some(node), address.overrides)).unwrap_or_default();
         self.commands.push(context.put(envelope, piece, to, imposed));
         Ok(())
     }
@@ -212,7 +213,7 @@ impl Client {
     pub(super) fn renew_credit(&mut self, link: LinkId) {
         let Some(inbound) = self.inbound.get_mut(&link) else { return };
         let window = match inbound.purpose {
-            Purpose::Queue(_) | Purpose::Relay => PUT_CREDIT,
+            Purpose::Put(_) | Purpose::Relay => PUT_CREDIT,
             Purpose::Admin(_) | Purpose::Coordinator => REQUEST_CREDIT,
         };
         // An early refusal is answered before its last frame is counted, hence the sign.

@@ -5,6 +5,8 @@ mod assembler;
 mod attach;
 mod client;
 mod errors;
+mod fields;
+mod filters;
 mod handshake;
 mod inbound;
 mod outbound;
@@ -12,6 +14,7 @@ mod socket;
 
 use std::sync::Arc;
 
+pub use fields::read_field;
 pub use socket::serve;
 
 use crate::auth::Authenticator;

@@ -3,10 +3,12 @@
 use std::collections::VecDeque;
 
 use baton_amqp::{
-    CallError, DeliveryState, DeliveryUpdate, EncodedHeader, Header, LinkId, Outgoing, Value,
-    splice,
+    CallError, DeliveryState, DeliveryUpdate, EncodedHeader, Header, LinkId, Outgoing,
+    SenderSettleMode, Value, splice,
 };
-use baton_engine::{Command, Delivery, DeliveryId, Lost, Outcome, Tag, WRITE_WINDOW_BYTES};
+use baton_engine::{
+    CONNECTION_WINDOW_BYTES, Command, Delivery, DeliveryId, Lost, Outcome, Tag, WRITE_WINDOW_BYTES,
+};
 use baton_model::{ReasonCode, Refusal, wire};
 use bytes::{Buf, Bytes};
 use rustc_hash::FxHashMap;
@@ -114,11 +116,11 @@ impl Sending {
 }
 
 impl Outbound {
-    pub fn new(settled: bool, browse: bool, default_outcome: Outcome) -> Self {
+    pub fn new(default_outcome: Outcome) -> Self {
         let (queue, answered) = Default::default();
         Self {
-            settled,
-            browse,
+            settled: false,
+            browse: false,
             default_outcome,
             current: None,
             queue,
@@ -128,18 +130,33 @@ impl Outbound {
         }
     }
 
+    /// Called before the first delivery, once it is known whether the link browses.
+    pub fn open(&mut self, mode: SenderSettleMode, browse: bool) {
+        self.settled =
+            mode == SenderSettleMode::Settled || (browse && mode == SenderSettleMode::Mixed);
+        self.browse = browse;
+    }
+
     fn outgoing(&self, delivery: &Delivery) -> Outgoing {
         Outgoing { cookie: delivery.id.0, settled: self.settled, state: None }
     }
 
-    fn finish(&mut self, link: LinkId, delivery: &Delivery, commands: &mut Vec<Command>) {
+    fn finish(
+        &mut self,
+        link: LinkId,
+        delivery: &Delivery,
+        commands: &mut Vec<Command>,
+        unreported: &mut usize,
+    ) {
         let link = to_engine(link);
         if self.settled && !self.browse && delivery.rest.is_some() {
             let (delivery, outcome) = (delivery.id, Outcome::Accepted);
             commands.push(Command::Settle { link, delivery, outcome, unit: None, tag: None });
         }
         self.written += delivery.weight();
+        *unreported += delivery.weight();
         if self.written >= WRITE_WINDOW_BYTES / 4 {
+            *unreported -= self.written;
             commands.push(Command::Written { link, weight: std::mem::take(&mut self.written) });
         }
     }
@@ -207,6 +224,14 @@ impl Client {
                 self.line_up(link);
             }
         }
+        // What many links each sit on must not add up to the connection's window.
+        if self.unreported >= CONNECTION_WINDOW_BYTES / 4 {
+            self.unreported = 0;
+            for (link, outbound) in self.outbound.iter_mut().filter(|(_, it)| it.written > 0) {
+                let weight = std::mem::take(&mut outbound.written);
+                self.commands.push(Command::Written { link: to_engine(*link), weight });
+            }
+        }
     }
 
     /// Writes what a link has before it ends: a presettled message is already off its queue.
@@ -238,7 +263,12 @@ impl Client {
                         let parts = [&header_of(&delivery)[..], &delivery.head];
                         let sent = self.wire.send(link, outbound.outgoing(&delivery), &parts, true);
                         if sent.is_ok_and(|sent| sent.complete) {
-                            outbound.finish(link, &delivery, &mut self.commands);
+                            outbound.finish(
+                                link,
+                                &delivery,
+                                &mut self.commands,
+                                &mut self.unreported,
+                            );
                             continue;
                         }
                         let mut sending = Box::new(Sending::new(delivery));
@@ -255,7 +285,7 @@ impl Client {
                 false => self.wire.send(link, outbound.outgoing(&sending.delivery), &parts, last),
             };
             if sent.is_ok_and(|sent| sent.complete) {
-                outbound.finish(link, &sending.delivery, &mut self.commands);
+                outbound.finish(link, &sending.delivery, &mut self.commands, &mut self.unreported);
                 continue;
             }
             sent.into_iter().for_each(|sent| sending.advance(sent.taken));

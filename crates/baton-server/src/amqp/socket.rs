@@ -84,7 +84,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
         self.submit();
         if self.mailbox.collect(&mut self.mail, context) {
             progress = true;
-            self.mail.effects.drain(..).for_each(|effect| self.client.on_effect(effect));
+            let (now, was_open) = (self.started.elapsed(), self.client.is_open);
+            self.mail.effects.drain(..).for_each(|effect| self.client.on_effect(effect, now));
+            if self.client.is_open && !was_open {
+                // Frames that came straight behind the client's open have waited for ours.
+                self.client.on_input(&mut self.input, now);
+            }
             self.paused &= !std::mem::take(&mut self.mail.resume);
             if self.mail.exit {
                 self.client.close_for_exit();

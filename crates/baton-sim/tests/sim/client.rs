@@ -50,7 +50,8 @@ impl Numbered {
             link: RELAY,
             tag: Some(self.number as Tag),
             unit,
-            to: Some(queue.into()),
+            to: Some(baton_engine::Node::Either(queue.into())),
+            delay: None,
             durable: self.durable,
             priority: Priority::capped(self.priority),
             time_to_live: self.time_to_live,
@@ -67,7 +68,7 @@ pub fn start(disk: SimDisk) -> Node {
 }
 
 pub fn connect(node: &mut Node, id: ConnectionId) {
-    node.send(id, Command::Connect(Peer::default()));
+    node.send(id, Command::Connect { peer: Peer::default(), sole: false });
     for (link, target) in
         [(RELAY, Target::Relay), (COORDINATOR, Target::Coordinator), (ADMIN, Target::Admin)]
     {

@@ -109,7 +109,7 @@ fn a_standby_takes_over_only_when_nothing_can_come_back_ahead_of_it() {
     let first = deliveries(&mut node, A).remove(0);
     let unit = declare(&mut node, A);
     node.send(A, accept(LINK, first.id, Some(unit)));
-    node.send(A, Command::Close { link: LINK });
+    node.send(A, Command::Close { link: LINK, for_good: false });
     assert_eq!(numbers(&deliveries(&mut node, B)), []);
 
     node.send(A, Command::Discharge { link: COORDINATOR, tag: 1, unit, commit: false });
@@ -150,7 +150,7 @@ fn a_unit_whose_put_came_after_its_link_closed_cannot_commit() {
     let delivery = deliveries(&mut node, A).remove(0).id;
     let unit = declare(&mut node, A);
     node.send(A, accept(LINK, delivery, Some(unit)));
-    node.send(A, Command::Close { link: RELAY });
+    node.send(A, Command::Close { link: RELAY, for_good: false });
     Numbered::durable(9, 50).puts("Q", Some(unit)).into_iter().for_each(|put| node.send(A, put));
     assert!(!commits(&mut node, A, unit));
     assert_eq!(browse(&mut node, "Q").unwrap(), [1]);

@@ -111,7 +111,7 @@ impl Workload {
             (88..90, Some(consumer)) => {
                 let owner = self.reference.consumers[&consumer].connection;
                 self.reference.close(consumer);
-                self.send(owner, Command::Close { link: LinkId(consumer) });
+                self.send(owner, Command::Close { link: LinkId(consumer), for_good: false });
             }
             (90..92, _) => {
                 let lost = self.rng.bool();

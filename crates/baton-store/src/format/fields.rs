@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_model::message::{Attempts, NEVER};
-use baton_model::record::{BodyId, Definition, Place, QueueId, Removed};
-use baton_model::{DeadLetter, MessageInfo, PageId, Position, QueueName, ReasonCode};
+use baton_model::message::{Attempts, Delay, NEVER};
+use baton_model::record::{BodyId, Definition, ObjectKind, Place, QueueId, Removed};
+use baton_model::{DeadLetter, MessageInfo, PageId, Position, Priority, QueueName, ReasonCode};
 use smallvec::SmallVec;
 
 use crate::files::{Extent, FileId};
@@ -62,7 +62,8 @@ fields!(Place { queue, position });
 fields!(Extent { file, offset, length, checksum });
 fields!(Attempts { backouts, seen });
 fields!(Removed { expired, purged, dead_lettered });
-fields!(Definition { name, settings });
+fields!(Definition { kind, name, settings });
+fields!(Delay { until, priority });
 fields!(DeadLetter { reason, source, detail });
 
 pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
@@ -100,8 +101,13 @@ macro_rules! converted {
     )*};
 }
 
+const OBJECT_KINDS: [ObjectKind; 3] =
+    [ObjectKind::Queue, ObjectKind::Topic, ObjectKind::Subscription];
+
 converted! {
     bool as u8: |flag| u8::from(*flag), |byte| (byte <= 1).then_some(byte == 1);
+    Priority as u8: |priority| priority.get(), Priority::new;
+    ObjectKind as u8: |kind| *kind as u8, |tag| OBJECT_KINDS.get(usize::from(tag)).copied();
     Position as u64: |position| position.bits(), Position::from_bits;
     PageId as Position: |page| page.position(0), |position| Some(position.page());
     QueueName as String: ToString::to_string, |name| Some(QueueName::trusted(&name));
@@ -202,6 +208,7 @@ const DURABLE: u16 = 1;
 const EXPIRES: u16 = 2;
 const ATTEMPTED: u16 = 4;
 const DEAD_LETTER: u16 = 8;
+const DELAYED: u16 = 16;
 
 impl Field for MessageInfo {
     fn put(&self, out: &mut Vec<u8>) {
@@ -209,7 +216,8 @@ impl Field for MessageInfo {
         let flags = flag(DURABLE, self.durable)
             | flag(EXPIRES, self.expires_at != NEVER)
             | flag(ATTEMPTED, self.attempts != Attempts::default())
-            | flag(DEAD_LETTER, self.dead_letter.is_some());
+            | flag(DEAD_LETTER, self.dead_letter.is_some())
+            | flag(DELAYED, self.delay.is_some());
         flags.put(out);
         self.size.put(out);
         self.put_at.put(out);
@@ -222,10 +230,13 @@ impl Field for MessageInfo {
         if let Some(dead_letter) = &self.dead_letter {
             dead_letter.put(out);
         }
+        if let Some(delay) = &self.delay {
+            delay.put(out);
+        }
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {
-        let flags = u16::get(input).filter(|flags| *flags < DEAD_LETTER << 1)?;
+        let flags = u16::get(input).filter(|flags| *flags < DELAYED << 1)?;
         Some(Self {
             durable: flags & DURABLE != 0,
             size: Field::get(input)?,
@@ -233,6 +244,7 @@ impl Field for MessageInfo {
             expires_at: if flags & EXPIRES != 0 { Field::get(input)? } else { NEVER },
             attempts: if flags & ATTEMPTED != 0 { Field::get(input)? } else { Attempts::default() },
             dead_letter: if flags & DEAD_LETTER != 0 { Some(Field::get(input)?) } else { None },
+            delay: if flags & DELAYED != 0 { Some(Box::new(Field::get(input)?)) } else { None },
         })
     }
 }

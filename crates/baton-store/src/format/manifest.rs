@@ -19,7 +19,7 @@ fields!(Cursor { segment, offset, term, index });
 fields!(Catalog { epoch, queues, staged });
 fields!(QueueState { definition, removed, next_sequence, marks });
 fields!(Directory { pages, files });
-fields!(PageRef { extent, messages, bytes, first_expiry, segments, packs });
+fields!(PageRef { extent, messages, bytes, first_due, segments, packs });
 fields!(FileUsage { size, live });
 
 impl Manifest {

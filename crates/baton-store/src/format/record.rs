@@ -16,8 +16,7 @@ const DEFINE: u8 = 2;
 const DELETE: u8 = 3;
 const PURGE: u8 = 4;
 const CHUNK: u8 = 5;
-const DISCARD: u8 = 6;
-const COMMIT: u8 = 7;
+const COMMIT: u8 = 6;
 
 const PUT_INLINE: u8 = 1;
 const PUT_STAGED: u8 = 2;
@@ -26,6 +25,8 @@ const RETRY: u8 = 4;
 const MOVE: u8 = 5;
 const MARK: u8 = 6;
 const COUNT: u8 = 7;
+const DISCARD: u8 = 8;
+const PUT_SAME: u8 = 9;
 
 macro_rules! put {
     ($encoder:expr; $($field:expr),*) => {{
@@ -49,7 +50,6 @@ impl Encoder<'_> {
                 put!(self; CHUNK, body);
                 self.content(bytes);
             }
-            Record::Discard { body } => put!(self; DISCARD, body),
             Record::Commit(changes) => {
                 put!(self; COMMIT, changes.len() as u32);
                 changes.iter().for_each(|change| self.change(change));
@@ -66,6 +66,10 @@ impl Encoder<'_> {
             Change::Put { at, info, content: Content::Staged(body) } => {
                 put!(self; PUT_STAGED, at, info, body);
             }
+            Change::Put { at, info, content: Content::Same(other) } => {
+                put!(self; PUT_SAME, at, info, other);
+            }
+            Change::Discard { body } => put!(self; DISCARD, body),
             Change::Remove { at } => put!(self; REMOVE, at),
             Change::Retry { at, attempts } => put!(self; RETRY, at, attempts),
             Change::Move { from, to, info } => put!(self; MOVE, from, to, info),
@@ -112,7 +116,6 @@ impl Decoder<'_> {
             DELETE => Record::Delete { queue: self.get()? },
             PURGE => Record::Purge { queue: self.get()?, keep: self.get()?, removed: self.get()? },
             CHUNK => Record::Chunk { body: self.get()?, bytes: self.content()? },
-            DISCARD => Record::Discard { body: self.get()? },
             COMMIT => {
                 let count: u32 = self.get()?;
                 Record::Commit((0..count).map(|_| self.change()).collect::<Option<_>>()?)
@@ -123,14 +126,16 @@ impl Decoder<'_> {
 
     fn change(&mut self) -> Option<Change> {
         Some(match self.get()? {
-            tag @ (PUT_INLINE | PUT_STAGED) => Change::Put {
+            tag @ (PUT_INLINE | PUT_STAGED | PUT_SAME) => Change::Put {
                 at: self.get()?,
                 info: self.get()?,
                 content: match tag {
                     PUT_INLINE => Content::Inline(self.content()?),
-                    _ => Content::Staged(self.get()?),
+                    PUT_STAGED => Content::Staged(self.get()?),
+                    _ => Content::Same(self.get()?),
                 },
             },
+            DISCARD => Change::Discard { body: self.get()? },
             REMOVE => Change::Remove { at: self.get()? },
             RETRY => Change::Retry { at: self.get()?, attempts: self.get()? },
             MOVE => Change::Move { from: self.get()?, to: self.get()?, info: self.get()? },
@@ -152,8 +157,8 @@ impl Decoder<'_> {
 mod tests {
     use std::sync::Arc;
 
-    use baton_model::message::Attempts;
-    use baton_model::record::{BodyId, Definition, Place, QueueId, Removed};
+    use baton_model::message::{Attempts, Delay};
+    use baton_model::record::{BodyId, Definition, ObjectKind, Place, QueueId, Removed};
     use baton_model::*;
 
     use super::*;
@@ -167,20 +172,35 @@ mod tests {
         let why =
             DeadLetter { reason: ReasonCode::EXPIRED, source: name.clone(), detail: "é".into() };
         let dead_letter = Some(Arc::new(why));
-        let info =
-            MessageInfo { size: 2, durable: true, put_at: 1, expires_at: 9, attempts, dead_letter };
+        let info = MessageInfo {
+            size: 2,
+            durable: true,
+            put_at: 1,
+            expires_at: 9,
+            attempts,
+            dead_letter,
+            delay: Some(Box::new(Delay { until: 5, priority: Priority::DEFAULT })),
+        };
         let removed = Removed { expired: 1, purged: 2, dead_lettered: 3 };
         let settings = QueueAttributes::default().settings();
         let records = [
             Record::Epoch(4),
-            Record::Define { queue, definition: Definition { name, settings } },
+            Record::Define {
+                queue,
+                definition: Definition {
+                    kind: ObjectKind::Subscription,
+                    name: name.to_string(),
+                    settings,
+                },
+            },
             Record::Delete { queue },
             Record::Purge { queue, keep: vec![at.position], removed },
             Record::Chunk { body: BodyId(8), bytes: "chunk".into() },
-            Record::Discard { body: BodyId(8) },
             Record::Commit(vec![
                 Change::Put { at, info: info.clone(), content: Content::Inline("hi".into()) },
                 Change::Put { at, info: info.clone(), content: Content::Staged(BodyId(8)) },
+                Change::Put { at, info: info.clone(), content: Content::Same(at) },
+                Change::Discard { body: BodyId(8) },
                 Change::Remove { at },
                 Change::Retry { at, attempts },
                 Change::Move { from: at, to: at, info },

@@ -42,7 +42,6 @@ impl Index {
             Record::Chunk { body, .. } => {
                 self.catalog.staged.entry(*body).or_default().push(next_content());
             }
-            Record::Discard { body } => drop(self.catalog.staged.remove(body)),
             Record::Commit(changes) => {
                 for change in changes {
                     self.change(change, &mut next_content)?;
@@ -66,6 +65,11 @@ impl Index {
                 let chunks = chunks.ok_or_else(|| StoreError::Inconsistent(format!("{body:?}")))?;
                 self.add(*at, info, chunks);
             }
+            Change::Put { at, info, content: Content::Same(other) } => {
+                let chunks = self.expect(*other)?.chunks;
+                self.add(*at, info, chunks);
+            }
+            Change::Discard { body } => drop(self.catalog.staged.remove(body)),
             Change::Remove { at } => self.active.remove(*at),
             Change::Retry { at, attempts } => self.active.retry(*at, *attempts),
             Change::Move { from, to, info } => {

@@ -38,7 +38,7 @@ pub fn key_of(at: Place) -> PageKey {
 }
 
 impl PageDelta {
-    fn survivors(&self) -> impl Iterator<Item = &Entry> {
+    fn survivors(&self) -> impl DoubleEndedIterator<Item = &Entry> {
         self.added.iter().filter(|entry| self.still_added.contains(entry.slot.into()))
     }
 }
@@ -91,7 +91,7 @@ impl Delta {
     pub fn lookup(&self, at: Place) -> Lookup<'_> {
         let slot = at.position.slot();
         let page = self.pages.get(&key_of(at));
-        let added = page.and_then(|page| page.survivors().find(|e| usize::from(e.slot) == slot));
+        let added = page.and_then(|page| page.survivors().rfind(|e| usize::from(e.slot) == slot));
         match added {
             Some(entry) => Lookup::Found(entry),
             None if self.clears(at.queue) => Lookup::Gone,

@@ -62,7 +62,7 @@ pub struct PageRef {
     pub extent: Extent,
     pub messages: u16,
     pub bytes: u64,
-    pub first_expiry: Timestamp,
+    pub first_due: Timestamp,
     /// The lowest and highest numbers of the segments that hold its messages, and likewise of the
     /// packs, so that compaction need not read every page to empty a file.
     pub segments: (u64, u64),
@@ -100,15 +100,8 @@ impl PageRef {
                 (low.min(file.number()), high.max(file.number()))
             })
         };
-        let PageSummary { messages, bytes, first_expiry, .. } = summary;
-        Self {
-            extent,
-            messages,
-            bytes,
-            first_expiry,
-            segments: numbers(false),
-            packs: numbers(true),
-        }
+        let PageSummary { messages, bytes, first_due, .. } = summary;
+        Self { extent, messages, bytes, first_due, segments: numbers(false), packs: numbers(true) }
     }
 
     pub fn may_need(&self, file: FileId) -> bool {
@@ -122,7 +115,7 @@ pub fn summarize(id: PageId, entries: &[Entry]) -> PageSummary {
         id,
         messages: entries.len() as u16,
         bytes: entries.iter().map(|entry| u64::from(entry.info.size)).sum(),
-        first_expiry: entries.iter().map(|entry| entry.info.expires_at).min().unwrap_or(NEVER),
+        first_due: entries.iter().map(|entry| entry.info.due_at()).min().unwrap_or(NEVER),
     }
 }
 

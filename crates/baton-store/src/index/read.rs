@@ -104,8 +104,8 @@ impl Index {
         let mut pages: BTreeMap<QueueId, Vec<PageSummary>> = BTreeMap::new();
         for (&(queue, id), page) in &self.directory.pages {
             if !changed.contains(&(queue, id)) && !self.deltas().any(|delta| delta.clears(queue)) {
-                let PageRef { messages, bytes, first_expiry, .. } = *page;
-                let summary = PageSummary { id, messages, bytes, first_expiry };
+                let PageRef { messages, bytes, first_due, .. } = *page;
+                let summary = PageSummary { id, messages, bytes, first_due };
                 pages.entry(queue).or_default().push(summary);
             }
         }

@@ -1,0 +1,141 @@
+//! Finding topics, and making, resuming and ending subscriptions.
+
+use baton_model::record::QueueId;
+use baton_model::{QueueAttributes, QueueName, ReasonCode, Refusal, TopicName};
+
+use crate::link::LinkKey;
+use crate::queue::Kind;
+use crate::topics::{Local, Subscription, SubscriptionKey, Topic};
+use crate::{ConnectionId, ConsumerOptions, Engine, SubscriptionName};
+
+impl Engine {
+    /// Checks that a client may name this topic. A wildcard needs no definition to subscribe with.
+    pub(crate) fn check_topic(&self, name: &TopicName) -> Result<(), Refusal> {
+        let needs_no_definition =
+            !name.is_reserved() && (self.config.create_on_use || name.has_wildcard());
+        if needs_no_definition || (!name.has_wildcard() && self.topics.definition(name).is_some()) {
+            return Ok(());
+        }
+        let remedy = "Create it, or a pattern that covers it, with `baton topic create`.";
+        Err(Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, name, "no such topic")
+            .with_remedy(remedy))
+    }
+
+    /// The topic that a bare name means, if it is defined or has a subscriber of its own.
+    pub(crate) fn existing_topic(&self, name: &str) -> Option<TopicName> {
+        TopicName::new(name).ok().filter(|name| {
+            name.has_wildcard()
+                || self.topics.definition(name).is_some()
+                || !self.topics.subscribers.exactly(name).is_empty()
+        })
+    }
+
+    pub(crate) fn create_temporary_topic(&mut self, creator: LinkKey) -> TopicName {
+        let id = self.new_object();
+        let name = TopicName::new(&self.temporary_name(id)).expect("the name is plain");
+        self.topics.define(id, Topic { name: name.clone(), creator: Some(creator) });
+        name
+    }
+
+    /// Deletes the temporary topic that a link made, if it made one, with its subscriptions.
+    pub(crate) fn delete_temporary_topic(&mut self, name: &TopicName, by: LinkKey) {
+        let Some(&id) = self.topics.definitions.exactly(name).first() else { return };
+        if self.topics.defined[&id].creator == Some(by) {
+            self.topics.undefine(id);
+            for subscription in self.topics.subscribers.exactly(name).to_vec() {
+                self.delete_queue(subscription);
+            }
+        }
+    }
+
+    fn subscription_key(&self, owner: ConnectionId, name: &SubscriptionName) -> SubscriptionKey {
+        let client_id = (!name.global).then(|| self.connections[&owner].peer.client_id.clone());
+        SubscriptionKey { client_id, name: name.name.clone(), durable: name.durable }
+    }
+
+    /// The subscription that a new consumer of `topic` reads: a new one, or a named one that exists.
+    pub(crate) fn subscribe(
+        &mut self,
+        owner: ConnectionId,
+        topic: TopicName,
+        options: &ConsumerOptions,
+    ) -> Result<QueueId, Refusal> {
+        let key = options.subscription.as_ref().map(|name| self.subscription_key(owner, name));
+        let durable = key.as_ref().is_some_and(|key| key.durable);
+        if let Some(creator) = self.topics.definition(&topic).and_then(|topic| topic.creator)
+            && (creator.0 != owner || durable)
+        {
+            let cause =
+                "only the connection that made a temporary topic may subscribe, and not durably";
+            return Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, topic, cause)
+                .with_remedy("Use another topic."));
+        }
+        let no_local = options.no_local.then(|| match durable {
+            true => Local::ClientId(self.connections[&owner].peer.client_id.clone()),
+            false => Local::Connection(owner),
+        });
+        let shared = options.subscription.as_ref().is_some_and(|name| name.shared);
+        let wanted =
+            Subscription { topic, selector: options.selector.clone(), no_local, shared, key };
+
+        if let Some(&id) = wanted.key.as_ref().and_then(|key| self.topics.named.get(key)) {
+            let queue = &self.queues[&id];
+            let existing = queue.subscription().expect("it is a subscription");
+            if *existing == wanted && (shared || queue.consumers.is_empty()) {
+                return Ok(id);
+            } else if existing.shared != shared {
+                let cause = format!(
+                    "it exists as {} subscription",
+                    if shared { "an unshared" } else { "a shared" }
+                );
+                return Err(self
+                    .in_use(id, cause)
+                    .with_remedy("Unsubscribe first, or use another name."));
+            }
+            // JMS has a subscription replaced when its topic, selector or no-local changes.
+            self.check_unused(id)?;
+            self.delete_queue(id);
+        }
+        let id = self.new_object();
+        let name = QueueName::trusted(&format!("$sub.{}", id.0));
+        if durable {
+            self.check_room_to_define(&name)?;
+        }
+        self.add_queue(id, name, QueueAttributes::default(), Kind::Subscription(Box::new(wanted)));
+        Ok(id)
+    }
+
+    /// The durable subscription that a link names without saying its topic, as to unsubscribe.
+    pub(crate) fn find_subscription(
+        &self,
+        owner: ConnectionId,
+        options: &ConsumerOptions,
+    ) -> Result<QueueId, Refusal> {
+        let name = options.subscription.as_ref().expect("such a link has a subscription's name");
+        self.find_unused_durable(&self.subscription_key(owner, name))
+    }
+
+    pub(crate) fn find_unused_durable(&self, key: &SubscriptionKey) -> Result<QueueId, Refusal> {
+        let missing =
+            || Refusal::new(ReasonCode::NO_SUBSCRIPTION, &key.name, "no such durable subscription");
+        let id = *self.topics.named.get(key).ok_or_else(missing)?;
+        self.check_unused(id).map(|()| id)
+    }
+
+    pub(crate) fn check_unused(&self, id: QueueId) -> Result<(), Refusal> {
+        let queue = &self.queues[&id];
+        match queue.consumers.first() {
+            Some((connection, _)) => {
+                Err(self.in_use(id, format!("connection {} is consuming from it", connection.0)))
+            }
+            None if queue.backlog.held > 0 => {
+                Err(self.in_use(id, "a unit of work holds some of its messages".into()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn in_use(&self, id: QueueId, cause: String) -> Refusal {
+        Refusal::new(ReasonCode::SUBSCRIPTION_IN_USE, self.queues[&id].label(), cause)
+    }
+}

@@ -1,0 +1,122 @@
+//! Topics and subscriptions. A subscription is a queue that publications are put on.
+
+mod tree;
+
+use std::collections::BTreeMap;
+
+use baton_model::attribute::Settings;
+use baton_model::record::QueueId;
+use baton_model::{Selector, TopicName};
+use tree::Tree;
+
+use crate::ConnectionId;
+use crate::link::LinkKey;
+
+#[derive(Default)]
+pub struct Topics {
+    /// Those that an administrator created, which may have wildcards, and temporary ones.
+    pub defined: BTreeMap<QueueId, Topic>,
+    pub definitions: Tree<QueueId>,
+    pub subscribers: Tree<QueueId>,
+    pub named: BTreeMap<SubscriptionKey, QueueId>,
+}
+
+pub struct Topic {
+    pub name: TopicName,
+    /// The link that a temporary topic lives and dies with.
+    pub creator: Option<LinkKey>,
+}
+
+/// What tells named subscriptions apart.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SubscriptionKey {
+    /// Absent for one that any client may share.
+    pub client_id: Option<String>,
+    pub name: String,
+    pub durable: bool,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Subscription {
+    pub topic: TopicName,
+    pub selector: Option<Selector>,
+    pub no_local: Option<Local>,
+    pub shared: bool,
+    pub key: Option<SubscriptionKey>,
+}
+
+/// Whose publications a no-local subscription leaves out.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Local {
+    Connection(ConnectionId),
+    /// A durable subscription outlives its connection.
+    ClientId(String),
+}
+
+impl Subscription {
+    pub fn is_durable(&self) -> bool {
+        self.key.as_ref().is_some_and(|key| key.durable)
+    }
+
+    /// A durable subscription, as it is stored.
+    pub fn settings(&self) -> Settings {
+        let no_local = match &self.no_local {
+            Some(Local::ClientId(client_id)) => Some(client_id.clone()),
+            _ => None,
+        };
+        let settings = [
+            ("topic", Some(self.topic.to_string())),
+            ("selector", self.selector.as_ref().map(|selector| selector.as_str().to_owned())),
+            ("no_local", no_local),
+            ("shared", Some(self.shared.to_string())),
+            ("name", self.key.as_ref().map(|key| key.name.clone())),
+            ("client_id", self.key.as_ref().and_then(|key| key.client_id.clone())),
+        ];
+        settings.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    }
+
+    pub fn from_settings(settings: &Settings) -> Option<Self> {
+        let get = |name: &str| settings.get(name).cloned();
+        Some(Self {
+            topic: TopicName::new(&get("topic")?).ok()?,
+            selector: get("selector").map(|text| Selector::parse(&text)).transpose().ok()?,
+            no_local: get("no_local").map(Local::ClientId),
+            shared: get("shared")?.parse().ok()?,
+            key: Some(SubscriptionKey {
+                client_id: get("client_id"),
+                name: get("name")?,
+                durable: true,
+            }),
+        })
+    }
+}
+
+impl Topics {
+    pub fn define(&mut self, id: QueueId, topic: Topic) {
+        self.definitions.insert(&topic.name, id);
+        self.defined.insert(id, topic);
+    }
+
+    pub fn undefine(&mut self, id: QueueId) -> Topic {
+        let topic = self.defined.remove(&id).expect("the topic is defined");
+        self.definitions.remove(&topic.name, &id);
+        topic
+    }
+
+    /// A definition that covers the name.
+    pub fn definition(&self, name: &TopicName) -> Option<&Topic> {
+        self.definitions.matching(name).next().map(|id| &self.defined[id])
+    }
+
+    pub fn subscribe(&mut self, id: QueueId, subscription: &Subscription) {
+        self.subscribers.insert(&subscription.topic, id);
+        self.named.extend(subscription.key.clone().map(|key| (key, id)));
+    }
+
+    pub fn unsubscribe(&mut self, id: QueueId, subscription: &Subscription) {
+        self.subscribers.remove(&subscription.topic, &id);
+        if let Some(key) = &subscription.key {
+            self.named.remove(key);
+        }
+    }
+}

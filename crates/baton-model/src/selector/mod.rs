@@ -1,0 +1,106 @@
+//! JMS message selectors: a subset of SQL-92 conditions over headers and properties.
+//!
+//! ```
+//! use baton_model::selector::{Field, Operand, Selector};
+//!
+//! let selector = Selector::parse("region IN ('EU', 'UK') AND amount > 100")?;
+//! let matches = selector.matches(&|field: &Field| match field {
+//!     Field::Property(name) if &**name == "region" => Operand::Text("EU".into()),
+//!     Field::Property(name) if &**name == "amount" => Operand::Exact(250),
+//!     _ => Operand::Null,
+//! });
+//! assert!(matches);
+//! # Ok::<(), baton_model::selector::SyntaxError>(())
+//! ```
+
+mod evaluate;
+mod field;
+mod lexer;
+mod like;
+mod parser;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use field::{Field, Operand};
+use parser::Expression;
+
+use crate::{ReasonCode, Refusal};
+
+/// The longest selector, in bytes.
+pub const MAX_SELECTOR_BYTES: usize = 32 << 10;
+/// How deeply parentheses, signs and `NOT` may nest.
+pub const MAX_SELECTOR_DEPTH: usize = 64;
+
+/// A parsed selector. It is cheap to clone, and equal to another with the same text.
+#[derive(Clone)]
+pub struct Selector(Arc<(String, Expression)>);
+
+/// Why some text is not a selector.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SyntaxError {
+    /// In characters, from 1.
+    pub position: usize,
+    pub cause: String,
+}
+
+/// A mistake at a byte offset.
+type Mistake = (usize, String);
+
+impl Selector {
+    /// Text that is empty or blank selects everything, as in JMS.
+    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+        let parsed = match text.len() {
+            ..=MAX_SELECTOR_BYTES => parser::parse(text),
+            _ => Err((MAX_SELECTOR_BYTES, format!("it is longer than {MAX_SELECTOR_BYTES} bytes"))),
+        };
+        match parsed {
+            Ok(expression) => Ok(Self(Arc::new((text.trim().to_owned(), expression)))),
+            Err((offset, cause)) => {
+                let before = text.char_indices().take_while(|(at, _)| *at < offset).count();
+                Err(SyntaxError { position: before + 1, cause })
+            }
+        }
+    }
+
+    /// Whether the condition is true, rather than false or unknown, of the message that `read`
+    /// reads. Only the fields that decide it are asked for.
+    pub fn matches<'a>(&'a self, read: &impl Fn(&Field) -> Operand<'a>) -> bool {
+        self.0.1.truth(read) == Some(true)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0.0
+    }
+}
+
+impl PartialEq for Selector {
+    fn eq(&self, other: &Self) -> bool {
+        self.as_str() == other.as_str()
+    }
+}
+
+impl Eq for Selector {}
+
+impl fmt::Debug for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Selector").field(&self.as_str()).finish()
+    }
+}
+
+impl SyntaxError {
+    /// As the refusal to open `object` with this selector.
+    pub fn refusal(&self, object: &str) -> Refusal {
+        Refusal::new(ReasonCode::SELECTOR_SYNTAX_ERROR, object, self.to_string())
+    }
+}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the selector is wrong at position {}: {}", self.position, self.cause)
+    }
+}
+
+impl std::error::Error for SyntaxError {}

@@ -1,0 +1,98 @@
+//! Topic names, and the wildcards that subscribe to many.
+//!
+//! Levels are separated by `.` as in EMS or `/` as in MQ, which mean the same. `*` or `+` stands
+//! for one level, a final `>` for one or more, and `#` for any number or none.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::limits::MAX_NAME_CHARS;
+use crate::{ReasonCode, Refusal};
+
+const MAX_LEVELS: usize = 64;
+
+/// A valid topic name, with or without wildcards.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TopicName(Arc<str>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level<'a> {
+    Literal(&'a str),
+    One,
+    /// Any number of levels, or none.
+    Any,
+}
+
+impl TopicName {
+    pub fn new(name: &str) -> Result<Self, Refusal> {
+        let topic = Self(name.into());
+        let count = topic.words().count();
+        let is_partial = |word: &str| word.len() > 1 && word.contains(['*', '>']);
+        let cause = if name.is_empty() {
+            "the name is empty".to_owned()
+        } else if name.chars().count() > MAX_NAME_CHARS || count > MAX_LEVELS {
+            format!("a topic may have {MAX_NAME_CHARS} characters and {MAX_LEVELS} levels")
+        } else if let Some(c) = name.chars().find(|c| c.is_control()) {
+            format!("the name contains {c:?}")
+        } else if topic.words().any(is_partial) {
+            "a wildcard must be a whole level".to_owned()
+        } else if topic.words().take(count - 1).any(|word| word == ">") {
+            "`>` must be the last level".to_owned()
+        } else {
+            return Ok(topic);
+        };
+        Err(Refusal::new(ReasonCode::OBJECT_NAME_ERROR, name, cause).with_remedy(
+            "Use a name such as prices.eu, or a pattern such as prices.* or prices.>.",
+        ))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The levels as they are written.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.split(['.', '/'])
+    }
+
+    pub fn levels(&self) -> impl Iterator<Item = Level<'_>> {
+        let levels = |word| match word {
+            "*" | "+" => [Some(Level::One), None],
+            ">" => [Some(Level::One), Some(Level::Any)],
+            "#" => [Some(Level::Any), None],
+            _ => [Some(Level::Literal(word)), None],
+        };
+        self.words().flat_map(levels).flatten()
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.levels().any(|level| !matches!(level, Level::Literal(_)))
+    }
+
+    /// It belongs to the queue manager, so no leading wildcard matches it.
+    pub fn is_reserved(&self) -> bool {
+        self.0.starts_with('$')
+    }
+}
+
+impl fmt::Display for TopicName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wildcards_are_whole_levels() {
+        for name in ["a.*.c", "a.>", ">", "a/+/#/z", "#"] {
+            assert!(TopicName::new(name).unwrap().has_wildcard(), "{name}");
+        }
+        assert!(!TopicName::new("C#/C++/New York").unwrap().has_wildcard());
+        for name in ["", "a*", "a.>.c", "a\n", &"a.".repeat(64)] {
+            assert_eq!(TopicName::new(name).unwrap_err().code, ReasonCode::OBJECT_NAME_ERROR);
+        }
+    }
+}
