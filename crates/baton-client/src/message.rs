@@ -265,7 +265,12 @@ impl Message {
     fn sections(&self) -> &Arc<Sections> {
         self.sections.get_or_init(|| {
             let encoded = self.encoded.clone().unwrap_or_default();
-            Arc::new(Sections::decode(&encoded).unwrap_or_else(|_| Sections::data(encoded)))
+            Arc::new(Sections::decode(&encoded).unwrap_or_else(|why| {
+                tracing::warn!(
+                    "a message is not valid AMQP ({why}), so its body is its whole encoding"
+                );
+                Sections::data(encoded)
+            }))
         })
     }
 

@@ -142,6 +142,8 @@ pub struct ConsumerOptions {
     pub on_close: Outcome,
     /// The token queue whose worker takes its control messages on this link.
     pub controls: Option<String>,
+    /// A larger message closes the link instead of being delivered.
+    pub max_size: Option<u64>,
     pub selector: Option<Selector>,
     /// On a topic: leaves out the consumer's own publications.
     pub no_local: bool,
@@ -158,6 +160,7 @@ impl Default for ConsumerOptions {
             presettled: false,
             on_close,
             controls: None,
+            max_size: None,
             selector: None,
             no_local: false,
             subscription: None,

@@ -15,6 +15,8 @@ pub struct Connection {
     pub connected_at: Timestamp,
     pub links: BTreeSet<LinkId>,
     pub units: BTreeMap<UnitId, Unit>,
+    /// The puts and gets in all its units.
+    pub uncommitted: usize,
     /// The newest record that its commands made or its ended links wait for. A close is confirmed
     /// after this, so that a client that has said goodbye knows its acknowledgements are kept.
     pub barrier: RecordNumber,
@@ -35,6 +37,7 @@ impl Connection {
             connected_at,
             links,
             units,
+            uncommitted: 0,
             barrier: 0,
             unwritten: 0,
             throttled: Vec::new(),
@@ -88,6 +91,7 @@ pub struct Unit {
     pub coordinator: LinkId,
     pub puts: Vec<Arrival>,
     pub gets: Vec<Get>,
+    consumed: SmallVec<[(QueueId, u64); 2]>,
     /// The bytes of its puts that are kept in memory.
     pub inline_bytes: usize,
     /// Why it can only be backed out.
@@ -105,6 +109,7 @@ impl Unit {
             coordinator,
             puts: Vec::new(),
             gets: Vec::new(),
+            consumed: SmallVec::new(),
             inline_bytes: 0,
             doomed: None,
             uploads: 0,
@@ -117,14 +122,19 @@ impl Unit {
         self.puts.iter().flat_map(|put| &put.routes)
     }
 
-    pub fn messages(&self) -> usize {
-        self.puts.len() + self.gets.len()
-    }
-
     /// How many messages its commit will take off a queue.
     pub fn consumes_from(&self, queue: QueueId) -> u64 {
-        let consumes = |get: &&Get| get.at.queue == queue && get.outcome == Outcome::Accepted;
-        self.gets.iter().filter(consumes).count() as u64
+        self.consumed.iter().find(|(from, _)| *from == queue).map_or(0, |(_, count)| *count)
+    }
+
+    pub fn add_get(&mut self, get: Get) {
+        if get.outcome == Outcome::Accepted {
+            match self.consumed.iter_mut().find(|(from, _)| *from == get.at.queue) {
+                Some((_, count)) => *count += 1,
+                None => self.consumed.push((get.at.queue, 1)),
+            }
+        }
+        self.gets.push(get);
     }
 
     pub fn note_work(&mut self, on_token_queue: bool, now: Timestamp) {

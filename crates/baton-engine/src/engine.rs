@@ -74,6 +74,8 @@ pub struct Engine {
     pub(crate) consumers: FxHashMap<LinkKey, Consumer>,
     /// Queues that may have something to dispatch.
     pub(crate) dirty: Vec<QueueId>,
+    /// Consumers that cannot take their next message, to be closed once their queue is served.
+    pub(crate) oversized: Vec<(LinkKey, Refusal)>,
 
     pub(crate) pages: PageTable,
     /// The page that eviction looked at last.
@@ -107,6 +109,7 @@ impl Engine {
             producers: FxHashMap::default(),
             consumers: FxHashMap::default(),
             dirty: Vec::new(),
+            oversized: Vec::new(),
             pages: PageTable::default(),
             eviction_hand: None,
             inline_bytes: 0,

@@ -27,6 +27,8 @@ pub struct Outbox {
     held: VecDeque<Vec<(ConnectionId, Effect)>>,
     /// Counts changes and records for the journal, to tell whether a command made any.
     pub writes: u64,
+    /// The newest record that made, changed or deleted an object.
+    pub last_definition: RecordNumber,
 }
 
 impl Outbox {
@@ -58,7 +60,11 @@ impl Outbox {
 
     pub fn record(&mut self, store: StoreId, record: Record) {
         self.seal_one(store);
+        let defines = matches!(record, Record::Define { .. } | Record::Delete { .. });
         self.push(store, record);
+        if defines && store == StoreId::Journal {
+            self.last_definition = self.sealed;
+        }
         self.writes += u64::from(store == StoreId::Journal);
     }
 

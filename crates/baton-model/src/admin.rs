@@ -225,6 +225,8 @@ pub struct UnitStatus {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TokenStatus {
     pub queue: String,
+    /// It has the attribute `token`. If not, its messages may be anything.
+    pub is_token_queue: bool,
     /// Messages on the token queue, held or free.
     pub tokens: u64,
     /// Every connection that consumes from the token queue or takes its control messages:

@@ -7,7 +7,7 @@ pub const MAX_MESSAGE_LENGTH: u64 = 512 << 20;
 /// Everything before the body must fit in the first chunk.
 pub const CHUNK_BYTES: usize = 256 << 10;
 
-/// The most puts and gets in one unit of work, which keeps its commit to one bounded record.
+/// The most puts and gets in a connection's units of work, which keeps a commit to one bounded record.
 pub const MAX_UNIT_MESSAGES: usize = 100_000;
 
 /// The most units of work that one connection may have open.

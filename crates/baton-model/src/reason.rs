@@ -98,6 +98,9 @@ catalogue! {
     2072 SYNCPOINT_NOT_AVAILABLE
         "The unit of work does not exist on this connection, or has ended. Nothing was done in it."
         "Begin a new unit of work."
+    2080 TRUNCATED_MSG_FAILED
+        "The next message is larger than the consumer said it can take. It stays on its queue."
+        "Raise the link's max-message-size."
     2085 UNKNOWN_OBJECT_NAME
         "There is no object of that name."
         "Check the name, which is case-sensitive, or create it with `baton queue create NAME`."

@@ -155,21 +155,23 @@ fn start_engine(
         if !scratch_hub.inboxes[StoreId::Scratch as usize].wait_for_work() {
             return Ok(());
         }
-        let store = open_scratch(&data, &scratch_hub)?;
+        let Some(store) = open_scratch(&data, &scratch_hub)? else { return Ok(()) };
         StoreThread::new(StoreId::Scratch, Box::new(store), scratch_hub).run()
     })?;
     Ok((hub, epoch, ended))
 }
 
-/// Waits for room if the disk is full: that is no reason to stop the queue manager.
-fn open_scratch(data: &DataDir, hub: &Hub) -> Result<baton_store::FileStore, ServerError> {
+/// Waits for room if the disk is full: that is no reason to stop the queue manager. `None` if it
+/// stops first.
+fn open_scratch(data: &DataDir, hub: &Hub) -> Result<Option<baton_store::FileStore>, ServerError> {
     loop {
         let opened = data.open_scratch();
         let full = opened.as_ref().is_err_and(ServerError::is_disk_full);
         hub.with_engine(|engine, _| engine.set_full(StoreId::Scratch, full));
-        if !full || hub.inboxes[StoreId::Scratch as usize].closes_within(Duration::from_millis(200))
-        {
-            return opened.map(|opened| opened.store);
+        if !full {
+            return opened.map(|opened| Some(opened.store));
+        } else if hub.inboxes[StoreId::Scratch as usize].closes_within(Duration::from_millis(200)) {
+            return Ok(None);
         }
     }
 }

@@ -109,6 +109,7 @@ pub struct StoreThread {
     /// The store has no room, and will not have before its next upkeep.
     blocked: bool,
     full: bool,
+    reported_stall: bool,
     running_jobs: usize,
 }
 
@@ -124,6 +125,7 @@ impl StoreThread {
             write_by: None,
             blocked: false,
             full: false,
+            reported_stall: false,
             running_jobs: 0,
         }
     }
@@ -201,6 +203,13 @@ impl StoreThread {
     fn append(&mut self) -> Result<(), ServerError> {
         let count = self.store.append(&self.pending)?;
         self.blocked = count == 0;
+        let stalled = self.blocked && self.full && self.running_jobs == 0;
+        if stalled && !self.reported_stall {
+            tracing::warn!(
+                "the disk has no room even for acknowledgements; work waits until some is freed"
+            );
+        }
+        self.reported_stall = self.blocked && (stalled || self.reported_stall);
         if count > 0 {
             self.stored += count as u64;
             self.write_by = (count < self.pending.len()).then(Instant::now);

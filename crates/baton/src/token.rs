@@ -95,7 +95,10 @@ fn state_name(state: WorkerState) -> &'static str {
 }
 
 fn describe(status: &TokenStatus) -> String {
-    let tokens = counted(status.tokens, "token");
+    let tokens = match status.is_token_queue {
+        true => counted(status.tokens, "token"),
+        false => format!("not a token queue; {}", counted(status.tokens, "message")),
+    };
     let workers = counted(status.workers.len() as u64, "worker");
     let summary = format!("{}: {tokens}, {workers}", Printable(&status.queue));
     if status.workers.is_empty() {

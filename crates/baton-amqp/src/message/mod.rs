@@ -5,8 +5,10 @@ mod owned;
 mod scan;
 mod section;
 mod splice;
+mod walk;
 
 pub use header::{EncodedHeader, Header};
 pub use owned::{Body, Message, Properties};
 pub use scan::{Scan, scan};
 pub use splice::{Spliced, splice};
+pub use walk::SectionWalk;

@@ -24,6 +24,7 @@ mod control;
 mod format;
 mod operator;
 mod shift;
+mod stray;
 mod worker;
 
 pub use baton_model::admin::{TokenStatus, TokenWorker, WorkerState};

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 use tokio::time::timeout;
 
-use super::{TokenStatus, TokenWorker, Vitals, format};
+use super::{TokenStatus, TokenWorker, Vitals, format, stray};
 use crate::{Client, Consumer, ConsumerOptions, Error, Message, Producer, ReasonCode, Result};
 use crate::{Value, Wait};
 
@@ -36,7 +36,8 @@ pub enum Answer {
 
 /// Makes `queue` a token queue that holds exactly `count` tokens, each carrying `data`.
 ///
-/// It is created if it is missing. Refused with 2042 while a worker has it open or holds a token.
+/// It is created if it is missing. Refused with 2042 while a worker has it open or holds a token,
+/// and with 2046 if it is an ordinary queue with ordinary messages. Strays are set aside.
 pub async fn init(client: &Client, queue: &str, count: u32, data: &str) -> Result<()> {
     if count == 0 {
         let (cause, remedy) = ("with no token no worker can run", "Ask for at least one.");
@@ -51,11 +52,23 @@ pub async fn init(client: &Client, queue: &str, count: u32, data: &str) -> Resul
     }
     let options = ConsumerOptions::new().exclusive(true);
     let contents = client.consumer_with(queue, options).await?;
+    let mut browser = client.browse(queue).await?;
+    while let Some(message) = browser.next().await? {
+        if format::data_of(&message).is_none() {
+            stray::require_token_queue(client, queue).await?;
+            break;
+        }
+    }
+    drop(browser);
     admin.queue_alter(queue, [("token", "true")]).await?;
 
     let tokens = client.producer(queue).await?;
     let unit = client.begin().await?;
-    while unit.get(&contents, Wait::No).await?.is_some() {}
+    while let Some(message) = unit.get(&contents, Wait::No).await? {
+        if format::data_of(&message).is_none() {
+            stray::set_aside(client, &unit, queue, &message).await?;
+        }
+    }
     let token = format::message(data).encoded();
     for _ in 0..count {
         unit.put(&tokens, &token).await?;

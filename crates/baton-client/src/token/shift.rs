@@ -7,13 +7,12 @@ use std::pin::Pin;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use baton_model::wire::{DEAD_LETTER_QUEUE, DLQ_DETAIL, DLQ_REASON, DLQ_SOURCE};
 use tokio::time::{Sleep, sleep};
 
 use super::attention::Attention;
 use super::control::Control;
 use super::worker::FailurePause;
-use super::{Ending, Event, HandlerError, MARKER, Summary, Work, data_of};
+use super::{Ending, Event, HandlerError, Summary, Work, data_of, stray};
 use crate::get::Get;
 use crate::{Client, CommitOutcome, Consumer, ConsumerOptions, Error, ErrorKind, Message};
 use crate::{Producer, ReasonCode, Result, UnitOfWork, Wait, consumer};
@@ -131,6 +130,12 @@ impl<'a> Shift<'a> {
         let Some(token) = self.attention.wait_for(request).await.transpose()?.flatten() else {
             return Ok(None);
         };
+        if data_of(&token).is_none()
+            && let Err(error) = stray::require_token_queue(&self.client, &self.token_queue).await
+        {
+            token.release();
+            return Err(error);
+        }
         let Some(unit) = self.attention.wait_for(self.client.begin()).await.transpose()? else {
             token.release();
             return Ok(None);
@@ -187,8 +192,12 @@ impl<'a> Shift<'a> {
         } else {
             unit.start_backout()
         };
-        let pause = self.pause_after(&verdict);
-        if wants_more && pause.is_zero() && !self.attention.has_word() {
+        // After a failure there may be a pause, which is no time to be given the token.
+        if wants_more
+            && verdict.is_ok()
+            && self.failures_in_a_row == 0
+            && !self.attention.has_word()
+        {
             self.next_token = Get::begin(&self.tokens.link, Wait::Forever, None).ok();
         }
         let mut result = Ok(());
@@ -215,14 +224,19 @@ impl<'a> Shift<'a> {
                 Event::CommitUnknown(error)
             }
         };
+        let pause =
+            self.pause_after(matches!(event, Event::HandlerFailed(_) | Event::BackedOut(_)));
+        if !pause.is_zero() {
+            self.next_token = None;
+        }
         self.attention.report(event);
         self.attention.restart_idle_time();
         self.rest = (!pause.is_zero()).then(|| Box::pin(sleep(pause)));
         result
     }
 
-    fn pause_after(&mut self, verdict: &Result<(), HandlerError>) -> Duration {
-        if verdict.is_ok() {
+    fn pause_after(&mut self, failed: bool) -> Duration {
+        if !failed {
             self.failures_in_a_row = 0;
             return Duration::ZERO;
         }
@@ -231,18 +245,8 @@ impl<'a> Shift<'a> {
     }
 
     async fn set_aside(&mut self, unit: UnitOfWork, stray: Message) -> Result<()> {
-        let detail = format!("it was on a token queue, but its first line is not {MARKER}");
-        let dead_letter = (stray.clone().without_expiry())
-            .with_property(DLQ_REASON, ReasonCode::FORMAT_ERROR.to_string())
-            .with_property(DLQ_SOURCE, self.token_queue.as_str())
-            .with_property(DLQ_DETAIL, detail);
-        let dead_letters = Producer::attach(self.client.owner(), DEAD_LETTER_QUEUE);
-        unit.put_checked(&dead_letters, dead_letter).await?;
+        stray::set_aside(&self.client, &unit, &self.token_queue, &stray).await?;
         unit.commit().await.into_result()?;
-        let queue = &self.token_queue;
-        tracing::warn!(
-            "a message on {queue} was not a token, and was moved to {DEAD_LETTER_QUEUE}"
-        );
         self.attention.report(Event::Stray(stray));
         Ok(())
     }

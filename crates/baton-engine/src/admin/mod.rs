@@ -19,13 +19,15 @@ impl Engine {
         if !self.producers.contains_key(&key) {
             return;
         }
-        // These reveal nothing stored, and are what an operator needs while the disk stalls.
-        let at_once = matches!(
-            request,
-            AdminRequest::Status | AdminRequest::ConnectionList | AdminRequest::Stop { .. }
-        );
+        let writes = self.outbox.writes;
         let reply = Box::new(self.execute(key.0, request).unwrap_or_else(AdminReply::Refused));
-        let after = if at_once { 0 } else { self.outbox.latest() };
+        // Counts are only a glimpse, and an operator needs them most while the disk stalls. What
+        // exists must not be undone by a crash.
+        let after = match &*reply {
+            _ if self.outbox.writes != writes => self.outbox.latest(),
+            AdminReply::Status(_) | AdminReply::Connections(_) | AdminReply::Done => 0,
+            _ => self.outbox.last_definition,
+        };
         // The command may have ended its own connection.
         if let Some(producer) = self.producers.get_mut(&key) {
             producer.channel.emit(
@@ -110,7 +112,13 @@ impl Engine {
     fn alter(&mut self, name: &str, settings: &Settings) -> Result<QueueId, Refusal> {
         let id = self.check_addressable(self.find_queue(name)?)?;
         let queue = self.queue_mut(id);
-        queue.attributes = queue.attributes.with(name, settings)?;
+        let attributes = queue.attributes.with(name, settings)?;
+        if attributes.token && name == DEAD_LETTER_QUEUE {
+            let cause = "the dead-letter queue cannot be a token queue";
+            return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause)
+                .with_remedy("Use another queue."));
+        }
+        queue.attributes = attributes;
         self.write_definition(id);
         self.touch(id);
         Ok(id)

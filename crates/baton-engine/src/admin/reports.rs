@@ -121,7 +121,12 @@ impl Engine {
         workers.sort_by_key(|worker| {
             (worker.state, line.get(&ConnectionId(worker.connection)).copied(), worker.connection)
         });
-        TokenStatus { queue: queue.name.to_string(), tokens: queue.backlog.depth, workers }
+        TokenStatus {
+            queue: queue.name.to_string(),
+            is_token_queue: queue.attributes.token,
+            tokens: queue.backlog.depth,
+            workers,
+        }
     }
 
     /// The connection's part in the token pattern on this queue, if it has one.

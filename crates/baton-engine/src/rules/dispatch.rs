@@ -14,7 +14,7 @@ use crate::{ConnectionId, Delivery, DeliveryId, Effect, Engine, Rest, StoreId};
 #[derive(PartialEq, Eq)]
 enum Attempt {
     Delivered,
-    /// Its connection has too much still to write.
+    /// Its connection has too much still to write, or its link is about to be closed.
     Throttled,
     /// The next message is on its way from a store; nothing may overtake it.
     Loading,
@@ -26,7 +26,7 @@ enum Attempt {
 struct Loading {
     /// Everyone who takes the queue's messages as they come.
     head: bool,
-    /// Readers with a cursor, who hold up nobody else.
+    /// Browsers and consumers with a selector, who hold up nobody else.
     selective: Vec<LinkKey>,
 }
 
@@ -120,6 +120,9 @@ impl Engine {
                 }
             }
             self.outbox.boundary();
+            while let Some((key, refusal)) = self.oversized.pop() {
+                self.close_link(key, refusal);
+            }
         }
     }
 
@@ -156,7 +159,7 @@ impl Engine {
         // The consumers before this one in the line can take none of what is left.
         let mut passed = 0;
         while let Some(&key) = self.queues[&id].waiting.get(passed) {
-            let selective = !all_alike && self.consumers[&key].cursor.is_some();
+            let selective = !all_alike && self.consumers[&key].options.selector.is_some();
             if (exclusive && active != Some(key)) || (loading.head && !selective) {
                 passed += 1;
                 continue;
@@ -232,6 +235,18 @@ impl Engine {
                     continue;
                 }
             }
+            if let Some(limit) =
+                consumer.options.max_size.filter(|limit| u64::from(info.size) > *limit)
+            {
+                let cause =
+                    format!("the next message has {} bytes, and the link takes {limit}", info.size);
+                self.oversized.push((
+                    key,
+                    Refusal::new(ReasonCode::TRUNCATED_MSG_FAILED, queue.label(), cause),
+                ));
+                consumer.throttled = true;
+                return Attempt::Throttled;
+            }
             self.deliver(Place { queue: id, position }, key);
             return Attempt::Delivered;
         }
@@ -297,7 +312,7 @@ impl Engine {
     fn answer_drains(&mut self, id: QueueId, loading: &Loading) {
         for key in std::mem::take(&mut self.queue_mut(id).draining) {
             let consumer = self.consumers.get_mut(&key).expect("the link is open");
-            let awaits_load = if consumer.cursor.is_some() {
+            let awaits_load = if consumer.options.browse || consumer.options.selector.is_some() {
                 loading.selective.contains(&key)
             } else {
                 loading.head

@@ -246,9 +246,12 @@ impl Engine {
     /// Takes back all that some links of one connection hold, in one step.
     pub(crate) fn remove_links(&mut self, links: &[LinkKey], ending: Ending) {
         let mut returns = Vec::new();
+        // When the broker ends the work, no message is to blame.
+        let outcome =
+            if ending == Ending::BrokerClosed { Outcome::Abandoned } else { Outcome::Failed };
         for &key in links {
             self.abort_put(key);
-            self.back_out_units_of(key, &mut returns);
+            self.back_out_units_of(key, &outcome, &mut returns);
         }
         let (mut left, mut unwritten) = (Vec::new(), 0);
         for &key in links {

@@ -41,9 +41,9 @@ impl Engine {
             match self.unit_with_room(key.0, id) {
                 Ok(_) => {
                     let (on_token_queue, now) = (self.queues[&queue].attributes.token, self.now);
-                    let unit = self.unit_mut(key.0, id).expect("it has room");
+                    let unit = self.add_to_unit(key.0, id);
                     unit.note_work(on_token_queue, now);
-                    unit.gets.push(Get {
+                    unit.add_get(Get {
                         link: key.1,
                         at,
                         outcome,

@@ -163,7 +163,7 @@ impl Engine {
         }
         self.inline_bytes += kept;
         let now = self.now;
-        let unit = self.unit_mut(from, id).expect("admitted");
+        let unit = self.add_to_unit(from, id);
         unit.inline_bytes += kept;
         unit.note_work(on_token_queue, now);
         unit.puts.push(arrival);

@@ -24,14 +24,20 @@ impl Engine {
 
     /// The unit, if it exists and may take one more message.
     pub(crate) fn unit_with_room(&self, owner: ConnectionId, id: UnitId) -> Result<&Unit, Refusal> {
-        let unit = self.connections.get(&owner).and_then(|connection| connection.units.get(&id));
-        match unit.ok_or_else(unknown_unit)? {
-            unit if unit.messages() < MAX_UNIT_MESSAGES => Ok(unit),
-            _ => {
-                let cause = format!("a unit of work may hold {MAX_UNIT_MESSAGES} messages");
-                Err(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, "", cause))
-            }
+        let connection = self.connections.get(&owner).ok_or_else(unknown_unit)?;
+        let unit = connection.units.get(&id).ok_or_else(unknown_unit)?;
+        if connection.uncommitted < MAX_UNIT_MESSAGES {
+            return Ok(unit);
         }
+        let cause = format!("a connection's units of work may hold {MAX_UNIT_MESSAGES} messages");
+        Err(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, "", cause))
+    }
+
+    /// Counts one more message in a unit that has room.
+    pub(crate) fn add_to_unit(&mut self, owner: ConnectionId, id: UnitId) -> &mut Unit {
+        let connection = self.connections.get_mut(&owner).expect("the unit has room");
+        connection.uncommitted += 1;
+        connection.units.get_mut(&id).expect("the unit has room")
     }
 
     pub(crate) fn doom(&mut self, owner: ConnectionId, unit: Option<UnitId>, refusal: &Refusal) {
@@ -73,7 +79,7 @@ impl Engine {
                     self.commit(key.0, unit, &gets);
                 } else {
                     let mut returns = Vec::new();
-                    self.back_out(key.0, unit, &gets, &mut returns);
+                    self.back_out(key.0, unit, &gets, &Outcome::Failed, &mut returns);
                     self.apply_returns(returns);
                 }
                 if self.outbox.writes != writes {
@@ -124,7 +130,7 @@ impl Engine {
             true => self.outbox.open_record(),
             false => 0,
         };
-        self.release_room(&unit);
+        self.release_room(owner, &unit, gets);
         for put in unit.puts {
             self.enqueue(put, after);
         }
@@ -135,20 +141,23 @@ impl Engine {
         owner: ConnectionId,
         unit: Unit,
         gets: &[Get],
+        outcome: &Outcome,
         returns: &mut Vec<Return>,
     ) {
-        self.release_room(&unit);
+        self.release_room(owner, &unit, gets);
         for put in &unit.puts {
             if let Body::Staged(body) = put.body {
                 self.discard(&put.routes, body);
             }
         }
         let failed =
-            |get: &Get| Return { at: get.at, link: (owner, get.link), outcome: Outcome::Failed };
+            |get: &Get| Return { at: get.at, link: (owner, get.link), outcome: outcome.clone() };
         returns.extend(gets.iter().map(failed));
     }
 
-    fn release_room(&mut self, unit: &Unit) {
+    fn release_room(&mut self, owner: ConnectionId, unit: &Unit, gets: &[Get]) {
+        self.connections.get_mut(&owner).expect("a unit has a connection").uncommitted -=
+            unit.puts.len() + gets.len();
         self.inline_bytes -= unit.inline_bytes;
         for route in unit.routes() {
             if let Some(queue) = self.queues.get_mut(&route.queue) {
@@ -158,13 +167,18 @@ impl Engine {
     }
 
     /// Backs out the units that a coordinator link declared. The caller applies the returns.
-    pub(crate) fn back_out_units_of(&mut self, key: LinkKey, returns: &mut Vec<Return>) {
+    pub(crate) fn back_out_units_of(
+        &mut self,
+        key: LinkKey,
+        outcome: &Outcome,
+        returns: &mut Vec<Return>,
+    ) {
         let Some(connection) = self.connections.get_mut(&key.0) else { return };
         let units: Vec<_> =
             connection.units.extract_if(.., |_, unit| unit.coordinator == key.1).collect();
         for (_, mut unit) in units {
             let gets = std::mem::take(&mut unit.gets);
-            self.back_out(key.0, unit, &gets, returns);
+            self.back_out(key.0, unit, &gets, outcome, returns);
             self.settle_gets(key.0, &gets, 0, false);
         }
     }

@@ -1,6 +1,6 @@
 //! Turning a message's frames into the pieces that the engine takes: the whole, or its chunks.
 
-use baton_amqp::{DecodeError, Header, Scan, Value, scan};
+use baton_amqp::{DecodeError, Header, Scan, SectionWalk, Value, scan};
 use baton_model::address::Kind;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::{ReasonCode, Refusal};
@@ -39,6 +39,7 @@ pub struct Assembler {
     buffer: BytesMut,
     /// Known once the first chunk has been cut, with the bytes handed on so far.
     started: Option<(Envelope, u64)>,
+    walk: SectionWalk,
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Refusal {
@@ -130,7 +131,8 @@ impl Assembler {
             return Ok(());
         }
         self.buffer.extend_from_slice(payload);
-        if more && self.buffer.len() <= CHUNK_BYTES {
+        let held_back = if more { SectionWalk::PREAMBLE_BYTES } else { 0 };
+        if more && self.buffer.len() <= CHUNK_BYTES + held_back {
             return Ok(());
         }
         let (envelope, mut handed_on) = match self.started.take() {
@@ -141,7 +143,8 @@ impl Assembler {
                 (envelope, 0)
             }
         };
-        while self.buffer.len() > CHUNK_BYTES {
+        self.walk.advance(&self.buffer, handed_on, !more).map_err(malformed)?;
+        while self.buffer.len() > CHUNK_BYTES + held_back {
             handed_on += CHUNK_BYTES as u64;
             sink(
                 &envelope,
@@ -192,12 +195,30 @@ mod tests {
     }
 
     #[test]
+    fn a_large_message_must_end_where_its_last_section_does() {
+        let parts = vec![Bytes::from(vec![7; 100_000]); 9];
+        let mut whole = Vec::new();
+        Message { body: baton_amqp::Body::Data(parts), ..Message::default() }.encode(&mut whole);
+        let outcome = |bytes: &[u8]| {
+            let mut assembler = Assembler::default();
+            bytes
+                .chunks(50_000)
+                .try_for_each(|part| assembler.push(part, true, false, |_, _| {}))?;
+            assembler.push(&[], false, false, |_, _| {})
+        };
+        assert_eq!(outcome(&whole), Ok(()));
+        for broken in [&whole[..whole.len() - 1], &[&whole[..], b"junk"].concat()] {
+            assert_eq!(outcome(broken).unwrap_err().code, ReasonCode::FORMAT_ERROR);
+        }
+    }
+
+    #[test]
     fn properties_longer_than_a_chunk_are_refused_as_too_big() {
         let mut message = Message::value("x");
         message.application_properties.insert("big", "y".repeat(2 * CHUNK_BYTES));
         let mut bytes = Vec::new();
         message.encode(&mut bytes);
-        for (payload, more) in [(&bytes[..], false), (&bytes[..CHUNK_BYTES + 1], true)] {
+        for (payload, more) in [(&bytes[..], false), (&bytes[..CHUNK_BYTES + 2000], true)] {
             let refusal =
                 Assembler::default().push(payload, more, false, |_, _| panic!()).unwrap_err();
             assert_eq!(refusal.code, ReasonCode::MSG_TOO_BIG_FOR_Q_MGR);

@@ -1,8 +1,8 @@
 //! What an attach asks for, and its answer.
 
 use baton_amqp::{
-    AnyTarget, Attach, Coordinator, Durability, ExpiryPolicy, LinkId, ReceiverSettleMode, Role,
-    SenderSettleMode, Source, Symbol, Value,
+    AnyTarget, Attach, Coordinator, Durability, EncodedHeader, ExpiryPolicy, LinkId,
+    ReceiverSettleMode, Role, SenderSettleMode, Source, Symbol, Value,
 };
 use baton_engine::{Command, ConsumerOptions, Node, Opened, Outcome, SubscriptionName, Target};
 use baton_model::address::{Address, Kind};
@@ -117,7 +117,12 @@ impl Client {
 
     fn open_outbound(&mut self, link: LinkId, attach: &Attach) -> Result<Command, Refusal> {
         let presettled = attach.snd_settle_mode == SenderSettleMode::Settled;
-        let mut options = ConsumerOptions { presettled, ..ConsumerOptions::default() };
+        // The header that each delivery is given counts too.
+        let max_size = attach
+            .max_message_size
+            .filter(|size| *size > 0)
+            .map(|size| size.saturating_sub(size_of::<EncodedHeader>() as u64));
+        let mut options = ConsumerOptions { presettled, max_size, ..ConsumerOptions::default() };
         let node = match &attach.source {
             Some(source) => self.read_source(attach, source, &mut options)?,
             // That is how a client finds a durable subscription, usually to end it.

@@ -25,9 +25,9 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
         | ReasonCode::Q_FULL
         | ReasonCode::Q_SPACE_NOT_AVAILABLE
         | ReasonCode::RESOURCE_PROBLEM => condition::RESOURCE_LIMIT_EXCEEDED,
-        ReasonCode::MSG_TOO_BIG_FOR_Q | ReasonCode::MSG_TOO_BIG_FOR_Q_MGR => {
-            condition::MESSAGE_SIZE_EXCEEDED
-        }
+        ReasonCode::TRUNCATED_MSG_FAILED
+        | ReasonCode::MSG_TOO_BIG_FOR_Q
+        | ReasonCode::MSG_TOO_BIG_FOR_Q_MGR => condition::MESSAGE_SIZE_EXCEEDED,
         ReasonCode::GET_INHIBITED | ReasonCode::PUT_INHIBITED => condition::NOT_ALLOWED,
         ReasonCode::MISSING_REPLY_TO_Q
         | ReasonCode::OPTIONS_ERROR

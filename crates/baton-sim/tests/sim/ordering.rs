@@ -155,3 +155,36 @@ fn a_unit_whose_put_came_after_its_link_closed_cannot_commit() {
     assert!(!commits(&mut node, A, unit));
     assert_eq!(browse(&mut node, "Q").unwrap(), [1]);
 }
+
+#[test]
+fn a_connection_that_does_not_read_is_sent_no_more_than_its_window_over_all_its_links() {
+    let mut node = node_with("Q", &[], 0);
+    (1..=150).for_each(|number| put(&mut node, "Q", &Numbered::durable(number, 100_000)).unwrap());
+    for link in (100..250).map(LinkId) {
+        node.send(A, open_consumer(link, "Q", ConsumerOptions::default()));
+        node.send(A, Command::Credit { link, limit: 1, drain: false });
+    }
+    let sent = deliveries(&mut node, A);
+    let weight = sent[0].weight();
+    assert_eq!(sent.len(), baton_engine::CONNECTION_WINDOW_BYTES.div_ceil(weight));
+    node.send(A, Command::Written { link: LinkId(100), weight });
+    assert_eq!(numbers(&deliveries(&mut node, A)), [sent.len() as u64 + 1]);
+}
+
+#[test]
+fn a_message_too_large_for_its_consumer_closes_the_link_and_stays() {
+    let mut node = node_with("Q", &[], 1);
+    let (link, options) = (
+        LinkId(100),
+        ConsumerOptions { max_size: Some(49), presettled: true, ..Default::default() },
+    );
+    node.send(A, open_consumer(link, "Q", options));
+    node.send(A, Command::Credit { link, limit: 1, drain: false });
+    node.settle().unwrap();
+    let Some(Effect::Closed { refusal: Some(refusal), .. }) = take_effects(&mut node, A).pop()
+    else {
+        panic!()
+    };
+    assert_eq!(refusal.code.0, 2080);
+    assert_eq!(fetch(&mut node, "Q", true, 9).unwrap(), [(1, 0)]);
+}

@@ -188,15 +188,19 @@ impl Reference {
                 self.append(queue, message);
             }
         } else {
-            let gets = self.abandon_unit(connection);
+            let gets = self.abandon_unit(connection, &Outcome::Failed);
             self.apply(gets);
         }
         committed
     }
 
-    fn abandon_unit(&mut self, connection: usize) -> Vec<(u64, usize, u64, Outcome)> {
+    fn abandon_unit(
+        &mut self,
+        connection: usize,
+        outcome: &Outcome,
+    ) -> Vec<(u64, usize, u64, Outcome)> {
         let gets = std::mem::take(&mut self.units[connection]).gets.into_iter();
-        gets.map(|(consumer, queue, number, _)| (consumer, queue, number, Outcome::Failed))
+        gets.map(|(consumer, queue, number, _)| (consumer, queue, number, outcome.clone()))
             .collect()
     }
 
@@ -212,7 +216,16 @@ impl Reference {
     }
 
     pub fn disconnect(&mut self, connection: usize, lost: bool) {
-        let mut returned = self.abandon_unit(connection);
+        self.end(
+            connection,
+            &Outcome::Failed,
+            if lost { &Outcome::Failed } else { &Outcome::Abandoned },
+        );
+    }
+
+    /// Ends a connection, with these outcomes for its unit's gets and its unanswered deliveries.
+    pub fn end(&mut self, connection: usize, in_unit: &Outcome, unanswered: &Outcome) {
+        let mut returned = self.abandon_unit(connection, in_unit);
         let ids: Vec<u64> = self
             .consumers
             .iter()
@@ -220,9 +233,7 @@ impl Reference {
             .map(|(id, _)| *id)
             .collect();
         for id in ids {
-            returned.extend(
-                self.take_back(id, if lost { &Outcome::Failed } else { &Outcome::Abandoned }),
-            );
+            returned.extend(self.take_back(id, unanswered));
         }
         self.apply(returned);
     }

@@ -110,3 +110,25 @@ fn p21_a_full_disk_refuses_puts_while_consumers_drain_and_loses_nothing_across_r
         assert_eq!(browse(&mut node, "Q").unwrap(), []);
     }
 }
+
+#[test]
+fn small_messages_drain_after_something_else_takes_the_rest_of_the_disk() {
+    let mut node = roomy(SimDisk::new(0), 0);
+    let producer = baton_engine::ConnectionId(1);
+    connect(&mut node, producer);
+    for number in 0..5000 {
+        Numbered::durable(number, 16)
+            .puts("Q", None)
+            .into_iter()
+            .for_each(|put| node.send(producer, put));
+        if number % 50 == 0 {
+            node.settle_fully().unwrap();
+        }
+    }
+    node.settle_fully().unwrap();
+    node.disk.set_capacity(node.disk.used());
+    for number in 0..500 {
+        assert_eq!(consume(&mut node, "Q", 1), [number]);
+        node.now += 100;
+    }
+}

@@ -197,7 +197,9 @@ impl Workload {
         if !crashed {
             let mut oldest_first = [0, 1, 2];
             oldest_first.sort_by_key(|connection| self.connections[*connection]);
-            oldest_first.into_iter().for_each(|oldest| self.reference.disconnect(oldest, false));
+            oldest_first.into_iter().for_each(|oldest| {
+                self.reference.end(oldest, &Outcome::Abandoned, &Outcome::Abandoned)
+            });
             self.node.stop()?;
         }
         self.reference.restart(crashed);

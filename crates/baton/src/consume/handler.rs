@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::time::Duration;
 
-use baton_client::{Client, Error, Message, Producer, UnitOfWork};
+use baton_client::{Client, Error, Message, Producer, ReasonCode, UnitOfWork};
 
 use super::command::Invocation;
 use super::{Consume, Shutdown};
@@ -15,6 +15,14 @@ use crate::put::text_or_bytes;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Refusals that any message would get.
+const OUTPUT_FAULTS: [ReasonCode; 5] = [
+    ReasonCode::PUT_INHIBITED,
+    ReasonCode::Q_DELETED,
+    ReasonCode::Q_FULL,
+    ReasonCode::Q_SPACE_NOT_AVAILABLE,
+    ReasonCode::UNKNOWN_OBJECT_NAME,
+];
 
 pub struct Handler {
     queue: String,
@@ -96,10 +104,12 @@ impl Handler {
                 }
             }
         };
-        Ok(match &self.output {
-            Some(output) => unit.put_checked(output, result).await.map_err(Failure::from),
-            None => Ok(()),
-        })
+        let Some(output) = &self.output else { return Ok(Ok(())) };
+        match unit.put_checked(output, result).await {
+            // Trying again would run up a healthy message's backouts, and dead-letter it.
+            Err(error) if OUTPUT_FAULTS.contains(&error.reason_code()) => Err(error.into()),
+            put => Ok(put.map_err(Failure::from)),
+        }
     }
 }
 

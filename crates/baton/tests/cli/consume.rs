@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::run::{Gate, Run, assert_has, await_death};
+use crate::run::{Gate, assert_has, await_death};
 use crate::support::{Broker, wait_until};
 
 /// Starts a grandchild that would outlive any test, and names it.
@@ -64,14 +64,14 @@ fn a_failure_backs_out_the_message_and_the_output() {
 }
 
 #[test]
-fn a_refused_output_keeps_the_message_until_there_is_room() {
+fn a_full_output_ends_the_worker_rather_than_dead_letter_a_healthy_message() {
     let broker = Broker::dev();
     broker.ok("queue create OUT max_depth=1");
+    broker.ok("queue create Q backout_threshold=2");
     broker.ok("put Q a b");
-    let worker = broker.command("consume Q --to OUT --count 2").start();
-    worker.await_log("2053");
+    broker.run("consume Q --to OUT --count 2").ends(1, &["2053"]);
     assert_eq!(broker.ok("get OUT"), "a");
-    worker.wait().ok();
+    broker.ok("consume Q --to OUT --count 1");
     assert_eq!(broker.ok("get OUT"), "b");
 }
 

@@ -105,3 +105,15 @@ fn a_signal_ends_an_idle_worker_and_frees_the_token() {
     worker.wait().ok();
     broker.ok("token init T");
 }
+
+#[test]
+fn an_ordinary_queue_named_by_mistake_is_left_alone() {
+    let broker = Broker::dev();
+    broker.ok("token init T");
+    broker.ok("put ORDERS a b");
+    broker.run("token init ORDERS").fails(&["not a token queue"]);
+    broker.run("consume T --token ORDERS").fails(&["not a token queue"]);
+    broker.run("token init SYSTEM.DEAD.LETTER.QUEUE").fails(&["cannot be a token queue"]);
+    assert_has(&broker.ok("token status ORDERS"), &["not a token queue; 2 messages"]);
+    assert_eq!(broker.ok("get ORDERS --all"), "a\nb\n");
+}

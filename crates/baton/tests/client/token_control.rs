@@ -21,7 +21,11 @@ fn vitals(responses: &[Response]) -> Vec<Vitals> {
 async fn init_replaces_the_contents_unless_the_queue_is_in_use() {
     let (broker, client) = broker_and_client().await;
     put_all(&client, TOKENS, ["old", "older"]).await;
+    assert_eq!(code(token::init(&client, TOKENS, 3, "data").await), 2046);
+    assert_eq!(contents(&client, TOKENS).await, ["old", "older"]);
+    client.admin().queue_alter(TOKENS, [("token", "true")]).await.unwrap();
     token::init(&client, TOKENS, 3, "data").await.unwrap();
+    assert_eq!(contents(&client, "SYSTEM.DEAD.LETTER.QUEUE").await, ["old", "older"]);
     assert_eq!(contents(&client, TOKENS).await, ["BATON-TOKEN\ndata"; 3]);
     assert!(show(&client, TOKENS).await.attributes.token);
     assert_eq!(code(token::init(&client, TOKENS, 0, "").await), 2046);
