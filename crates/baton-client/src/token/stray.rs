@@ -3,7 +3,7 @@
 use baton_model::wire::{DEAD_LETTER_QUEUE, DLQ_DETAIL, DLQ_REASON, DLQ_SOURCE};
 
 use super::MARKER;
-use crate::{Client, Error, Message, Producer, ReasonCode, Result, UnitOfWork};
+use crate::{Client, Message, Producer, ReasonCode, Refusal, Result, UnitOfWork};
 
 /// Puts a stray, which `unit` has got from `queue`, on the dead-letter queue.
 pub async fn set_aside(
@@ -30,5 +30,5 @@ pub async fn require_token_queue(client: &Client, queue: &str) -> Result<()> {
     }
     let cause = "it is not a token queue, and holds a message that is not a token";
     let remedy = "Check the name. To use this queue for tokens, purge it first.";
-    Err(Error::invalid(ReasonCode::OPTIONS_ERROR, queue, cause, remedy))
+    Err(Refusal::new(ReasonCode::OPTIONS_ERROR, queue, cause).with_remedy(remedy).into())
 }
