@@ -89,15 +89,13 @@ fn time_to_live(scan: &Scan<'_>) -> Option<u64> {
     scan.header.ttl.filter(|ttl| *ttl > 0).map(u64::from).or_else(absolute)
 }
 
-/// Counted from the creation time where there is one, since both are by the client's clock.
+/// The time is absolute, so a message that is forwarded after its delay is not delayed again.
 fn delay(scan: &Scan<'_>) -> Option<u64> {
     let at = match scan.message_annotation(DELIVERY_TIME).ok()?? {
         Value::Timestamp(at) => at.0,
         other => other.as_i64()?,
     };
-    let created = scan.decode_properties().ok()?.creation_time.map(|created| created.0);
-    let from = created.filter(|created| *created > 0).unwrap_or_else(|| wall_clock().cast_signed());
-    u64::try_from(at.saturating_sub(from)).ok().filter(|delay| *delay > 0)
+    u64::try_from(at).ok()?.checked_sub(wall_clock()).filter(|delay| *delay > 0)
 }
 
 fn destination_kind(scan: &Scan<'_>) -> Option<Kind> {
