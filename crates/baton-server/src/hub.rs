@@ -4,7 +4,6 @@
 //! message pays no hop to an engine thread.
 
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::{Duration, SystemTime};
 
 use baton_engine::{Command, ConnectionId, Effect, Engine, StoreId};
@@ -15,7 +14,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tokio::sync::Notify;
 
-use crate::mailbox::Mailbox;
+use crate::mailbox::{Knock, Mailbox};
 use crate::store_thread::Inbox;
 
 /// The engine's deadlines are on the wall clock, which may be stepped during a long sleep.
@@ -45,7 +44,7 @@ struct Route {
     gathered: Vec<Effect>,
 }
 
-type Wakers = SmallVec<[Waker; 8]>;
+pub type Knocks = SmallVec<[Knock; 8]>;
 
 pub fn wall_clock() -> Timestamp {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Timestamp)
@@ -84,36 +83,40 @@ impl Hub {
     /// mailbox says otherwise.
     pub fn submit(&self, id: ConnectionId, commands: &mut Vec<Command>) -> bool {
         let puts = commands.iter().any(|command| matches!(command, Command::Put(_)));
-        self.run(puts.then_some(id), |core, now, _| {
+        let (paused, knocks) = self.run(puts.then_some(id), |core, now, _| {
             commands.drain(..).for_each(|command| core.engine.handle(id, command, now));
-        })
+        });
+        knocks.into_iter().for_each(Knock::wake);
+        paused
     }
 
     /// Gives the engine some other input, and steps it.
     pub fn with_engine(&self, input: impl FnOnce(&mut Engine, Timestamp)) {
-        self.run(None, |core, now, _| input(&mut core.engine, now));
+        let (_, knocks) = self.run(None, |core, now, _| input(&mut core.engine, now));
+        knocks.into_iter().for_each(Knock::wake);
     }
 
     /// A store has taken records of this weight, and has `total` records in all.
-    pub fn stored(&self, store: StoreId, total: u64, weight: usize) {
-        self.run(None, |core, _, wakers| {
+    pub fn stored(&self, store: StoreId, total: u64, weight: usize) -> Knocks {
+        let (_, knocks) = self.run(None, |core, _, knocks| {
             if store == StoreId::Journal {
                 core.engine.durable(total);
             }
             core.backlog -= weight;
             if core.backlog <= self.backlog_limit / 2 {
                 let routes = core.paused.drain(..).filter_map(|id| core.routes.get(&id));
-                wakers.extend(
+                knocks.extend(
                     routes.filter_map(|route| route.mailbox.post(|mail| mail.resume = true)),
                 );
             }
         });
+        knocks
     }
 
     /// Tells every connection that the process is ending.
     pub fn dismiss_connections(&self) {
         for route in self.core.lock().routes.values() {
-            route.mailbox.post(|mail| mail.exit = true).into_iter().for_each(Waker::wake);
+            route.mailbox.post(|mail| mail.exit = true).into_iter().for_each(Knock::wake);
         }
     }
 
@@ -134,16 +137,17 @@ impl Hub {
         }
     }
 
-    /// Returns whether `producer` has added to a backlog that is over its limit, and is paused.
+    /// Returns whether `producer` has added to a backlog that is over its limit, and is paused;
+    /// and the connections that now have mail.
     fn run(
         &self,
         producer: Option<ConnectionId>,
-        input: impl FnOnce(&mut Core, Timestamp, &mut Wakers),
-    ) -> bool {
-        let mut wakers = Wakers::new();
+        input: impl FnOnce(&mut Core, Timestamp, &mut Knocks),
+    ) -> (bool, Knocks) {
+        let mut knocks = Knocks::new();
         let mut guard = self.core.lock();
         let (core, now) = (&mut *guard, wall_clock());
-        input(core, now, &mut wakers);
+        input(core, now, &mut knocks);
         let backlog_before = core.backlog;
 
         let output = core.engine.step(now);
@@ -156,7 +160,7 @@ impl Hub {
         }
         for id in addressed {
             let Route { mailbox, gathered } = core.routes.get_mut(&id).expect("found above");
-            wakers.extend(mailbox.post(|mail| match mail.effects.is_empty() {
+            knocks.extend(mailbox.post(|mail| match mail.effects.is_empty() {
                 true => std::mem::swap(&mut mail.effects, gathered),
                 false => mail.effects.append(gathered),
             }));
@@ -182,10 +186,9 @@ impl Hub {
                 inbox.rouse();
             }
         }
-        wakers.into_iter().for_each(Waker::wake);
         if is_sooner {
             self.deadline_moved.notify_one();
         }
-        pause.is_some()
+        (pause.is_some(), knocks)
     }
 }

@@ -15,11 +15,14 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::ServerError;
 use crate::hub::Hub;
+use crate::mailbox::Knock;
 
 /// The longest that a record which nobody waits for is held back.
 const RIDE_WAIT: Duration = Duration::from_millis(3);
 /// This much is worth a write of its own, whether or not anyone waits.
 const WORTH_WRITING_BYTES: usize = 512 << 10;
+/// Sending to more connections than this could hold up the next batch.
+const MOST_SENT_HERE: usize = 4;
 
 /// What the hub has for one store's thread.
 #[derive(Default)]
@@ -214,7 +217,11 @@ impl StoreThread {
             self.stored += count as u64;
             self.write_by = (count < self.pending.len()).then(Instant::now);
             let weight = self.pending[..count].iter().map(Record::weight).sum();
-            self.hub.stored(self.id, self.stored, weight);
+            let knocks = self.hub.stored(self.id, self.stored, weight);
+            // With no batch to write, this thread is the quickest way to the sockets.
+            let is_idle = self.hub.inboxes[self.id as usize].state.lock().wanted <= self.stored;
+            let here = is_idle && knocks.len() <= MOST_SENT_HERE;
+            knocks.into_iter().for_each(if here { Knock::deliver_here } else { Knock::wake });
             self.pending.drain(..count);
         }
         Ok(())

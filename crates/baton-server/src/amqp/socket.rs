@@ -8,13 +8,14 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::BytesMut;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, Sleep};
 
 use super::Shared;
 use super::client::Client;
 use super::outbound::OUTPUT_LIMIT_BYTES;
-use crate::mailbox::{Mail, Mailbox};
+use crate::mailbox::{Addressee, Mail, Mailbox};
 
 /// Reads start small, for the sake of many idle connections, and grow while they come back full.
 const LEAST_READ_BYTES: usize = 2 << 10;
@@ -33,6 +34,7 @@ struct Task<S> {
     read_bytes: usize,
     /// The stores are behind, and this connection is one that puts.
     paused: bool,
+    ended: bool,
     started: Instant,
     timer: Pin<Box<Sleep>>,
 }
@@ -48,15 +50,16 @@ enum Round {
 
 pub async fn serve<S>(socket: S, address: SocketAddr, idle_timeout: Duration, shared: Arc<Shared>)
 where
-    S: AsyncRead + AsyncWrite + Unpin,
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let hub = shared.hub.clone();
     let (id, mailbox) = hub.register();
     let started = Instant::now();
-    let mut task = Task {
+    let task = Task {
         socket,
         client: Client::new(id, address, idle_timeout, shared),
-        mailbox,
+        mailbox: mailbox.clone(),
+        ended: false,
         mail: Mail::default(),
         input: BytesMut::new(),
         read_bytes: LEAST_READ_BYTES,
@@ -64,19 +67,38 @@ where
         started,
         timer: Box::pin(tokio::time::sleep_until(started)),
     };
+    let shared = Arc::new(Mutex::new(Some(task)));
+    mailbox.addressee.get_or_init(|| Arc::downgrade(&shared) as _);
     loop {
-        match poll_fn(|context| task.round(context)).await {
+        match poll_fn(|context| shared.lock().as_mut().expect("taken below").poll(context)).await {
             Round::Progress => {}
             Round::Busy => tokio::task::yield_now().await,
             Round::Ended => break,
         }
     }
+    let mut task = shared.lock().take().expect("taken once");
     // Its messages go back before anything that could wait.
     hub.unregister(id, &mut task.client.commands);
     let _ = tokio::time::timeout(LINGER, task.say_goodbye()).await;
 }
 
+impl<S: AsyncRead + AsyncWrite + Unpin + Send> Addressee for Mutex<Option<Task<S>>> {
+    fn stand_in(&self, context: &mut Context<'_>) -> bool {
+        let Some(mut task) = self.try_lock() else { return false };
+        let Some(task) = task.as_mut() else { return true };
+        // One round sends the mail, and a second finds nothing more and goes back to sleep.
+        matches!(task.poll(context), Poll::Ready(Round::Progress))
+            && task.poll(context).is_pending()
+    }
+}
+
 impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Round> {
+        let round = if self.ended { Poll::Ready(Round::Ended) } else { self.round(context) };
+        self.ended = matches!(round, Poll::Ready(Round::Ended));
+        round
+    }
+
     /// Gives each source of work one chance, so that none can starve another.
     fn round(&mut self, context: &mut Context<'_>) -> Poll<Round> {
         let Ok(read) = self.read(context) else { return Poll::Ready(Round::Ended) };
