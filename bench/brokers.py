@@ -55,6 +55,8 @@ class Broker(ABC):
             *("--url", self.url(), "--address", self.address(scenario)),
             *("--warmup", str(self.options.warmup), "--duration", str(seconds)),
             *("--size", str(self.options.size)),
+            # A peer that loses order still sets a rate to beat. Baton may not.
+            *(() if self.name == BATON else ("--allow-overtaking",)),
         ]
 
     def spawn(self, name: str, command: Command, port: int, **variables: str) -> Server:

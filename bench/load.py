@@ -31,7 +31,7 @@ def measure_limits(binary: Path, directory: Path, size: int) -> Limits:
 def measure(broker: Broker, scenario: str, seconds: float) -> Sample:
     pids, disk = broker.pids(), machine.flushed_disk(broker.directory)
     command = broker.load_command(scenario, seconds)
-    cpu, flushes, complaints = [], [], []
+    cpu, flushes, stolen, complaints = [], [], [], []
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as generator:
@@ -43,6 +43,7 @@ def measure(broker: Broker, scenario: str, seconds: float) -> Sample:
             for line in map(str.strip, generator.stderr):
                 if line in MARKS:
                     flushes.append(machine.flushes(disk) if disk else 0)
+                    stolen.append(machine.stolen_seconds_a_core())
                     cpu.append(cpu_seconds(pids))
                 else:
                     complaints.append(line)
@@ -62,6 +63,8 @@ def measure(broker: Broker, scenario: str, seconds: float) -> Sample:
         messages=run["messages"],
         seconds=run["seconds"],
         checked=run["checked"],
+        overtakes=run.get("overtakes", 0),
+        stolen_share=(stolen[1] - stolen[0]) / run["seconds"],
         cpu_seconds=cpu[1] - cpu[0],
         flushes=flushes[1] - flushes[0] if disk else None,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from processes import output_of
 
 FLUSHES_FIELD = 15
+STEAL_FIELD = 8
 
 
 def disks_under(device: Path) -> list[Path]:
@@ -30,6 +31,12 @@ def flushed_disk(directory: Path) -> Path | None:
 
 def flushes(disk: Path) -> int:
     return int((disk / "stat").read_text().split()[FLUSHES_FIELD])
+
+
+def stolen_seconds_a_core() -> float:
+    """The time for which a virtual machine's host has kept a core that had work from running."""
+    ticks = int(Path("/proc/stat").read_text().split(maxsplit=STEAL_FIELD + 1)[STEAL_FIELD])
+    return ticks / os.sysconf("SC_CLK_TCK") / (os.cpu_count() or 1)
 
 
 def describe(directory: Path) -> str:

@@ -1,6 +1,7 @@
 """The results as Markdown."""
 
 from collections.abc import Callable, Sequence
+from statistics import median
 
 from goals import SCENARIOS, best_peer, judge, skips_syncs
 from results import BATON, Cell, Results
@@ -58,6 +59,9 @@ def notes(results: Results) -> str:
         subject = f"- {cell.broker}, {cell.scenario}"
         if cell.note:
             lines.append(f"{subject}: {cell.note}.")
+        if overtakes := sum(sample.overtakes for sample in cell.samples):
+            checked = sum(sample.checked for sample in cell.samples)
+            lines.append(f"{subject}: {overtakes:,} of {checked:,} messages came out of order.")
         if reason := cell.unsupported or cell.failure:
             lines.append(f"{subject}, {absence(cell)}: {reason.rstrip('.')}.")
         elif skips_syncs(cell):
@@ -103,10 +107,13 @@ def goals(results: Results) -> str:
 
 def setting(results: Results) -> str:
     limits = results.limits
+    stolen = [sample.stolen_share for cell in results.cells for sample in cell.samples] or [0]
     lines = [
         f"Command: `{results.command}`",
         results.method,
         results.hardware,
+        f"The host took {median(stolen):.0%} of the processors' time in the median window, "
+        f"and {max(stolen):.0%} in the worst",
         f"{limits.sync_seconds * 1e6:.0f} µs to write and sync 4 KiB, "
         f"{limits.bytes_per_second / 1e6:.0f} MB/s of synced writes, "
         f"{limits.round_trip_seconds * 1e6:.0f} µs for a loopback round trip",

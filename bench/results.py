@@ -22,6 +22,8 @@ class Sample:
     messages: int
     seconds: float
     checked: int
+    overtakes: int
+    stolen_share: float
     cpu_seconds: float
     flushes: int | None
 

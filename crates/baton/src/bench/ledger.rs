@@ -13,6 +13,7 @@ pub struct Ledger {
     persistent: bool,
     issued: Cell<u64>,
     received: Cell<u64>,
+    overtakes: Cell<u64>,
     /// One bit for each number.
     seen: RefCell<Vec<u64>>,
 }
@@ -24,6 +25,7 @@ impl Ledger {
             persistent,
             issued: Cell::new(0),
             received: Cell::new(0),
+            overtakes: Cell::new(0),
             seen: RefCell::default(),
         }
     }
@@ -68,13 +70,16 @@ impl Ledger {
         Ok(number)
     }
 
-    /// Crosses off a message that must be the oldest outstanding one.
+    /// Crosses off a message that should be the oldest outstanding one, and counts it if it is not.
     pub fn receive_in_order(&self, message: &Message) -> Result<()> {
         let expected = self.received();
-        match self.receive(message)? {
-            number if number == expected => Ok(()),
-            number => Err(format!("message {number} arrived before message {expected}").into()),
-        }
+        let is_early = self.receive(message)? > expected;
+        self.overtakes.set(self.overtakes() + u64::from(is_early));
+        Ok(())
+    }
+
+    pub fn overtakes(&self) -> u64 {
+        self.overtakes.get()
     }
 }
 
@@ -107,9 +112,9 @@ mod tests {
     #[test]
     fn overtaking_is_caught() {
         let ledger = Ledger::new(8, true);
-        let [_, second] = [ledger.issue(), ledger.issue()];
-        let error = ledger.receive_in_order(&second).unwrap_err();
-        assert_eq!(error.to_string(), "message 1 arrived before message 0");
+        let [first, second, third] = [(); 3].map(|()| ledger.issue());
+        [second, first, third].iter().for_each(|next| ledger.receive_in_order(next).unwrap());
+        assert_eq!(ledger.overtakes(), 1);
     }
 
     #[test]

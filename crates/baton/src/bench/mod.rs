@@ -59,6 +59,10 @@ pub struct Bench {
     /// Say on standard error when each timed window opens and closes, for a harness or profiler
     #[arg(long)]
     marks: bool,
+
+    /// Count messages that come out of order, instead of failing
+    #[arg(long)]
+    allow_overtaking: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -122,6 +126,7 @@ impl Bench {
             warmup: self.warmup,
             duration: self.duration,
             marks: self.marks,
+            allows_overtaking: self.allow_overtaking,
         };
         if let Some(template) = &self.address {
             return run::measure(scenario, settings, Queues::from_template(template)).await;

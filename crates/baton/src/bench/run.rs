@@ -25,6 +25,7 @@ pub struct Settings {
     pub warmup: Duration,
     pub duration: Duration,
     pub marks: bool,
+    pub allows_overtaking: bool,
 }
 
 #[derive(Serialize)]
@@ -38,6 +39,8 @@ pub struct Measurement {
     pub seconds: f64,
     /// Messages of the whole run, each of which arrived exactly once.
     pub checked: u64,
+    /// Those that came before an earlier one, where the scenario is about order.
+    pub overtakes: u64,
     pub size: usize,
 }
 
@@ -82,7 +85,11 @@ pub async fn measure(
     };
     let (seconds, checked) = (length.as_secs_f64(), run.ledger.received());
     let (rate, size) = (messages as f64 / seconds, run.settings.size);
-    Ok(Measurement { scenario, rate, messages, seconds, checked, size })
+    let overtakes = run.ledger.overtakes();
+    if overtakes > 0 && !run.settings.allows_overtaking {
+        return Err(format!("{overtakes} of {checked} messages overtook an earlier one").into());
+    }
+    Ok(Measurement { scenario, rate, messages, seconds, checked, overtakes, size })
 }
 
 /// A connection on this thread, whose loss fails the run.

@@ -90,7 +90,7 @@ async fn take_turns(
 ) -> Result<()> {
     while !run.is_stopping() {
         let unit = client.begin().await?;
-        let turn = tokens.receive_in_order(&token.get(&unit).await?);
+        let turn = tokens.receive(&token.get(&unit).await?);
         turn.map_err(|error| format!("on the token queue, {error}"))?;
         unit.put(&token.output, tokens.issue()).await?;
         run.ledger.receive_in_order(&work.get(&unit).await?)?;
