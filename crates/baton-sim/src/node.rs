@@ -8,6 +8,7 @@ use baton_engine::{Command, Config, ConnectionId, Effect, Engine, LoadTicket, St
 use baton_model::Timestamp;
 use baton_model::load::Load;
 use baton_model::record::Record;
+use baton_model::selector::{Field, Operand};
 use baton_store::{FileStore, Job, Store, StoreConfig, StoreError, TornTail, Upkeep};
 use fastrand::Rng;
 
@@ -19,12 +20,23 @@ pub struct Setup {
     pub store: StoreConfig,
 }
 
+/// A simulated message begins with its number, which every field of a selector reads.
+fn read_field<'a>(head: &'a [u8], _: &Field) -> Operand<'a> {
+    head.first_chunk()
+        .map_or(Operand::Null, |bytes| Operand::Exact(u64::from_le_bytes(*bytes).into()))
+}
+
 impl Setup {
     /// A cache of two small pages and segments of a few batches, so that a short run pages, rolls,
     /// checkpoints, recycles and compacts.
     pub fn cramped() -> Self {
-        let engine =
-            Config { cache_pages: 2, page_fill: 4, create_on_use: true, ..Config::default() };
+        let engine = Config {
+            cache_pages: 2,
+            page_fill: 4,
+            create_on_use: true,
+            read_field,
+            ..Config::default()
+        };
         let store = StoreConfig {
             segment_bytes: 24 << 10,
             checkpoint_bytes: 48 << 10,

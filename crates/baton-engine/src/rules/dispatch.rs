@@ -238,8 +238,10 @@ impl Engine {
             if let Some(limit) =
                 consumer.options.max_size.filter(|limit| u64::from(info.size) > *limit)
             {
-                let cause =
-                    format!("the next message has {} bytes, and the link takes {limit}", info.size);
+                let cause = format!(
+                    "the next message has {} bytes after its header, and the link has room for {limit}",
+                    info.size
+                );
                 self.oversized.push((
                     key,
                     Refusal::new(ReasonCode::TRUNCATED_MSG_FAILED, queue.label(), cause),

@@ -1,8 +1,8 @@
 //! What an attach asks for, and its answer.
 
 use baton_amqp::{
-    AnyTarget, Attach, Coordinator, Durability, EncodedHeader, ExpiryPolicy, LinkId,
-    ReceiverSettleMode, Role, SenderSettleMode, Source, Symbol, Value,
+    AnyTarget, Attach, Coordinator, Durability, ExpiryPolicy, LinkId, ReceiverSettleMode, Role,
+    SenderSettleMode, Source, Symbol, Value,
 };
 use baton_engine::{Command, ConsumerOptions, Node, Opened, Outcome, SubscriptionName, Target};
 use baton_model::address::{Address, Kind};
@@ -12,6 +12,8 @@ use super::client::{Client, to_engine};
 use super::filters;
 use super::inbound::{Inbound, Purpose};
 use super::outbound::{Outbound, to_outcome};
+
+const LONGEST_HEADER_BYTES: u64 = 20;
 
 fn has(capabilities: &[Symbol], name: &str) -> bool {
     capabilities.iter().any(|capability| capability.as_str() == name)
@@ -121,7 +123,7 @@ impl Client {
         let max_size = attach
             .max_message_size
             .filter(|size| *size > 0)
-            .map(|size| size.saturating_sub(size_of::<EncodedHeader>() as u64));
+            .map(|size| size.saturating_sub(LONGEST_HEADER_BYTES));
         let mut options = ConsumerOptions { presettled, max_size, ..ConsumerOptions::default() };
         let node = match &attach.source {
             Some(source) => self.read_source(attach, source, &mut options)?,

@@ -199,3 +199,32 @@ pub fn fetch(
 pub fn browse(node: &mut Node, queue: &str) -> Result<Vec<u64>, StoreError> {
     Ok(fetch(node, queue, true, 1 << 30)?.into_iter().map(|(number, _)| number).collect())
 }
+
+pub fn deliveries(node: &mut Node, id: ConnectionId) -> Vec<Delivery> {
+    node.settle().unwrap();
+    let delivery = |effect| match effect {
+        Effect::Deliver { delivery, .. } => Some(delivery),
+        _ => None,
+    };
+    take_effects(node, id).into_iter().filter_map(delivery).collect()
+}
+
+pub fn numbers(deliveries: &[Delivery]) -> Vec<u64> {
+    deliveries.iter().map(|delivery| number_of(&delivery.head)).collect()
+}
+
+pub fn declare(node: &mut Node, id: ConnectionId) -> UnitId {
+    node.send(id, Command::Declare { link: COORDINATOR, tag: 0 });
+    let Some(Effect::Declared { unit, .. }) = take_effects(node, id).pop() else { panic!() };
+    unit
+}
+
+pub fn commits(node: &mut Node, id: ConnectionId, unit: UnitId) -> bool {
+    node.send(id, Command::Discharge { link: COORDINATOR, tag: 1, unit, commit: true });
+    node.settle().unwrap();
+    let Some(Effect::Confirmed { link: COORDINATOR, refusal, .. }) = take_effects(node, id).pop()
+    else {
+        panic!()
+    };
+    refusal.is_none()
+}

@@ -6,6 +6,8 @@ mod damage;
 mod model;
 mod ordering;
 mod reference;
+mod selecting;
 mod space;
 mod token_workers;
+mod topics;
 mod workload;

@@ -1,7 +1,7 @@
 //! What waits for the disk, and what does not.
 
 use baton_engine::{
-    Command, ConnectionId, ConsumerOptions, Effect, LinkId, Outcome, UnitId, WRITE_WINDOW_BYTES,
+    Command, ConnectionId, ConsumerOptions, Effect, LinkId, Outcome, WRITE_WINDOW_BYTES,
 };
 use baton_sim::{Node, SimDisk};
 
@@ -27,35 +27,6 @@ fn node_with(queue: &str, settings: &[(&str, &str)], messages: u64) -> Node {
 
 fn credit(node: &mut Node, id: ConnectionId, limit: u32) {
     node.send(id, Command::Credit { link: LINK, limit, drain: false });
-}
-
-fn deliveries(node: &mut Node, id: ConnectionId) -> Vec<baton_engine::Delivery> {
-    node.settle().unwrap();
-    let delivery = |effect| match effect {
-        Effect::Deliver { delivery, .. } => Some(delivery),
-        _ => None,
-    };
-    take_effects(node, id).into_iter().filter_map(delivery).collect()
-}
-
-fn numbers(deliveries: &[baton_engine::Delivery]) -> Vec<u64> {
-    deliveries.iter().map(|delivery| number_of(&delivery.head)).collect()
-}
-
-fn declare(node: &mut Node, id: ConnectionId) -> UnitId {
-    node.send(id, Command::Declare { link: COORDINATOR, tag: 0 });
-    let Some(Effect::Declared { unit, .. }) = take_effects(node, id).pop() else { panic!() };
-    unit
-}
-
-fn commits(node: &mut Node, id: ConnectionId, unit: UnitId) -> bool {
-    node.send(id, Command::Discharge { link: COORDINATOR, tag: 1, unit, commit: true });
-    node.settle().unwrap();
-    let Some(Effect::Confirmed { link: COORDINATOR, refusal, .. }) = take_effects(node, id).pop()
-    else {
-        panic!()
-    };
-    refusal.is_none()
 }
 
 fn transient(number: u64) -> Numbered {
