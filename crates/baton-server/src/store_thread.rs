@@ -5,13 +5,14 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use baton_engine::{LoadTicket, StoreId, StoreWork};
 use baton_model::load::Load;
 use baton_model::record::Record;
 use baton_store::{Store, Upkeep};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::ServerError;
 use crate::hub::Hub;
@@ -23,12 +24,16 @@ const RIDE_WAIT: Duration = Duration::from_millis(3);
 const WORTH_WRITING_BYTES: usize = 512 << 10;
 /// Sending to more connections than this could hold up the next batch.
 const MOST_SENT_HERE: usize = 4;
+/// While each batch follows the last within this time, the thread stays awake between them: a
+/// client that waits for every sync would otherwise wait for a wake-up too.
+const STAY_AWAKE: Duration = Duration::from_micros(250);
 
 /// What the hub has for one store's thread.
 #[derive(Default)]
 pub struct Inbox {
     state: Mutex<State>,
     roused: Condvar,
+    rousings: AtomicU64,
 }
 
 #[derive(Default)]
@@ -66,7 +71,18 @@ impl Inbox {
     }
 
     pub fn rouse(&self) {
+        self.rousings.fetch_add(1, Ordering::Relaxed);
         self.roused.notify_one();
+    }
+
+    /// Waits without sleeping until roused or `until`, giving way to any thread that can run.
+    fn watch(&self, state: &mut MutexGuard<'_, State>, until: Instant) {
+        let seen = self.rousings.load(Ordering::Relaxed);
+        MutexGuard::unlocked(state, || {
+            while self.rousings.load(Ordering::Relaxed) == seen && Instant::now() < until {
+                std::thread::yield_now();
+            }
+        });
     }
 
     /// Has the thread store what it was given, close its store and end.
@@ -114,6 +130,8 @@ pub struct StoreThread {
     full: bool,
     reported_stall: bool,
     running_jobs: usize,
+    /// The last batch was wanted within [`STAY_AWAKE`] of the one before.
+    brisk: bool,
 }
 
 impl StoreThread {
@@ -130,6 +148,7 @@ impl StoreThread {
             full: false,
             reported_stall: false,
             running_jobs: 0,
+            brisk: false,
         }
     }
 
@@ -165,8 +184,9 @@ impl StoreThread {
     /// Sleeps until there is something to write, a load to answer, or upkeep to do.
     fn wait(&mut self, inbox: &Inbox, upkeep_at: Option<Instant>) -> Turn {
         let mut state = inbox.state.lock();
+        let began = Instant::now();
         // A busy store expects more, and spares the hub from rousing it for every acknowledgement.
-        let watch_until = Instant::now() + RIDE_WAIT;
+        let watch_until = began + RIDE_WAIT;
         loop {
             let now = Instant::now();
             let unwritten = state.received > self.stored;
@@ -186,10 +206,15 @@ impl StoreThread {
                     self.pending.append(&mut state.records);
                     state.weight = 0;
                 }
+                self.brisk = write && now < began + STAY_AWAKE;
                 // Records that come during a write will be seen straight after it.
                 state.watchful = true;
                 let load = load.map(|(_, ticket, load)| (ticket, load));
                 return Turn { write, load, upkeep: upkeep_due, closing: state.closing };
+            }
+            if self.brisk && now < began + STAY_AWAKE {
+                inbox.watch(&mut state, began + STAY_AWAKE);
+                continue;
             }
             let look_again = match self.write_by.filter(|_| !self.blocked) {
                 None if now < watch_until => Some(watch_until),

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::Shared;
 use super::errors::{Scope, to_error};
-use super::inbound::Inbound;
+use super::inbound::{Committing, Inbound};
 use super::outbound::Outbound;
 
 /// Translates between the wire and the engine. Its owner feeds it bytes and effects, and carries
@@ -44,6 +44,7 @@ pub struct Client {
     pub(super) unreported: usize,
     /// The bytes of half-received messages.
     pub(super) assembling: usize,
+    pub(super) committing: Option<Committing>,
 }
 
 pub(super) fn to_engine(link: LinkId) -> baton_engine::LinkId {
@@ -78,6 +79,7 @@ impl Client {
             sendable: VecDeque::new(),
             unreported: 0,
             assembling: 0,
+            committing: None,
         }
     }
 
@@ -183,6 +185,7 @@ impl Client {
 
     pub(super) fn detach(&mut self, link: LinkId, refusal: Option<&Refusal>) {
         self.send_now(link);
+        self.answer_held_puts();
         let closed = self.detached.get(&link).is_none_or(|closed| *closed);
         // A link that the client ended needs no reason, but an attach must never be left unanswered.
         self.wire.detach(link, closed, refusal.map(|refusal| self.error(refusal)));
@@ -190,6 +193,7 @@ impl Client {
     }
 
     fn forget(&mut self, link: LinkId) {
+        self.answer_held_puts();
         if let Some(inbound) = self.inbound.remove(&link) {
             self.assembling -= inbound.assembler.buffered();
             inbound.unfinished_in.into_iter().for_each(|unit| self.doom(unit, Lost::Put));

@@ -5,6 +5,7 @@ use baton_engine::{Command, Lost, Node, Put, Tag, UnitId};
 use baton_model::address::PutOverrides;
 use baton_model::{Priority, ReasonCode, Refusal};
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use super::admin::Requests;
 use super::assembler::{Assembler, Envelope, Piece};
@@ -52,6 +53,14 @@ impl Inbound {
             granted: 0,
         }
     }
+}
+
+/// A unit of work whose discharge is with the engine. Its client is waiting for that answer, so
+/// the answers to its puts go in the same write instead of waking the client early.
+pub struct Committing {
+    unit: UnitId,
+    discharge: (LinkId, Tag),
+    puts: SmallVec<[(LinkId, Tag); 4]>,
 }
 
 /// What is the same for every piece of a put.
@@ -186,7 +195,7 @@ impl Client {
     }
 
     fn control(&mut self, link: LinkId, tag: Tag, message: &Bytes) -> Result<(), Refusal> {
-        let link = to_engine(link);
+        let (discharge, link) = ((link, tag), to_engine(link));
         let control = Control::decode(message)
             .map_err(|error| Refusal::new(ReasonCode::FORMAT_ERROR, "", error.to_string()))?;
         let command = match control {
@@ -202,6 +211,11 @@ impl Client {
                 if self.assembling > 0 && self.inbound.values().any(has_unfinished) {
                     self.doom(unit, Lost::Put);
                 }
+                self.committing.get_or_insert(Committing {
+                    unit,
+                    discharge,
+                    puts: SmallVec::new(),
+                });
                 Command::Discharge { link, tag, unit, commit: !fail }
             }
         };
@@ -233,6 +247,13 @@ impl Client {
         unit: Option<UnitId>,
         refusal: Option<&Refusal>,
     ) {
+        if let (Some(committing), Some(tag)) = (&mut self.committing, tag) {
+            if unit == Some(committing.unit) && refusal.is_none() {
+                return committing.puts.push((link, tag));
+            } else if committing.discharge == (link, tag) {
+                self.answer_held_puts();
+            }
+        }
         let outcome =
             refusal.map_or(Outcome::Accepted, |refusal| Outcome::rejected(self.error(refusal)));
         match (tag, unit, refusal) {
@@ -249,6 +270,13 @@ impl Client {
             (None, None, Some(refusal)) => self.fail_link(link, refusal),
             // In a unit of work, the commit will.
             (None, ..) => {}
+        }
+    }
+
+    pub(super) fn answer_held_puts(&mut self) {
+        if let Some(Committing { unit, puts, .. }) = self.committing.take() {
+            puts.into_iter()
+                .for_each(|(link, tag)| self.on_confirmed(link, Some(tag), Some(unit), None));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::rc::Rc;
+use std::time::Duration;
 
 use baton_client::{Client, Consumer, ConsumerOptions, Producer};
 use tokio::sync::Notify;
@@ -14,6 +15,8 @@ const PREFETCH: u32 = 1024;
 const MAX_GAP: u64 = 4096;
 /// A producer that met that bound resumes at this gap, so that it still writes in batches.
 const RESUME_GAP: u64 = MAX_GAP * 3 / 4;
+/// RabbitMQ's quorum queues redeliver what was acknowledged just before a close.
+const ACKNOWLEDGEMENT_GRACE: Duration = Duration::from_millis(200);
 
 struct Stream {
     run: Rc<Run>,
@@ -69,6 +72,7 @@ async fn drive<Producing: Future<Output = Result<()>> + 'static>(
     };
 
     consumers.shutdown().await;
+    tokio::time::sleep(ACKNOWLEDGEMENT_GRACE).await;
     for client in clients {
         client.close().await?;
     }
