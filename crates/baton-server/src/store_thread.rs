@@ -27,6 +27,9 @@ const MOST_SENT_HERE: usize = 4;
 /// While each batch follows the last within this time, the thread stays awake between them: a
 /// client that waits for every sync would otherwise wait for a wake-up too.
 const STAY_AWAKE: Duration = Duration::from_micros(250);
+/// It does so only after this many batches in a row during which nobody began to wait. Several
+/// clients at work need the processor more.
+const LONE_BATCHES: u32 = 8;
 
 /// What the hub has for one store's thread.
 #[derive(Default)]
@@ -132,6 +135,7 @@ pub struct StoreThread {
     running_jobs: usize,
     /// The last batch was wanted within [`STAY_AWAKE`] of the one before.
     brisk: bool,
+    lone_batches: u32,
 }
 
 impl StoreThread {
@@ -149,6 +153,7 @@ impl StoreThread {
             reported_stall: false,
             running_jobs: 0,
             brisk: false,
+            lone_batches: 0,
         }
     }
 
@@ -206,7 +211,7 @@ impl StoreThread {
                     self.pending.append(&mut state.records);
                     state.weight = 0;
                 }
-                self.brisk = write && now < began + STAY_AWAKE;
+                self.brisk = write && now < began + STAY_AWAKE && self.lone_batches >= LONE_BATCHES;
                 // Records that come during a write will be seen straight after it.
                 state.watchful = true;
                 let load = load.map(|(_, ticket, load)| (ticket, load));
@@ -245,6 +250,7 @@ impl StoreThread {
             let knocks = self.hub.stored(self.id, self.stored, weight);
             // With no batch to write, this thread is the quickest way to the sockets.
             let is_idle = self.hub.inboxes[self.id as usize].state.lock().wanted <= self.stored;
+            self.lone_batches = if is_idle { self.lone_batches.saturating_add(1) } else { 0 };
             let here = is_idle && knocks.len() <= MOST_SENT_HERE;
             knocks.into_iter().for_each(if here { Knock::deliver_here } else { Knock::wake });
             self.pending.drain(..count);
