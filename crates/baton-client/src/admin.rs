@@ -156,6 +156,33 @@ impl Admin {
         ask!(self, request, AdminReply::Queue(queue) => *queue)
     }
 
+    /// Allows a topic, or with a wildcard all that it matches.
+    pub async fn topic_create(&self, name: &str) -> Result<()> {
+        ask!(self, AdminRequest::TopicCreate { name: name.to_owned() }, AdminReply::Done => ())
+    }
+
+    /// Deletes a topic. Refused with 2042 while it has subscriptions.
+    pub async fn topic_delete(&self, name: &str) -> Result<()> {
+        ask!(self, AdminRequest::TopicDelete { name: name.to_owned() }, AdminReply::Done => ())
+    }
+
+    /// The topics that were created or are subscribed to, in name order.
+    pub async fn topic_list(&self) -> Result<Vec<TopicStatus>> {
+        ask!(self, AdminRequest::TopicList, AdminReply::Topics(topics) => topics)
+    }
+
+    /// Every subscription, with its depth.
+    pub async fn subscription_list(&self) -> Result<Vec<SubscriptionStatus>> {
+        ask!(self, AdminRequest::SubscriptionList, AdminReply::Subscriptions(all) => all)
+    }
+
+    /// Deletes any client's durable subscription, with its messages. One that is shared may have
+    /// no client id.
+    pub async fn subscription_delete(&self, name: &str, client_id: Option<&str>) -> Result<()> {
+        let (name, client_id) = (name.to_owned(), client_id.map(str::to_owned));
+        ask!(self, AdminRequest::SubscriptionDelete { name, client_id }, AdminReply::Done => ())
+    }
+
     /// Every connection, with its units of work.
     pub async fn connection_list(&self) -> Result<Vec<ConnectionStatus>> {
         ask!(self, AdminRequest::ConnectionList, AdminReply::Connections(all) => all)

@@ -8,7 +8,7 @@ use baton_amqp::SenderSettleMode;
 use crate::get::Get;
 use crate::handle::{LinkHandle, Owner};
 use crate::state::Mode;
-use crate::{Delivery, Message, Result, Wait, consumer};
+use crate::{Delivery, Message, Result, Wait, consumer, filter};
 
 /// Small, because the messages may be large.
 const PREFETCH: u32 = 32;
@@ -22,10 +22,12 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub(crate) async fn open(owner: &Arc<Owner>, queue: &str) -> Result<Self> {
+    pub(crate) async fn open(owner: &Arc<Owner>, queue: &str, selector: &str) -> Result<Self> {
         let mut request = consumer::from_queue(queue);
         request.snd_settle_mode = SenderSettleMode::Settled;
-        request.source.get_or_insert_default().distribution_mode = Some("copy".into());
+        let source = request.source.get_or_insert_default();
+        source.distribution_mode = Some("copy".into());
+        filter::add_selector(source, selector);
         let key = owner.lock().add_receiver(request, Mode::Browse, PREFETCH);
         let link = LinkHandle::new(owner, key);
         Ok(Self { generation: link.opened().await?, link })

@@ -44,6 +44,8 @@ impl Reconnect {
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub client_id: String,
+    /// The application set it, so it can name subscriptions from one run to the next.
+    pub is_client_id_chosen: bool,
     pub connect_timeout: Duration,
     pub idle_timeout: Duration,
     pub reconnect: Reconnect,
@@ -63,6 +65,7 @@ impl ClientBuilder {
     pub(crate) fn new(url: &str) -> Self {
         let settings = Settings {
             client_id: default_client_id(),
+            is_client_id_chosen: false,
             connect_timeout: Duration::from_secs(10),
             idle_timeout: Duration::from_secs(5),
             reconnect: Reconnect::FOREVER,
@@ -72,9 +75,11 @@ impl ClientBuilder {
         Self { url: Url::parse(url), settings }
     }
 
-    /// The name that operators see. The default is `PROGRAM-HOST-PID`.
+    /// The name that operators see, and to which named [subscriptions](crate::Subscription)
+    /// belong. The default is `PROGRAM-HOST-PID`, which has none.
     pub fn client_id(mut self, id: impl Into<String>) -> Self {
         self.settings.client_id = id.into();
+        self.settings.is_client_id_chosen = true;
         self
     }
 

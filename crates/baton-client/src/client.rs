@@ -23,6 +23,7 @@ pub struct Client(pub(crate) Arc<Inner>);
 
 pub(crate) struct Inner {
     producers: Mutex<Cache<Producer>>,
+    publishers: Mutex<Cache<Producer>>,
     consumers: Mutex<Cache<Consumer>>,
     pub admin: tokio::sync::Mutex<Option<admin::Channel>>,
     /// The token queues on which this client has a worker.
@@ -44,6 +45,7 @@ impl Client {
     pub(crate) fn new(owner: Arc<Owner>) -> Self {
         Self(Arc::new(Inner {
             producers: Mutex::default(),
+            publishers: Mutex::default(),
             consumers: Mutex::default(),
             admin: tokio::sync::Mutex::default(),
             token_queues: Mutex::default(),
@@ -58,6 +60,11 @@ impl Client {
         self.cached_producer(queue).put(message).await
     }
 
+    /// Publishes a message, and waits until every subscription that matches has it.
+    pub async fn publish(&self, topic: &str, message: impl Into<Message>) -> Result<()> {
+        self.cached_publisher(topic).put(message).await
+    }
+
     /// Takes and acknowledges the next message, or gives `None` if none comes within `wait`.
     ///
     /// To keep the message safe until it is processed, use a [`Consumer`] or a [`UnitOfWork`].
@@ -68,13 +75,24 @@ impl Client {
 
     /// Opens a queue for reading without consuming.
     pub async fn browse(&self, queue: &str) -> Result<Browser> {
-        Browser::open(self.owner(), queue).await
+        self.browse_matching(queue, "").await
+    }
+
+    /// [`browse`](Self::browse), showing only the messages that match a JMS selector.
+    pub async fn browse_matching(&self, queue: &str, selector: &str) -> Result<Browser> {
+        Browser::open(self.owner(), queue, selector).await
     }
 
     /// Opens a queue for output.
     pub async fn producer(&self, queue: &str) -> Result<Producer> {
         let producer = Producer::attach(self.owner(), queue);
         producer.link.opened().await.map(|_| producer)
+    }
+
+    /// Opens a topic for output: each put is a publication.
+    pub async fn publisher(&self, topic: &str) -> Result<Producer> {
+        let publisher = Producer::attach_to_topic(self.owner(), topic);
+        publisher.link.opened().await.map(|_| publisher)
     }
 
     /// Opens a queue for shared input, without prefetch.
@@ -156,6 +174,11 @@ impl Client {
 
     pub(crate) fn cached_producer(&self, queue: &str) -> Producer {
         self.0.producers.lock().get_or_open(queue, || Producer::attach(self.owner(), queue))
+    }
+
+    pub(crate) fn cached_publisher(&self, topic: &str) -> Producer {
+        let open = || Producer::attach_to_topic(self.owner(), topic);
+        self.0.publishers.lock().get_or_open(topic, open)
     }
 
     pub(crate) fn cached_consumer(&self, queue: &str) -> Consumer {

@@ -1,4 +1,4 @@
-//! A queue that is open for input.
+//! A queue or subscription that is open for input.
 
 use std::fmt;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use baton_model::wire::CAPABILITY_EXCLUSIVE;
 use crate::get::Get;
 use crate::handle::{LinkHandle, Owner};
 use crate::state::Mode;
-use crate::{Delivery, Result, Wait};
+use crate::{Delivery, Result, Wait, filter};
 
 /// How to open a [`Consumer`].
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,7 @@ pub struct ConsumerOptions {
     prefetch: u32,
     exclusive: bool,
     presettled: bool,
+    selector: String,
 }
 
 impl ConsumerOptions {
@@ -46,9 +47,16 @@ impl ConsumerOptions {
         self.presettled = presettled;
         self
     }
+
+    /// Takes only messages that match this JMS selector. A mistake in it is refused with 2459.
+    pub fn selector(mut self, selector: impl Into<String>) -> Self {
+        self.selector = selector.into();
+        self
+    }
 }
 
-/// A queue that is open for input. Clones share it, and it closes when the last is dropped.
+/// A queue or subscription that is open for input. Clones share it, and it closes when the last is
+/// dropped.
 #[derive(Clone)]
 pub struct Consumer {
     pub(crate) link: Arc<LinkHandle>,
@@ -66,9 +74,11 @@ impl Consumer {
             false => (Mode::Acknowledged, SenderSettleMode::Unsettled),
         };
         request.snd_settle_mode = settle_mode;
+        let source = request.source.get_or_insert_default();
         if options.exclusive {
-            request.source.get_or_insert_default().capabilities.push(CAPABILITY_EXCLUSIVE.into());
+            source.capabilities.push(CAPABILITY_EXCLUSIVE.into());
         }
+        filter::add_selector(source, &options.selector);
         let key = owner.lock().add_receiver(request, mode, options.prefetch);
         Self { link: LinkHandle::new(owner, key) }
     }
@@ -95,13 +105,13 @@ impl Consumer {
         }
     }
 
-    /// The queue's address. A temporary queue has a new one after each reconnection.
+    /// The queue's address, or the topic. A temporary queue has a new one after each reconnection.
     pub fn address(&self) -> String {
         self.link.address()
     }
 
     /// Closes the consumer and its clones, and waits until its acknowledgements are durable.
-    /// Unanswered messages go back to the queue.
+    /// Unanswered messages go back to the queue. A durable subscription stays.
     pub async fn close(self) -> Result<()> {
         self.link.close().await
     }

@@ -274,7 +274,7 @@ impl Message {
         })
     }
 
-    fn edit(self, change: impl FnOnce(&mut Sections)) -> Self {
+    pub(crate) fn edit(self, change: impl FnOnce(&mut Sections)) -> Self {
         let mut sections = self.sections().clone();
         // Letting go of the other reference spares a copy.
         drop(self);

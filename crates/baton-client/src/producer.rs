@@ -1,4 +1,4 @@
-//! A queue that is open for output.
+//! A queue or topic that is open for output.
 
 use std::fmt;
 use std::pin::Pin;
@@ -13,7 +13,8 @@ use crate::handle::{LinkHandle, Owner};
 use crate::state::{Reply, State};
 use crate::{Error, Message, Result};
 
-/// A queue that is open for output. Clones share it, and it closes when the last is dropped.
+/// A queue or topic that is open for output. Clones share it, and it closes when the last is
+/// dropped.
 ///
 /// Messages reach the queue in the order of the calls. While the client is reconnecting, new ones
 /// wait for it. None is ever sent twice: a put whose confirmation is lost fails with 2549.
@@ -25,8 +26,16 @@ pub struct Producer {
 impl Producer {
     /// Starts to attach. A refusal reaches whoever then waits on the link.
     pub(crate) fn attach(owner: &Arc<Owner>, queue: &str) -> Self {
-        let target = Target { capabilities: vec!["queue".into()], ..Target::new(queue) };
-        let key = owner.lock().add_sender(Attach::sender("", target), queue);
+        Self::attach_to(owner, "queue", queue)
+    }
+
+    pub(crate) fn attach_to_topic(owner: &Arc<Owner>, topic: &str) -> Self {
+        Self::attach_to(owner, "topic", topic)
+    }
+
+    fn attach_to(owner: &Arc<Owner>, kind: &str, address: &str) -> Self {
+        let target = Target { capabilities: vec![kind.into()], ..Target::new(address) };
+        let key = owner.lock().add_sender(Attach::sender("", target), address);
         Self { link: LinkHandle::new(owner, key) }
     }
 
@@ -69,7 +78,7 @@ impl Producer {
         self.with_room(message.into(), |state, parts| state.put(key, parts, None)).await
     }
 
-    /// The queue's address.
+    /// The queue's address, or the topic.
     pub fn address(&self) -> String {
         self.link.address()
     }

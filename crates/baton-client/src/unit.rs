@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use crate::get::Get;
 use crate::handle::{LinkHandle, Owner};
-use crate::state::{Mode, Reply, UnitId};
+use crate::state::{DeliveryRef, Mode, Reply, UnitId};
 use crate::{Client, Confirmation, Consumer, Delivery, Error, Message, Producer, ReasonCode};
 use crate::{Result, Wait};
 
@@ -20,8 +20,10 @@ use crate::{Result, Wait};
 pub enum Destination<'a> {
     /// A queue, which stays open as after [`Client::put`].
     Queue(&'a str),
-    /// An open queue.
+    /// An open queue or topic.
     Producer(&'a Producer),
+    /// A topic.
+    Topic(&'a str),
 }
 
 /// Where a unit of work gets: a queue's name, or a `&Consumer` of the same client.
@@ -30,7 +32,7 @@ pub enum Destination<'a> {
 pub enum Origin<'a> {
     /// A queue, which stays open as after [`Client::get`].
     Queue(&'a str),
-    /// An open queue.
+    /// An open queue or subscription.
     Consumer(&'a Consumer),
 }
 
@@ -146,6 +148,12 @@ impl UnitOfWork {
         confirmation.await
     }
 
+    /// Publishes a message as [`put`](Self::put) puts one. It appears, at commit, in the
+    /// subscriptions that match now.
+    pub async fn publish(&self, topic: &str, message: impl Into<Message>) -> Result<()> {
+        self.put(Destination::Topic(topic), message).await
+    }
+
     /// Takes the next message as part of the unit, or gives `None` if none comes within `wait`.
     /// It is as safe to cancel as [`Consumer::get`].
     pub async fn get<'a>(
@@ -173,7 +181,7 @@ impl UnitOfWork {
     pub fn accept(&self, mut delivery: Delivery) -> Result<Message> {
         self.check_own(&delivery.unsettled.as_ref().ok_or_else(presettled)?.0)?;
         if let Some((link, unsettled)) = delivery.unsettled.take() {
-            link.owner.lock().accept_in_unit(self.id, link.key, unsettled)?;
+            self.accept_unsettled(&link, unsettled)?;
         }
         Ok(delivery.take_message())
     }
@@ -197,6 +205,10 @@ impl UnitOfWork {
         let _ = self.start_backout().await;
     }
 
+    pub(crate) fn accept_unsettled(&self, link: &LinkHandle, delivery: DeliveryRef) -> Result<()> {
+        link.owner.lock().accept_in_unit(self.id, link.key, delivery)
+    }
+
     pub(crate) fn start_backout(mut self) -> Commit {
         self.end(false)
     }
@@ -215,6 +227,7 @@ impl UnitOfWork {
         let producer = match to {
             Destination::Queue(queue) => Cow::Owned(self.client.cached_producer(queue)),
             Destination::Producer(producer) => Cow::Borrowed(producer),
+            Destination::Topic(topic) => Cow::Owned(self.client.cached_publisher(topic)),
         };
         self.check_own(&producer.link)?;
         self.check()?;

@@ -2,6 +2,26 @@
 
 use baton_client::Wait;
 use baton_model::units::parse_duration;
+use clap::Args;
+
+#[derive(Args)]
+pub struct Selection {
+    /// Only messages that match this JMS selector, such as "region = 'EU'"
+    #[arg(long, short, value_name = "SELECTOR", value_parser = parse_not_blank)]
+    selector: Option<String>,
+}
+
+impl Selection {
+    /// Empty if every message is wanted.
+    pub fn text(&self) -> &str {
+        self.selector.as_deref().unwrap_or_default()
+    }
+}
+
+/// An unset shell variable must not pass for a name, or for a selector that takes everything.
+pub fn parse_not_blank(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("it is empty") } else { Ok(text.to_owned()) }
+}
 
 pub fn parse_wait(text: &str) -> Result<Wait, String> {
     if text.eq_ignore_ascii_case("forever") {

@@ -33,7 +33,20 @@ impl Context {
         &self,
         action: impl AsyncFnOnce(&Client) -> Outcome<T>,
     ) -> Outcome<T> {
-        let client = self.builder().reconnect(Reconnect::OFF).connect().await?;
+        self.with_client_as(None, action).await
+    }
+
+    /// [`with_client`](Self::with_client), under a client id if one is given.
+    pub async fn with_client_as<T>(
+        &self,
+        client_id: Option<&str>,
+        action: impl AsyncFnOnce(&Client) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let mut builder = self.builder().reconnect(Reconnect::OFF);
+        if let Some(id) = client_id {
+            builder = builder.client_id(id);
+        }
+        let client = builder.connect().await?;
         let outcome = action(&client).await;
         // Each action has had its own answers, so a failure to close changes nothing.
         let _ = client.close().await;

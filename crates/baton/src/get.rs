@@ -2,17 +2,14 @@
 
 use std::path::PathBuf;
 
-use baton_client::{Client, Consumer, ConsumerOptions, Delivery, ReasonCode, Refusal, Wait};
+use baton_client::{Client, ConsumerOptions, ReasonCode, Refusal, Wait};
 use clap::Args;
 
-use crate::arguments::{parse_count, parse_wait};
+use crate::arguments::{Selection, parse_count, parse_wait};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::output::{Layout, Printer, counted};
-
-/// Messages are written, synced and acknowledged in batches of at most this size.
-const BATCH_MESSAGES: u32 = 256;
-const BATCH_BYTES: usize = 4 << 20;
+use crate::output::{Layout, Printer};
+use crate::take::{self, BATCH_MESSAGES};
 
 #[derive(Args)]
 #[command(after_help = "A message leaves its queue only once it is written out. \
@@ -22,6 +19,7 @@ With no message to get, the exit status is 1 and the reason 2033.
 Examples:
   baton get ORDERS --wait 10s
   baton get SCANS --output page.png
+  baton get ORDERS --selector \"region = 'EU'\"
   baton get ORDERS --all --json")]
 pub struct Get {
     /// The queue to take from
@@ -41,6 +39,8 @@ pub struct Get {
     /// Be the queue's only consumer, or fail with 2042
     #[arg(long)]
     exclusive: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 impl Get {
@@ -60,6 +60,7 @@ impl Get {
         outcome?;
         let cause = match self.wait {
             Some(Wait::For(time)) => format!("no message came within {time:?}"),
+            _ if !self.selection.text().is_empty() => "no message matches the selector".to_owned(),
             _ => "the queue has no message to get".to_owned(),
         };
         Err(Refusal::new(ReasonCode::NO_MSG_AVAILABLE, &self.queue, cause).into())
@@ -71,51 +72,13 @@ impl Get {
             true => (u64::MAX, BATCH_MESSAGES),
             false => (self.count.unwrap_or(1), 0),
         };
-        let options = ConsumerOptions::new().exclusive(self.exclusive).prefetch(prefetch);
+        let options = ConsumerOptions::new()
+            .exclusive(self.exclusive)
+            .prefetch(prefetch)
+            .selector(self.selection.text());
         let consumer = client.consumer_with(&self.queue, options).await?;
-        let mut taken = 0;
-        while taken < limit {
-            let mut batch = Vec::new();
-            let filled = self.fill(&mut batch, &consumer, limit - taken).await;
-            if batch.is_empty() {
-                filled?;
-                break;
-            }
-            let written = batch.iter().try_for_each(|delivery| printer.write(delivery));
-            if let Err(failure) = written.and_then(|()| printer.make_safe()) {
-                batch.into_iter().for_each(Delivery::release);
-                let taken = counted(taken, "message");
-                return Err(failure.noting(format_args!("Took {taken}; the rest stay queued.")));
-            }
-            taken += batch.len() as u64;
-            batch.into_iter().for_each(|delivery| drop(delivery.ack()));
-            filled.map_err(unconfirmed)?;
-        }
-        consumer.close().await.map_err(unconfirmed)
+        take::print(consumer, limit, self.wait.unwrap_or(Wait::No), printer).await
     }
-
-    /// Waits for one message, then adds those that are there already.
-    async fn fill(
-        &self,
-        batch: &mut Vec<Delivery>,
-        consumer: &Consumer,
-        wanted: u64,
-    ) -> baton_client::Result<()> {
-        let (mut wait, mut bytes) = (self.wait.unwrap_or(Wait::No), 0);
-        while (batch.len() as u64) < wanted.min(BATCH_MESSAGES.into())
-            && bytes < BATCH_BYTES
-            && let Some(delivery) = consumer.get(wait).await?
-        {
-            bytes += delivery.as_bytes().map_or(0, <[u8]>::len);
-            batch.push(delivery);
-            wait = Wait::No;
-        }
-        Ok(())
-    }
-}
-
-fn unconfirmed(error: baton_client::Error) -> Failure {
-    Failure::from(error).noting("The last messages written may be delivered again.")
 }
 
 #[derive(Args)]
@@ -130,13 +93,15 @@ pub struct Browse {
     /// Show only the first N messages
     #[arg(long, short = 'n', value_name = "N", value_parser = parse_count)]
     count: Option<u64>,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 impl Browse {
     pub async fn run(self, context: &Context) -> Outcome {
         let layout = if context.json { Layout::JsonArray } else { Layout::Lines };
         let shown = context.with_client(async |client| {
-            let mut browser = client.browse(&self.queue).await?;
+            let mut browser = client.browse_matching(&self.queue, self.selection.text()).await?;
             let mut printer = Printer::new(layout, None);
             for _ in 0..self.count.unwrap_or(u64::MAX) {
                 let Some(message) = browser.next().await? else { break };

@@ -10,13 +10,19 @@ mod explain;
 mod failure;
 mod get;
 mod manager;
+mod moving;
 mod output;
 mod process_group;
 mod put;
 mod queue;
+mod request;
 mod serve;
 mod signals;
+mod subscribe;
+mod subscription;
+mod take;
 mod token;
+mod topic;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -59,9 +65,23 @@ enum Command {
     Browse(get::Browse),
     /// Handle messages as they come, each in a unit of work
     Consume(consume::Consume),
+    /// Publish messages to a topic
+    Publish(put::Publish),
+    /// Print what is published to a topic
+    Subscribe(subscribe::Subscribe),
+    /// Put a request on a queue, and print its reply
+    Request(request::Request),
+    /// Move messages from one queue to another: all or none
+    Move(moving::Move),
     /// Create, change, list and delete queues
     #[command(subcommand)]
     Queue(queue::Queue),
+    /// Create, list and delete topics
+    #[command(subcommand)]
+    Topic(topic::Topic),
+    /// List and delete subscriptions
+    #[command(subcommand)]
+    Subscription(subscription::Subscription),
     /// Set up and control workers that take turns with a token
     #[command(subcommand, after_help = token::EXAMPLES)]
     Token(token::Token),
@@ -96,7 +116,13 @@ fn main() -> ExitCode {
         Command::Get(get) => block_on(get.run(&context)),
         Command::Browse(browse) => block_on(browse.run(&context)),
         Command::Consume(consume) => block_on(consume.run(&context)),
+        Command::Publish(publish) => block_on(publish.run(&context)),
+        Command::Subscribe(subscribe) => block_on(subscribe.run(&context)),
+        Command::Request(request) => block_on(request.run(&context)),
+        Command::Move(moving) => block_on(moving.run(&context)),
         Command::Queue(queue) => block_on(queue.run(&context)),
+        Command::Topic(topic) => block_on(topic.run(&context)),
+        Command::Subscription(subscription) => block_on(subscription.run(&context)),
         Command::Token(token) => block_on(token.run(&context)),
         Command::Connection(connection) => block_on(connection.run(&context)),
         Command::Status => block_on(manager::status(&context)),

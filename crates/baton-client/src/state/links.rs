@@ -1,6 +1,6 @@
 //! The life of a link, which outlasts any one connection.
 
-use baton_amqp::{Attach, LinkId};
+use baton_amqp::{Attach, ExpiryPolicy, LinkId};
 
 use super::State;
 use crate::error::stated_code;
@@ -54,6 +54,12 @@ impl Link {
     pub(super) fn is_temporary(&self) -> bool {
         self.request.source.as_ref().is_some_and(|source| source.dynamic)
     }
+
+    /// Closing such a link would delete its subscription, so it is only ever detached.
+    fn is_durable(&self) -> bool {
+        let source = self.request.source.as_ref();
+        source.is_some_and(|source| source.expiry_policy == ExpiryPolicy::Never)
+    }
 }
 
 impl State {
@@ -98,8 +104,11 @@ impl State {
             return;
         }
         let mut request = link.request.clone();
-        let serial = self.serial();
-        request.name = format!("{}-{serial}", self.client_id);
+        // A subscription's link comes with the name by which the broker finds it.
+        if request.name.is_empty() {
+            let serial = self.serial();
+            request.name = format!("{}-{serial}", self.client_id);
+        }
         let Some(wire) = &mut self.wire else { return };
         match wire.amqp.attach(wire.session, request) {
             Ok(id) => {
@@ -152,7 +161,7 @@ impl State {
     /// Detaches a closing link, unless it still has messages to send or to have confirmed.
     pub(super) fn advance_link_close(&mut self, key: Key) {
         let Some(link) = self.find_link(key).filter(|link| link.closing) else { return };
-        let phase = link.phase;
+        let (phase, is_durable) = (link.phase, link.is_durable());
         if self.senders.get(&key).is_some_and(|sender| !sender.is_idle()) {
             return;
         }
@@ -163,7 +172,7 @@ impl State {
                     let closed = Error::handle_closed(&receiver.link.address);
                     receiver.interrupt(&closed, |_| true);
                 }
-                wire.amqp.detach(id, true, None);
+                wire.amqp.detach(id, !is_durable, None);
                 self.link(key).phase = Phase::Detaching;
                 self.flush.now();
             }

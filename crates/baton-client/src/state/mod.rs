@@ -126,7 +126,8 @@ impl State {
         self.watchers.drain(..).for_each(Waker::wake);
     }
 
-    fn serial(&mut self) -> u64 {
+    /// A number that this client has not used before.
+    pub fn serial(&mut self) -> u64 {
         self.next_serial += 1;
         self.next_serial
     }

@@ -11,7 +11,7 @@ use baton_client::{Client, Error, ErrorKind, ReasonCode, Wait};
 use clap::Args;
 use tokio::sync::watch;
 
-use crate::arguments::{parse_count, parse_wait};
+use crate::arguments::{Selection, parse_count, parse_wait};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::signals::Signals;
@@ -34,8 +34,10 @@ pub struct Consume {
     /// The queue to take from
     queue: String,
     /// Hold a token from this queue for each message, so that workers take turns in strict order
-    #[arg(long, value_name = "TOKEN.Q")]
+    #[arg(long, value_name = "TOKEN.Q", conflicts_with = "selector")]
     token: Option<String>,
+    #[command(flatten)]
+    selection: Selection,
     /// Run this with `sh -c` for each message, instead of printing the body
     #[arg(long, value_name = "COMMAND")]
     exec: Option<OsString>,

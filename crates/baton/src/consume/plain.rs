@@ -1,6 +1,6 @@
 //! Consuming without a token.
 
-use baton_client::{Client, CommitOutcome};
+use baton_client::{Client, CommitOutcome, ConsumerOptions};
 
 use super::handler::{Handler, log_backout, log_doubt, pause_after};
 use super::{Consume, Shutdown, persist};
@@ -12,7 +12,9 @@ pub async fn work(
     handler: &mut Handler,
     shutdown: &Shutdown,
 ) -> Outcome {
-    let opening = persist(client, async || client.consumer(&options.queue).await);
+    let reading = ConsumerOptions::new().selector(options.selection.text());
+    let opening =
+        persist(client, async || client.consumer_with(&options.queue, reading.clone()).await);
     let Some(consumer) = shutdown.or(opening).await.transpose()? else { return Ok(()) };
     let mut committed = 0;
     let mut failures_in_a_row = 0_u32;

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Cursor, Read};
 
 use baton_model::limits::MAX_MESSAGE_LENGTH;
 
-use super::within_limit;
+use super::input::within_limit;
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 

@@ -1,4 +1,4 @@
-//! What every message of one `put` has in common.
+//! What every message of one command has in common.
 
 use std::time::Duration;
 
@@ -21,6 +21,9 @@ pub struct Template {
     /// Expire after this long, such as 30s or 2h
     #[arg(long, visible_alias = "expiry", value_name = "TIME", value_parser = parse_ttl)]
     ttl: Option<Duration>,
+    /// Keep the messages from consumers for this long, such as 30s or 2h
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    delay: Option<Duration>,
     /// Set a property; TYPE is string (the default), int, long, double or bool
     #[arg(long = "property", short, value_name = "KEY[:TYPE]=VALUE")]
     #[arg(value_parser = parse_property)]
@@ -31,9 +34,6 @@ pub struct Template {
     /// Set the correlation id
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
-    /// Name the queue for replies
-    #[arg(long, value_name = "QUEUE")]
-    reply_to: Option<String>,
 }
 
 impl Template {
@@ -49,14 +49,14 @@ impl Template {
         if let Some(time) = self.ttl {
             message = message.with_time_to_live(time);
         }
+        if let Some(time) = self.delay {
+            message = message.with_delay(time);
+        }
         if let Some(id) = &self.message_id {
             message = message.with_message_id(id.as_str());
         }
         if let Some(id) = &self.correlation_id {
             message = message.with_correlation_id(id.as_str());
-        }
-        if let Some(queue) = &self.reply_to {
-            message = message.with_reply_to(queue);
         }
         for (name, value) in &self.properties {
             message = message.with_property(name, value.clone());

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use baton_client::admin::QueueStatus;
 use baton_client::token::{self, Event, HandlerError, Summary, Work, Worker, WorkerState};
-use baton_client::{Client, Message, Result};
+use baton_client::{Client, Consumer, Message, Result, Wait};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 
@@ -73,6 +73,15 @@ pub async fn messages(client: &Client, queue: &str) -> Vec<Message> {
 
 pub async fn contents(client: &Client, queue: &str) -> Vec<String> {
     messages(client, queue).await.iter().map(text).collect()
+}
+
+/// Acknowledges whatever the consumer can get now.
+pub async fn take_all(consumer: &Consumer) -> Vec<String> {
+    let mut texts = Vec::new();
+    while let Some(delivery) = soon(consumer.get(Wait::No)).await.unwrap() {
+        texts.push(text(&delivery.ack()));
+    }
+    texts
 }
 
 pub async fn show(client: &Client, queue: &str) -> QueueStatus {

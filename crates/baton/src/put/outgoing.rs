@@ -1,0 +1,103 @@
+//! The messages that `put` and `publish` are asked to send.
+
+use std::ffi::OsString;
+use std::io::{self, BufReader};
+use std::os::unix::ffi::OsStringExt;
+
+use baton_client::{Client, Message, Producer};
+use clap::Args;
+use tokio::sync::mpsc;
+
+use super::lines::Lines;
+use super::{Input, Template, read_whole, sender};
+use crate::arguments::parse_count;
+use crate::context::Context;
+use crate::failure::Outcome;
+
+type Bodies = Box<dyn Iterator<Item = io::Result<Vec<u8>>> + Send>;
+
+#[derive(Args)]
+pub struct Outgoing {
+    /// A message each; with none, standard input is read
+    #[arg(value_name = "MESSAGE", allow_negative_numbers = true)]
+    #[arg(conflicts_with_all = ["file", "lines"])]
+    messages: Vec<OsString>,
+    #[command(flatten)]
+    input: Input,
+    /// Put each line that is not empty as a message, without its line ending
+    #[arg(long, short)]
+    lines: bool,
+    /// Put empty lines too
+    #[arg(long, requires = "lines")]
+    keep_empty: bool,
+    /// Put each message this many times
+    #[arg(long, short = 'n', value_name = "N", default_value_t = 1, value_parser = parse_count)]
+    count: u64,
+    /// Put everything in one unit of work: all or nothing
+    #[arg(long, visible_alias = "syncpoint")]
+    atomic: bool,
+    #[command(flatten)]
+    template: Template,
+    /// Name the queue for replies
+    #[arg(long, value_name = "QUEUE", help_heading = "Message options")]
+    reply_to: Option<String>,
+}
+
+impl Outgoing {
+    /// Sends them all to the producer that `open` gives, and tells how many.
+    pub async fn send(
+        self,
+        context: &Context,
+        open: impl AsyncFnOnce(&Client) -> baton_client::Result<Producer>,
+    ) -> Outcome<u64> {
+        let (bodies, atomic) = (self.bodies()?, self.atomic);
+        let sent = context.with_client(async |client| {
+            let producer = open(client).await?;
+            let messages = self.read_ahead(bodies);
+            match atomic {
+                true => sender::put_atomically(client, &producer, messages).await,
+                false => sender::put_in_order(client, &producer, messages).await,
+            }
+        });
+        sent.await
+    }
+
+    fn bodies(&self) -> Outcome<Bodies> {
+        if !self.messages.is_empty() {
+            return Ok(Box::new(self.messages.clone().into_iter().map(|text| Ok(text.into_vec()))));
+        }
+        let input = self.input.open()?;
+        if !self.lines {
+            return Ok(Box::new(std::iter::once_with(|| read_whole(input))));
+        }
+        let keep_empty = self.keep_empty;
+        let lines = Lines::new(BufReader::with_capacity(64 << 10, input), self.template.binary);
+        Ok(Box::new(
+            lines.filter(move |line| keep_empty || !line.as_ref().is_ok_and(Vec::is_empty)),
+        ))
+    }
+
+    fn message(&self, body: Vec<u8>) -> Message {
+        let message = self.template.message(body);
+        match &self.reply_to {
+            Some(queue) => message.with_reply_to(queue),
+            None => message,
+        }
+    }
+
+    /// Reads on a thread, so that a slow writer's lines are put as they come.
+    fn read_ahead(self, bodies: Bodies) -> mpsc::Receiver<Outcome<Message>> {
+        let (sender, receiver) = mpsc::channel(sender::BATCH_MESSAGES);
+        std::thread::spawn(move || {
+            for body in bodies {
+                let message = match body {
+                    Ok(body) => self.message(body),
+                    Err(error) => return sender.blocking_send(Err(self.input.failure(error))),
+                };
+                (0..self.count).try_for_each(|_| sender.blocking_send(Ok(message.clone())))?;
+            }
+            Ok(())
+        });
+        receiver
+    }
+}

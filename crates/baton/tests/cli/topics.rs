@@ -1,0 +1,93 @@
+//! `baton publish`, `subscribe`, `topic` and `subscription`.
+
+use serde_json::{Value, json};
+
+use crate::run::{Run, assert_has, numbers};
+use crate::support::{Broker, wait_until};
+
+const AUDIT: &str = "subscribe news --durable audit --client-id books";
+
+fn await_consumers(broker: &Broker, count: u64) {
+    wait_until("they have subscribed", || {
+        let listed = broker.json("subscription list");
+        let consumers = listed.as_array().unwrap().iter().map(|one| one["consumers"].as_u64());
+        consumers.sum::<Option<u64>>() == Some(count)
+    });
+}
+
+#[test]
+fn subscribers_print_what_matches_as_it_comes() {
+    let broker = Broker::dev();
+    let all = broker.command("subscribe prices.>").start();
+    let dear = broker.command("subscribe prices.* --selector price>100 --count 1 --json").start();
+    await_consumers(&broker, 2);
+    assert_eq!(broker.ok("publish prices.tin a b"), "Published 2 messages to prices.tin.\n");
+    let report = broker.json("publish prices.gold c -p price:int=2410 --reply-to R");
+    assert_eq!(report, json!({ "topic": "prices.gold", "published": 1 }));
+    all.await_output("a\nb\nc\n");
+    let message: Value = serde_json::from_str(&dear.wait().ok()).unwrap();
+    assert_eq!((&message["body"], &message["reply_to"]), (&json!("c"), &json!("R")));
+    broker.run("publish prices.* x").fails(&["wildcard"]);
+}
+
+#[test]
+fn a_durable_subscription_collects_between_runs() {
+    let mut broker = Broker::dev();
+    assert_eq!(broker.ok(&format!("{AUDIT} --wait 0")), "");
+    broker.feed("publish news --lines --atomic", numbers(1000)).ok();
+    broker.ok("publish news later --delay 1h");
+    broker.kill_and_restart();
+    let first = broker.ok(&format!("{AUDIT} --count 3"));
+    assert_eq!(first, numbers(3));
+    assert_eq!(first + &broker.ok(&format!("{AUDIT} --wait 0")), numbers(1000));
+    assert_has(&broker.ok("subscription list"), &["news", "audit", "books", "durable"]);
+    assert_eq!(broker.json("subscription list")[0]["depth"], 1);
+
+    broker.run("subscription delete audit").fails(&["2428"]);
+    assert_eq!(broker.json("subscription delete audit --client-id books")["deleted"], true);
+    assert_eq!(broker.json("subscription list"), json!([]));
+}
+
+#[test]
+fn shared_subscribers_divide_the_messages() {
+    let broker = Broker::dev();
+    for (kind, left) in [("--shared", 0), ("--shared-durable", 1)] {
+        let words = format!("subscribe jobs {kind} pool --count 1");
+        let pair = [broker.command(&words).start(), broker.command(&words).start()];
+        await_consumers(&broker, 2);
+        broker.ok("publish jobs 1 2");
+        let mut printed = pair.map(|subscriber| subscriber.wait().ok());
+        printed.sort();
+        assert_eq!(printed.concat(), numbers(2));
+        assert_eq!(broker.json("subscription list").as_array().unwrap().len(), left);
+    }
+    broker.ok("subscription delete pool");
+}
+
+#[test]
+fn a_mistaken_subscription_is_explained() {
+    let broker = Broker::dev();
+    broker.run("subscribe news --durable audit").ends(2, &["--client-id"]);
+    broker.run(&format!("{AUDIT} --shared audit")).ends(2, &["--shared"]);
+    broker.run("subscribe news --selector a=").fails(&["2459"]);
+    let _first = broker.command(AUDIT).start();
+    await_consumers(&broker, 1);
+    broker.run(AUDIT).fails(&["2429"]);
+    broker.run("subscription delete audit --client-id books").fails(&["2429"]);
+}
+
+#[test]
+fn topics_are_created_listed_and_deleted() {
+    let broker = Broker::dev();
+    assert_eq!(broker.ok("topic create prices.>"), "Created topic prices.>.\n");
+    broker.run("topic create prices.>").fails(&["2100"]);
+    broker.ok(&format!("{AUDIT} --wait 0"));
+    let expected = json!([
+        { "name": "news", "defined": false, "subscriptions": 1 },
+        { "name": "prices.>", "defined": true, "subscriptions": 0 },
+    ]);
+    assert_eq!(broker.json("topic list"), expected);
+    assert_has(&broker.ok("topic list"), &["SUBSCRIPTIONS", "prices.>  yes"]);
+    assert_eq!(broker.json("topic delete prices.>")["deleted"], true);
+    broker.run("topic delete prices.>").fails(&["2085"]);
+}
