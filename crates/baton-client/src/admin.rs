@@ -158,7 +158,7 @@ impl Admin {
 
     /// Allows a topic, or with a wildcard all that it matches.
     pub async fn topic_create(&self, name: &str) -> Result<()> {
-        ask!(self, AdminRequest::TopicCreate { name: name.to_owned() }, AdminReply::Done => ())
+        ask!(self, AdminRequest::TopicCreate { name: name.to_owned(), attributes: Default::default() }, AdminReply::Topic(_) => ())
     }
 
     /// Deletes a topic. Refused with 2042 while it has subscriptions.

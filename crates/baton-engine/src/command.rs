@@ -1,6 +1,11 @@
 //! What a connection asks of the engine.
 
+use std::sync::Arc;
+
 use baton_model::admin::{AdminRequest, Peer};
+use baton_model::keys::Keys;
+use baton_model::message::Traits;
+use baton_model::report::ReportRequest;
 use baton_model::{Priority, ReasonCode, Refusal, Selector};
 use bytes::Bytes;
 
@@ -29,8 +34,8 @@ pub type Tag = u32;
 #[derive(Debug)]
 pub enum Command {
     /// Answered by `Connected`, or by `Disconnected` with a refusal. If `sole`, no other connection
-    /// may have the same client id.
-    Connect { peer: Peer, sole: bool },
+    /// may have the same client id. An earlier connection of the same user and `instance` ends.
+    Connect { peer: Peer, sole: bool, instance: Option<String> },
     /// Backs out the connection's units of work and returns its deliveries, in one step.
     /// Answered by `Disconnected`.
     Disconnect { lost: bool },
@@ -43,7 +48,13 @@ pub enum Command {
     /// Answered by `Confirmed`, unless it has no tag and succeeds.
     Put(Put),
     /// Fails a put for a reason of the caller's, dooming its unit of work as any refusal does.
-    RefusePut { link: LinkId, tag: Option<Tag>, unit: Option<UnitId>, refusal: Box<Refusal> },
+    RefusePut {
+        link: LinkId,
+        tag: Option<Tag>,
+        unit: Option<UnitId>,
+        unreported: bool,
+        refusal: Box<Refusal>,
+    },
     /// Drops the pieces of an unfinished put.
     AbortPut { link: LinkId },
     /// The consumer may be sent deliveries until it has had `limit`, a count that wraps.
@@ -68,8 +79,21 @@ pub enum Command {
     Declare { link: LinkId, tag: Tag },
     /// Answered by `Confirmed`.
     Discharge { link: LinkId, tag: Tag, unit: UnitId, commit: bool },
+    /// Names a unit, so that its client can ask about it. With a tag, answered by `Confirmed`.
+    NameUnit { link: LinkId, tag: Option<Tag>, unit: UnitId, name: Sequence },
+    /// Asks whether a unit committed, its commit having been sent `age` milliseconds ago. It never
+    /// can afterwards. Answered by `Confirmed`.
+    Resolve { link: LinkId, tag: Tag, name: Sequence, age: u64 },
     /// On an admin link. Answered by `AdminReply`.
     Admin { link: LinkId, tag: u64, request: Box<AdminRequest> },
+}
+
+/// A client's own name for a put or a unit of work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sequence {
+    pub session: u128,
+    /// From 1.
+    pub number: u64,
 }
 
 /// Work that came too late for its link or its unit.
@@ -128,6 +152,7 @@ pub enum Target {
     Relay,
     /// Takes admin requests, and relays their replies even while the queue manager quiesces.
     Admin,
+    /// Controls, names or asks about units of work.
     Coordinator,
 }
 
@@ -187,6 +212,25 @@ pub struct Put {
     /// At most one chunk's worth, and exactly that if there is `more`.
     pub bytes: Bytes,
     pub more: bool,
+    pub facts: Facts,
+}
+
+/// What the sections before a message's body say to the engine.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Facts {
+    pub keys: Keys,
+    pub traits: Traits,
+    /// Its refusal is counted and logged instead of answered.
+    pub unreported: bool,
+    pub requests: Option<Arc<Requests>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Requests {
+    pub dedup_id: Option<u128>,
+    /// Outside a unit of work, a put with a number that was stored before is only confirmed.
+    pub sequence: Option<Sequence>,
+    pub reports: Option<ReportRequest>,
 }
 
 /// What a consumer makes of a delivery.
@@ -199,6 +243,11 @@ pub enum Outcome {
     Abandoned,
     /// Back to its place, with its backout count raised.
     Failed,
+    /// Its consumer died. That is a failure only if it had nothing else; otherwise the message
+    /// comes under suspicion.
+    Lost {
+        alone: bool,
+    },
     /// Back to its place, and never to this consumer again.
     NotHere {
         failed: bool,

@@ -1,17 +1,20 @@
 //! A client's connection and its units of work.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use baton_model::admin::Peer;
 use baton_model::record::{BodyId, Place, QueueId, RecordNumber};
-use baton_model::{MessageInfo, Priority, Refusal, Timestamp};
+use baton_model::{MessageInfo, Priority, QueueAttributes, Refusal, Timestamp};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::{LinkId, Outcome, StoreId, Tag, UnitId};
+use crate::queue::Queue;
+use crate::{LinkId, Outcome, Sequence, StoreId, Tag, UnitId};
 
 pub struct Connection {
     pub peer: Peer,
+    pub instance: Option<String>,
     pub connected_at: Timestamp,
     pub links: BTreeSet<LinkId>,
     pub units: BTreeMap<UnitId, Unit>,
@@ -30,10 +33,11 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub fn new(peer: Peer, connected_at: Timestamp) -> Self {
+    pub fn new(peer: Peer, instance: Option<String>, connected_at: Timestamp) -> Self {
         let (links, units) = Default::default();
         Self {
             peer,
+            instance,
             connected_at,
             links,
             units,
@@ -48,13 +52,23 @@ impl Connection {
 }
 
 /// One of the queues that a message goes to.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Route {
     pub queue: QueueId,
     /// Where it goes if it is stored at all.
     pub store: StoreId,
     /// The message does not mind if this queue has gone.
     pub is_subscription: bool,
+    /// It came by a topic or a bridge, and so leads to no reports.
+    pub is_copy: bool,
+    /// The attributes of the topic that it was published on, unless they are all the defaults.
+    pub topic: Option<Arc<QueueAttributes>>,
+}
+
+impl Route {
+    pub fn rules<'a>(&'a self, queue: &'a Queue) -> &'a QueueAttributes {
+        self.topic.as_deref().unwrap_or(&queue.attributes)
+    }
 }
 
 pub type Routes = SmallVec<[Route; 1]>;
@@ -76,6 +90,7 @@ pub struct Arrival {
     pub priority: Priority,
     pub info: MessageInfo,
     pub body: Body,
+    pub dedup_id: Option<u128>,
 }
 
 /// A delivery whose outcome takes effect at commit.
@@ -89,6 +104,7 @@ pub struct Get {
 
 pub struct Unit {
     pub coordinator: LinkId,
+    pub name: Option<Sequence>,
     pub puts: Vec<Arrival>,
     pub gets: Vec<Get>,
     consumed: SmallVec<[(QueueId, u64); 2]>,
@@ -107,6 +123,7 @@ impl Unit {
     pub fn new(coordinator: LinkId) -> Self {
         Self {
             coordinator,
+            name: None,
             puts: Vec::new(),
             gets: Vec::new(),
             consumed: SmallVec::new(),

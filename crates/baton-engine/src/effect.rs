@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use baton_model::admin::AdminReply;
+use baton_model::attribute::NpsendCheck;
 use baton_model::load::Load;
 use baton_model::record::{Place, QueueId, Record};
 use baton_model::{DeadLetter, PageId, Priority, Refusal, Selector};
@@ -13,7 +14,7 @@ use crate::{ConnectionId, DeliveryId, LinkId, Tag, UnitId, WRITE_WINDOW_BYTES};
 /// Something to tell a client. By the time it is output, everything it reveals is durable.
 #[derive(Debug)]
 pub enum Effect {
-    Connected,
+    Connected(Box<Welcome>),
     /// `to` is absent for links that have no queue or topic of their own.
     Opened {
         link: LinkId,
@@ -34,6 +35,11 @@ pub enum Effect {
         tag: Option<Tag>,
         unit: Option<UnitId>,
         refusal: Option<Box<Refusal>>,
+    },
+    /// May come before `Opened`. A producer is `Free` until told otherwise.
+    Pace {
+        link: LinkId,
+        pace: Pace,
     },
     Declared {
         link: LinkId,
@@ -67,6 +73,14 @@ pub enum Effect {
     },
 }
 
+/// What a client is told about the queue manager.
+#[derive(Debug)]
+pub struct Welcome {
+    pub identity: String,
+    pub npsend_check: NpsendCheck,
+    pub outcome_retention: u64,
+}
+
 /// What a link turned out to be open on.
 #[derive(Debug)]
 pub struct Opened {
@@ -75,6 +89,56 @@ pub struct Opened {
     /// A subscription's own.
     pub selector: Option<Selector>,
     pub no_local: bool,
+    /// The link made it, and its client does not know the name yet.
+    pub is_new: bool,
+    pub prefetch: Option<u32>,
+}
+
+/// How much a producer may send ahead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    Free,
+    /// Little, so that it can be stopped near the limit of `flow_control`.
+    Limited,
+    Stopped,
+}
+
+/// What the queue manager changes in a message's properties as it delivers it.
+#[derive(Debug, Default)]
+pub struct Stamps {
+    pub fence: Option<u64>,
+    /// Without one, any that the producer claimed is removed.
+    pub sender: Option<String>,
+    pub dead_letter: Option<Arc<DeadLetter>>,
+    /// The expiry time that the producer wrote does not hold.
+    pub hides_expiry: bool,
+}
+
+/// Something for the log.
+#[derive(Debug)]
+pub enum Notice {
+    Warning(String),
+    Traced(Traced),
+}
+
+#[derive(Debug)]
+pub struct Traced {
+    pub event: TraceEvent,
+    pub destination: String,
+    /// The message's number among those of its priority.
+    pub sequence: u64,
+    pub connection: ConnectionId,
+    /// Its first chunk, if that is at hand.
+    pub head: Option<Bytes>,
+    pub with_body: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TraceEvent {
+    Arrived,
+    Bridged,
+    Delivered,
+    Consumed,
 }
 
 #[derive(Debug)]
@@ -85,7 +149,7 @@ pub struct Delivery {
     /// The milliseconds that are left.
     pub time_to_live: Option<u64>,
     pub delivery_count: u32,
-    pub dead_letter: Option<Arc<DeadLetter>>,
+    pub stamps: Option<Box<Stamps>>,
     /// The first chunk of the message's `size` bytes.
     pub head: Bytes,
     pub size: u32,
@@ -146,4 +210,5 @@ pub struct Output {
     pub effects: Vec<(ConnectionId, Effect)>,
     /// Indexed by [`StoreId`].
     pub stores: [StoreWork; 2],
+    pub notices: Vec<Notice>,
 }

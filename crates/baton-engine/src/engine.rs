@@ -1,31 +1,50 @@
 //! The engine's state and its entry points. The rules themselves are in `rules`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use baton_model::address;
+use baton_model::attribute::{ManagerAttributes, Settings, amend};
 use baton_model::load::{Loaded, Recovered, RecoveredQueue};
 use baton_model::position::PAGE_SLOTS;
 use baton_model::record::{Definition, ObjectKind, QueueId, Record, RecordNumber};
-use baton_model::selector::Operand;
-use baton_model::wire::DEAD_LETTER_QUEUE;
-use baton_model::{QueueAttributes, QueueName, ReasonCode, Refusal, Timestamp, TopicName};
+use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
+use baton_model::{QueueName, ReasonCode, Refusal, Timestamp, TopicName};
 use rustc_hash::FxHashMap;
 
+use crate::admin::Resumption;
 use crate::backlog::{PageKey, PageTable};
+use crate::bridges::{Bridge, Bridges};
 use crate::connection::Connection;
+use crate::fence::Fence;
 use crate::link::{Consumer, LinkKey, Producer};
 use crate::outbox::Outbox;
 use crate::queue::{Kind, Queue};
-use crate::rules::Phase;
-use crate::topics::{Subscription, Topic, Topics};
-use crate::{Command, ConnectionId, FieldReader, LoadTicket, Output, StoreId};
+use crate::rules::{Phase, PutAnswer};
+use crate::sessions::Sessions;
+use crate::topics::{Subscription, Topic, Topics, Tree};
+use crate::{Command, ConnectionId, Encoding, LoadTicket, Output, StoreId};
+
+/// Other objects are numbered from 1.
+const MANAGER: QueueId = QueueId(0);
+
+/// The queues that always exist, with their descriptions.
+const SYSTEM_QUEUES: [(&str, &str); 2] = [
+    (DEAD_LETTER_QUEUE, "Messages that could not be processed"),
+    (UNDELIVERED_QUEUE, "Undelivered messages that asked to be preserved"),
+];
 
 #[derive(Clone, Debug)]
 pub struct Config {
     /// The queue manager's name.
     pub name: String,
+    /// A random number, which a new queue manager keeps as its identity.
+    pub fresh_id: u64,
     /// An unknown queue or topic is created on first use.
     pub create_on_use: bool,
-    /// The most memory for messages and index pages. Pages with held messages may exceed it.
+    /// Clients must authenticate, and may be denied.
+    pub authorizes: bool,
+    /// The most memory for messages and index pages. Pages with held messages may exceed it, and
+    /// indexes of ids may take a quarter as much again.
     pub cache_bytes: usize,
     /// The most pages in memory, with the same exception.
     pub cache_pages: usize,
@@ -33,20 +52,21 @@ pub struct Config {
     pub page_fill: usize,
     /// How long a quiesce waits for units of work, in milliseconds.
     pub stop_timeout: u64,
-    /// How selectors see messages.
-    pub read_field: FieldReader,
+    pub encoding: Encoding,
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
             name: "QM1".to_owned(),
+            fresh_id: 0,
             create_on_use: false,
+            authorizes: true,
             cache_bytes: 64 << 20,
             cache_pages: usize::MAX,
             page_fill: PAGE_SLOTS,
             stop_timeout: 30_000,
-            read_field: |_, _| Operand::Null,
+            encoding: Encoding::default(),
         }
     }
 }
@@ -63,12 +83,20 @@ pub struct Engine {
     pub(crate) started_at: Timestamp,
     pub(crate) now: Timestamp,
     pub(crate) phase: Phase,
+    pub(crate) identity: String,
+    pub(crate) manager: ManagerAttributes,
 
     pub(crate) queues: FxHashMap<QueueId, Queue>,
     pub(crate) names: BTreeMap<QueueName, QueueId>,
+    /// The queues that are wildcard entries.
+    pub(crate) patterns: Tree<QueueId>,
     pub(crate) topics: Topics,
+    pub(crate) bridges: Bridges,
     /// By client id: how many connections have it, and whether one has it to itself.
     pub(crate) client_ids: BTreeMap<String, (usize, bool)>,
+    /// By user and instance.
+    pub(crate) instances: BTreeMap<(String, String), ConnectionId>,
+    pub(crate) sessions: Sessions,
     pub(crate) connections: FxHashMap<ConnectionId, Connection>,
     pub(crate) producers: FxHashMap<LinkKey, Producer>,
     pub(crate) consumers: FxHashMap<LinkKey, Consumer>,
@@ -76,6 +104,11 @@ pub struct Engine {
     pub(crate) dirty: Vec<QueueId>,
     /// Consumers that cannot take their next message, to be closed once their queue is served.
     pub(crate) oversized: Vec<(LinkKey, Refusal)>,
+    /// Ordered queues on which this command gave outcomes, and whether a turn ended.
+    pub(crate) answered: Vec<(QueueId, bool)>,
+    pub(crate) reviews: BTreeSet<(Timestamp, QueueId)>,
+    pub(crate) resumptions: Vec<Resumption>,
+    pub(crate) fence: Fence,
 
     pub(crate) pages: PageTable,
     /// The page that eviction looked at last.
@@ -84,6 +117,9 @@ pub struct Engine {
     pub(crate) inline_bytes: usize,
     pub(crate) full: [bool; 2],
     pub(crate) syncs: u64,
+    pub(crate) unreported_refusals: u64,
+    /// No further one is logged before this.
+    pub(crate) quiet_until: Timestamp,
     pub(crate) outbox: Outbox,
 
     pub(crate) last_object: u64,
@@ -95,61 +131,110 @@ impl Engine {
     /// Starts a new epoch on what the journal holds. Fails if a stored definition makes no sense
     /// to this release.
     pub fn new(config: Config, recovered: Recovered, now: Timestamp) -> Result<Self, Refusal> {
+        let manager = ManagerAttributes::default();
         let mut engine = Self {
-            config,
             epoch: recovered.epoch + 1,
             started_at: now,
             now,
             phase: Phase::Running,
+            sessions: Sessions::recovered(&recovered, manager.outcome_retention),
+            identity: String::new(),
+            manager,
             queues: FxHashMap::default(),
             names: BTreeMap::new(),
+            patterns: Tree::default(),
             topics: Topics::default(),
+            bridges: Bridges::default(),
+            instances: BTreeMap::new(),
             client_ids: BTreeMap::new(),
             connections: FxHashMap::default(),
             producers: FxHashMap::default(),
             consumers: FxHashMap::default(),
             dirty: Vec::new(),
             oversized: Vec::new(),
-            pages: PageTable::default(),
+            answered: Vec::new(),
+            reviews: BTreeSet::new(),
+            resumptions: Vec::new(),
+            fence: Fence::new(recovered.epoch + 1),
+            pages: PageTable::new(config.cache_bytes / 4),
             eviction_hand: None,
             inline_bytes: 0,
             full: [false; 2],
             syncs: 0,
+            unreported_refusals: 0,
+            quiet_until: 0,
             outbox: Outbox::default(),
             last_object: 0,
             last_serial: 0,
+            config,
         };
         engine.outbox.record(StoreId::Journal, Record::Epoch(engine.epoch));
         engine.outbox.output.stores[StoreId::Journal as usize].urgent = true;
         recovered.queues.iter().try_for_each(|stored| engine.recover(stored))?;
-        if !engine.names.contains_key(DEAD_LETTER_QUEUE) {
-            let mut attributes = QueueAttributes::default();
-            attributes.description = "Messages that could not be processed".to_owned();
-            engine.create_queue(QueueName::trusted(DEAD_LETTER_QUEUE), attributes);
+        if engine.identity.is_empty() {
+            engine.identity = format!("{:016x}", engine.config.fresh_id);
+            engine.write_manager();
         }
+        for (name, description) in SYSTEM_QUEUES {
+            if !engine.names.contains_key(name) {
+                let own = Settings::from([("description".to_owned(), description.to_owned())]);
+                engine.create_queue(QueueName::trusted(name), own, Kind::Local);
+            }
+        }
+        engine.refresh_from("");
         Ok(engine)
     }
 
     fn recover(&mut self, stored: &RecoveredQueue) -> Result<(), Refusal> {
         let Definition { kind, name, settings } = &stored.definition;
         self.last_object = self.last_object.max(stored.id.0);
-        let (attributes, kind) = match kind {
+        let own = |kind| amend((kind, name), &Settings::new(), settings);
+        let (own, kind) = match kind {
             ObjectKind::Topic => {
-                self.topics.define(stored.id, Topic { name: TopicName::new(name)?, creator: None });
+                let (name, own) = (TopicName::new(name)?, own(address::Kind::Topic)?);
+                self.topics.define(stored.id, Topic { name, own, creator: None });
                 return Ok(());
             }
-            ObjectKind::Queue => (QueueAttributes::default().with(name, settings)?, Kind::Local),
+            ObjectKind::Bridge => {
+                self.bridges.add(stored.id, Bridge::from_settings(name, settings)?);
+                return Ok(());
+            }
+            ObjectKind::Manager => {
+                self.identity.clone_from(name);
+                self.set_manager(ManagerAttributes::default().with(settings)?);
+                return Ok(());
+            }
+            ObjectKind::Queue => (own(address::Kind::Queue)?, Kind::Local),
+            ObjectKind::DynamicQueue => (Settings::new(), Kind::Dynamic { idle_until: 0 }),
             ObjectKind::Subscription => {
                 let unreadable =
                     || Refusal::new(ReasonCode::FORMAT_ERROR, name, "its settings are wrong");
                 let subscription = Subscription::from_settings(settings).ok_or_else(unreadable)?;
-                (QueueAttributes::default(), Kind::Subscription(Box::new(subscription)))
+                (Settings::new(), Kind::Subscription(Box::new(subscription)))
             }
         };
-        let queue = Queue::recovered(stored, attributes, kind, &mut self.pages);
+        let queue = Queue::recovered(stored, own, kind, &mut self.pages);
         self.register(queue);
-        self.touch(stored.id);
         Ok(())
+    }
+
+    pub(crate) fn set_manager(&mut self, attributes: ManagerAttributes) {
+        self.sessions.retention = attributes.outcome_retention;
+        self.manager = attributes;
+    }
+
+    /// It is stored under its identity.
+    pub(crate) fn write_manager(&mut self) {
+        self.write_object(
+            MANAGER,
+            ObjectKind::Manager,
+            self.identity.clone(),
+            self.manager.settings(),
+        );
+    }
+
+    fn set_time(&mut self, now: Timestamp) {
+        self.sessions.tick(now.saturating_sub(std::mem::replace(&mut self.now, now)));
     }
 
     pub fn epoch(&self) -> u64 {
@@ -157,10 +242,10 @@ impl Engine {
     }
 
     pub fn handle(&mut self, from: ConnectionId, command: Command, now: Timestamp) {
-        self.now = now;
+        self.set_time(now);
         let writes = self.outbox.writes;
         match command {
-            Command::Connect { peer, sole } => self.connect(from, peer, sole),
+            Command::Connect { peer, sole, instance } => self.connect(from, peer, sole, instance),
             Command::Disconnect { lost } => self.disconnect(from, lost),
             Command::OpenProducer { link, target } => self.open_producer((from, link), target),
             Command::OpenConsumer { link, node, options } => {
@@ -168,8 +253,9 @@ impl Engine {
             }
             Command::Close { link, for_good } => self.close_for_client((from, link), for_good),
             Command::Put(put) => self.put(from, put),
-            Command::RefusePut { link, tag, unit, refusal } => {
-                self.refuse_put((from, link), tag, unit, *refusal, false);
+            Command::RefusePut { link, tag, unit, unreported, refusal } => {
+                let answer = PutAnswer { key: (from, link), tag, unit, unreported };
+                self.refuse_put(answer, *refusal, false);
             }
             Command::AbortPut { link } => self.abort_put((from, link)),
             Command::Credit { link, limit, drain } => self.credit((from, link), limit, drain),
@@ -185,8 +271,15 @@ impl Engine {
             Command::Discharge { link, tag, unit, commit } => {
                 self.discharge((from, link), tag, unit, commit);
             }
+            Command::NameUnit { link, tag, unit, name } => {
+                self.name_unit((from, link), tag, unit, name)
+            }
+            Command::Resolve { link, tag, name, age } => {
+                self.resolve_unit((from, link), tag, name, age)
+            }
             Command::Admin { link, tag, request } => self.admin((from, link), tag, *request),
         }
+        self.note_answers(writes);
         if self.outbox.writes != writes
             && let Some(connection) = self.connections.get_mut(&from)
         {
@@ -212,8 +305,9 @@ impl Engine {
 
     /// Expires, dispatches and evicts as the inputs so far and the time require.
     pub fn step(&mut self, now: Timestamp) -> &mut Output {
-        self.now = now;
+        self.set_time(now);
         self.sweep();
+        self.run_reviews();
         self.dispatch();
         if self.advance_stop() {
             self.dispatch();
@@ -225,7 +319,8 @@ impl Engine {
 
     /// When to call [`Self::step`] if nothing else happens.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.next_sweep().into_iter().chain(self.stop_deadline()).min()
+        let review = self.reviews.first().map(|(at, _)| *at);
+        self.next_sweep().into_iter().chain(review).chain(self.stop_deadline()).min()
     }
 
     pub(crate) fn serial(&mut self) -> u64 {

@@ -5,23 +5,31 @@
 
 mod admin;
 mod backlog;
+mod bridges;
 mod command;
 mod connection;
+mod duplicates;
 mod effect;
 mod engine;
+mod fence;
 mod link;
 mod mark;
 mod outbox;
 mod queue;
 mod rules;
 mod selection;
+mod sessions;
 mod topics;
+mod turns;
 
 pub use command::{
-    Command, ConnectionId, ConsumerOptions, DeliveryId, LinkId, Lost, Node, Outcome, Put,
-    SubscriptionName, Tag, Target, UnitId,
+    Command, ConnectionId, ConsumerOptions, DeliveryId, Facts, LinkId, Lost, Node, Outcome, Put,
+    Requests, Sequence, SubscriptionName, Tag, Target, UnitId,
 };
-pub use effect::{Delivery, Effect, LoadTicket, Opened, Output, Rest, StoreId, StoreWork};
+pub use effect::{
+    Delivery, Effect, LoadTicket, Notice, Opened, Output, Pace, Rest, Stamps, StoreId, StoreWork,
+    TraceEvent, Traced, Welcome,
+};
 pub use engine::{Config, Engine};
 pub use link::{CONNECTION_WINDOW_BYTES, WRITE_WINDOW_BYTES};
-pub use selection::FieldReader;
+pub use selection::Encoding;

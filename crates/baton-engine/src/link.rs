@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use crate::connection::Routes;
 use crate::outbox::Outbox;
 use crate::selection::Cursor;
-use crate::{ConnectionId, ConsumerOptions, DeliveryId, Effect, LinkId, UnitId};
+use crate::sessions::Verdict;
+use crate::{ConnectionId, ConsumerOptions, DeliveryId, Effect, LinkId, Pace, UnitId};
 
 /// A consumer gets no more while deliveries of this weight are not reported written, so one that
 /// grants credit but does not read costs little memory. The caller may sit on less than half.
@@ -54,6 +55,9 @@ pub struct Producer {
     pub channel: Channel,
     pub destination: Destination,
     pub upload: Upload,
+    pub pace: Pace,
+    /// How many queues have stopped it.
+    pub stalls: u32,
 }
 
 /// How far a message that comes in chunks has got.
@@ -62,6 +66,8 @@ pub enum Upload {
     Staging(Box<Staging>),
     /// It was refused, and its remaining chunks are ignored.
     Refused,
+    /// It was sent before, so only its end matters.
+    Resent(Verdict),
 }
 
 impl Upload {
@@ -88,13 +94,30 @@ pub struct Unanswered {
     pub sent_at: Timestamp,
 }
 
+/// Whether a consumer must answer all that it has before it gets more, so that a message under
+/// suspicion is alone with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Solitude {
+    None,
+    Until(Timestamp),
+    Waived,
+}
+
 pub struct Consumer {
     pub channel: Channel,
     pub queue: QueueId,
+    /// The alias that it was opened by.
+    pub alias: Option<QueueId>,
     pub options: ConsumerOptions,
     /// Deliveries so far, and the count at which credit runs out. Both wrap.
     pub count: u32,
     pub limit: u32,
+    /// Its destination's `prefetch`, which binds it once it has asked for more than that.
+    prefetch: usize,
+    most_credit: u32,
+    /// It drained, so its application has taken all that it had: one more may pass that bound.
+    is_hungry: bool,
+    pub solitude: Solitude,
     pub unwritten: usize,
     /// It was passed over because its connection's window is full.
     pub throttled: bool,
@@ -106,6 +129,9 @@ pub struct Consumer {
     pub asked_afresh: bool,
     /// Set while it is in its queue's waiting line.
     pub waiting_since: Option<Timestamp>,
+    /// Orders the line. It joins with its old ticket if it left only to end a drain.
+    pub ticket: u64,
+    pub keeps_place: bool,
     /// Messages that it must not be given again.
     pub skip: BTreeSet<Position>,
     /// For a browser, and for a consumer that passes over some messages.
@@ -117,16 +143,24 @@ impl Consumer {
         Self {
             channel: Channel::new(key),
             queue,
-            cursor: (options.browse || options.selector.is_some()).then(Box::default),
+            alias: None,
+            cursor: (options.browse || options.selector.is_some())
+                .then(|| Box::new(Cursor::new(options.selector.as_ref()))),
             options,
             count: 0,
             limit: 0,
+            prefetch: usize::MAX,
+            most_credit: 0,
+            is_hungry: false,
+            solitude: Solitude::None,
             unwritten: 0,
             throttled: false,
             unanswered: FxHashMap::default(),
             in_units: 0,
             asked_afresh: false,
             waiting_since: None,
+            ticket: 0,
+            keeps_place: false,
             skip: BTreeSet::new(),
         }
     }
@@ -135,9 +169,29 @@ impl Consumer {
         self.limit.wrapping_sub(self.count).cast_signed().max(0).cast_unsigned()
     }
 
+    pub fn set_prefetch(&mut self, prefetch: Option<u32>) {
+        self.prefetch = prefetch.map_or(usize::MAX, |count| count.max(1) as usize);
+    }
+
+    pub fn grant(&mut self, limit: u32, drain: bool) {
+        let had_none = self.credit() == 0;
+        (self.limit, self.is_hungry) = (limit, drain);
+        self.asked_afresh |= had_none && self.credit() > 0;
+        self.most_credit = self.most_credit.max(self.credit());
+    }
+
+    pub fn count_delivery(&mut self, weight: usize) {
+        (self.count, self.is_hungry) = (self.count.wrapping_add(1), false);
+        self.unwritten += weight;
+    }
+
     /// It has credit, and will be able to use it without doing anything but read.
     pub fn wants_more(&self) -> bool {
-        self.credit() > 0 && self.unanswered.len() + self.skip.len() < MAX_OUTSTANDING
+        let is_bound = self.most_credit as usize > self.prefetch && !self.is_hungry;
+        self.credit() > 0
+            && self.unanswered.len() + self.skip.len() < MAX_OUTSTANDING
+            && !(is_bound && self.unanswered.len() >= self.prefetch)
+            && !matches!(self.solitude, Solitude::Until(_))
     }
 
     pub fn can_take(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use baton_model::load::Load;
-use baton_model::record::{Change, Content, Record, RecordNumber};
+use baton_model::record::{Change, Content, QueueId, Record, RecordNumber};
 
 use crate::effect::Purpose;
 use crate::{ConnectionId, Effect, LoadTicket, Output, StoreId};
@@ -11,10 +11,19 @@ use crate::{ConnectionId, Effect, LoadTicket, Output, StoreId};
 /// Successive commands share a record up to about this size. That only widens what is atomic.
 const SHARED_RECORD_BYTES: usize = 64 << 10;
 
+/// Something of which only the latest statement matters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    Counts(QueueId),
+    Session(u128),
+}
+
 #[derive(Default)]
 struct OpenRecord {
     changes: Vec<Change>,
     bytes: usize,
+    /// The latest such statement, and which change it is.
+    stated: Option<(Subject, usize)>,
 }
 
 #[derive(Default)]
@@ -56,6 +65,21 @@ impl Outbox {
         };
         open.changes.push(change);
         self.writes += u64::from(store == StoreId::Journal);
+    }
+
+    /// Adds to the journal's open record, if possible in place of an earlier change to `subject`.
+    pub fn restate(&mut self, subject: Subject, change: Change) {
+        let open = &mut self.open[StoreId::Journal as usize];
+        match open.stated {
+            Some((earlier, index)) if earlier == subject => {
+                open.changes[index] = change;
+                self.writes += 1;
+            }
+            _ => {
+                open.stated = Some((subject, open.changes.len()));
+                self.change(StoreId::Journal, change);
+            }
+        }
     }
 
     pub fn record(&mut self, store: StoreId, record: Record) {

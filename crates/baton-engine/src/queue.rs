@@ -1,19 +1,30 @@
-//! One local queue.
+//! One queue. Aliases, models and wildcard entries are queues that never hold a message.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
+use baton_model::attribute::{Order, OverflowPolicy, Settings, Trace};
+use baton_model::keys::GroupKey;
 use baton_model::load::RecoveredQueue;
+use baton_model::message::{NEVER, Traits};
 use baton_model::position::LANES;
-use baton_model::record::{QueueId, RecordNumber, Removed};
-use baton_model::{Position, QueueAttributes, QueueName, Timestamp};
+use baton_model::record::{Halt, QueueId, RecordNumber, Removed};
+use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
+use baton_model::{MessageInfo, Position, QueueAttributes, QueueName, Timestamp};
 
 use crate::backlog::{Backlog, Entry, PageTable};
+use crate::duplicates::SeenIds;
 use crate::link::LinkKey;
 use crate::mark::Mark;
 use crate::topics::Subscription;
+use crate::turns::Turns;
 
 pub enum Kind {
     Local,
+    /// A wildcard entry allowed it. It goes if it is still idle at this time.
+    Dynamic {
+        idle_until: Timestamp,
+    },
     /// It lives and dies with this link.
     Temporary(LinkKey),
     Subscription(Box<Subscription>),
@@ -22,7 +33,13 @@ pub enum Kind {
 pub struct Queue {
     pub id: QueueId,
     pub name: QueueName,
+    /// What its definition sets, and what that comes to with all that it inherits.
+    pub own: Settings,
     pub attributes: QueueAttributes,
+    /// For a subscription, the attributes of the topic of its latest message.
+    pub topic: Option<Arc<QueueAttributes>>,
+    /// The bridges that copy from it.
+    pub bridges: Vec<QueueId>,
     pub kind: Kind,
     /// The record of its latest definition.
     pub defined_after: RecordNumber,
@@ -33,11 +50,23 @@ pub struct Queue {
     pub flagged: BTreeSet<Position>,
     /// The record that its latest delivery waits for, and so must the next.
     pub barrier: RecordNumber,
+    /// Failed messages that stay held until their redelivery delay is over.
+    pub resting: BTreeSet<(Timestamp, Position)>,
+    /// No lane's first message was put before this.
+    pub oldest: [Timestamp; LANES],
+    pub turns: Option<Box<Turns>>,
+    pub halts: BTreeMap<GroupKey, Halt>,
+    pub seen_ids: SeenIds,
+    pub review_at: Timestamp,
+    /// No further stuck holder is logged before this.
+    pub quiet_until: Timestamp,
 
     /// Open for input, oldest first.
     pub consumers: Vec<LinkKey>,
     pub browsers: Vec<LinkKey>,
     pub producers: Vec<LinkKey>,
+    /// Producers that `flow_control` has stopped.
+    pub stalled: Vec<LinkKey>,
     /// Consumers that could take a message now, longest-waiting first.
     pub waiting: VecDeque<LinkKey>,
     /// Consumers and browsers that are owed the answer to a drain.
@@ -51,17 +80,22 @@ pub struct Queue {
     pub dirty: bool,
 
     pub uncommitted_puts: u64,
+    pub uncommitted_bytes: u64,
     pub enqueued: u64,
     pub dequeued: u64,
     pub removed: Removed,
 }
 
 impl Queue {
-    pub fn new(id: QueueId, name: QueueName, attributes: QueueAttributes, kind: Kind) -> Self {
+    /// It inherits nothing until it is refreshed.
+    pub fn new(id: QueueId, name: QueueName, own: Settings, kind: Kind) -> Self {
         Self {
             id,
             name,
-            attributes,
+            attributes: QueueAttributes::resolve(&own, &[]),
+            own,
+            topic: None,
+            bridges: Vec::new(),
             kind,
             defined_after: 0,
             backlog: Backlog::new(id, &[], &mut PageTable::default()),
@@ -69,9 +103,17 @@ impl Queue {
             marks: [Mark::default(); LANES],
             flagged: BTreeSet::new(),
             barrier: 0,
+            resting: BTreeSet::new(),
+            oldest: [0; LANES],
+            turns: None,
+            halts: BTreeMap::new(),
+            seen_ids: SeenIds::default(),
+            review_at: NEVER,
+            quiet_until: 0,
             consumers: Vec::new(),
             browsers: Vec::new(),
             producers: Vec::new(),
+            stalled: Vec::new(),
             waiting: VecDeque::new(),
             draining: Vec::new(),
             active: None,
@@ -79,6 +121,7 @@ impl Queue {
             choosy: Vec::new(),
             dirty: false,
             uncommitted_puts: 0,
+            uncommitted_bytes: 0,
             enqueued: 0,
             dequeued: 0,
             removed: Removed::default(),
@@ -87,7 +130,7 @@ impl Queue {
 
     pub fn recovered(
         stored: &RecoveredQueue,
-        attributes: QueueAttributes,
+        own: Settings,
         kind: Kind,
         table: &mut PageTable,
     ) -> Self {
@@ -97,7 +140,9 @@ impl Queue {
             next_sequence: stored.next_sequence,
             marks: std::array::from_fn(mark),
             removed: stored.removed,
-            ..Self::new(stored.id, QueueName::trusted(&stored.definition.name), attributes, kind)
+            halts: stored.halts.clone(),
+            seen_ids: SeenIds::recovered(&stored.seen_ids),
+            ..Self::new(stored.id, QueueName::trusted(&stored.definition.name), own, kind)
         }
     }
 
@@ -121,7 +166,7 @@ impl Queue {
 
     /// Whether it, and its persistent messages, survive a restart.
     pub fn is_stored(&self) -> bool {
-        matches!(self.kind, Kind::Local)
+        matches!(self.kind, Kind::Local | Kind::Dynamic { .. })
             || self.subscription().is_some_and(Subscription::is_durable)
     }
 
@@ -134,10 +179,51 @@ impl Queue {
         }
     }
 
-    /// Whether `max_depth` leaves no room, given that `leaving` messages go in the same commit.
-    pub fn is_full(&self, leaving: u64) -> bool {
-        let limit = self.attributes.max_depth;
-        limit > 0 && self.backlog.depth + self.uncommitted_puts >= limit.saturating_add(leaving)
+    pub fn is_system(&self) -> bool {
+        matches!(self.name.as_str(), DEAD_LETTER_QUEUE | UNDELIVERED_QUEUE)
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        QueueName::is_pattern(self.name.as_str())
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.attributes.order != Order::Priority
+    }
+
+    /// Whether groups must be kept with their consumers, there being several that take messages.
+    pub fn has_affinity(&self) -> bool {
+        let is_shared = self.subscription().is_none_or(|subscription| subscription.shared);
+        self.attributes.group_affinity && !self.attributes.exclusive && is_shared
+    }
+
+    /// The messages that consumers, or their units of work, hold.
+    pub fn held(&self) -> u64 {
+        self.backlog.held - self.resting.len() as u64
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.backlog.depth + self.uncommitted_puts == 0 && self.links().next().is_none()
+    }
+
+    /// The attributes that bound its backlog.
+    pub fn limits(&self) -> &QueueAttributes {
+        self.topic.as_deref().unwrap_or(&self.attributes)
+    }
+
+    /// Whether a dead letter or a report may be put here. Neither is refused for its length, since
+    /// the alternative is worse.
+    pub fn takes_strays(&self) -> bool {
+        let rules = &self.attributes;
+        let is_full = (1..=self.backlog.depth + self.uncommitted_puts).contains(&rules.max_depth)
+            || (1..=self.backlog.bytes + self.uncommitted_bytes).contains(&rules.max_bytes);
+        rules.put
+            && !rules.token
+            && (!is_full || rules.overflow_policy == OverflowPolicy::DiscardOld)
+    }
+
+    pub fn traces(&self, info: &MessageInfo) -> bool {
+        info.traits.has(Traits::TRACE) || self.attributes.trace != Trace::Off
     }
 
     pub fn has_expired(&self, entry: &Entry, now: Timestamp) -> bool {
@@ -151,10 +237,14 @@ impl Queue {
     }
 
     pub fn forget_link(&mut self, key: LinkKey) {
+        if self.consumers.contains(&key) {
+            self.turns.iter_mut().for_each(|turns| turns.forget(key));
+        }
         for links in [
             &mut self.consumers,
             &mut self.browsers,
             &mut self.producers,
+            &mut self.stalled,
             &mut self.draining,
             &mut self.choosy,
         ] {

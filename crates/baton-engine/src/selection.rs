@@ -2,14 +2,33 @@
 
 use std::collections::BTreeSet;
 
+use baton_model::keys::IdKey;
+use baton_model::message::Traits;
 use baton_model::position::{DELAYED_LANE, LANES};
+use baton_model::report::Report;
 use baton_model::selector::{Field, Operand};
 use baton_model::{MessageInfo, Position, Priority, Selector, wire};
+use bytes::Bytes;
 
 use crate::backlog::{Backlog, Next};
 
-/// Reads a field from a message's stored bytes. The engine itself knows no encoding.
-pub type FieldReader = for<'a> fn(&'a [u8], &Field) -> Operand<'a>;
+/// All that the engine needs done with a message's first chunk. It knows no encoding itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Encoding {
+    pub read_field: for<'a> fn(&'a [u8], &Field) -> Operand<'a>,
+    /// Makes the original's first chunk into the report's. Only with full data do others follow.
+    pub render_report: fn(&[u8], &Report) -> Bytes,
+}
+
+/// Messages have no fields, and a report is a copy.
+impl Default for Encoding {
+    fn default() -> Self {
+        Self {
+            read_field: |_, _| Operand::Null,
+            render_report: |head, _| Bytes::copy_from_slice(head),
+        }
+    }
+}
 
 /// A message as a consumer would be given it now.
 pub struct Candidate<'a> {
@@ -19,7 +38,11 @@ pub struct Candidate<'a> {
 }
 
 impl Candidate<'_> {
-    pub fn passes(&self, selector: Option<&Selector>, read: FieldReader) -> bool {
+    pub fn passes(&self, selector: Option<&Selector>, encoding: &Encoding) -> bool {
+        let Some(selector) = selector else { return true };
+        let rendered = self.info.report().map(|it| (encoding.render_report)(self.head, it));
+        let read =
+            |field: &Field| (encoding.read_field)(rendered.as_deref().unwrap_or(self.head), field);
         let count = self.info.attempts.delivery_count();
         let field = |field: &Field| match (field, &self.info.dead_letter) {
             (Field::Priority, _) => Operand::Exact(self.priority.get().into()),
@@ -29,15 +52,21 @@ impl Candidate<'_> {
                 if self.info.durable { "PERSISTENT" } else { "NON_PERSISTENT" }.into(),
             ),
             (Field::Expiration, Some(_)) => Operand::Exact(0),
+            (Field::Expiration, _) if self.info.traits.has(Traits::IMPOSED_EXPIRY) => {
+                Operand::Exact(0)
+            }
+            (Field::Property(name), _) if &**name == wire::SENDER => {
+                self.info.sender().map_or(Operand::Null, |user| Operand::Text(user.into()))
+            }
             (Field::Property(name), Some(why)) => match &**name {
                 wire::DLQ_REASON => Operand::Text(why.reason.to_string().into()),
                 wire::DLQ_SOURCE => Operand::Text(why.source.as_str().into()),
                 wire::DLQ_DETAIL => Operand::Text(why.detail.as_str().into()),
-                _ => read(self.head, field),
+                _ => read(field),
             },
-            _ => read(self.head, field),
+            _ => read(field),
         };
-        selector.is_none_or(|selector| selector.matches(&field))
+        selector.matches(&field)
     }
 }
 
@@ -48,9 +77,15 @@ pub struct Cursor {
     next: [u64; LANES],
     /// Messages that came back to a place that it had passed.
     returned: BTreeSet<Position>,
+    /// It stops only at messages that may have this id.
+    pub id: Option<IdKey>,
 }
 
 impl Cursor {
+    pub fn new(selector: Option<&Selector>) -> Self {
+        Self { id: selector.and_then(Selector::required_id), ..Self::default() }
+    }
+
     /// Moves up to the next message to look at, so that no page is needed twice either.
     pub fn seek(&mut self, backlog: &Backlog, ends: &[u64; LANES]) -> Next {
         for (lane, &end) in ends.iter().enumerate().take(DELAYED_LANE) {
@@ -65,12 +100,13 @@ impl Cursor {
             if self.next[lane] >= end {
                 continue;
             }
-            match backlog.next(Position::new(lane, self.next[lane])) {
-                next @ (Next::Ready(at) | Next::NeedsLoad(at)) if at.lane() == lane => {
+            let rest = Position::new(lane, self.next[lane])..=Position::new(lane, end - 1);
+            match backlog.find(rest, self.id, |_| true) {
+                next @ (Next::Ready(at) | Next::NeedsLoad(at)) => {
                     self.next[lane] = at.sequence();
                     return next;
                 }
-                _ => self.next[lane] = end,
+                Next::Nothing => self.next[lane] = end,
             }
         }
         Next::Nothing

@@ -20,6 +20,15 @@ pub enum Kind {
     Topic,
 }
 
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Queue => "queue",
+            Self::Topic => "topic",
+        })
+    }
+}
+
 /// What an address imposes on every message put through it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PutOverrides {

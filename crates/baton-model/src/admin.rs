@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::attribute::QueueType;
 use crate::attribute::Settings;
 use crate::record::Removed;
 use crate::{QueueAttributes, Refusal};
@@ -22,7 +23,11 @@ pub enum AdminRequest {
         #[serde(default)]
         timeout_ms: Option<u64>,
     },
-    /// Answered by `Queue`.
+    /// Answered by `Manager`.
+    ManagerShow,
+    /// Answered by `Manager`.
+    ManagerAlter { attributes: Settings },
+    /// A name with `*` or `>` makes a wildcard entry. Answered by `Queue`.
     QueueCreate {
         name: String,
         #[serde(default)]
@@ -51,8 +56,23 @@ pub enum AdminRequest {
     },
     /// Answered by `Queue`.
     QueueShow { name: String },
-    /// Allows a topic, or with a wildcard all that it matches. Answered by `Done`.
-    TopicCreate { name: String },
+    /// Ends the halt of one group, or every halt of the queue. Answered by `Queue`.
+    QueueResume {
+        name: String,
+        action: ResumeAction,
+        #[serde(default)]
+        group: Option<String>,
+    },
+    /// Allows a topic, or with a wildcard all that it matches. Answered by `Topic`.
+    TopicCreate {
+        name: String,
+        #[serde(default)]
+        attributes: Settings,
+    },
+    /// Answered by `Topic`.
+    TopicAlter { name: String, attributes: Settings },
+    /// Answered by `Topic`.
+    TopicShow { name: String },
     /// Answered by `Done`.
     TopicDelete { name: String },
     /// Answered by `Topics`: those defined and those subscribed to, in name order.
@@ -66,6 +86,18 @@ pub enum AdminRequest {
         #[serde(default)]
         client_id: Option<String>,
     },
+    /// Copies what is put on `source` to `target`. Each is `queue:NAME` or `topic:NAME`, and the
+    /// source may have wildcards. Answered by `Done`.
+    BridgeCreate {
+        source: String,
+        target: String,
+        #[serde(default)]
+        selector: Option<String>,
+    },
+    /// Answered by `Done`.
+    BridgeDelete { source: String, target: String },
+    /// Answered by `Bridges`, by source and then target.
+    BridgeList,
     /// Answered by `Connections`.
     ConnectionList,
     /// Ends a connection and backs out its work. Answered by `Done`.
@@ -85,7 +117,10 @@ pub enum AdminReply {
     Queues(Vec<QueueStatus>),
     /// How many messages were removed.
     Purged(u64),
+    Manager(Settings),
+    Topic(TopicStatus),
     Topics(Vec<TopicStatus>),
+    Bridges(Vec<BridgeStatus>),
     Subscriptions(Vec<SubscriptionStatus>),
     Connections(Vec<ConnectionStatus>),
     Token(TokenStatus),
@@ -111,6 +146,8 @@ pub struct Status {
     pub cache_bytes: u64,
     /// Journal syncs since the start.
     pub syncs: u64,
+    /// Refused puts since the start whose producers asked never to be told.
+    pub unreported_refusals: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,24 +165,19 @@ pub enum RunState {
     Quiescing,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum QueueType {
-    Local,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct QueueStatus {
     pub name: String,
-    #[serde(rename = "type")]
-    pub kind: QueueType,
     pub temporary: bool,
+    /// A wildcard entry allowed it, and it goes when it is idle.
+    pub dynamic: bool,
     /// Committed messages, those that consumers hold included.
     pub depth: u64,
     pub bytes: u64,
     /// Delivered, but not yet acknowledged or committed.
     pub held: u64,
+    /// Waiting out the `redelivery_delay`.
+    pub awaiting_redelivery: u64,
     pub uncommitted_puts: u64,
     /// Open consumers; browsers do not count.
     pub input_handles: u64,
@@ -158,6 +190,42 @@ pub struct QueueStatus {
     pub removed: Removed,
     #[serde(flatten)]
     pub attributes: QueueAttributes,
+    /// The attributes whose values come from wildcard entries.
+    pub inherited: Vec<String>,
+    /// With `order=strict`, the connection that has the turn.
+    pub holder: Option<u64>,
+    /// The poison messages that have stopped it, or with `order=group` their groups.
+    pub halts: Vec<HaltStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HaltStatus {
+    pub group: Option<String>,
+    /// As JMS writes it.
+    pub message_id: Option<String>,
+    /// The message's number among those of its priority.
+    pub sequence: u64,
+    pub deliveries: u32,
+    pub last_consumer: String,
+    pub age_ms: u64,
+}
+
+/// What to do with the message that caused a halt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ResumeAction {
+    /// Deliver it once more.
+    Retry,
+    DeadLetter,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BridgeStatus {
+    /// `queue:NAME` or `topic:NAME`.
+    pub source: String,
+    pub target: String,
+    pub selector: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,6 +235,10 @@ pub struct TopicStatus {
     pub defined: bool,
     /// Subscriptions to this very name or pattern.
     pub subscriptions: u64,
+    /// Every attribute that a topic has.
+    pub attributes: Settings,
+    /// Those whose values come from wildcard entries.
+    pub inherited: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,6 +5,7 @@
 pub mod address;
 pub mod admin;
 pub mod attribute;
+pub mod keys;
 pub mod limits;
 pub mod load;
 pub mod message;
@@ -13,6 +14,7 @@ pub mod position;
 pub mod reason;
 pub mod record;
 pub mod refusal;
+pub mod report;
 pub mod selector;
 pub mod topic;
 pub mod units;

@@ -13,5 +13,11 @@ pub const MAX_UNIT_MESSAGES: usize = 100_000;
 /// The most units of work that one connection may have open.
 pub const MAX_UNITS_PER_CONNECTION: usize = 4096;
 
+/// The most duplicate ids that one queue may be set to remember.
+pub const MAX_DEDUP_IDS: usize = 10_000_000;
+
+/// The longest name of a client's session, in bytes.
+pub const MAX_SESSION_BYTES: usize = 64;
+
 /// The longest queue name, in characters.
 pub const MAX_NAME_CHARS: usize = 249;

@@ -1,9 +1,12 @@
 //! What the engine reads back from a store: a summary at start, then pages and chunks on demand.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 
+use crate::keys::GroupKey;
 use crate::position::LANES;
-use crate::record::{Definition, Place, QueueId, Removed};
+use crate::record::{Definition, Halt, Place, Progress, QueueId, Removed, SeenId};
 use crate::{MessageInfo, PageId, Position, Timestamp};
 
 /// A read. Its answer reflects every record that the store was given before it.
@@ -35,6 +38,9 @@ pub struct StoredMessage {
 pub struct Recovered {
     pub epoch: u64,
     pub queues: Vec<RecoveredQueue>,
+    pub sessions: BTreeMap<u128, Progress>,
+    /// The least that a forgotten session had been idle, in milliseconds.
+    pub forgotten_age: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +53,9 @@ pub struct RecoveredQueue {
     /// For each lane, the sequence number below which messages may have been delivered.
     pub marks: [u64; LANES],
     pub pages: Vec<PageSummary>,
+    pub halts: BTreeMap<GroupKey, Halt>,
+    /// Oldest first.
+    pub seen_ids: Vec<SeenId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::keys::Keys;
 use crate::limits::CHUNK_BYTES;
+use crate::report::{Report, ReportRequest};
 use crate::{Priority, QueueName, ReasonCode};
 
 /// Milliseconds since 1970, by the queue manager's clock.
@@ -12,7 +14,7 @@ pub type Timestamp = u64;
 pub const NEVER: Timestamp = Timestamp::MAX;
 
 /// A message's metadata. Its priority is part of its [`Position`](crate::Position).
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MessageInfo {
     /// The stored bytes: the producer's encoding without its header.
     pub size: u32,
@@ -24,6 +26,45 @@ pub struct MessageInfo {
     pub dead_letter: Option<Arc<DeadLetter>>,
     /// Present while it waits in the delayed lane.
     pub delay: Option<Box<Delay>>,
+    pub keys: Keys,
+    pub traits: Traits,
+    pub extras: Option<Arc<Extras>>,
+}
+
+/// Facts about a message that take a bit each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Traits(pub u8);
+
+impl Traits {
+    /// It goes to `$sys.undelivered` if it expires or is poison.
+    pub const PRESERVE_UNDELIVERED: Self = Self(1);
+    pub const DISABLE_SENDER: Self = Self(2);
+    /// Its producer set `JMS_TIBCO_SENDER`, which consumers must not see.
+    pub const CLAIMS_SENDER: Self = Self(4);
+    pub const TRACE: Self = Self(8);
+    pub const TRACE_BODY: Self = Self(16);
+    /// The expiry time in its bytes is not the one that holds.
+    pub const WRONG_EXPIRY: Self = Self(32);
+    /// Its destination set its lifetime, which consumers are not told.
+    pub const IMPOSED_EXPIRY: Self = Self(64);
+
+    pub fn has(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn set(&mut self, other: Self, on: bool) {
+        self.0 = if on { self.0 | other.0 } else { self.0 & !other.0 };
+    }
+}
+
+/// What few messages have.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Extras {
+    /// The user who put it, on a `sender_name` destination.
+    pub sender: Option<String>,
+    pub reports: Option<ReportRequest>,
+    /// It is itself a report.
+    pub report: Option<Report>,
 }
 
 /// When a delayed message joins its queue, and with what priority.
@@ -39,6 +80,28 @@ impl MessageInfo {
         self.delay.as_ref().map_or(self.expires_at, |delay| delay.until)
     }
 
+    pub fn sender(&self) -> Option<&str> {
+        self.extras.as_ref()?.sender.as_deref()
+    }
+
+    pub fn reports(&self) -> Option<&ReportRequest> {
+        self.extras.as_ref()?.reports.as_ref()
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        self.extras.as_ref()?.report.as_ref()
+    }
+
+    pub fn extras_mut(&mut self) -> &mut Extras {
+        Arc::make_mut(self.extras.get_or_insert_default())
+    }
+
+    pub fn drop_report_request(&mut self) {
+        if self.reports().is_some() {
+            self.extras_mut().reports = None;
+        }
+    }
+
     /// Whether there are more chunks after the first.
     pub fn is_chunked(&self) -> bool {
         self.size as usize > CHUNK_BYTES
@@ -50,6 +113,8 @@ impl MessageInfo {
 pub struct Attempts {
     /// Real failures, which count towards a backout threshold.
     pub backouts: u32,
+    /// Consumers that died holding it among others, so that it may not be to blame.
+    pub losses: u16,
     /// A consumer may have seen it, though none is known to have failed on it.
     pub seen: bool,
 }
@@ -57,7 +122,12 @@ pub struct Attempts {
 impl Attempts {
     /// The delivery count that consumers are told.
     pub fn delivery_count(self) -> u32 {
-        self.backouts.max(self.seen.into())
+        self.blamed().max(self.seen.into())
+    }
+
+    /// The failures that it may have caused.
+    pub fn blamed(self) -> u32 {
+        self.backouts.saturating_add(self.losses.into())
     }
 }
 

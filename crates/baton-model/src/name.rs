@@ -31,6 +31,22 @@ impl QueueName {
         Err(Refusal::new(ReasonCode::OBJECT_NAME_ERROR, name, cause))
     }
 
+    /// Also allows the name of a wildcard entry.
+    pub fn or_pattern(name: &str) -> Result<Self, Refusal> {
+        if name != crate::wire::TEMPORARY_PATTERN {
+            Self::new(&name.replace(['*', '>'], "x"))
+                .map_err(|refusal| Refusal::new(refusal.code, name, refusal.cause))?;
+        }
+        if Self::is_pattern(name) {
+            crate::TopicName::new(name)?;
+        }
+        Ok(Self::trusted(name))
+    }
+
+    pub fn is_pattern(name: &str) -> bool {
+        name.contains(['*', '>'])
+    }
+
     /// Takes a name that the queue manager made or stored itself.
     pub fn trusted(name: &str) -> Self {
         Self(name.into())

@@ -1,4 +1,4 @@
-//! The catalogue of reason codes. Numbers and names are IBM MQ's; a number is never reused.
+//! The catalogue of reason codes. Below 65,536 they are IBM MQ's; a number is never reused.
 
 use std::fmt;
 
@@ -38,6 +38,15 @@ catalogue! {
     258 EXPIRED
         "The message's time to live ran out before anyone took it."
         "Give it a longer time to live, or consume sooner."
+    259 COA
+        "The message arrived on its queue. Its producer asked for this report."
+        "Nothing is wrong."
+    260 COD
+        "The message was consumed. Its producer asked for this report."
+        "Nothing is wrong."
+    2001 ALIAS_BASE_Q_TYPE_ERROR
+        "The alias names another alias or a model."
+        "Name a local queue or a topic with `baton queue alter NAME target=QUEUE`."
     2003 BACKED_OUT
         "The unit of work was backed out: its puts are gone and its gets are back in place."
         "Mend the cause and run the unit of work again."
@@ -84,7 +93,7 @@ catalogue! {
         "The queue was deleted while it was open."
         "Create it again, then reopen it."
     2053 Q_FULL
-        "The queue has reached its max_depth."
+        "The queue has reached its max_depth or max_bytes."
         "Consume from it, or raise the limit with `baton queue alter NAME max_depth=N`."
     2055 Q_NOT_EMPTY
         "The queue still holds messages."
@@ -92,6 +101,9 @@ catalogue! {
     2056 Q_SPACE_NOT_AVAILABLE
         "The disk that holds the data directory is full."
         "Free some space or consume messages; puts resume by themselves."
+    2057 Q_TYPE_ERROR
+        "A queue of this type cannot be used in this way."
+        "See its type with `baton queue show NAME`, and use a local queue."
     2059 Q_MGR_NOT_AVAILABLE
         "The queue manager did not answer."
         "Start it with `baton serve`, or check the address."
@@ -101,6 +113,9 @@ catalogue! {
     2080 TRUNCATED_MSG_FAILED
         "The next message is larger than the consumer said it can take. It stays on its queue."
         "Raise the link's max-message-size."
+    2082 UNKNOWN_ALIAS_BASE_Q
+        "The alias names a queue or topic that does not exist."
+        "Create it, or name another with `baton queue alter NAME target=QUEUE`."
     2085 UNKNOWN_OBJECT_NAME
         "There is no object of that name."
         "Check the name, which is case-sensitive, or create it with `baton queue create NAME`."
@@ -152,6 +167,12 @@ catalogue! {
     65536 REJECTED
         "A consumer rejected the message."
         "See the consumer's own words in the BATON_DLQ_DETAIL property."
+    65537 OUT_OF_ORDER
+        "On an ordered queue, a consumer accepted a message after an earlier one had gone back. Its connection was closed and its work backed out."
+        "When a message goes back, release those that came after it too; or set turn=1."
+    65538 HOLD_TIMEOUT
+        "A consumer kept its turn on an ordered queue too long. Its connection was closed and its work backed out."
+        "Answer sooner, or allow longer with `baton queue alter NAME hold_timeout=TIME`."
 }
 
 impl ReasonCode {

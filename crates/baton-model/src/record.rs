@@ -7,10 +7,11 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::attribute::Settings;
+use crate::keys::GroupKey;
 use crate::message::Attempts;
-use crate::{MessageInfo, Position};
+use crate::{MessageInfo, Position, Timestamp};
 
-/// A queue's identity in records. Topics and subscriptions are numbered along with queues.
+/// A queue's identity in records. Other objects are numbered along with queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct QueueId(pub u64);
 
@@ -23,7 +24,7 @@ pub type RecordNumber = u64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
-    /// The queue manager started. Bodies staged before are dropped.
+    /// The queue manager started. Staged bodies, and the messages of undefined queues, are dropped.
     Epoch(u64),
     /// Creates an object or replaces its definition.
     Define { queue: QueueId, definition: Definition },
@@ -71,6 +72,64 @@ pub enum Change {
         queue: QueueId,
         removed: Removed,
     },
+    /// Raises the epoch without a start, when the fence has used up its numbers.
+    Epoch(u64),
+    /// Halts a group of an ordered queue, or lets it go on.
+    Halt {
+        queue: QueueId,
+        group: GroupKey,
+        halt: Option<Box<Halt>>,
+    },
+    /// Adds a duplicate id to a queue's window.
+    Remember {
+        queue: QueueId,
+        seen: SeenId,
+    },
+    /// Drops the duplicate id that has this number.
+    Forget {
+        queue: QueueId,
+        number: u64,
+    },
+    /// Replaces what is known of a client's session.
+    Session {
+        key: u128,
+        progress: Progress,
+    },
+    /// Drops sessions, none of which was used in the last `age` milliseconds.
+    ForgetSessions {
+        keys: Vec<u128>,
+        age: u64,
+    },
+}
+
+/// Why an ordered queue, or one of its groups, delivers nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Halt {
+    pub position: Position,
+    pub since: Timestamp,
+    pub deliveries: u32,
+    pub group: Option<String>,
+    pub message_id: Option<String>,
+    pub last_consumer: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SeenId {
+    /// Counts a queue's ids.
+    pub number: u64,
+    pub id: u128,
+    pub at: Timestamp,
+}
+
+/// Which of a session's numbered puts or units of work took effect.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// The highest that did; 0 for none.
+    pub last: u64,
+    /// The first and last of each recent run of puts that did not, in order.
+    pub gaps: Vec<(u64, u64)>,
+    /// Nothing is known of numbers below this.
+    pub known_from: u64,
 }
 
 /// Where a message is.
@@ -101,6 +160,11 @@ pub enum ObjectKind {
     Queue,
     Topic,
     Subscription,
+    /// A queue that a wildcard entry allowed, and that goes when it is idle.
+    DynamicQueue,
+    Bridge,
+    /// The queue manager's own attributes.
+    Manager,
 }
 
 /// How many messages left a queue without being consumed, since it was created.
@@ -109,6 +173,10 @@ pub struct Removed {
     pub expired: u64,
     pub purged: u64,
     pub dead_lettered: u64,
+    /// By an overflow policy, or at their producer's request in place of dead-lettering.
+    pub discarded: u64,
+    /// Puts that were confirmed and dropped for their duplicate id.
+    pub duplicates: u64,
 }
 
 impl Record {

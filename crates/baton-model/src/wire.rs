@@ -6,6 +6,44 @@ pub const ADMIN_ADDRESS: &str = "$admin";
 /// Takes what no backout queue does. It always exists.
 pub const DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
 
+/// Takes the expired and poison messages that ask for it. It always exists.
+pub const UNDELIVERED_QUEUE: &str = "$sys.undelivered";
+
+/// The wildcard entry that temporary queues, or temporary topics, inherit from.
+pub const TEMPORARY_PATTERN: &str = "$TMP$.>";
+
+/// Takes the marker that names a unit of work, and the question of what became of one.
+pub const UNIT_ADDRESS: &str = "$unit";
+/// Application property on [`UNIT_ADDRESS`]: the client's session, as a string or binary.
+pub const UNIT_SESSION: &str = "session";
+/// Application property on [`UNIT_ADDRESS`]: the unit's number in its session.
+pub const UNIT_SEQUENCE: &str = "sequence";
+/// Application property of a question: the milliseconds since the commit was sent.
+pub const UNIT_AGE: &str = "age";
+
+/// Connection capability: the queue manager takes [`SEQUENCE`] and [`UNIT_ADDRESS`].
+pub const CAPABILITY_SEQUENCES: &str = "BATON-SEQUENCES";
+/// Annotation that numbers a put or a discharge: a session, then a big-endian 8-byte number.
+pub const SEQUENCE: &str = "x-opt-baton-sequence";
+/// Message annotation of a settled put whose refusal is only counted and logged.
+pub const RELIABLE: &str = "x-opt-baton-reliable";
+
+/// Content encoding of a body that holds the original body sections in zlib's format.
+pub const DEFLATE_ENCODING: &str = "x-baton-deflate";
+/// Message annotation of a compressed message: its original `x-opt-jms-msg-type`.
+pub const ORIGINAL_TYPE: &str = "x-opt-baton-msg-type";
+
+/// Open property: names a client over its reconnections. A new connection ends the old one.
+pub const OPEN_INSTANCE: &str = "baton-instance";
+/// The queue manager's open property: `always`, `never` or `temp_dest`.
+pub const OPEN_NPSEND_CHECK: &str = "baton-npsend-check";
+/// The queue manager's open property: a string that tells it from any other of the same name.
+pub const OPEN_MANAGER_ID: &str = "baton-manager-id";
+/// The queue manager's open property: how long it keeps sessions, in milliseconds.
+pub const OPEN_OUTCOME_RETENTION: &str = "baton-outcome-retention";
+/// Property of the queue manager's attach: the destination's `prefetch`, with 0 for `none`.
+pub const LINK_PREFETCH: &str = "baton-prefetch";
+
 /// Key in an error's info map: the reason code, as an int.
 pub const INFO_REASON_CODE: &str = "reason-code";
 /// Key in an error's info map: the object that the refusal is about.
@@ -32,3 +70,24 @@ pub const DLQ_REASON: &str = "BATON_DLQ_REASON";
 pub const DLQ_SOURCE: &str = "BATON_DLQ_SOURCE";
 /// Application property of a dead letter: the cause in words.
 pub const DLQ_DETAIL: &str = "BATON_DLQ_DETAIL";
+
+/// Application property: a later put with the same value is confirmed and dropped.
+pub const DEDUP_ID: &str = "BATON_DEDUP_ID";
+/// Application property of a delivery from an ordered queue: a long that only grows.
+pub const FENCE: &str = "BATON_FENCE";
+
+/// Application property: the user who put the message. Only the queue manager sets it.
+pub const SENDER: &str = "JMS_TIBCO_SENDER";
+/// Application property: opts out of [`SENDER`].
+pub const DISABLE_SENDER: &str = "JMS_TIBCO_DISABLE_SENDER";
+/// Application property: opts in to [`UNDELIVERED_QUEUE`].
+pub const PRESERVE_UNDELIVERED: &str = "JMS_TIBCO_PRESERVE_UNDELIVERED";
+/// Application property: logs the message's progress, and with the value `body` its body.
+pub const MSG_TRACE: &str = "JMS_TIBCO_MSG_TRACE";
+
+/// Begins the names of the application properties that ask for reports.
+pub const REPORT_PREFIX: &str = "JMS_IBM_Report_";
+/// Application property of a report: what happened, as a reason code.
+pub const FEEDBACK: &str = "JMS_IBM_Feedback";
+/// Application property: 4 on a report.
+pub const MSG_TYPE: &str = "JMS_IBM_MsgType";

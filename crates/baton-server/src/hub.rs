@@ -165,6 +165,7 @@ impl Hub {
                 false => mail.effects.append(gathered),
             }));
         }
+        let notices = std::mem::take(&mut output.notices);
         let mut rouse = [false; 2];
         for (index, work) in output.stores.iter_mut().enumerate() {
             let weight: usize = work.records.iter().map(Record::weight).sum();
@@ -189,6 +190,7 @@ impl Hub {
         if is_sooner {
             self.deadline_moved.notify_one();
         }
+        notices.into_iter().for_each(crate::amqp::log);
         (pause.is_some(), knocks)
     }
 }

@@ -136,7 +136,9 @@ fn start_engine(
     let settings = baton_engine::Config {
         name: config.name.clone(),
         create_on_use: config.dev,
-        read_field: crate::amqp::read_field,
+        fresh_id: getrandom::u64().map_err(ServerError::system("get random numbers"))?,
+        authorizes: !config.dev,
+        encoding: crate::amqp::ENCODING,
         cache_bytes: config.memory_limit,
         stop_timeout: config.stop_timeout.as_millis() as u64,
         ..baton_engine::Config::default()

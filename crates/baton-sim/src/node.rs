@@ -4,9 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_engine::{Command, Config, ConnectionId, Effect, Engine, LoadTicket, StoreId};
+use baton_engine::{
+    Command, Config, ConnectionId, Effect, Encoding, Engine, LoadTicket, Notice, StoreId,
+};
 use baton_model::Timestamp;
 use baton_model::load::Load;
+use baton_model::position::PAGE_SLOTS;
 use baton_model::record::Record;
 use baton_model::selector::{Field, Operand};
 use baton_store::{FileStore, Job, Store, StoreConfig, StoreError, TornTail, Upkeep};
@@ -21,9 +24,12 @@ pub struct Setup {
 }
 
 /// A simulated message begins with its number, which every field of a selector reads.
-fn read_field<'a>(head: &'a [u8], _: &Field) -> Operand<'a> {
-    head.first_chunk()
-        .map_or(Operand::Null, |bytes| Operand::Exact(u64::from_le_bytes(*bytes).into()))
+fn read_field<'a>(head: &'a [u8], field: &Field) -> Operand<'a> {
+    match (head.first_chunk().map(|bytes| u64::from_le_bytes(*bytes)), field) {
+        (None, _) => Operand::Null,
+        (Some(number), Field::CorrelationId) => Operand::Text(number.to_string().into()),
+        (Some(number), _) => Operand::Exact(number.into()),
+    }
 }
 
 impl Setup {
@@ -34,13 +40,24 @@ impl Setup {
             cache_pages: 2,
             page_fill: 4,
             create_on_use: true,
-            read_field,
+            encoding: Encoding { read_field, ..Encoding::default() },
             ..Config::default()
         };
         let store = StoreConfig {
             segment_bytes: 24 << 10,
             checkpoint_bytes: 48 << 10,
             checkpoint_entries: 40,
+        };
+        Self { engine, store }
+    }
+
+    /// Whole pages and real segments, for deep queues.
+    pub fn roomy() -> Self {
+        let engine = Config { cache_pages: 64, page_fill: PAGE_SLOTS, ..Self::cramped().engine };
+        let store = StoreConfig {
+            segment_bytes: 8 << 20,
+            checkpoint_bytes: 64 << 20,
+            checkpoint_entries: 32_768,
         };
         Self { engine, store }
     }
@@ -63,6 +80,7 @@ pub struct Node {
     pub torn_tail: Option<TornTail>,
     /// What clients have been told. The test takes it.
     pub effects: VecDeque<(ConnectionId, Effect)>,
+    pub notices: Vec<Notice>,
     /// How many loads the engine has had answered.
     pub loads: u64,
     started: Timestamp,
@@ -93,6 +111,7 @@ impl Node {
             now,
             torn_tail: journal.torn_tail,
             effects: VecDeque::new(),
+            notices: Vec::new(),
             loads: 0,
             started: now,
             stores: [
@@ -114,6 +133,7 @@ impl Node {
     pub fn step(&mut self) {
         let output = self.engine.step(self.now);
         self.effects.extend(output.effects.drain(..));
+        self.notices.append(&mut output.notices);
         for (driven, work) in self.stores.iter_mut().zip(&mut output.stores) {
             driven.records.append(&mut work.records);
             let after = driven.stored + driven.records.len() as u64;

@@ -139,7 +139,7 @@ fn list(queues: &[QueueStatus]) -> String {
         let notes: Vec<_> = notes.iter().filter(|note| note.0).map(|note| note.1).collect();
         table.row([
             &queue.name,
-            &word(queue.kind),
+            &word(attributes.kind),
             &queue.depth,
             &queue.held,
             &queue.input_handles,
@@ -151,11 +151,9 @@ fn list(queues: &[QueueStatus]) -> String {
 }
 
 fn show(queue: &QueueStatus) -> String {
-    let kind = word(queue.kind);
     let values: Vec<_> = CATALOGUE.iter().map(|entry| entry.value_in(&queue.attributes)).collect();
     let mut lines: Vec<(&str, &dyn Display)> = vec![
         ("name", &queue.name),
-        ("type", &kind),
         ("depth", &queue.depth),
         ("bytes", &queue.bytes),
         ("held", &queue.held),

@@ -17,6 +17,8 @@ pub struct Scan<'a> {
     pub header: Header,
     /// Where the header and delivery-annotations end. The rest travels on unchanged.
     pub stored_offset: usize,
+    /// The delivery-annotations section.
+    pub delivery_annotations: Option<Range<usize>>,
     /// The message-annotations section.
     pub message_annotations: Option<Range<usize>>,
     /// The properties section.
@@ -31,7 +33,31 @@ pub struct Scan<'a> {
     pub reply_to: Option<&'a str>,
     /// The `absolute-expiry-time` property.
     pub absolute_expiry_time: Option<Timestamp>,
+    /// The `group-id` property, if it is text.
+    pub group_id: Option<&'a str>,
+    /// The `message-id` and `correlation-id` properties, still encoded.
+    ids: [Option<&'a [u8]>; 2],
     bytes: &'a [u8],
+}
+
+/// A message id or correlation id.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Id<'a> {
+    /// A string.
+    Text(&'a str),
+    /// An unsigned long, a UUID or a binary, if the sender keeps to the standard.
+    Other(Value),
+}
+
+/// The sections that are maps with names as keys.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keyed {
+    /// For the next hop only.
+    DeliveryAnnotations,
+    /// For every hop.
+    MessageAnnotations,
+    /// The application's own.
+    ApplicationProperties,
 }
 
 /// Checks the order and structure of a message's sections and finds those before the body.
@@ -74,6 +100,44 @@ impl<'a> Scan<'a> {
         let section = self.properties.clone().and_then(|range| self.bytes.get(range));
         section
             .map_or_else(|| Ok(Properties::default()), |it| Properties::read(&mut Reader::new(it)))
+    }
+
+    /// The `message-id` property.
+    pub fn message_id(&self) -> Option<Id<'a>> {
+        self.ids[0].and_then(read_id)
+    }
+
+    /// The `correlation-id` property.
+    pub fn correlation_id(&self) -> Option<Id<'a>> {
+        self.ids[1].and_then(read_id)
+    }
+
+    /// Decodes the entries of a section whose names are `wanted`, passing over any that it cannot.
+    pub fn visit(
+        &self,
+        section: Keyed,
+        wanted: impl Fn(&str) -> bool,
+        mut each: impl FnMut(&str, Value),
+    ) {
+        let range = match section {
+            Keyed::DeliveryAnnotations => &self.delivery_annotations,
+            Keyed::MessageAnnotations => &self.message_annotations,
+            Keyed::ApplicationProperties => &self.application_properties,
+        };
+        let Some(section) = range.clone().and_then(|range| self.bytes.get(range)) else { return };
+        let mut reader = Reader::new(section);
+        // The scan has checked the section's structure.
+        let _ = reader.descriptor().and_then(|_| {
+            reader.map(|reader| {
+                let (key, value) = (reader.raw_value()?, reader.raw_value()?);
+                if let Ok(name) = Reader::new(key).text()
+                    && wanted(name)
+                {
+                    each(name, Value::read(&mut Reader::new(value)).unwrap_or(Value::Null));
+                }
+                Ok(())
+            })
+        });
     }
 
     /// Decodes one application property.
@@ -123,7 +187,10 @@ impl<'a> Scan<'a> {
             }
             let end = self.bytes.len() - reader.rest().len();
             match section {
-                descriptor::HEADER | descriptor::DELIVERY_ANNOTATIONS => self.stored_offset = end,
+                descriptor::HEADER => self.stored_offset = end,
+                descriptor::DELIVERY_ANNOTATIONS => {
+                    (self.delivery_annotations, self.stored_offset) = (Some(start..end), end);
+                }
                 descriptor::MESSAGE_ANNOTATIONS => self.message_annotations = Some(start..end),
                 descriptor::PROPERTIES => self.properties = Some(start..end),
                 descriptor::APPLICATION_PROPERTIES => {
@@ -138,13 +205,23 @@ impl<'a> Scan<'a> {
 
     fn read_properties(&mut self, reader: &mut Reader<'a>) -> Result<(), DecodeError> {
         read_fields(reader, |fields| {
-            fields.skip(2)?; // message-id, user-id
+            self.ids[0] = fields.present().map(Reader::raw_value).transpose()?;
+            fields.skip(1)?; // user-id
             self.to = fields.present().map(Reader::text).transpose()?;
             fields.skip(1)?; // subject
             self.reply_to = fields.present().map(Reader::text).transpose()?;
-            fields.skip(3)?; // correlation-id, content-type, content-encoding
+            self.ids[1] = fields.present().map(Reader::raw_value).transpose()?;
+            fields.skip(2)?; // content-type, content-encoding
             self.absolute_expiry_time = fields.optional()?;
+            fields.skip(1)?; // creation-time
+            let group_id = fields.present().map(Reader::raw_value).transpose()?;
+            self.group_id = group_id.and_then(|raw| Reader::new(raw).text().ok());
             Ok(())
         })
     }
+}
+
+fn read_id(encoded: &[u8]) -> Option<Id<'_>> {
+    let other = || Value::read(&mut Reader::new(encoded)).map(Id::Other);
+    Reader::new(encoded).text().map(Id::Text).or_else(|_| other()).ok()
 }

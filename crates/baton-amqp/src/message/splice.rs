@@ -14,7 +14,8 @@ pub struct Spliced {
 }
 
 /// Sets application properties, replacing those of the same names, and if `clear_expiry` nulls
-/// `absolute-expiry-time`. Every other value keeps its original encoding.
+/// `absolute-expiry-time`. A null value removes its property. Every other value keeps its original
+/// encoding.
 ///
 /// `stored` must hold all the sections before the body, and may stop anywhere after them.
 pub fn splice(
@@ -67,7 +68,7 @@ fn write_merged(out: &mut Vec<u8>, old: &[u8], set: &[(&str, Value)]) -> Result<
     writer::descriptor(out, descriptor::APPLICATION_PROPERTIES);
     let mut result = Ok(());
     writer::compound(out, code::MAP8, |out| {
-        let mut entries = set.len();
+        let mut entries = 0;
         result = Reader::new(old).map(|reader| {
             let (key, value) = (reader.raw_value()?, reader.raw_value()?);
             let name = Reader::new(key).text();
@@ -78,7 +79,8 @@ fn write_merged(out: &mut Vec<u8>, old: &[u8], set: &[(&str, Value)]) -> Result<
             }
             Ok(())
         });
-        for (name, value) in set {
+        for (name, value) in set.iter().filter(|(_, value)| *value != Value::Null) {
+            entries += 1;
             name.encode(out);
             value.encode(out);
         }

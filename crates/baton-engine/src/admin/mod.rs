@@ -1,14 +1,17 @@
-//! Admin commands that change something. Those that only report are in `reports`.
+//! Admin commands. Those that only report are in `status`.
 
-mod reports;
+mod bridges;
+mod queues;
+mod status;
 mod topics;
 
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::attribute::Settings;
-use baton_model::record::QueueId;
-use baton_model::wire::DEAD_LETTER_QUEUE;
-use baton_model::{QueueAttributes, QueueName, ReasonCode, Refusal};
+use baton_model::record::{QueueId, RecordNumber};
+use baton_model::{ReasonCode, Refusal};
+pub use queues::Resumption;
 
+use crate::bridges::Bridge;
 use crate::link::LinkKey;
 use crate::rules::Ending;
 use crate::topics::SubscriptionKey;
@@ -20,22 +23,41 @@ impl Engine {
             return;
         }
         let writes = self.outbox.writes;
-        let reply = Box::new(self.execute(key.0, request).unwrap_or_else(AdminReply::Refused));
+        let reply = match request {
+            AdminRequest::QueueResume { name, action, group } => {
+                let found = self
+                    .find_queue(&name)
+                    .and_then(|id| Ok((id, self.halted(id, group.as_deref())?)));
+                match found {
+                    Ok((queue, groups)) => {
+                        self.resumptions.push(Resumption { link: key, tag, queue, groups, action });
+                        return self.advance_resumptions();
+                    }
+                    Err(refusal) => AdminReply::Refused(refusal),
+                }
+            }
+            request => self.execute(key.0, request).unwrap_or_else(AdminReply::Refused),
+        };
         // Counts are only a glimpse, and an operator needs them most while the disk stalls. What
         // exists must not be undone by a crash.
-        let after = match &*reply {
+        let after = match &reply {
             _ if self.outbox.writes != writes => self.outbox.latest(),
             AdminReply::Status(_) | AdminReply::Connections(_) | AdminReply::Done => 0,
             _ => self.outbox.last_definition,
         };
+        self.reply(key, tag, after, reply);
+    }
+
+    fn reply(&mut self, key: LinkKey, tag: u64, after: RecordNumber, reply: AdminReply) {
         // The command may have ended its own connection.
         if let Some(producer) = self.producers.get_mut(&key) {
-            producer.channel.emit(
-                &mut self.outbox,
-                after,
-                Effect::AdminReply { link: key.1, tag, reply },
-            );
+            let effect = Effect::AdminReply { link: key.1, tag, reply: Box::new(reply) };
+            producer.channel.emit(&mut self.outbox, after, effect);
         }
+    }
+
+    fn show_queue(&self, id: QueueId) -> AdminReply {
+        AdminReply::Queue(Box::new(self.queue_status(id)))
     }
 
     fn execute(
@@ -43,7 +65,6 @@ impl Engine {
         from: ConnectionId,
         request: AdminRequest,
     ) -> Result<AdminReply, Refusal> {
-        let show = |engine: &Self, id| AdminReply::Queue(Box::new(engine.queue_status(id)));
         Ok(match request {
             AdminRequest::Status => AdminReply::Status(self.status()),
             AdminRequest::Stop { immediate, timeout_ms } => {
@@ -52,16 +73,20 @@ impl Engine {
                     true;
                 AdminReply::Done
             }
+            AdminRequest::ManagerShow => AdminReply::Manager(self.manager.settings()),
+            AdminRequest::ManagerAlter { attributes } => {
+                AdminReply::Manager(self.alter_manager(&attributes)?)
+            }
             AdminRequest::QueueCreate { name, attributes } => {
-                let id = self.define(&name, &attributes)?;
-                show(self, id)
+                let id = self.define_queue(&name, &attributes)?;
+                self.show_queue(id)
             }
             AdminRequest::QueueAlter { name, attributes } => {
-                let id = self.alter(&name, &attributes)?;
-                show(self, id)
+                let id = self.alter_queue(&name, &attributes)?;
+                self.show_queue(id)
             }
             AdminRequest::QueueDelete { name, purge, force } => {
-                self.delete_queue(self.check_deletable(&name, purge, force)?);
+                self.undefine_queue(&name, purge, force)?;
                 AdminReply::Done
             }
             AdminRequest::QueuePurge { name } => {
@@ -70,10 +95,14 @@ impl Engine {
             AdminRequest::QueueList { pattern } => {
                 AdminReply::Queues(self.list_queues(pattern.as_deref().unwrap_or("*")))
             }
-            AdminRequest::QueueShow { name } => show(self, self.find_queue(&name)?),
-            AdminRequest::TopicCreate { name } => {
-                self.define_topic(&name).map(|()| AdminReply::Done)?
+            AdminRequest::QueueShow { name } => self.show_queue(self.find_queue(&name)?),
+            AdminRequest::TopicCreate { name, attributes } => {
+                AdminReply::Topic(self.define_topic(&name, &attributes)?)
             }
+            AdminRequest::TopicAlter { name, attributes } => {
+                AdminReply::Topic(self.alter_topic(&name, &attributes)?)
+            }
+            AdminRequest::TopicShow { name } => AdminReply::Topic(self.show_topic(&name)?),
             AdminRequest::TopicDelete { name } => {
                 self.delete_topic(&name).map(|()| AdminReply::Done)?
             }
@@ -87,6 +116,15 @@ impl Engine {
                 })?);
                 AdminReply::Done
             }
+            AdminRequest::BridgeCreate { source, target, selector } => {
+                self.define_bridge(Bridge::new(&source, &target, selector.as_deref())?)?;
+                AdminReply::Done
+            }
+            AdminRequest::BridgeDelete { source, target } => {
+                self.delete_bridge(&Bridge::new(&source, &target, None)?)?;
+                AdminReply::Done
+            }
+            AdminRequest::BridgeList => AdminReply::Bridges(self.list_bridges()),
             AdminRequest::ConnectionList => AdminReply::Connections(self.list_connections()),
             AdminRequest::ConnectionStop { id } => {
                 self.stop_connection(ConnectionId(id))?;
@@ -99,51 +137,10 @@ impl Engine {
         })
     }
 
-    fn define(&mut self, name: &str, settings: &Settings) -> Result<QueueId, Refusal> {
-        let name = QueueName::new(name)?;
-        let attributes = QueueAttributes::default().with(name.as_str(), settings)?;
-        if self.names.contains_key(&name) {
-            return Err(Refusal::new(ReasonCode::OBJECT_ALREADY_EXISTS, name, "the queue exists"));
-        }
-        self.check_room_to_define(&name)?;
-        Ok(self.create_queue(name, attributes))
-    }
-
-    fn alter(&mut self, name: &str, settings: &Settings) -> Result<QueueId, Refusal> {
-        let id = self.check_addressable(self.find_queue(name)?)?;
-        let queue = self.queue_mut(id);
-        let attributes = queue.attributes.with(name, settings)?;
-        if attributes.token && name == DEAD_LETTER_QUEUE {
-            let cause = "the dead-letter queue cannot be a token queue";
-            return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause)
-                .with_remedy("Use another queue."));
-        }
-        queue.attributes = attributes;
-        self.write_definition(id);
-        self.touch(id);
-        Ok(id)
-    }
-
-    fn check_deletable(&self, name: &str, purge: bool, force: bool) -> Result<QueueId, Refusal> {
-        let queue = &self.queues[&self.check_addressable(self.find_queue(name)?)?];
-        let in_use = |cause: String| {
-            Refusal::new(ReasonCode::OBJECT_IN_USE, name, cause).with_remedy(
-                "Find its users with `baton connection list`, or delete it anyway with --force.",
-            )
-        };
-        let (handles, depth) = (queue.links().count(), queue.backlog.depth);
-        if name == DEAD_LETTER_QUEUE {
-            Err(Refusal::new(ReasonCode::OBJECT_IN_USE, name, "the queue manager needs it")
-                .with_remedy("To empty it, use `baton queue purge`."))
-        } else if handles > 0 && !force {
-            Err(in_use(format!("it has {handles} open handles")))
-        } else if queue.backlog.held + queue.uncommitted_puts > 0 && !force {
-            Err(in_use("a unit of work is using it".to_owned()))
-        } else if depth > 0 && !purge {
-            Err(Refusal::new(ReasonCode::Q_NOT_EMPTY, name, format!("its depth is {depth}")))
-        } else {
-            Ok(queue.id)
-        }
+    fn alter_manager(&mut self, changes: &Settings) -> Result<Settings, Refusal> {
+        self.set_manager(self.manager.with(changes)?);
+        self.write_manager();
+        Ok(self.manager.settings())
     }
 
     fn stop_connection(&mut self, id: ConnectionId) -> Result<(), Refusal> {

@@ -2,45 +2,105 @@
 
 use std::collections::BTreeSet;
 
+use baton_model::address::Kind;
 use baton_model::admin::{SubscriptionStatus, TopicStatus};
-use baton_model::record::{Definition, ObjectKind, Record};
+use baton_model::attribute::{Settings, amend};
+use baton_model::record::{ObjectKind, QueueId, Record};
+use baton_model::wire::TEMPORARY_PATTERN;
 use baton_model::{ReasonCode, Refusal, TopicName};
 
 use crate::queue::Queue;
 use crate::topics::Topic;
 use crate::{Engine, StoreId};
 
+fn may_be_defined(name: &TopicName) -> bool {
+    !name.is_reserved() || name.as_str() == TEMPORARY_PATTERN
+}
+
 impl Engine {
-    pub(super) fn define_topic(&mut self, text: &str) -> Result<(), Refusal> {
+    pub(super) fn define_topic(
+        &mut self,
+        text: &str,
+        changes: &Settings,
+    ) -> Result<TopicStatus, Refusal> {
         let name = TopicName::new(text)?;
-        if name.is_reserved() {
+        let own = amend((Kind::Topic, text), &Settings::new(), changes)?;
+        if !may_be_defined(&name) {
             let cause = "names that start with `$` belong to the queue manager";
             return Err(Refusal::new(ReasonCode::OBJECT_NAME_ERROR, name, cause)
                 .with_remedy("Choose another name."));
-        } else if !self.topics.definitions.exactly(&name).is_empty() {
+        } else if self.topics.exactly(&name).is_some() {
             return Err(Refusal::new(ReasonCode::OBJECT_ALREADY_EXISTS, name, "the topic exists")
-                .with_remedy("Choose another name."));
+                .with_remedy("Choose another name, or change it with `baton topic alter`."));
         }
         self.check_room_to_define(&name)?;
         let id = self.new_object();
-        let definition = Definition {
-            kind: ObjectKind::Topic,
-            name: text.to_owned(),
-            settings: Default::default(),
-        };
-        self.outbox.record(StoreId::Journal, Record::Define { queue: id, definition });
-        self.topics.define(id, Topic { name, creator: None });
-        Ok(())
+        Ok(self.store_topic(id, name, own))
+    }
+
+    pub(super) fn alter_topic(
+        &mut self,
+        text: &str,
+        changes: &Settings,
+    ) -> Result<TopicStatus, Refusal> {
+        let id = self.find_topic(&TopicName::new(text)?)?;
+        let own = amend((Kind::Topic, text), &self.topics.defined[&id].own, changes)?;
+        let name = self.topics.undefine(id).name;
+        let status = self.store_topic(id, name, own);
+        self.refresh_subscriptions();
+        Ok(status)
+    }
+
+    fn store_topic(&mut self, id: QueueId, name: TopicName, own: Settings) -> TopicStatus {
+        self.write_object(id, ObjectKind::Topic, name.to_string(), own.clone());
+        let sets_any = !own.is_empty();
+        self.topics.define(id, Topic { name: name.clone(), own, creator: None });
+        if sets_any {
+            self.refresh_subscriptions();
+        }
+        self.topic_status(&name)
+    }
+
+    /// Each takes its limits anew from its next message.
+    fn refresh_subscriptions(&mut self) {
+        self.queues.values_mut().for_each(|queue| queue.topic = None);
+        self.refresh_from("$sub.");
+    }
+
+    fn find_topic(&self, name: &TopicName) -> Result<QueueId, Refusal> {
+        self.topics.exactly(name).filter(|_| may_be_defined(name)).ok_or_else(|| {
+            Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, name, "no such topic")
+                .with_remedy("See those that exist with `baton topic list`.")
+        })
+    }
+
+    /// Shows any topic that is defined, covered by a wildcard entry, or subscribed to.
+    pub(super) fn show_topic(&self, text: &str) -> Result<TopicStatus, Refusal> {
+        let name = TopicName::new(text)?;
+        if self.topics.definition(&name).is_none()
+            && self.topics.subscribers.exactly(&name).is_empty()
+        {
+            self.find_topic(&name)?;
+        }
+        Ok(self.topic_status(&name))
+    }
+
+    fn topic_status(&self, name: &TopicName) -> TopicStatus {
+        let own = self.topics.exactly(name).map(|id| &self.topics.defined[&id].own);
+        let attributes = self.topics.attributes(name);
+        TopicStatus {
+            name: name.to_string(),
+            defined: own.is_some(),
+            subscriptions: self.topics.subscribers.exactly(name).len() as u64,
+            attributes: attributes.of_topic(),
+            inherited: attributes.inherited(own.unwrap_or(&Settings::new())),
+        }
     }
 
     pub(super) fn delete_topic(&mut self, text: &str) -> Result<(), Refusal> {
         let name = TopicName::new(text)?;
-        let Some(&id) =
-            self.topics.definitions.exactly(&name).first().filter(|_| !name.is_reserved())
-        else {
-            return Err(Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, name, "no such topic")
-                .with_remedy("See those that exist with `baton topic list`."));
-        };
+        let id = self.find_topic(&name)?;
+        self.bridges.check_not_an_end(Kind::Topic, text)?;
         if let subscriptions @ 1.. = self.topics.subscribers.exactly(&name).len() {
             return Err(Refusal::new(
                 ReasonCode::OBJECT_IN_USE,
@@ -49,7 +109,9 @@ impl Engine {
             )
             .with_remedy("Find them with `baton subscription list`, and end them first."));
         }
-        self.topics.undefine(id);
+        if !self.topics.undefine(id).own.is_empty() {
+            self.refresh_subscriptions();
+        }
         self.outbox.record(StoreId::Journal, Record::Delete { queue: id });
         Ok(())
     }
@@ -58,12 +120,11 @@ impl Engine {
         let subscribed = self.queues.values().filter_map(Queue::subscription).map(|it| &it.topic);
         let names: BTreeSet<_> =
             self.topics.defined.values().map(|topic| &topic.name).chain(subscribed).collect();
-        let status = |name: &TopicName| TopicStatus {
-            name: name.to_string(),
-            defined: !self.topics.definitions.exactly(name).is_empty(),
-            subscriptions: self.topics.subscribers.exactly(name).len() as u64,
-        };
-        names.into_iter().filter(|name| !name.is_reserved()).map(status).collect()
+        names
+            .into_iter()
+            .filter(|name| may_be_defined(name))
+            .map(|name| self.topic_status(name))
+            .collect()
     }
 
     pub(super) fn list_subscriptions(&self) -> Vec<SubscriptionStatus> {

@@ -2,18 +2,21 @@
 //!
 //! A page with a held message keeps its window, so an outcome never waits for a load.
 
+mod filter;
 mod paging;
+mod search;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
-use baton_model::position::DELAYED_LANE;
 use baton_model::record::{QueueId, RecordNumber};
 use baton_model::{PageId, Position, Timestamp};
 
+use filter::IdFilter;
 pub use paging::Eviction;
+pub use search::Next;
 pub use window::Entry;
 use window::Window;
 
@@ -29,7 +32,15 @@ pub struct PageTable {
     pub bytes: usize,
     /// When each page is next searched for messages that have expired, or whose delay is over.
     pub sweeps: BTreeSet<(Timestamp, PageKey)>,
+    /// The memory that indexes of ids may still take.
+    index_room: usize,
     loads: u64,
+}
+
+impl PageTable {
+    pub fn new(index_room: usize) -> Self {
+        Self { index_room, ..Self::default() }
+    }
 }
 
 struct Page {
@@ -41,6 +52,7 @@ struct Page {
     /// The newest record that any of its messages follows from.
     visible_after: RecordNumber,
     window: Option<Box<Window>>,
+    ids: Option<Box<IdFilter>>,
 }
 
 pub struct Backlog {
@@ -49,24 +61,19 @@ pub struct Backlog {
     pub depth: u64,
     pub bytes: u64,
     pub held: u64,
+    pub held_bytes: u64,
     /// What this queue's windows cost.
     pub cached_bytes: usize,
-    /// The scratch store has heard of this queue.
-    pub has_spilled: bool,
-}
-
-/// The result of looking for the next message.
-pub enum Next {
-    Ready(Position),
-    /// It is at or after this position, in the same page, but is not in memory.
-    NeedsLoad(Position),
-    Nothing,
+    /// Whether each store has had any of its messages.
+    pub has_stored: [bool; 2],
+    /// Someone has looked for a message by id, so pages are indexed as they pass through memory.
+    pub is_indexed: bool,
 }
 
 impl Page {
     fn empty() -> Self {
-        let stored = [false; 2];
-        Self { messages: 0, held: 0, stored, sweep_at: NEVER, visible_after: 0, window: None }
+        let (stored, window, ids) = Default::default();
+        Self { messages: 0, held: 0, stored, sweep_at: NEVER, visible_after: 0, window, ids }
     }
 
     fn whole_window(&self) -> Option<&Window> {
@@ -86,9 +93,17 @@ impl Page {
 
 impl Backlog {
     pub fn new(queue: QueueId, stored: &[PageSummary], table: &mut PageTable) -> Self {
-        let pages = BTreeMap::new();
-        let mut backlog =
-            Self { queue, pages, depth: 0, bytes: 0, held: 0, cached_bytes: 0, has_spilled: false };
+        let mut backlog = Self {
+            queue,
+            pages: BTreeMap::new(),
+            depth: 0,
+            bytes: 0,
+            held: 0,
+            held_bytes: 0,
+            cached_bytes: 0,
+            has_stored: [false; 2],
+            is_indexed: false,
+        };
         for summary in stored {
             let mut page = Page { messages: summary.messages, ..Page::empty() };
             page.stored[StoreId::Journal as usize] = true;
@@ -114,10 +129,11 @@ impl Backlog {
         let result = change(page, table);
         self.depth = self.depth + u64::from(page.messages) - u64::from(messages);
         self.held = self.held + u64::from(page.held) - u64::from(held);
-        self.has_spilled |= page.stored[StoreId::Scratch as usize];
+        self.has_stored = [0, 1].map(|store| self.has_stored[store] | page.stored[store]);
         let after = if page.messages == 0 { 0 } else { cost(page) };
         if page.messages == 0 {
             page.set_sweep(table, key, NEVER);
+            table.index_room += page.ids.as_deref().map_or(0, size_of_val);
             self.pages.remove(&id);
         }
         match (before, after) {
@@ -140,10 +156,16 @@ impl Backlog {
     pub fn append(&mut self, position: Position, entry: Entry, keep: bool, table: &mut PageTable) {
         self.bytes += u64::from(entry.info.size);
         let key = (self.queue, position.page());
+        // A queue of one page is searched quickly enough without.
+        let wants_index = self.is_indexed && !self.pages.is_empty();
         self.edit(key.1, table, |page, table| {
-            if page.messages == 0 && keep {
-                page.window = Some(Box::default());
+            if page.messages == 0 {
+                page.window = keep.then(Box::default);
+                if wants_index {
+                    page.index(table);
+                }
             }
+            page.ids.iter_mut().for_each(|ids| ids.add(entry.info.keys));
             page.messages += 1;
             page.visible_after = page.visible_after.max(entry.visible_after);
             if entry.info.due_at() < page.sweep_at {
@@ -159,51 +181,41 @@ impl Backlog {
         });
     }
 
-    /// The first message from `from` on that is neither held nor delayed.
-    pub fn next(&self, from: Position) -> Next {
-        for (id, page) in self.pages.range(from.page()..Position::new(DELAYED_LANE, 0).page()) {
-            let start = from.max(id.position(0));
-            match page.whole_window().map(|window| window.ready.first_from(start.slot())) {
-                None => return Next::NeedsLoad(start),
-                Some(Some(slot)) => return Next::Ready(id.position(slot)),
-                Some(None) => {}
-            }
-        }
-        Next::Nothing
-    }
-
     /// A message that is held, or that [`Self::next`] has just found ready.
     pub fn entry(&self, position: Position) -> &Entry {
         let window = self.pages[&position.page()].window.as_ref();
         window.and_then(|window| window.get(position.slot())).expect("the message is in memory")
     }
 
+    /// Changes a held message, but not its head or its times.
+    pub fn amend(&mut self, position: Position, change: impl FnOnce(&mut Entry)) {
+        let window = self.pages.get_mut(&position.page()).and_then(|page| page.window.as_mut());
+        window.expect("a held message is in memory").update(position.slot(), change);
+    }
+
     /// Gives a ready message to a consumer. A stored one gives up its head: few come back.
     pub fn hold(&mut self, position: Position, table: &mut PageTable) {
-        self.edit(position.page(), table, |page, _| {
+        let size = self.edit(position.page(), table, |page, _| {
             let window = page.window.as_mut().expect("the message is in memory");
             window.ready.remove(position.slot());
             window.used = true;
-            window.update(position.slot(), |entry| entry.head.take_if(|_| entry.store.is_some()));
             page.held += 1;
+            window.update(position.slot(), |entry| {
+                entry.head.take_if(|_| entry.store.is_some());
+                entry.info.size
+            })
         });
+        self.held_bytes += u64::from(size);
     }
 
     /// Makes a held message ready again, in its own place.
-    pub fn restore(
-        &mut self,
-        position: Position,
-        table: &mut PageTable,
-        change: impl FnOnce(&mut Entry),
-    ) {
+    pub fn restore(&mut self, position: Position, table: &mut PageTable) {
         let key = (self.queue, position.page());
+        let Entry { ref info, visible_after, .. } = *self.entry(position);
+        let expires_at = info.expires_at;
+        self.held_bytes -= u64::from(info.size);
         self.edit(key.1, table, |page, table| {
-            let window = page.window.as_mut().expect("a held message is in memory");
-            window.ready.insert(position.slot());
-            let (expires_at, visible_after) = window.update(position.slot(), |entry| {
-                change(entry);
-                (entry.info.expires_at, entry.visible_after)
-            });
+            page.window.iter_mut().for_each(|window| window.ready.insert(position.slot()));
             page.held -= 1;
             page.visible_after = page.visible_after.max(visible_after);
             if expires_at < page.sweep_at {
@@ -213,14 +225,16 @@ impl Backlog {
     }
 
     pub fn remove(&mut self, position: Position, table: &mut PageTable) -> Entry {
-        let entry = self.edit(position.page(), table, |page, _| {
+        let (entry, was_held) = self.edit(position.page(), table, |page, _| {
             let window = page.window.as_mut().expect("the message is in memory");
-            page.held -= u16::from(!window.ready.contains(position.slot()));
+            let was_held = !window.ready.contains(position.slot());
+            page.held -= u16::from(was_held);
             page.messages -= 1;
             window.used = true;
-            window.remove(position.slot())
+            (window.remove(position.slot()), was_held)
         });
         self.bytes -= u64::from(entry.info.size);
+        self.held_bytes -= u64::from(entry.info.size) * u64::from(was_held);
         entry
     }
 

@@ -9,9 +9,6 @@ use crate::StoreId;
 use crate::effect::Purpose;
 use crate::outbox::Outbox;
 
-/// How much of the messages themselves one load brings.
-const READ_AHEAD_BYTES: usize = 512 << 10;
-
 #[derive(PartialEq, Eq)]
 pub enum Eviction {
     Freed,
@@ -25,12 +22,12 @@ impl Backlog {
         window.is_some_and(|window| window.loads > 0)
     }
 
-    /// Asks for the page of `from`, and if `with_heads` for its messages from there on, unless a
-    /// load of that page is under way.
+    /// Asks for the page of `from`, with about `head_bytes` of its messages from there on, unless
+    /// a load of that page is under way.
     pub fn load(
         &mut self,
         from: Position,
-        with_heads: bool,
+        head_bytes: usize,
         table: &mut PageTable,
         outbox: &mut Outbox,
     ) {
@@ -38,7 +35,6 @@ impl Backlog {
             return;
         }
         let (queue, id) = (self.queue, from.page());
-        let head_bytes = if with_heads { READ_AHEAD_BYTES } else { 0 };
         self.edit(id, table, |page, table| {
             let was_absent = page.window.is_none();
             let window = page.window.get_or_insert_default();
@@ -63,7 +59,8 @@ impl Backlog {
         if window.is_none_or(|window| window.serial != serial) {
             return;
         }
-        self.edit(id, table, |page, _| {
+        let is_indexed = self.is_indexed;
+        self.edit(id, table, |page, table| {
             let window = page.window.as_mut().expect("checked above");
             // Whatever the journal can read back is durable. A scratch file proves nothing.
             let visible_after = if store == StoreId::Journal { 0 } else { page.visible_after };
@@ -88,6 +85,9 @@ impl Backlog {
                     "the stores disagree with the engine"
                 );
             }
+            if is_indexed {
+                page.index(table);
+            }
         });
     }
 
@@ -100,8 +100,8 @@ impl Backlog {
         table: &mut PageTable,
         outbox: &mut Outbox,
     ) -> Eviction {
-        let (queue, before) = (self.queue, self.cached_bytes);
-        self.edit(id, table, |page, _| {
+        let (queue, before, is_indexed) = (self.queue, self.cached_bytes, self.is_indexed);
+        self.edit(id, table, |page, table| {
             let window = page.window.as_mut().expect("the page is resident");
             if window.loads > 0 || std::mem::take(&mut window.used) {
                 return;
@@ -122,7 +122,12 @@ impl Backlog {
                     }
                 });
             }
-            if !pinned {
+            if pinned {
+                window.shrink();
+            } else {
+                if is_indexed {
+                    page.index(table);
+                }
                 page.window = None;
             }
         });

@@ -9,6 +9,7 @@ use bytes::Bytes;
 
 use crate::StoreId;
 
+#[derive(Clone)]
 pub struct Entry {
     pub info: MessageInfo,
     /// The first chunk, if it is in memory.
@@ -77,6 +78,14 @@ impl Window {
         let result = change(entry);
         self.head_bytes += entry.head_bytes();
         result
+    }
+
+    /// Gives back the room of entries that have gone, if that is most of it.
+    pub fn shrink(&mut self) {
+        while self.entries.pop_back_if(|entry| entry.is_none()).is_some() {}
+        if self.entries.len() < self.entries.capacity() / 4 {
+            self.entries.shrink_to_fit();
+        }
     }
 
     pub fn remove(&mut self, slot: usize) -> Entry {

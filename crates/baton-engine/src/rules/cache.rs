@@ -25,6 +25,7 @@ impl Engine {
                     queue.backlog.loaded((store, page, serial), messages, &mut self.pages);
                     self.touch(id);
                 }
+                self.advance_resumptions();
             }
             // The delivery that it continues has left already, so it waits for nothing.
             (Purpose::Chunk { connection, link }, Loaded::Chunk(bytes)) => {

@@ -1,20 +1,27 @@
 //! Matching messages with the consumers that wait for them.
 
-use baton_model::message::{Attempts, NEVER};
-use baton_model::record::{Change, Place, QueueId};
+use baton_model::record::{Place, QueueId};
 use baton_model::{Position, ReasonCode, Refusal};
 
+use super::timers::SOLITUDE_MS;
 use crate::backlog::{Entry, Next};
-use crate::link::{CONNECTION_WINDOW_BYTES, LinkKey, Unanswered};
+use crate::link::{CONNECTION_WINDOW_BYTES, LinkKey, Solitude};
 use crate::queue::Queue;
 use crate::selection::Candidate;
-use crate::{ConnectionId, Delivery, DeliveryId, Effect, Engine, Rest, StoreId};
+use crate::turns::{Group, Mode, Turns};
+use crate::{Effect, Engine};
+
+/// How much of the messages themselves one load brings.
+const READ_AHEAD_BYTES: usize = 512 << 10;
+/// These are kept track of in memory, so a queue with so many delivers nothing until some go on.
+const MAX_HALTS: usize = 1000;
+const MAX_RESTING: usize = 100_000;
 
 /// The result of trying to give a consumer one message.
 #[derive(PartialEq, Eq)]
 enum Attempt {
     Delivered,
-    /// Its connection has too much still to write, or its link is about to be closed.
+    /// It can take nothing just now, whatever the queue has.
     Throttled,
     /// The next message is on its way from a store; nothing may overtake it.
     Loading,
@@ -31,62 +38,6 @@ struct Loading {
 }
 
 impl Engine {
-    pub(crate) fn credit(&mut self, key: LinkKey, limit: u32, drain: bool) {
-        let Some(consumer) = self.consumers.get_mut(&key) else { return };
-        let had_none = consumer.credit() == 0;
-        consumer.limit = limit;
-        consumer.asked_afresh |= had_none && consumer.credit() > 0;
-        let queue = self.queues.get_mut(&consumer.queue).expect("an open link's queue exists");
-        queue.draining.retain(|other| *other != key);
-        if drain {
-            queue.draining.push(key);
-        }
-        let id = queue.id;
-        self.review_waiting(key);
-        self.touch(id);
-    }
-
-    pub(crate) fn written(&mut self, key: LinkKey, weight: usize) {
-        if let Some(consumer) = self.consumers.get_mut(&key) {
-            let weight = weight.min(consumer.unwritten);
-            consumer.unwritten -= weight;
-            self.review_waiting(key);
-            self.widen_window(key.0, weight);
-        }
-    }
-
-    pub(crate) fn widen_window(&mut self, id: ConnectionId, weight: usize) {
-        let connection = self.connections.get_mut(&id).expect("a link has a connection");
-        connection.unwritten -= weight;
-        if connection.unwritten < CONNECTION_WINDOW_BYTES {
-            for link in std::mem::take(&mut connection.throttled) {
-                if let Some(consumer) = self.consumers.get_mut(&(id, link)) {
-                    consumer.throttled = false;
-                    self.review_waiting((id, link));
-                }
-            }
-        }
-    }
-
-    /// Has a consumer join or leave its queue's waiting line, as it now can or cannot take more.
-    pub(crate) fn review_waiting(&mut self, key: LinkKey) {
-        let consumer = self.consumers.get_mut(&key).expect("the link is open");
-        let (id, can_take) = (consumer.queue, consumer.can_take());
-        if consumer.options.browse {
-            return self.touch(id);
-        } else if can_take == consumer.waiting_since.is_some() {
-            return;
-        }
-        consumer.waiting_since = can_take.then_some(self.now);
-        let waiting = &mut self.queue_mut(id).waiting;
-        if can_take {
-            waiting.push_back(key);
-        } else {
-            waiting.retain(|other| *other != key);
-        }
-        self.touch(id);
-    }
-
     /// Why nothing may be read from the queue just now.
     pub(crate) fn get_refusal(&self, queue: &Queue) -> Option<Refusal> {
         if !queue.attributes.get {
@@ -103,21 +54,37 @@ impl Engine {
         while let Some(id) = self.dirty.pop() {
             let Some(queue) = self.queues.get(&id) else { continue };
             // The queue stays marked meanwhile, so that its own deliveries do not list it again.
+            let enqueued = queue.enqueued;
             match self.get_refusal(queue) {
                 Some(refusal) => self.turn_away(id, &refusal),
                 None => {
-                    let mut loading = self.serve_consumers(id);
+                    let is_open =
+                        queue.halts.len() < MAX_HALTS && queue.resting.len() < MAX_RESTING;
+                    let mut loading = match self.align_turns(id) && is_open {
+                        true => self.serve_consumers(id),
+                        false => Loading::default(),
+                    };
                     self.serve_browsers(id, &mut loading.selective);
                     self.answer_drains(id, &loading);
                 }
             }
             // A subscription may have gone with the consumer that was turned away.
-            let Some(queue) = self.queues.get_mut(&id) else { continue };
+            if !self.queues.contains_key(&id) {
+                continue;
+            }
+            self.discard_surplus(id);
+            self.review_stalled(id);
+            self.note_idle(id);
+            let queue = self.queues.get_mut(&id).expect("found above");
             queue.dirty = false;
-            if queue.consumers.is_empty() && queue.backlog.held == 0 {
+            if queue.consumers.is_empty() && queue.held() == 0 {
                 for (lane, mark) in queue.marks.iter_mut().enumerate() {
                     mark.retract(id, lane, &mut self.outbox);
                 }
+            }
+            // Unless it is its own reply queue, and has been sent a report.
+            if queue.enqueued != enqueued {
+                self.touch(id);
             }
             self.outbox.boundary();
             while let Some((key, refusal)) = self.oversized.pop() {
@@ -150,7 +117,7 @@ impl Engine {
         let exclusive = queue.attributes.exclusive;
         if !exclusive {
             queue.active = None;
-        } else if queue.active.is_none() && queue.backlog.held == 0 {
+        } else if queue.active.is_none() && queue.held() == 0 {
             // Taking over any sooner could overtake messages that are yet to be backed out.
             queue.active = queue.consumers.first().copied();
         }
@@ -171,17 +138,19 @@ impl Engine {
                         (Attempt::Loading, false) => loading.head = true,
                         _ => {}
                     }
-                    if all_alike {
+                    let turns = self.queues[&id].turns.as_deref();
+                    if all_alike && !turns.is_some_and(Turns::has_reservations) {
                         break;
                     }
                     passed += 1;
                 }
                 Attempt::Delivered | Attempt::Throttled => {
+                    self.queue_mut(id).waiting.remove(passed);
                     let consumer = self.consumers.get_mut(&key).expect("the link is open");
-                    let waiting = &mut self.queues.get_mut(&id).expect("it exists").waiting;
-                    waiting.remove(passed);
-                    consumer.waiting_since = consumer.can_take().then_some(self.now);
-                    waiting.extend(consumer.waiting_since.map(|_| key));
+                    consumer.waiting_since = None;
+                    if consumer.can_take() {
+                        self.join_line(key);
+                    }
                 }
             }
         }
@@ -209,9 +178,10 @@ impl Engine {
         loop {
             let queue = self.queues.get_mut(&id).expect("the queue exists");
             let consumer = self.consumers.get_mut(&key).expect("the link is open");
-            let next = match &mut consumer.cursor {
-                Some(cursor) => cursor.seek(&queue.backlog, &queue.next_sequence),
-                None => queue.backlog.next(Position::default()),
+            let next = match (&mut consumer.cursor, &mut queue.turns) {
+                (Some(cursor), _) => cursor.seek(&queue.backlog, &queue.next_sequence),
+                (None, Some(turns)) => turns.next_for(key, &queue.backlog, &queue.next_sequence),
+                (None, None) => queue.backlog.next(Position::default()),
             };
             let (position, entry) = match next {
                 Next::Nothing => return Attempt::Nothing,
@@ -220,20 +190,27 @@ impl Engine {
             };
             if entry.is_some_and(|entry| queue.has_expired(entry, self.now)) {
                 self.expire(id, &[position]);
+                self.outbox.boundary();
                 continue;
             }
             let Some(Entry { info, head: Some(head), .. }) = entry else {
-                queue.backlog.load(position, true, &mut self.pages, &mut self.outbox);
+                let head_bytes = match consumer.cursor.as_ref().and_then(|cursor| cursor.id) {
+                    Some(_) => entry.is_some().into(),
+                    None => READ_AHEAD_BYTES,
+                };
+                queue.backlog.load(position, head_bytes, &mut self.pages, &mut self.outbox);
                 return Attempt::Loading;
             };
             if let Some(cursor) = &mut consumer.cursor {
-                cursor.pass(position);
                 let message = Candidate { priority: position.priority(), info, head };
                 if consumer.skip.contains(&position)
-                    || !message.passes(consumer.options.selector.as_ref(), self.config.read_field)
+                    || !message.passes(consumer.options.selector.as_ref(), &self.config.encoding)
                 {
+                    cursor.pass(position);
                     continue;
                 }
+            } else if info.keys.group != 0 && queue.turns.is_none() && queue.has_affinity() {
+                queue.turns = Some(Box::new(Turns::new(Mode::Affinity)));
             }
             if let Some(limit) =
                 consumer.options.max_size.filter(|limit| u64::from(info.size) > *limit)
@@ -249,65 +226,30 @@ impl Engine {
                 consumer.throttled = true;
                 return Attempt::Throttled;
             }
+            let (blamed, options) = (info.attempts.blamed(), &consumer.options);
+            let is_suspect = blamed > 0
+                && !(options.browse || options.presettled)
+                && queue.attributes.poison_threshold().is_some_and(|limit| blamed >= limit);
+            if is_suspect {
+                if let Some(turns) = queue.turns.as_mut().filter(|turns| turns.is_ordered())
+                    && let Some(group) = turns.group_of(info)
+                    && turns.group(group).is_some_and(|group| group.outstanding > 0)
+                {
+                    turns.edit(group, Group::cut_short);
+                    continue;
+                }
+                if consumer.solitude != Solitude::Waived {
+                    consumer.solitude = Solitude::Until(self.now + SOLITUDE_MS);
+                    let must_wait = !consumer.unanswered.is_empty();
+                    self.review_by(id, self.now + SOLITUDE_MS);
+                    if must_wait {
+                        return Attempt::Throttled;
+                    }
+                }
+            }
             self.deliver(Place { queue: id, position }, key);
             return Attempt::Delivered;
         }
-    }
-
-    fn deliver(&mut self, at: Place, key: LinkKey) {
-        let id = DeliveryId(self.serial());
-        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
-        let consumer = self.consumers.get_mut(&key).expect("the link is open");
-        let entry = queue.backlog.entry(at.position);
-        let mark = &mut queue.marks[at.position.lane()];
-        let expires = entry.info.expires_at != NEVER && !queue.attributes.token;
-        let delivery = Delivery {
-            id,
-            durable: entry.info.durable,
-            priority: at.position.priority(),
-            time_to_live: expires.then(|| entry.info.expires_at - self.now),
-            delivery_count: (entry.info.attempts.delivery_count())
-                .max(mark.may_have_been_delivered(at.position).into()),
-            dead_letter: entry.info.dead_letter.clone(),
-            head: entry.head.clone().expect("checked by the caller"),
-            size: entry.info.size,
-            rest: entry.store.filter(|_| entry.info.is_chunked()).map(|store| Rest { store, at }),
-        };
-        let is_persistent = entry.store == Some(StoreId::Journal);
-        let mut after = entry.visible_after.max(consumer.channel.barrier);
-
-        if consumer.options.browse {
-            // The message stays as it is.
-        } else if consumer.options.presettled && delivery.rest.is_none() {
-            queue.dequeued += 1;
-            self.remove(at);
-            // At most once: it must be gone for good before the client has it.
-            let removed_after = if is_persistent { self.outbox.latest() } else { 0 };
-            after = self.queue_mut(at.queue).in_order_after(after.max(removed_after));
-        } else {
-            let lane_start = Position::new(at.position.lane(), 0);
-            let is_first = || matches!(queue.backlog.next(lane_start), Next::Ready(first) if first == at.position);
-            if is_persistent && (queue.choosy.is_empty() || is_first()) {
-                after = after.max(mark.cover(at, consumer.credit(), &mut self.outbox));
-            } else if is_persistent {
-                // A mark this far ahead would flag everything that was passed over.
-                let attempts = Attempts { seen: true, ..entry.info.attempts };
-                self.outbox.change(StoreId::Journal, Change::Retry { at, attempts });
-                queue.flagged.insert(at.position);
-                after = self.outbox.latest();
-            }
-            after = queue.in_order_after(after);
-            queue.backlog.hold(at.position, &mut self.pages);
-            let unanswered =
-                Unanswered { position: at.position, sent_after: after, sent_at: self.now };
-            consumer.unanswered.insert(id, unanswered);
-        }
-        let consumer = self.consumers.get_mut(&key).expect("the link is open");
-        consumer.count = consumer.count.wrapping_add(1);
-        consumer.unwritten += delivery.weight();
-        self.connections.get_mut(&key.0).expect("a link has a connection").unwritten +=
-            delivery.weight();
-        consumer.channel.emit(&mut self.outbox, after, Effect::Deliver { link: key.1, delivery });
     }
 
     /// Answers each drain unless more may come for it: from a load, or once it has read.
@@ -323,6 +265,8 @@ impl Engine {
                 self.queue_mut(id).draining.push(key);
                 continue;
             }
+            consumer.keeps_place |=
+                consumer.waiting_since.is_some() && self.queues[&id].is_ordered();
             consumer.count = consumer.count.wrapping_add(consumer.credit());
             let effect = Effect::Drained { link: key.1, count: consumer.count };
             consumer.channel.emit(&mut self.outbox, 0, effect);

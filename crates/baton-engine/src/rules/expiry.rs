@@ -39,24 +39,19 @@ impl Engine {
             let until = next_page
                 .map_or(self.now, |(next, _)| self.now.min(next.saturating_sub(1).max(due)));
             let Some((positions, next)) = queue.backlog.due(page, until) else {
-                return queue.backlog.load(
-                    page.position(0),
-                    false,
-                    &mut self.pages,
-                    &mut self.outbox,
-                );
+                return queue.backlog.load(page.position(0), 0, &mut self.pages, &mut self.outbox);
             };
             if is_delayed {
                 queue.backlog.sweep_at(page, next, &mut self.pages);
                 positions
                     .into_iter()
                     .for_each(|position| self.end_delay(Place { queue: id, position }));
-                self.outbox.boundary();
             } else {
                 let soonest = self.now + LEAST_INTERVAL_MS.max(self.pages.sweeps.len() as u64);
                 queue.backlog.sweep_at(page, next.max(soonest), &mut self.pages);
                 self.expire(id, &positions);
             }
+            self.outbox.boundary();
         }
     }
 
@@ -66,7 +61,7 @@ impl Engine {
         self.move_to(at, (at.queue, lane), |info| info.delay = None);
     }
 
-    /// Moves ready messages to the expiry queue, or without one discards them.
+    /// Moves messages to the expiry queue or `$sys.undelivered`, or else discards them.
     pub(crate) fn expire(&mut self, id: QueueId, positions: &[Position]) {
         if positions.is_empty() {
             return;
@@ -74,7 +69,8 @@ impl Engine {
         let expiry_queue = self.queues[&id].attributes.expiry_queue.clone();
         for &position in positions {
             let at = Place { queue: id, position };
-            match expiry_queue.as_deref().and_then(|name| self.refuge(id, Some(name))) {
+            let mut wished = self.wished_refuges(at, &expiry_queue).peekable();
+            match wished.peek().is_some().then(|| self.refuge(id, wished)).flatten() {
                 Some(target) => {
                     self.set_aside(
                         at,
@@ -83,11 +79,10 @@ impl Engine {
                         "its time to live ran out".into(),
                     );
                 }
-                None => self.remove(at),
+                None => drop(self.remove(at, ReasonCode::EXPIRED)),
             }
         }
         self.queue_mut(id).removed.expired += positions.len() as u64;
         self.write_counts(id);
-        self.outbox.boundary();
     }
 }

@@ -1,14 +1,14 @@
-//! Connections and links, coming and going.
+//! Connections coming and going, and links closing.
 
 use baton_model::admin::Peer;
-use baton_model::record::{Place, QueueId};
+use baton_model::attribute::NpsendCheck;
+use baton_model::record::Place;
 use baton_model::{ReasonCode, Refusal};
 
 use crate::connection::Connection;
-use crate::link::{Channel, Consumer, Destination, LinkKey, Producer, Upload};
-use crate::queue::Queue;
+use crate::link::{Consumer, Destination, LinkKey};
 use crate::topics::Subscription;
-use crate::{ConnectionId, ConsumerOptions, Effect, Engine, Node, Opened, Outcome, Target};
+use crate::{ConnectionId, Effect, Engine, Outcome, Welcome};
 
 /// A delivery on its way back, and the link that it was on.
 pub struct Return {
@@ -27,7 +27,19 @@ pub enum Ending {
 }
 
 impl Engine {
-    pub(crate) fn connect(&mut self, id: ConnectionId, peer: Peer, sole: bool) {
+    pub(crate) fn connect(
+        &mut self,
+        id: ConnectionId,
+        peer: Peer,
+        sole: bool,
+        instance: Option<String>,
+    ) {
+        let identity = instance.clone().map(|instance| (peer.user.clone(), instance));
+        if let Some(&earlier) = identity.as_ref().and_then(|it| self.instances.get(it)) {
+            let cause = "its client has connected again";
+            let refusal = Refusal::new(ReasonCode::CONNECTION_BROKEN, "", cause);
+            self.end_connection(earlier, Ending::ClientFailed, Some(Box::new(refusal)));
+        }
         let taken = self
             .client_ids
             .get(&peer.client_id)
@@ -40,8 +52,17 @@ impl Engine {
             return self.outbox.emit(id, 0, Effect::Disconnected { refusal: Some(refusal) });
         }
         self.client_ids.entry(peer.client_id.clone()).or_insert((0, sole)).0 += 1;
-        self.connections.insert(id, Connection::new(peer, self.now));
-        self.outbox.emit(id, 0, Effect::Connected);
+        self.instances.extend(identity.map(|identity| (identity, id)));
+        self.connections.insert(id, Connection::new(peer, instance, self.now));
+        let npsend_check = match (self.manager.npsend_check_mode, self.config.authorizes) {
+            (NpsendCheck::Auth | NpsendCheck::TempAuth, true) => NpsendCheck::Always,
+            (NpsendCheck::Auth, false) => NpsendCheck::Never,
+            (NpsendCheck::TempAuth, false) => NpsendCheck::TempDest,
+            (mode, _) => mode,
+        };
+        let (identity, outcome_retention) = (self.identity.clone(), self.manager.outcome_retention);
+        let welcome = Box::new(Welcome { identity, npsend_check, outcome_retention });
+        self.outbox.emit(id, 0, Effect::Connected(welcome));
     }
 
     pub(crate) fn disconnect(&mut self, id: ConnectionId, lost: bool) {
@@ -63,6 +84,9 @@ impl Engine {
         let writes = self.outbox.writes;
         self.remove_links(&links, ending);
         let connection = self.connections.remove(&id).expect("found above");
+        if let Some(instance) = connection.instance {
+            self.instances.remove(&(connection.peer.user, instance));
+        }
         let client_id = &connection.peer.client_id;
         match self.client_ids.get_mut(client_id) {
             Some((sharing @ 2.., _)) => *sharing -= 1,
@@ -71,141 +95,6 @@ impl Engine {
         let after =
             if self.outbox.writes == writes { connection.barrier } else { self.outbox.latest() };
         self.outbox.emit(id, after, Effect::Disconnected { refusal });
-    }
-
-    pub(crate) fn open_producer(&mut self, key: LinkKey, target: Target) {
-        if !self.connections.contains_key(&key.0) {
-            return;
-        }
-        let destination = match &target {
-            Target::Admin => Ok(Destination::Admin),
-            Target::Coordinator => Ok(Destination::Coordinator),
-            Target::Relay => self.check_may_work(key.0, "").map(|()| Destination::Relay),
-            Target::Node(node) => {
-                self.check_may_work(key.0, "").and_then(|()| self.resolve(node, key))
-            }
-        };
-        let destination = destination.and_then(|destination| match &destination {
-            Destination::Topic(topic) => self.check_publishable(topic).map(|()| destination),
-            _ => Ok(destination),
-        });
-        let destination = match destination {
-            Ok(destination) => destination,
-            Err(refusal) => return self.refuse_link(key, refusal),
-        };
-        if let Destination::Queue(id) = destination {
-            self.queue_mut(id).producers.push(key);
-        }
-        let mut channel = Channel::new(key);
-        self.announce(&mut channel, &destination);
-        self.producers.insert(key, Producer { channel, destination, upload: Upload::None });
-    }
-
-    pub(crate) fn open_consumer(&mut self, key: LinkKey, node: Node, mut options: ConsumerOptions) {
-        if !self.connections.contains_key(&key.0) {
-            return;
-        }
-        let id = match self.find_input(key, &node, &options) {
-            Ok(id) => id,
-            Err(refusal) => return self.refuse_link(key, refusal),
-        };
-        let queue = self.queue_mut(id);
-        if queue.subscription().is_some() {
-            // Its selector has chosen already.
-            (options.browse, options.exclusive, options.selector) = (false, false, None);
-        }
-        if options.browse {
-            queue.browsers.push(key);
-        } else {
-            queue.consumers.push(key);
-            queue.choosy.extend(options.selector.as_ref().map(|_| key));
-            queue.opened_exclusively = options.exclusive;
-        }
-        let mut consumer = Consumer::new(key, id, options);
-        self.announce(&mut consumer.channel, &Destination::Queue(id));
-        self.consumers.insert(key, consumer);
-    }
-
-    /// The queue or subscription that a consumer will read.
-    fn find_input(
-        &mut self,
-        key: LinkKey,
-        node: &Node,
-        options: &ConsumerOptions,
-    ) -> Result<QueueId, Refusal> {
-        if matches!(node, Node::Subscription) {
-            return self.find_subscription(key.0, options);
-        }
-        match self.resolve(node, key)? {
-            Destination::Queue(id) => self.check_input(&self.queues[&id], key, options),
-            Destination::Topic(topic) => match self.quiescing_refusal(topic.as_str()) {
-                Some(refusal) => {
-                    self.delete_temporary_topic(&topic, key);
-                    Err(refusal)
-                }
-                None => self.subscribe(key.0, topic, options),
-            },
-            _ => unreachable!("a node is a queue or a topic"),
-        }
-    }
-
-    fn check_input(
-        &self,
-        queue: &Queue,
-        key: LinkKey,
-        options: &ConsumerOptions,
-    ) -> Result<QueueId, Refusal> {
-        if let Some(refusal) = self.get_refusal(queue) {
-            return Err(refusal);
-        }
-        let cause = if queue.creator().is_some_and(|creator| creator.0 != key.0) {
-            let cause = "only the connection that made a temporary queue may read it";
-            return Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, &queue.name, cause)
-                .with_remedy("Read it on that connection."));
-        } else if options.browse {
-            return Ok(queue.id);
-        } else if queue.opened_exclusively {
-            format!("connection {} has it open for exclusive input", queue.consumers[0].0.0)
-        } else if let Some((other, _)) = queue.consumers.first().filter(|_| options.exclusive) {
-            format!("it cannot be opened exclusively: connection {} has it open for input", other.0)
-        } else if options.exclusive && queue.backlog.held > 0 {
-            "it cannot be opened exclusively: a unit of work holds some of its messages".to_owned()
-        } else {
-            return Ok(queue.id);
-        };
-        Err(Refusal::new(ReasonCode::OBJECT_IN_USE, &queue.name, cause))
-    }
-
-    fn announce(&mut self, channel: &mut Channel, destination: &Destination) {
-        let (connection, link) = channel.key;
-        self.connections.get_mut(&connection).expect("checked by the caller").links.insert(link);
-        let opened = |name: &str, is_topic| Opened {
-            name: name.to_owned(),
-            is_topic,
-            selector: None,
-            no_local: false,
-        };
-        let (after, to) = match destination {
-            Destination::Queue(id) => {
-                let queue = &self.queues[id];
-                let to = match queue.subscription() {
-                    None => opened(queue.name.as_str(), false),
-                    Some(Subscription { topic, selector, no_local, .. }) => Opened {
-                        selector: selector.clone(),
-                        no_local: no_local.is_some(),
-                        ..opened(topic.as_str(), true)
-                    },
-                };
-                (queue.defined_after, Some(Box::new(to)))
-            }
-            Destination::Topic(topic) => (1, Some(Box::new(opened(topic.as_str(), true)))),
-            _ => (0, None),
-        };
-        channel.emit(&mut self.outbox, after, Effect::Opened { link, to });
-    }
-
-    fn refuse_link(&mut self, (connection, link): LinkKey, refusal: Refusal) {
-        self.outbox.emit(connection, 0, Effect::Closed { link, refusal: Some(Box::new(refusal)) });
     }
 
     pub(crate) fn close_for_client(&mut self, key: LinkKey, for_good: bool) {
@@ -246,6 +135,9 @@ impl Engine {
     /// Takes back all that some links of one connection hold, in one step.
     pub(crate) fn remove_links(&mut self, links: &[LinkKey], ending: Ending) {
         let mut returns = Vec::new();
+        for consumer in links.iter().filter_map(|key| self.consumers.get(key)) {
+            self.collect_unanswered(consumer, ending, &mut returns);
+        }
         // When the broker ends the work, no message is to blame.
         let outcome =
             if ending == Ending::BrokerClosed { Outcome::Abandoned } else { Outcome::Failed };
@@ -260,7 +152,6 @@ impl Engine {
                     (Some(producer), _) => (producer.channel, producer.destination),
                     (_, Some(consumer)) => {
                         unwritten += consumer.unwritten;
-                        self.collect_unanswered(&consumer, ending, &mut returns);
                         (consumer.channel, Destination::Queue(consumer.queue))
                     }
                     (None, None) => continue,
@@ -300,13 +191,14 @@ impl Engine {
     }
 
     fn collect_unanswered(&self, consumer: &Consumer, ending: Ending, returns: &mut Vec<Return>) {
+        let alone = consumer.unanswered.len() + consumer.in_units == 1;
         returns.extend(consumer.unanswered.values().map(|delivery| Return {
             at: Place { queue: consumer.queue, position: delivery.position },
             link: consumer.channel.key,
             outcome: match ending {
                 _ if !self.outbox.is_durable(delivery.sent_after) => Outcome::Released,
                 Ending::ClientClosed => consumer.options.on_close.clone(),
-                Ending::ClientFailed => Outcome::Failed,
+                Ending::ClientFailed => Outcome::Lost { alone },
                 Ending::BrokerClosed => Outcome::Abandoned,
             },
         }));

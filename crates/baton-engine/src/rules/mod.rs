@@ -1,17 +1,33 @@
 //! What the engine does, one concept to a module.
 
+mod admission;
 mod cache;
+mod credit;
+mod dead_letters;
+mod delivery;
 mod dispatch;
 mod expiry;
+mod halts;
+mod inheritance;
 mod links;
+mod naming;
+mod notices;
+mod opening;
+mod ordering;
 mod outcomes;
+mod overflow;
 mod placing;
 mod puts;
 mod queues;
+mod reports;
+mod resolution;
 mod routing;
 mod stop;
 mod subscriptions;
+mod timers;
 mod units;
 
 pub use links::Ending;
+pub use naming::wrong_type;
+pub use puts::PutAnswer;
 pub use stop::Phase;

@@ -1,20 +1,32 @@
-//! What happens to a delivered message: consumed, returned to its place, or set aside.
+//! What happens to a delivered message: it is consumed, or goes back to its place.
 
-use std::sync::Arc;
-
+use baton_model::attribute::OnPoison;
 use baton_model::message::{Attempts, NEVER};
 use baton_model::record::{Change, Place, QueueId};
-use baton_model::wire::DEAD_LETTER_QUEUE;
-use baton_model::{DeadLetter, QueueName, ReasonCode};
+use baton_model::{ReasonCode, Timestamp};
 
-use super::links::Return;
+use super::links::{Ending, Return};
 use crate::backlog::Entry;
 use crate::connection::Get;
-use crate::link::LinkKey;
-use crate::{DeliveryId, Effect, Engine, Lost, Outcome, StoreId, Tag, UnitId};
+use crate::link::{LinkKey, Solitude};
+use crate::{
+    ConnectionId, DeliveryId, Effect, Engine, Lost, Outcome, StoreId, Tag, TraceEvent, UnitId,
+};
 
 /// The most of a consumer's words that a dead letter keeps.
 const MAX_DETAIL_CHARS: usize = 256;
+
+impl Outcome {
+    fn counted(&self, mut attempts: Attempts) -> Attempts {
+        match self {
+            Self::Accepted | Self::Released | Self::NotHere { failed: false } => {}
+            Self::Abandoned => attempts.seen = true,
+            Self::Lost { alone: false } => attempts.losses = attempts.losses.saturating_add(1),
+            _ => attempts.backouts = attempts.backouts.saturating_add(1),
+        }
+        attempts
+    }
+}
 
 impl Engine {
     pub(crate) fn settle(
@@ -27,13 +39,21 @@ impl Engine {
     ) {
         let consumer = self.consumers.get_mut(&key);
         let found = consumer.and_then(|consumer| {
+            let unanswered = consumer.unanswered.remove(&delivery)?;
             consumer.asked_afresh = false;
-            Some((consumer.queue, consumer.unanswered.remove(&delivery)?))
+            if consumer.unanswered.is_empty() {
+                consumer.solitude = Solitude::None;
+            }
+            Some((consumer.queue, unanswered))
         });
         let Some((queue, unanswered)) = found else {
             return self.doom(key.0, unit, &Lost::Get.refusal());
         };
         let at = Place { queue, position: unanswered.position };
+        if let Err(refusal) = self.check_answer(at, &outcome) {
+            self.apply_outcome(Return { at, link: key, outcome: Outcome::Abandoned });
+            return self.expel(key.0, Ending::BrokerClosed, refusal);
+        }
         self.review_waiting(key);
 
         let mut applied = true;
@@ -76,61 +96,70 @@ impl Engine {
 
     fn apply_outcome(&mut self, Return { at, link, outcome }: Return) {
         // The queue may have been deleted under a unit of work.
-        let Some(queue) = self.queues.get_mut(&at.queue) else { return };
+        let Some(queue) = self.queues.get(&at.queue) else { return };
         if outcome == Outcome::Accepted {
-            queue.dequeued += 1;
-            return self.remove(at);
+            return self.consume(at, link.0);
         }
-        let before = queue.backlog.entry(at.position).info.attempts;
-        let failed = !matches!(
-            outcome,
-            Outcome::Released | Outcome::Abandoned | Outcome::NotHere { failed: false }
-        );
-        let backouts = before.backouts.saturating_add(failed.into());
-        let attempts = Attempts { backouts, seen: before.seen || outcome == Outcome::Abandoned };
-
-        let threshold = queue.attributes.backout_threshold;
-        let why = match &outcome {
-            _ if queue.attributes.token => None,
-            Outcome::Rejected(words) => {
-                Some((ReasonCode::REJECTED, words.chars().take(MAX_DETAIL_CHARS).collect()))
-            }
-            _ if failed && threshold > 0 && backouts >= threshold => {
-                let detail = format!("backed out {backouts} times; the threshold is {threshold}");
-                Some((ReasonCode::BACKOUT_THRESHOLD_REACHED, detail))
-            }
-            _ => None,
+        let entry = queue.backlog.entry(at.position);
+        let attempts = outcome.counted(entry.info.attempts);
+        let has_failed = attempts.blamed() > entry.info.attempts.blamed();
+        // Only a message that was alone with a consumer answers for the deaths that it shared.
+        let failures = match outcome {
+            Outcome::Lost { alone: true } => attempts.blamed(),
+            _ if attempts.backouts > entry.info.attempts.backouts => attempts.backouts,
+            _ => 0,
         };
-        if let Some((reason, detail)) = why
-            && let Some(target) =
-                self.refuge(at.queue, self.queues[&at.queue].attributes.backout_queue.as_deref())
-        {
-            self.queue_mut(at.queue).removed.dead_lettered += 1;
-            self.set_aside(at, target, reason, detail);
-            return self.write_counts(at.queue);
+        let threshold = queue.attributes.poison_threshold().filter(|limit| failures >= *limit);
+        let in_turn = (queue.turns.as_ref())
+            .is_some_and(|turns| turns.is_ordered() && turns.held.contains_key(&at.position));
+        let is_dead = match (&outcome, threshold) {
+            // Were it to come back first, its holder could not go on with the next.
+            _ if in_turn && queue.has_expired(entry, self.now) => {
+                return self.expire(at.queue, &[at.position]);
+            }
+            (Outcome::Rejected(words), _) if !queue.attributes.token => {
+                let words = words.chars().take(MAX_DETAIL_CHARS).collect();
+                self.dead_letter(at, ReasonCode::REJECTED, words)
+            }
+            (_, Some(_)) if in_turn && queue.attributes.on_poison == OnPoison::Halt => {
+                self.halt(at, link.0, attempts.blamed());
+                false
+            }
+            (_, Some(threshold)) => {
+                let detail = format!("backed out {failures} times; the threshold is {threshold}");
+                self.dead_letter(at, ReasonCode::BACKOUT_THRESHOLD_REACHED, detail)
+            }
+            _ => false,
+        };
+        if is_dead {
+            return;
         }
         // A rejected message with nowhere to go must not come straight back to the same consumer.
-        if matches!(outcome, Outcome::NotHere { .. } | Outcome::Rejected(_))
-            && let Some(consumer) = self.consumers.get_mut(&link)
-        {
+        if matches!(outcome, Outcome::NotHere { .. } | Outcome::Rejected(_)) {
+            self.keep_from(link, at);
+        }
+        self.record_attempts(at, attempts);
+        self.go_back(at, has_failed, in_turn);
+    }
+
+    /// On an ordered queue nothing may be passed over, so there the consumer may get it again.
+    fn keep_from(&mut self, link: LinkKey, at: Place) {
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
+        if let Some(consumer) = self.consumers.get_mut(&link).filter(|_| !queue.is_ordered()) {
             consumer.skip.insert(at.position);
             if consumer.cursor.is_none() {
                 consumer.cursor = Some(Box::default());
-                self.queue_mut(at.queue).choosy.push(link);
+                queue.choosy.push(link);
+                queue.turns.iter_mut().for_each(|turns| turns.forget(link));
             }
             self.review_waiting(link);
         }
-        self.restore(at, attempts);
     }
 
-    fn restore(&mut self, at: Place, attempts: Attempts) {
+    fn record_attempts(&mut self, at: Place, attempts: Attempts) {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
-        for key in &queue.choosy {
-            let cursor = &mut self.consumers.get_mut(key).expect("the link is open").cursor;
-            cursor.iter_mut().for_each(|cursor| cursor.note_return(at.position));
-        }
         let was_flagged = queue.flagged.remove(&at.position);
-        queue.backlog.restore(at.position, &mut self.pages, |entry| {
+        queue.backlog.amend(at.position, |entry| {
             if (std::mem::replace(&mut entry.info.attempts, attempts) != attempts || was_flagged)
                 && let Some(store) = entry.store
             {
@@ -140,10 +169,58 @@ impl Engine {
                 }
             }
         });
+    }
+
+    /// Restores a held message. After a failure it, or its whole group, waits out the delay.
+    fn go_back(&mut self, at: Place, has_failed: bool, in_turn: bool) {
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
+        let delay = Some(queue.attributes.redelivery_delay).filter(|it| has_failed && *it > 0);
+        let mut until = delay.map_or(NEVER, |delay| self.now.saturating_add(delay).min(NEVER - 1));
+        let rests = delay.is_some() && !queue.is_ordered();
+        if rests {
+            until = until.min(queue.backlog.entry(at.position).info.expires_at);
+            queue.resting.insert((until, at.position));
+        } else if let Some(turns) = queue.turns.as_mut().filter(|_| delay.is_some() && in_turn) {
+            turns.edit(turns.held[&at.position].group, |group| group.paused_until = Some(until));
+        }
+        self.review_by(at.queue, until);
+        self.leave_turn(at, true);
+        if !rests {
+            self.restore(at);
+        }
         self.touch(at.queue);
     }
 
-    /// Takes a message, held or ready, out of its queue.
+    /// Restores the messages whose redelivery delay is over, and returns when the next one's is.
+    pub(crate) fn wake_resting(&mut self, id: QueueId) -> Timestamp {
+        self.wake_resting_until(id, self.now)
+    }
+
+    pub(crate) fn wake_resting_until(&mut self, id: QueueId, time: Timestamp) -> Timestamp {
+        while let Some(&(until, position)) = self.queues[&id].resting.first() {
+            if until > time {
+                return until;
+            }
+            self.queue_mut(id).resting.pop_first();
+            self.restore(Place { queue: id, position });
+        }
+        NEVER
+    }
+
+    fn restore(&mut self, at: Place) {
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
+        for key in &queue.choosy {
+            let cursor = &mut self.consumers.get_mut(key).expect("the link is open").cursor;
+            cursor.iter_mut().for_each(|cursor| cursor.note_return(at.position));
+        }
+        if let Some(turns) = &mut queue.turns {
+            turns.note_return(at.position, &queue.backlog.entry(at.position).info);
+        }
+        queue.oldest[at.position.lane()] = 0;
+        queue.backlog.restore(at.position, &mut self.pages);
+    }
+
+    /// Takes a message, held or ready, out of its queue. Its store is not told.
     pub(crate) fn take(&mut self, at: Place) -> Entry {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         let entry = queue.backlog.remove(at.position, &mut self.pages);
@@ -153,50 +230,33 @@ impl Engine {
             consumer.skip.remove(&at.position);
             consumer.cursor.iter_mut().for_each(|cursor| cursor.forget(at.position));
         }
+        let has_turns = queue.turns.is_some();
         // With nothing held, a standby may take over and the delivery mark may go back.
-        if queue.backlog.held == 0 {
+        if queue.held() == 0 || !queue.stalled.is_empty() {
             self.touch(at.queue);
+        }
+        if has_turns {
+            self.leave_turn(at, false);
         }
         entry
     }
 
-    pub(crate) fn remove(&mut self, at: Place) {
-        if let Some(store) = self.take(at).store {
+    /// Removes a message for good, reporting why if its producer asked.
+    pub(crate) fn remove(&mut self, at: Place, reason: ReasonCode) -> Entry {
+        let entry = self.take(at);
+        self.report(at, &entry, reason);
+        if let Some(store) = entry.store {
             self.outbox.change(store, Change::Remove { at });
         }
+        entry
     }
 
-    /// The queue that will take a message from `source`: the one preferred, else the dead-letter
-    /// queue. A message is not refused for its length, since the alternative is worse.
-    pub(crate) fn refuge(&self, source: QueueId, preferred: Option<&str>) -> Option<QueueId> {
-        let candidates = preferred.into_iter().chain([DEAD_LETTER_QUEUE]);
-        candidates.filter_map(|name| self.names.get(name).copied()).find(|id| {
-            let queue = &self.queues[id];
-            *id != source && queue.attributes.put && !queue.attributes.token && !queue.is_full(0)
-        })
-    }
-
-    /// Moves a message to the back of `target`, where it starts afresh and never expires.
-    pub(crate) fn set_aside(
-        &mut self,
-        from: Place,
-        target: QueueId,
-        reason: ReasonCode,
-        detail: String,
-    ) {
-        let source = QueueName::trusted(self.queues[&from.queue].label());
-        self.queue_mut(target).enqueued += 1;
-        self.move_to(from, (target, from.position.lane()), |info| {
-            (info.expires_at, info.attempts) = (NEVER, Attempts::default());
-            info.dead_letter = Some(Arc::new(DeadLetter { reason, source, detail }));
-        });
-    }
-
-    pub(crate) fn write_counts(&mut self, id: QueueId) {
-        let queue = &self.queues[&id];
-        if queue.is_stored() {
-            self.outbox
-                .change(StoreId::Journal, Change::Count { queue: id, removed: queue.removed });
+    pub(crate) fn consume(&mut self, at: Place, by: ConnectionId) {
+        let entry = self.remove(at, ReasonCode::COD);
+        let queue = self.queue_mut(at.queue);
+        queue.dequeued += 1;
+        if queue.traces(&entry.info) {
+            self.trace(TraceEvent::Consumed, at, &entry.info, None, by);
         }
     }
 }

@@ -1,14 +1,15 @@
 //! Giving messages their places in queues.
 
-use baton_model::message::NEVER;
+use baton_model::attribute::{OverflowPolicy, Trace};
+use baton_model::message::{NEVER, Traits};
 use baton_model::position::{DELAYED_LANE, PAGE_SLOTS};
 use baton_model::record::{BodyId, Change, Content, Place, QueueId, RecordNumber};
-use baton_model::{MessageInfo, Position};
+use baton_model::{MessageInfo, Position, QueueAttributes, ReasonCode};
 use bytes::Bytes;
 
 use crate::backlog::Entry;
-use crate::connection::{Arrival, Body, Routes, stores_of};
-use crate::{Engine, StoreId};
+use crate::connection::{Arrival, Body, Route, Routes, stores_of};
+use crate::{ConnectionId, Engine, StoreId, TraceEvent};
 
 /// Past this much in memory, a queue's new persistent messages are left on disk until needed.
 const QUEUE_WINDOW_BYTES: usize = 4 << 20;
@@ -17,42 +18,123 @@ impl Engine {
     /// Puts a message at the back of its queues, to be seen no sooner than record `after`. A store
     /// keeps its bytes once, however many queues have it. Returns the record that its confirmation
     /// waits for.
-    pub(crate) fn enqueue(&mut self, arrival: Arrival, after: RecordNumber) -> RecordNumber {
-        let Arrival { routes, priority, info, body } = arrival;
-        let after = if self.is_journalled(&routes) { self.outbox.open_record() } else { after };
+    pub(crate) fn enqueue(
+        &mut self,
+        from: ConnectionId,
+        arrival: &Arrival,
+        after: RecordNumber,
+    ) -> RecordNumber {
+        let Arrival { routes, priority, info, body, .. } = arrival;
+        let after = if self.is_journalled(routes) { self.outbox.open_record() } else { after };
         let lane = if info.delay.is_some() { DELAYED_LANE } else { priority.lane() };
         let mut first_in: [Option<Place>; 2] = [None; 2];
-        let mut confirm_after = after;
-        for route in &routes {
+        let (mut confirm_after, mut original_is_repeat) = (after, false);
+        for route in routes {
             // A subscription may have ended since the message was routed.
-            let Some(queue) = self.queues.get_mut(&route.queue) else { continue };
-            queue.enqueued += 1;
+            let Some(queue) = self.queues.get(&route.queue) else { continue };
             confirm_after = confirm_after.max(queue.defined_after);
-            let expires_at = if queue.attributes.token { NEVER } else { info.expires_at };
-            let info = MessageInfo { expires_at, ..info.clone() };
-            let head = match &body {
+            let info = self.as_routed(info, route, route.rules(queue), from);
+            if self.drops(route, arrival, &mut original_is_repeat) {
+                // So a journalled route always adds to the record that the confirmation waits for.
+                self.write_counts(route.queue);
+                continue;
+            }
+            let head = match body {
                 Body::Inline(bytes) => Some(bytes.clone()),
                 Body::Staged(_) => None,
             };
             let store =
                 Some(route.store).filter(|store| *store == StoreId::Journal || head.is_none());
             let position = self.take_position(route.queue, lane, store.is_none());
+            let at = Place { queue: route.queue, position };
             if let Some(store) = store {
-                let at = Place { queue: route.queue, position };
-                let content = match (first_in[store as usize].replace(at), &body) {
+                let content = match (first_in[store as usize].replace(at), body) {
                     (Some(earlier), _) => Content::Same(earlier),
                     (None, Body::Inline(bytes)) => Content::Inline(bytes.clone()),
                     (None, Body::Staged(body)) => Content::Staged(*body),
                 };
                 self.outbox.change(store, Change::Put { at, info: info.clone(), content });
             }
-            self.place(route.queue, position, Entry { info, head, store, visible_after: after });
+            let entry = Entry { info, head, store, visible_after: after };
+            if entry.info.traits.has(Traits::TRACE) {
+                let is_bridged = route.is_copy && !route.is_subscription;
+                let event = if is_bridged { TraceEvent::Bridged } else { TraceEvent::Arrived };
+                self.trace(event, at, &entry.info, entry.head.as_ref(), from);
+            }
+            let reported = entry.info.reports().map(|_| entry.clone());
+            self.place(route.queue, position, entry);
+            reported.into_iter().for_each(|entry| self.report(at, &entry, ReasonCode::COA));
         }
-        if let Body::Staged(body) = body {
-            let unused = stores_of(&routes).filter(|store| first_in[*store as usize].is_none());
+        if let Body::Staged(body) = *body {
+            let unused = stores_of(routes).filter(|store| first_in[*store as usize].is_none());
             unused.for_each(|store| self.outbox.change(store, Change::Discard { body }));
         }
         confirm_after
+    }
+
+    /// A message's metadata as one destination's attributes have it.
+    fn as_routed(
+        &self,
+        info: &MessageInfo,
+        route: &Route,
+        rules: &QueueAttributes,
+        from: ConnectionId,
+    ) -> MessageInfo {
+        let mut info = info.clone();
+        if rules.token {
+            info.expires_at = NEVER;
+        } else if rules.expiration > 0 {
+            info.expires_at = info.put_at.saturating_add(rules.expiration);
+            info.traits.0 |= Traits::IMPOSED_EXPIRY.0 | Traits::WRONG_EXPIRY.0;
+        }
+        if rules.sender_name_enforced
+            || (rules.sender_name && !info.traits.has(Traits::DISABLE_SENDER))
+        {
+            info.extras_mut().sender = Some(self.connections[&from].peer.user.clone());
+        }
+        if rules.trace != Trace::Off {
+            info.traits.0 |=
+                Traits::TRACE.0 | if rules.trace == Trace::Body { Traits::TRACE_BODY.0 } else { 0 };
+        }
+        if route.is_copy {
+            info.drop_report_request();
+        }
+        info
+    }
+
+    /// Counts a message on its queue: as put, or as dropped for being a duplicate or for a full
+    /// subscriber. This is decided only now, since a unit of work may have been overtaken.
+    fn drops(&mut self, route: &Route, arrival: &Arrival, original_is_repeat: &mut bool) -> bool {
+        let queue = self.queues.get_mut(&route.queue).expect("checked by the caller");
+        if queue.topic.is_some() || route.topic.is_some() {
+            queue.topic.clone_from(&route.topic);
+        }
+        let rules = route.topic.as_deref().unwrap_or(&queue.attributes);
+        let is_repeat = arrival.dedup_id.is_some_and(|id| queue.seen_ids.has(id, rules, self.now));
+        *original_is_repeat |= is_repeat && !route.is_copy;
+        let skips = route.topic.is_some()
+            && rules.overflow_policy == OverflowPolicy::Default
+            && arrival.info.delay.is_none()
+            && ((1..=queue.backlog.depth).contains(&rules.max_depth)
+                || (1..queue.backlog.bytes + u64::from(arrival.info.size))
+                    .contains(&rules.max_bytes));
+        if is_repeat || *original_is_repeat {
+            queue.removed.duplicates += 1;
+        } else if skips {
+            queue.removed.discarded += 1;
+        } else {
+            if let Some(id) = arrival.dedup_id {
+                queue.seen_ids.add(
+                    (queue.id, route.store),
+                    id,
+                    (rules, self.now),
+                    &mut self.outbox,
+                );
+            }
+            queue.enqueued += 1;
+            return false;
+        }
+        true
     }
 
     /// Whether putting a message on these queues will write to the journal.
@@ -86,7 +168,12 @@ impl Engine {
     }
 
     /// The place at the back of a lane.
-    fn take_position(&mut self, id: QueueId, lane: usize, in_memory_only: bool) -> Position {
+    pub(crate) fn take_position(
+        &mut self,
+        id: QueueId,
+        lane: usize,
+        in_memory_only: bool,
+    ) -> Position {
         let memory_has_room = self.pages.bytes < self.config.cache_bytes / 2 || !self.may_spill();
         let page_fill = self.config.page_fill;
         let queue = self.queue_mut(id);
@@ -103,7 +190,7 @@ impl Engine {
 
     /// Adds an entry to a queue's backlog, keeping it in memory if it may soon be wanted or has
     /// nowhere else to be.
-    fn place(&mut self, id: QueueId, position: Position, mut entry: Entry) {
+    pub(crate) fn place(&mut self, id: QueueId, position: Position, mut entry: Entry) {
         let may_spill = self.may_spill();
         let queue = self.queues.get_mut(&id).expect("the queue exists");
         let near_the_front = queue.backlog.cached_bytes < QUEUE_WINDOW_BYTES;
@@ -121,6 +208,7 @@ impl Engine {
                 entry.store = Some(StoreId::Scratch);
             }
         }
+        queue.oldest[position.lane()] = queue.oldest[position.lane()].min(entry.info.put_at);
         queue.backlog.append(position, entry, keep, &mut self.pages);
         self.touch(id);
     }

@@ -1,20 +1,49 @@
 //! Receiving a message, whole or in chunks, alone or in a unit of work.
 
-use baton_model::message::{Attempts, Delay, NEVER};
+use std::sync::Arc;
+
+use baton_model::message::{Attempts, Delay, Extras, NEVER};
 use baton_model::record::{BodyId, Record, RecordNumber};
-use baton_model::{MessageInfo, Refusal};
+use baton_model::{MessageInfo, ReasonCode, Refusal};
 use bytes::Bytes;
 
 use crate::connection::{Arrival, Body, Routes, stores_of};
 use crate::link::{Destination, LinkKey, Staging, Upload};
+use crate::sessions::Verdict;
 use crate::{ConnectionId, Effect, Engine, Lost, Put, StoreId, Tag, UnitId};
 
 /// Past this much in memory, a unit's further puts wait for the commit in a store.
 const UNIT_INLINE_BYTES: usize = 512 << 10;
 
+/// Who hears of a put's refusal.
+#[derive(Clone, Copy)]
+pub struct PutAnswer {
+    pub key: LinkKey,
+    pub tag: Option<Tag>,
+    pub unit: Option<UnitId>,
+    pub unreported: bool,
+}
+
+/// The record to confirm a resent put after, or why it cannot be confirmed.
+fn answer_to_resend(verdict: Verdict) -> Result<RecordNumber, Refusal> {
+    let (code, cause, remedy) = match verdict {
+        Verdict::Done(after) => return Ok(after),
+        Verdict::NotDone => {
+            (ReasonCode::BACKED_OUT, "the put was refused when it was first sent", "Put it anew.")
+        }
+        Verdict::Unknown => (
+            ReasonCode::CALL_INTERRUPTED,
+            "the put was sent before, and its outcome is no longer kept",
+            "Look at the queue before repeating it.",
+        ),
+    };
+    Err(Refusal::new(code, "", cause).with_remedy(remedy))
+}
+
 impl Engine {
     pub(crate) fn put(&mut self, from: ConnectionId, put: Put) {
         let (key, tag, unit, more) = ((from, put.link), put.tag, put.unit, put.more);
+        let answer = PutAnswer { key, tag, unit, unreported: put.facts.unreported };
         let Some(producer) = self.producers.get_mut(&key) else {
             return self.doom(from, unit, &Lost::Put.refusal());
         };
@@ -22,20 +51,44 @@ impl Engine {
             producer.upload = if more { Upload::Refused } else { Upload::None };
             return;
         }
-        let arrival = match self.receive(key, put) {
-            Ok(Some(arrival)) => arrival,
-            Ok(None) => return,
-            Err(refusal) => return self.refuse_put(key, tag, unit, refusal, more),
+        let requests = put.facts.requests.as_deref().filter(|_| unit.is_none());
+        let sequence = requests.and_then(|requests| requests.sequence);
+        let resent = match producer.upload {
+            Upload::Resent(verdict) => Some(verdict),
+            _ => sequence.and_then(|sequence| self.sessions.check_put(sequence)),
         };
-        let after = match unit {
-            Some(unit) => self.put_in_unit(from, unit, arrival),
-            None => self.enqueue(arrival, 0),
+        let after = match resent {
+            Some(verdict) if more => return self.drop_upload(key, Upload::Resent(verdict)),
+            Some(verdict) => {
+                self.abort_put(key);
+                answer_to_resend(verdict)
+            }
+            None => match self.receive(key, put) {
+                Ok(None) => return,
+                Ok(Some(arrival)) => Ok(self.accept(key, unit, arrival)).inspect(|after| {
+                    sequence
+                        .into_iter()
+                        .for_each(|it| self.sessions.advance(it, true, *after, &mut self.outbox));
+                }),
+                Err(refusal) => Err(refusal),
+            },
         };
-        if tag.is_some() {
-            let effect = Effect::Confirmed { link: key.1, tag, unit, refusal: None };
-            let producer = self.producers.get_mut(&key).expect("found above");
-            producer.channel.emit(&mut self.outbox, after, effect);
+        match after {
+            Ok(after) if tag.is_some() => {
+                let effect = Effect::Confirmed { link: key.1, tag, unit, refusal: None };
+                let producer = self.producers.get_mut(&key).expect("found above");
+                producer.channel.emit(&mut self.outbox, after, effect);
+            }
+            Ok(_) => {}
+            Err(refusal) => self.refuse_put(answer, refusal, more),
         }
+    }
+
+    /// Returns the record that its confirmation waits for.
+    fn accept(&mut self, key: LinkKey, unit: Option<UnitId>, arrival: Arrival) -> RecordNumber {
+        let after = if unit.is_none() { self.enqueue(key.0, &arrival, 0) } else { 0 };
+        self.pace(key, &arrival.routes);
+        unit.map_or(after, |unit| self.put_in_unit(key.0, unit, arrival))
     }
 
     /// Takes the bytes if they are admitted, and returns the message once it is whole.
@@ -50,12 +103,18 @@ impl Engine {
         let size = size + put.bytes.len() as u64;
         self.admit(key.0, &routes, &put, size, is_admin_reply)?;
         info.size = size as u32;
+        if let Some(request) = info.reports().filter(|it| it.options.asks_for_any()) {
+            // If it cannot be made, the reports go to the dead-letter queue.
+            let _ = self.find_or_create_queue(&request.reply_to);
+        }
 
         let body = match body.or_else(|| put.more.then(|| BodyId(self.serial()))) {
             None => Body::Inline(put.bytes),
             Some(body) => {
                 self.stage(&routes, body, &put.bytes);
                 if put.more {
+                    // A dynamic queue is in use while a message is on its way to it.
+                    routes.iter().for_each(|route| self.touch(route.queue));
                     let staging = Staging { routes, body, size, unit: put.unit };
                     self.set_upload(key, Upload::Staging(Box::new(staging)));
                     return Ok(None);
@@ -64,7 +123,8 @@ impl Engine {
                 Body::Staged(body)
             }
         };
-        Ok(Some(Arrival { routes, priority: put.priority, info, body }))
+        let dedup_id = put.facts.requests.and_then(|requests| requests.dedup_id);
+        Ok(Some(Arrival { routes, priority: put.priority, info, body, dedup_id }))
     }
 
     fn describe(&self, put: &Put) -> MessageInfo {
@@ -72,6 +132,7 @@ impl Engine {
             until: self.now.saturating_add(wait).min(NEVER - 1),
             priority: put.priority,
         };
+        let reports = put.facts.requests.as_ref().and_then(|requests| requests.reports.clone());
         MessageInfo {
             size: 0,
             durable: put.durable,
@@ -82,6 +143,9 @@ impl Engine {
             attempts: Attempts::default(),
             dead_letter: None,
             delay: put.delay.map(delay).map(Box::new),
+            keys: put.facts.keys,
+            traits: put.facts.traits,
+            extras: reports.map(|it| Arc::new(Extras { reports: Some(it), ..Extras::default() })),
         }
     }
 
@@ -114,17 +178,14 @@ impl Engine {
         self.drop_upload(key, Upload::None);
     }
 
-    pub(crate) fn refuse_put(
-        &mut self,
-        key: LinkKey,
-        tag: Option<Tag>,
-        unit: Option<UnitId>,
-        refusal: Refusal,
-        more: bool,
-    ) {
+    pub(crate) fn refuse_put(&mut self, answer: PutAnswer, refusal: Refusal, more: bool) {
+        let PutAnswer { key, tag, unit, unreported } = answer;
         self.drop_upload(key, if more { Upload::Refused } else { Upload::None });
         self.doom(key.0, unit, &refusal);
         if let Some(producer) = self.producers.get_mut(&key) {
+            if unreported && tag.is_none() && unit.is_none() {
+                return self.note_unreported(key.0, &refusal);
+            }
             let after =
                 self.names.get(&*refusal.object).map_or(0, |id| self.queues[id].defined_after);
             let effect =
@@ -143,7 +204,8 @@ impl Engine {
         for route in &arrival.routes {
             if let Some(queue) = self.queues.get_mut(&route.queue) {
                 queue.uncommitted_puts += 1;
-                on_token_queue = queue.attributes.token;
+                queue.uncommitted_bytes += u64::from(arrival.info.size);
+                on_token_queue |= queue.attributes.token;
                 defined_after = defined_after.max(queue.defined_after);
             }
         }

@@ -1,15 +1,25 @@
-//! Which queues a message goes to, and whether they will take it.
+//! Which queues a message goes to.
 
-use baton_model::limits::{CHUNK_BYTES, MAX_MESSAGE_LENGTH};
+use baton_model::address::Kind;
+use baton_model::attribute::QueueType;
 use baton_model::record::QueueId;
 use baton_model::{MessageInfo, ReasonCode, Refusal, TopicName};
-use smallvec::smallvec;
 
+use super::admission::check_rules;
+use super::naming::wrong_type;
 use crate::connection::{Route, Routes};
 use crate::link::Destination;
 use crate::selection::Candidate;
 use crate::topics::Local;
 use crate::{ConnectionId, Engine, Put, StoreId};
+
+/// A message on its way to its routes.
+struct Routing<'a> {
+    from: ConnectionId,
+    put: &'a Put,
+    message: Candidate<'a>,
+    routes: Routes,
+}
 
 impl Engine {
     /// Routes a message by its first chunk, which has all that a selector can ask.
@@ -20,6 +30,8 @@ impl Engine {
         put: &Put,
         info: &MessageInfo,
     ) -> Result<Routes, Refusal> {
+        let message = Candidate { priority: put.priority, info, head: &put.bytes };
+        let mut routing = Routing { from, put, message, routes: Routes::new() };
         let named;
         let target = match (destination, &put.to) {
             (Destination::Relay, Some(node)) => {
@@ -27,25 +39,84 @@ impl Engine {
                 &named
             }
             (Destination::Admin, Some(node)) => {
-                return Ok(smallvec![self.route_to(self.find_queue(node.name())?, put, false)]);
+                let id = self.check_addressable(self.find_queue(node.name())?)?;
+                self.add_routes(&mut routing, &Destination::Queue(id), false)?;
+                return Ok(routing.routes);
             }
             (destination, _) => destination,
         };
         match target {
-            Destination::Queue(id) => {
-                self.check_may_work(from, self.queues[id].name.as_str())?;
-                Ok(smallvec![self.route_to(*id, put, false)])
+            _ if self.is_running() => {}
+            Destination::Queue(id) => self.check_may_work(from, self.queues[id].name.as_str())?,
+            Destination::Topic(topic) => self.check_may_work(from, topic.as_str())?,
+            _ => {}
+        }
+        // Only these bridges apply: a copy is not copied again.
+        for bridge in self.add_routes(&mut routing, target, false)? {
+            let bridge = &self.bridges.defined[&bridge];
+            if routing.message.passes(bridge.selector.as_ref(), &self.config.encoding) {
+                let name = bridge.target.name.clone();
+                let target = match bridge.target.kind {
+                    Kind::Queue => Destination::Queue(self.find_or_create_queue(name.as_str())?),
+                    Kind::Topic => Destination::Topic(name),
+                };
+                self.add_routes(&mut routing, &target, true)?;
             }
-            Destination::Topic(topic) => {
-                self.check_may_work(from, topic.as_str())?;
-                self.check_publishable(topic)?;
-                let message = Candidate { priority: put.priority, info, head: &put.bytes };
-                let wanting = self
-                    .topics
-                    .subscribers
-                    .matching(topic)
-                    .filter(|id| self.wants(**id, from, &message));
-                Ok(wanting.map(|id| self.route_to(*id, put, true)).collect())
+        }
+        Ok(routing.routes)
+    }
+
+    /// Adds the routes of one destination, and returns the bridges from it.
+    fn add_routes(
+        &mut self,
+        routing: &mut Routing<'_>,
+        target: &Destination,
+        is_bridged: bool,
+    ) -> Result<Vec<QueueId>, Refusal> {
+        let put = routing.put;
+        let route_to = |engine: &Self, queue: QueueId| Route {
+            queue,
+            store: match put.durable && engine.queues[&queue].is_stored() {
+                true => StoreId::Journal,
+                false => StoreId::Scratch,
+            },
+            is_subscription: false,
+            is_copy: is_bridged,
+            topic: None,
+        };
+        match target {
+            Destination::Queue(id) => {
+                let queue = &self.queues[id];
+                match queue.attributes.kind {
+                    QueueType::Local => {
+                        routing.routes.push(route_to(self, *id));
+                        Ok(queue.bridges.clone())
+                    }
+                    QueueType::Alias => {
+                        check_rules(queue.name.as_str(), &queue.attributes, put)?;
+                        self.add_routes(routing, &self.follow(queue)?, is_bridged)
+                    }
+                    _ => Err(wrong_type(queue, "put to")),
+                }
+            }
+            Destination::Topic(name) => {
+                self.check_publishable(name)?;
+                let topic = self.topics.rules(name);
+                topic.iter().try_for_each(|rules| check_rules(name.as_str(), rules, put))?;
+                for &id in self.topics.subscribers.matching(name) {
+                    if self.wants(id, routing.from, &routing.message) {
+                        let topic = topic.clone();
+                        let route = Route {
+                            is_subscription: true,
+                            is_copy: true,
+                            topic,
+                            ..route_to(self, id)
+                        };
+                        routing.routes.push(route);
+                    }
+                }
+                let has_bridges = !self.bridges.defined.is_empty();
+                Ok(if has_bridges { self.bridges.from(Kind::Topic, name) } else { Vec::new() })
             }
             _ => {
                 let cause = "neither the link nor the message names a destination";
@@ -70,76 +141,6 @@ impl Engine {
             Some(Local::Connection(id)) => *id == from,
             Some(Local::ClientId(id)) => *id == self.connections[&from].peer.client_id,
         };
-        !is_local && message.passes(subscription.selector.as_ref(), self.config.read_field)
-    }
-
-    fn route_to(&self, queue: QueueId, put: &Put, is_subscription: bool) -> Route {
-        let persistent = put.durable && self.queues[&queue].is_stored();
-        Route {
-            queue,
-            store: if persistent { StoreId::Journal } else { StoreId::Scratch },
-            is_subscription,
-        }
-    }
-
-    /// Decides whether a message, or its next chunk, may go on. `size` counts its bytes so far.
-    pub(crate) fn admit(
-        &self,
-        from: ConnectionId,
-        routes: &Routes,
-        put: &Put,
-        size: u64,
-        is_admin_reply: bool,
-    ) -> Result<(), Refusal> {
-        let unit = put.unit.map(|unit| self.unit_with_room(from, unit)).transpose()?;
-        if put.length > MAX_MESSAGE_LENGTH || size > MAX_MESSAGE_LENGTH + 2 * CHUNK_BYTES as u64 {
-            let cause = format!("the message is longer than {MAX_MESSAGE_LENGTH} bytes");
-            let queue = routes.first().and_then(|route| self.queues.get(&route.queue));
-            return Err(Refusal::new(
-                ReasonCode::MSG_TOO_BIG_FOR_Q_MGR,
-                queue.map_or("", |q| q.label()),
-                cause,
-            ));
-        }
-        let chunked = put.more || size > put.bytes.len() as u64;
-        for route in routes {
-            let queue = match self.queues.get(&route.queue) {
-                Some(queue) => queue,
-                None if route.is_subscription => continue,
-                None => {
-                    return Err(Refusal::new(ReasonCode::Q_DELETED, "", "the queue was deleted"));
-                }
-            };
-            // A unit that gets a message may put one back, as a token's holder does.
-            let leaving = || unit.map_or(0, |unit| unit.consumes_from(route.queue));
-            let no_room = match route.store {
-                // Without its token going back, a worker could not drain the queue that filled the disk.
-                StoreId::Journal => {
-                    self.full[route.store as usize]
-                        && !(queue.attributes.token && !chunked && leaving() > 0)
-                }
-                StoreId::Scratch => {
-                    let in_memory = self.pages.bytes + self.inline_bytes + put.bytes.len();
-                    !self.may_spill()
-                        && (chunked || (in_memory > self.config.cache_bytes && !is_admin_reply))
-                }
-            };
-            let (max_length, max_depth) = (queue.attributes.max_length, queue.attributes.max_depth);
-            let (code, cause) = if !queue.attributes.put {
-                (ReasonCode::PUT_INHIBITED, "puts are disabled".to_owned())
-            } else if put.length > max_length {
-                let cause =
-                    format!("the body has {} bytes, and max_length is {max_length}", put.length);
-                (ReasonCode::MSG_TOO_BIG_FOR_Q, cause)
-            } else if queue.is_full(0) && queue.is_full(leaving()) {
-                (ReasonCode::Q_FULL, format!("it is at its max_depth of {max_depth}"))
-            } else if no_room {
-                (ReasonCode::Q_SPACE_NOT_AVAILABLE, "the disk is full".to_owned())
-            } else {
-                continue;
-            };
-            return Err(Refusal::new(code, queue.label(), cause));
-        }
-        Ok(())
+        !is_local && message.passes(subscription.selector.as_ref(), &self.config.encoding)
     }
 }

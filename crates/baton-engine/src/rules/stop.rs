@@ -48,6 +48,10 @@ impl Engine {
         self.phase == Phase::Stopped
     }
 
+    pub(crate) fn is_running(&self) -> bool {
+        self.phase == Phase::Running
+    }
+
     pub(crate) fn stop_deadline(&self) -> Option<Timestamp> {
         let Phase::Quiescing { grace_until, deadline, .. } = self.phase else { return None };
         Some(if self.now < grace_until { deadline.min(grace_until) } else { deadline })

@@ -1,10 +1,11 @@
 //! Finding topics, and making, resuming and ending subscriptions.
 
+use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
-use baton_model::{QueueAttributes, QueueName, ReasonCode, Refusal, TopicName};
+use baton_model::{QueueName, ReasonCode, Refusal, TopicName};
 
 use crate::link::LinkKey;
-use crate::queue::Kind;
+use crate::queue::{Kind, Queue};
 use crate::topics::{Local, Subscription, SubscriptionKey, Topic};
 use crate::{ConnectionId, ConsumerOptions, Engine, SubscriptionName};
 
@@ -33,13 +34,14 @@ impl Engine {
     pub(crate) fn create_temporary_topic(&mut self, creator: LinkKey) -> TopicName {
         let id = self.new_object();
         let name = TopicName::new(&self.temporary_name(id)).expect("the name is plain");
-        self.topics.define(id, Topic { name: name.clone(), creator: Some(creator) });
+        self.topics
+            .define(id, Topic { name: name.clone(), own: Settings::new(), creator: Some(creator) });
         name
     }
 
     /// Deletes the temporary topic that a link made, if it made one, with its subscriptions.
     pub(crate) fn delete_temporary_topic(&mut self, name: &TopicName, by: LinkKey) {
-        let Some(&id) = self.topics.definitions.exactly(name).first() else { return };
+        let Some(id) = self.topics.exactly(name) else { return };
         if self.topics.defined[&id].creator == Some(by) {
             self.topics.undefine(id);
             for subscription in self.topics.subscribers.exactly(name).to_vec() {
@@ -101,7 +103,7 @@ impl Engine {
         if durable {
             self.check_room_to_define(&name)?;
         }
-        self.add_queue(id, name, QueueAttributes::default(), Kind::Subscription(Box::new(wanted)));
+        self.add_queue(Queue::new(id, name, Settings::new(), Kind::Subscription(Box::new(wanted))));
         Ok(id)
     }
 

@@ -4,7 +4,7 @@ use baton_model::limits::{MAX_UNIT_MESSAGES, MAX_UNITS_PER_CONNECTION};
 use baton_model::record::RecordNumber;
 use baton_model::{ReasonCode, Refusal};
 
-use super::links::Return;
+use super::links::{Ending, Return};
 use crate::connection::{Body, Get, Unit};
 use crate::link::LinkKey;
 use crate::{ConnectionId, Effect, Engine, Outcome, Tag, UnitId};
@@ -67,6 +67,10 @@ impl Engine {
             return;
         }
         let writes = self.outbox.writes;
+        let to_commit = self.connections[&key.0].units.get(&id).filter(|_| commit);
+        if let Some(Err(refusal)) = to_commit.map(|unit| self.check_order(&unit.gets)) {
+            return self.expel(key.0, Ending::ClientFailed, refusal);
+        }
         let unit = self.connections.get_mut(&key.0).and_then(|owner| owner.units.remove(&id));
         let mut after = 0;
         let refusal = match unit {
@@ -74,7 +78,7 @@ impl Engine {
             Some(mut unit) => {
                 let obstacle = if commit { self.obstacle(&unit) } else { None };
                 let gets = std::mem::take(&mut unit.gets);
-                let committed = commit && obstacle.is_none();
+                let (committed, name) = (commit && obstacle.is_none(), unit.name);
                 if committed {
                     self.commit(key.0, unit, &gets);
                 } else {
@@ -84,6 +88,9 @@ impl Engine {
                 }
                 if self.outbox.writes != writes {
                     after = self.outbox.latest();
+                }
+                if let Some(name) = name.filter(|_| committed) {
+                    self.sessions.advance(name, false, after, &mut self.outbox);
                 }
                 self.settle_gets(key.0, &gets, after, committed);
                 obstacle
@@ -103,6 +110,8 @@ impl Engine {
         if let Some(first) = &unit.doomed {
             let why = format!("{} ({})", first.cause, first.code);
             Some(backed_out(&first.object, &why).with_remedy(&*first.remedy))
+        } else if unit.name.is_some_and(|name| !self.sessions.may_commit(name)) {
+            Some(backed_out("", &"its number was used, or asked about, before"))
         } else if unit.uploads > 0 {
             Some(backed_out("", &"one of its messages was still being sent"))
         } else if unit
@@ -131,8 +140,8 @@ impl Engine {
             false => 0,
         };
         self.release_room(owner, &unit, gets);
-        for put in unit.puts {
-            self.enqueue(put, after);
+        for put in &unit.puts {
+            self.enqueue(owner, put, after);
         }
     }
 
@@ -159,9 +168,14 @@ impl Engine {
         self.connections.get_mut(&owner).expect("a unit has a connection").uncommitted -=
             unit.puts.len() + gets.len();
         self.inline_bytes -= unit.inline_bytes;
-        for route in unit.routes() {
-            if let Some(queue) = self.queues.get_mut(&route.queue) {
-                queue.uncommitted_puts -= 1;
+        for put in &unit.puts {
+            for route in &put.routes {
+                if let Some(queue) = self.queues.get_mut(&route.queue) {
+                    queue.uncommitted_puts -= 1;
+                    queue.uncommitted_bytes -= u64::from(put.info.size);
+                    // A dynamic queue may now be idle.
+                    self.touch(route.queue);
+                }
             }
         }
     }

@@ -3,14 +3,18 @@
 mod tree;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
-use baton_model::{Selector, TopicName};
-use tree::Tree;
+use baton_model::wire::TEMPORARY_PATTERN;
+use baton_model::{QueueAttributes, Selector, TopicName};
+pub use tree::Tree;
 
 use crate::ConnectionId;
 use crate::link::LinkKey;
+
+const MAX_CACHED_RULES: usize = 16_384;
 
 #[derive(Default)]
 pub struct Topics {
@@ -19,10 +23,14 @@ pub struct Topics {
     pub definitions: Tree<QueueId>,
     pub subscribers: Tree<QueueId>,
     pub named: BTreeMap<SubscriptionKey, QueueId>,
+    /// How many definitions set an attribute, and what those come to for topics in use.
+    with_settings: usize,
+    rules: BTreeMap<TopicName, Option<Arc<QueueAttributes>>>,
 }
 
 pub struct Topic {
     pub name: TopicName,
+    pub own: Settings,
     /// The link that a temporary topic lives and dies with.
     pub creator: Option<LinkKey>,
 }
@@ -94,13 +102,51 @@ impl Subscription {
 impl Topics {
     pub fn define(&mut self, id: QueueId, topic: Topic) {
         self.definitions.insert(&topic.name, id);
+        if !topic.own.is_empty() {
+            self.with_settings += 1;
+            self.rules.clear();
+        }
         self.defined.insert(id, topic);
     }
 
     pub fn undefine(&mut self, id: QueueId) -> Topic {
         let topic = self.defined.remove(&id).expect("the topic is defined");
         self.definitions.remove(&topic.name, &id);
+        if !topic.own.is_empty() {
+            self.with_settings -= 1;
+            self.rules.clear();
+        }
         topic
+    }
+
+    /// The definition of this very name or pattern.
+    pub fn exactly(&self, name: &TopicName) -> Option<QueueId> {
+        self.definitions.exactly(name).first().copied()
+    }
+
+    /// A topic's attributes, with all that it inherits.
+    pub fn attributes(&self, name: &TopicName) -> QueueAttributes {
+        let id = self.exactly(name);
+        let temporary = TopicName::new(TEMPORARY_PATTERN).expect("it is a pattern");
+        let parents: Vec<QueueId> = match id.and_then(|id| self.defined[&id].creator) {
+            Some(_) => self.exactly(&temporary).into_iter().collect(),
+            None => self.definitions.matching(name).copied().filter(|it| Some(*it) != id).collect(),
+        };
+        let parents: Vec<_> = parents.iter().map(|id| &self.defined[id].own).collect();
+        QueueAttributes::resolve(id.map_or(&Settings::new(), |id| &self.defined[&id].own), &parents)
+    }
+
+    /// The same, quickly, and `None` if they are all the defaults.
+    pub fn rules(&mut self, name: &TopicName) -> Option<Arc<QueueAttributes>> {
+        if self.with_settings == 0 {
+            return None;
+        } else if let Some(known) = self.rules.get(name) {
+            return known.clone();
+        } else if self.rules.len() >= MAX_CACHED_RULES {
+            self.rules.clear();
+        }
+        let rules = Some(self.attributes(name)).filter(|it| *it != QueueAttributes::default());
+        self.rules.entry(name.clone()).or_insert(rules.map(Arc::new)).clone()
     }
 
     /// A definition that covers the name.

@@ -25,8 +25,9 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use field::{Field, Operand};
-use parser::Expression;
+use parser::{Comparison, Expression};
 
+use crate::keys::{IdKey, id_key};
 use crate::{ReasonCode, Refusal};
 
 /// The longest selector, in bytes.
@@ -71,8 +72,31 @@ impl Selector {
         self.0.1.truth(read) == Some(true)
     }
 
+    /// The message id or correlation id that every match has, if the condition demands one.
+    pub fn required_id(&self) -> Option<IdKey> {
+        required_id(&self.0.1)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0.0
+    }
+}
+
+fn required_id(condition: &Expression) -> Option<IdKey> {
+    use Expression::Literal;
+    let (field, id) = match condition {
+        Expression::All(parts) => return parts.iter().find_map(required_id),
+        Expression::Compare(sides, Comparison::Equal) => match &**sides {
+            [Expression::Field(field), Literal(Operand::Text(id))]
+            | [Literal(Operand::Text(id)), Expression::Field(field)] => (field, id),
+            _ => return None,
+        },
+        _ => return None,
+    };
+    match field {
+        Field::MessageId => Some(IdKey::Message(id_key(id))),
+        Field::CorrelationId => Some(IdKey::Correlation(id_key(id))),
+        _ => None,
     }
 }
 

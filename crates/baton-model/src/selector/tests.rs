@@ -157,3 +157,17 @@ fn every_short_pattern_matches_as_its_definition_says() {
         }
     }
 }
+
+#[test]
+fn only_a_condition_that_demands_an_id_uses_the_index() {
+    use crate::keys::{IdKey, id_key};
+    let required = |text| Selector::parse(text).unwrap().required_id();
+    assert_eq!(required("JMSMessageID = 'ID:1'"), Some(IdKey::Message(id_key("ID:1"))));
+    assert_eq!(
+        required("a > 1 AND ('x' = JMSCorrelationID)"),
+        Some(IdKey::Correlation(id_key("x")))
+    );
+    for text in ["JMSMessageID <> 'x'", "JMSMessageID = 'x' OR a", "NOT JMSMessageID = 'x'"] {
+        assert_eq!(required(text), None, "{text}");
+    }
+}

@@ -9,7 +9,7 @@ use baton_model::{ReasonCode, Refusal, wire};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::assembler::Assembler;
+use super::assembler::{Assembler, Origin};
 use super::client::{Client, to_engine};
 use super::inbound::{Inbound, Purpose, PutContext};
 
@@ -83,6 +83,9 @@ impl Client {
             AdminRequest::ConnectionStop { id } => format!("stop connection {id}"),
             AdminRequest::QueuePurge { name } => format!("purge {name:.256}"),
             AdminRequest::QueueDelete { name, .. } => format!("delete {name:.256}"),
+            AdminRequest::QueueResume { name, action, .. } => {
+                format!("resume {name:.256} ({action:?})")
+            }
             _ => return,
         };
         let user = Printable(&self.peer.user);
@@ -111,7 +114,7 @@ impl Client {
         let properties = Some(Properties { correlation_id, ..Properties::default() });
         let mut bytes = Vec::new();
         Message { properties, ..Message::value(json) }.encode(&mut bytes);
-        let cut = Assembler::default().push(&bytes, false, false, |envelope, piece| {
+        let cut = Assembler::default().push(&bytes, false, Origin::default(), |envelope, piece| {
             let to = Some(reply_to.clone());
             self.commands.push(context.put(envelope, piece, to, PutOverrides::default()));
         });

@@ -1,16 +1,30 @@
 //! Turning a message's frames into the pieces that the engine takes: the whole, or its chunks.
 
 use baton_amqp::{DecodeError, Header, Scan, SectionWalk, Value, scan};
+use baton_engine::Facts;
 use baton_model::address::Kind;
 use baton_model::limits::CHUNK_BYTES;
+use baton_model::message::Traits;
 use baton_model::{ReasonCode, Refusal};
 use bytes::{Buf, Bytes, BytesMut};
 
+use super::facts::{self, annotated_kind};
 use super::fields::DELIVERY_TIME;
 use crate::hub::wall_clock;
 
 /// The longest that a body section's descriptor and length can be.
 const BODY_PREAMBLE_BYTES: usize = 64;
+
+/// An expiry time further than this from what the time to live gives comes from a wrong clock.
+const CLOCK_TOLERANCE_MS: u64 = 5000;
+
+/// What decides how a message is read.
+#[derive(Clone, Copy, Default)]
+pub struct Origin<'a> {
+    pub user: &'a str,
+    /// The link does not say where the message goes.
+    pub wants_to: bool,
+}
 
 /// What the sections before the body say.
 #[derive(Clone)]
@@ -21,6 +35,7 @@ pub struct Envelope {
     pub delay: Option<u64>,
     /// The address, and what JMS says that it is.
     pub to: Option<(String, Option<Kind>)>,
+    pub facts: Facts,
     /// The stored bytes that come before the body's own.
     overhead: u64,
     /// The length that the first body section announces.
@@ -53,7 +68,7 @@ fn envelope_too_large() -> Refusal {
 
 impl Envelope {
     /// Also returns where the stored bytes begin.
-    fn read(bytes: &[u8], complete: bool, wants_to: bool) -> Result<(Self, usize), Refusal> {
+    fn read(bytes: &[u8], complete: bool, origin: Origin<'_>) -> Result<(Self, usize), Refusal> {
         let scan = scan(bytes, complete).map_err(|error| match error {
             DecodeError::BodyNotReached => envelope_too_large(),
             error => malformed(error),
@@ -64,11 +79,15 @@ impl Envelope {
         }
         let body_offset = scan.body_offset as u64;
         let contents = scan.first_contents().unwrap_or(body_offset..body_offset);
+        let mut facts = facts::read(&scan, origin.user)?;
+        facts.traits.set(Traits::WRONG_EXPIRY, has_wrong_clock(&scan));
+        let to = scan.to.filter(|_| origin.wants_to);
         let envelope = Self {
             header: scan.header,
             time_to_live: time_to_live(&scan),
             delay: delay(&scan),
-            to: scan.to.filter(|_| wants_to).map(|to| (to.to_owned(), destination_kind(&scan))),
+            to: to.map(|to| (to.to_owned(), annotated_kind(&scan, "x-opt-jms-dest"))),
+            facts,
             overhead: contents.start - scan.stored_offset as u64,
             announced: contents.end - contents.start,
         };
@@ -98,12 +117,12 @@ fn delay(scan: &Scan<'_>) -> Option<u64> {
     u64::try_from(at).ok()?.checked_sub(wall_clock()).filter(|delay| *delay > 0)
 }
 
-fn destination_kind(scan: &Scan<'_>) -> Option<Kind> {
-    match scan.message_annotation("x-opt-jms-dest").ok()??.as_i64()? {
-        0 | 2 => Some(Kind::Queue),
-        1 | 3 => Some(Kind::Topic),
-        _ => None,
-    }
+/// Consumers that check the expiry time themselves would then drop a live message.
+fn has_wrong_clock(scan: &Scan<'_>) -> bool {
+    scan.header.ttl.zip(scan.absolute_expiry_time).is_some_and(|(ttl, at)| {
+        let expected = (wall_clock() + u64::from(ttl)).cast_signed();
+        ttl > 0 && at.0.abs_diff(expected) > CLOCK_TOLERANCE_MS
+    })
 }
 
 impl Assembler {
@@ -117,12 +136,12 @@ impl Assembler {
         &mut self,
         payload: &[u8],
         more: bool,
-        wants_to: bool,
+        origin: Origin<'_>,
         mut sink: impl FnMut(&Envelope, Piece),
     ) -> Result<(), Refusal> {
         if self.started.is_none() && self.buffer.is_empty() && !more && payload.len() <= CHUNK_BYTES
         {
-            let (envelope, start) = Envelope::read(payload, true, wants_to)?;
+            let (envelope, start) = Envelope::read(payload, true, origin)?;
             // A copy, so that one queued message cannot pin a whole read buffer.
             let bytes = Bytes::copy_from_slice(&payload[start..]);
             sink(&envelope, envelope.piece(bytes, (payload.len() - start) as u64, false));
@@ -136,7 +155,7 @@ impl Assembler {
         let (envelope, mut handed_on) = match self.started.take() {
             Some(started) => started,
             None => {
-                let (envelope, start) = Envelope::read(&self.buffer, !more, wants_to)?;
+                let (envelope, start) = Envelope::read(&self.buffer, !more, origin)?;
                 self.buffer.advance(start);
                 (envelope, 0)
             }
@@ -178,7 +197,9 @@ mod tests {
                 let frames: Vec<_> = sent.chunks(frame).collect();
                 for (index, payload) in frames.iter().enumerate() {
                     let more = index + 1 < frames.len();
-                    assembler.push(payload, more, false, |_, piece| pieces.push(piece)).unwrap();
+                    assembler
+                        .push(payload, more, Origin::default(), |_, piece| pieces.push(piece))
+                        .unwrap();
                 }
                 let (last, earlier) = pieces.split_last().unwrap();
                 assert!(earlier.iter().all(|piece| piece.more && piece.bytes.len() == CHUNK_BYTES));
@@ -201,8 +222,8 @@ mod tests {
             let mut assembler = Assembler::default();
             bytes
                 .chunks(50_000)
-                .try_for_each(|part| assembler.push(part, true, false, |_, _| {}))?;
-            assembler.push(&[], false, false, |_, _| {})
+                .try_for_each(|part| assembler.push(part, true, Origin::default(), |_, _| {}))?;
+            assembler.push(&[], false, Origin::default(), |_, _| {})
         };
         assert_eq!(outcome(&whole), Ok(()));
         for broken in [&whole[..whole.len() - 1], &[&whole[..], b"junk"].concat()] {
@@ -217,8 +238,9 @@ mod tests {
         let mut bytes = Vec::new();
         message.encode(&mut bytes);
         for (payload, more) in [(&bytes[..], false), (&bytes[..CHUNK_BYTES + 2000], true)] {
-            let refusal =
-                Assembler::default().push(payload, more, false, |_, _| panic!()).unwrap_err();
+            let refusal = Assembler::default()
+                .push(payload, more, Origin::default(), |_, _| panic!())
+                .unwrap_err();
             assert_eq!(refusal.code, ReasonCode::MSG_TOO_BIG_FOR_Q_MGR);
         }
     }

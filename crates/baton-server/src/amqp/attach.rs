@@ -105,6 +105,7 @@ impl Client {
                 ),
                 None | Some("") => (Target::Relay, Purpose::Relay),
                 Some(wire::ADMIN_ADDRESS) => (Target::Admin, Purpose::Admin(Default::default())),
+                Some(wire::UNIT_ADDRESS) => (Target::Coordinator, Purpose::Resolution),
                 Some(text) => {
                     let (node, address) = self.node(text, kind_of(&target.capabilities))?;
                     (Target::Node(node), Purpose::Put(address.overrides))
@@ -175,12 +176,15 @@ impl Client {
                 let browses = !to.is_topic && !source.dynamic && asks_for_copies(source);
                 source.distribution_mode =
                     Some(if browses || to.is_topic { "copy" } else { "move" }.into());
-                if source.dynamic {
+                if source.dynamic || to.is_new {
                     source.address = Some(to.name);
+                }
+                if let Some(prefetch) = to.prefetch {
+                    answer.properties.insert(wire::LINK_PREFETCH, prefetch);
                 }
                 outbound.open(answer.snd_settle_mode, browses);
             }
-            (Some(to), None, Some(AnyTarget::Target(target))) if target.dynamic => {
+            (Some(to), None, Some(AnyTarget::Target(target))) if target.dynamic || to.is_new => {
                 target.address = Some(to.name)
             }
             _ => {}

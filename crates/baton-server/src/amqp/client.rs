@@ -159,7 +159,8 @@ impl Client {
                 self.on_admin_reply(to_wire(link), tag, &reply)
             }
             Effect::Opened { link, to } => self.on_opened(to_wire(link), to),
-            Effect::Connected => self.on_connected(now),
+            Effect::Pace { link, pace } => self.on_pace(to_wire(link), pace),
+            Effect::Connected(welcome) => self.on_connected(*welcome, now),
             Effect::Closed { link, refusal } => self.detach(to_wire(link), refusal.as_deref()),
             Effect::Disconnected { refusal } => self.close(refusal.as_deref()),
         }

@@ -16,6 +16,7 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
     let condition = match refusal.code {
         ReasonCode::UNKNOWN_OBJECT_NAME
         | ReasonCode::UNKNOWN_REMOTE_Q_MGR
+        | ReasonCode::UNKNOWN_ALIAS_BASE_Q
         | ReasonCode::NO_SUBSCRIPTION => condition::NOT_FOUND,
         ReasonCode::NOT_AUTHORIZED => condition::UNAUTHORIZED_ACCESS,
         _ if is_client_id_in_use => condition::INVALID_FIELD,
@@ -28,7 +29,10 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
         ReasonCode::TRUNCATED_MSG_FAILED
         | ReasonCode::MSG_TOO_BIG_FOR_Q
         | ReasonCode::MSG_TOO_BIG_FOR_Q_MGR => condition::MESSAGE_SIZE_EXCEEDED,
-        ReasonCode::GET_INHIBITED | ReasonCode::PUT_INHIBITED => condition::NOT_ALLOWED,
+        ReasonCode::GET_INHIBITED
+        | ReasonCode::PUT_INHIBITED
+        | ReasonCode::Q_TYPE_ERROR
+        | ReasonCode::ALIAS_BASE_Q_TYPE_ERROR => condition::NOT_ALLOWED,
         ReasonCode::MISSING_REPLY_TO_Q
         | ReasonCode::OPTIONS_ERROR
         | ReasonCode::SELECTOR_SYNTAX_ERROR

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_amqp::{IdleTimeout, Open, SaslCode, Value};
-use baton_engine::Command;
+use baton_engine::{Command, Welcome};
 use baton_model::{ReasonCode, Refusal, wire};
 use bytes::Bytes;
 
@@ -15,8 +15,13 @@ use crate::config::MIN_IDLE_TIMEOUT;
 const MAX_LABEL_CHARS: usize = 256;
 
 const SOLE_CONNECTION: &str = "sole-connection-for-container";
-const CAPABILITIES: [&str; 4] =
-    ["ANONYMOUS-RELAY", "DELAYED_DELIVERY", "SHARED-SUBS", SOLE_CONNECTION];
+const CAPABILITIES: [&str; 5] = [
+    "ANONYMOUS-RELAY",
+    "DELAYED_DELIVERY",
+    "SHARED-SUBS",
+    SOLE_CONNECTION,
+    wire::CAPABILITY_SEQUENCES,
+];
 
 fn label(text: &str) -> String {
     text.chars().take(MAX_LABEL_CHARS).collect()
@@ -69,14 +74,18 @@ impl Client {
                 Duration::from_millis(asked).clamp(MIN_IDLE_TIMEOUT, self.idle_timeout);
         }
         let sole = theirs.desired_capabilities.iter().any(|it| it.as_str() == SOLE_CONNECTION);
-        self.commands.push(Command::Connect { peer: self.peer.clone(), sole });
+        let instance = property(wire::OPEN_INSTANCE).map(str::to_owned);
+        self.commands.push(Command::Connect { peer: self.peer.clone(), sole, instance });
     }
 
-    pub(super) fn on_connected(&mut self, now: Duration) {
+    pub(super) fn on_connected(&mut self, welcome: Welcome, now: Duration) {
         let mut ours = Open::new(&*self.shared.name);
         ours.offered_capabilities = CAPABILITIES.map(Into::into).into();
         ours.properties.insert("product", "Baton");
         ours.properties.insert("version", env!("CARGO_PKG_VERSION"));
+        ours.properties.insert(wire::OPEN_NPSEND_CHECK, welcome.npsend_check.to_string());
+        ours.properties.insert(wire::OPEN_MANAGER_ID, welcome.identity);
+        ours.properties.insert(wire::OPEN_OUTCOME_RETENTION, welcome.outcome_retention);
         self.is_open = self.wire.open(ours, IdleTimeout::after(self.idle_timeout), now).is_ok();
     }
 }

@@ -1,18 +1,21 @@
 //! Links on which the client sends: puts, transaction control and admin requests.
 
 use baton_amqp::{Control, DeliveryState, IncomingTransfer, LinkId, Outcome};
-use baton_engine::{Command, Lost, Node, Put, Tag, UnitId};
+use baton_engine::{Command, Lost, Node, Pace, Put, Tag, UnitId};
 use baton_model::address::PutOverrides;
-use baton_model::{Priority, ReasonCode, Refusal};
+use baton_model::message::Traits;
+use baton_model::{Priority, ReasonCode, Refusal, wire};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
 use super::admin::Requests;
-use super::assembler::{Assembler, Envelope, Piece};
+use super::assembler::{Assembler, Envelope, Origin, Piece};
 use super::client::{Client, to_engine};
 
 /// Wide enough for one producer to fill a group commit. Bytes are bounded elsewhere.
 const PUT_CREDIT: u32 = 8192;
+/// So many messages may follow the one that reaches the limit of `flow_control`.
+const LIMITED_CREDIT: u32 = 32;
 const REQUEST_CREDIT: u32 = 64;
 /// The most that one connection may have in half-received messages, at under 400 KiB a link.
 const MAX_ASSEMBLING_BYTES: usize = 32 << 20;
@@ -22,6 +25,8 @@ pub enum Purpose {
     Relay,
     Admin(Requests),
     Coordinator,
+    /// The `$unit` address.
+    Resolution,
 }
 
 pub struct Inbound {
@@ -37,6 +42,7 @@ pub struct Inbound {
     arrived: u32,
     unconfirmed: u32,
     granted: u32,
+    pace: Pace,
 }
 
 impl Inbound {
@@ -51,6 +57,7 @@ impl Inbound {
             arrived: 0,
             unconfirmed: 0,
             granted: 0,
+            pace: Pace::Free,
         }
     }
 }
@@ -79,6 +86,10 @@ impl PutContext {
         to: Option<Node>,
         imposed: PutOverrides,
     ) -> Command {
+        let mut facts = envelope.facts.clone();
+        if imposed.time_to_live.is_some() {
+            facts.traits.set(Traits::WRONG_EXPIRY, true);
+        }
         Command::Put(Put {
             link: to_engine(self.link),
             tag: self.tag,
@@ -94,13 +105,19 @@ impl PutContext {
             length: piece.length,
             bytes: piece.bytes,
             more: piece.more,
+            facts,
         })
     }
 
     /// Goes through the engine, to keep its place among the link's outcomes and to doom its unit.
     pub fn refuse(self, refusal: Refusal) -> Command {
+        self.refuse_as(refusal, false)
+    }
+
+    fn refuse_as(self, refusal: Refusal, unreported: bool) -> Command {
         let Self { link, tag, unit } = self;
-        Command::RefusePut { link: to_engine(link), tag, unit, refusal: Box::new(refusal) }
+        let (link, refusal) = (to_engine(link), Box::new(refusal));
+        Command::RefusePut { link, tag, unit, unreported, refusal }
     }
 }
 
@@ -156,26 +173,31 @@ impl Client {
             return Err(Refusal::new(ReasonCode::RESOURCE_PROBLEM, "", cause)
                 .with_remedy("Send fewer at a time."));
         }
+        let origin = Origin { user: &self.peer.user, wants_to: false };
         if let Purpose::Put(imposed) = self.inbound[&context.link].purpose {
             let put = |envelope: &Envelope, piece| {
                 self.commands.push(context.put(envelope, piece, None, imposed))
             };
-            return assembler.push(payload, more, false, put);
+            return assembler.push(payload, more, origin, put);
         }
-        let mut pieces = Vec::new();
-        assembler
-            .push(payload, more, true, |envelope, piece| pieces.push((envelope.clone(), piece)))?;
+        let (mut pieces, origin) = (SmallVec::<[_; 1]>::new(), Origin { wants_to: true, ..origin });
+        assembler.push(payload, more, origin, |envelope, piece| {
+            pieces.push((envelope.clone(), piece))
+        })?;
         pieces.into_iter().try_for_each(|(envelope, piece)| {
+            let is_about_unit =
+                envelope.to.as_ref().is_some_and(|(to, _)| to == wire::UNIT_ADDRESS);
             match self.inbound[&context.link].purpose {
-                Purpose::Relay => self.relay(context, &envelope, piece),
+                Purpose::Relay if !is_about_unit => self.relay(context, &envelope, piece),
                 _ if piece.more => {
                     let cause = "a request may not be longer than 256 KiB";
                     Err(Refusal::new(ReasonCode::MSG_TOO_BIG_FOR_Q_MGR, "", cause)
                         .with_remedy("Send less."))
                 }
                 Purpose::Coordinator => {
-                    self.control(context.link, transfer.delivery_id, &piece.bytes)
+                    self.control(context.link, transfer.delivery_id, &envelope, &piece.bytes)
                 }
+                Purpose::Relay | Purpose::Resolution => self.unit_request(context, &piece.bytes),
                 _ => self.admin_request(context, &piece.bytes),
             }
         })
@@ -187,14 +209,24 @@ impl Client {
         envelope: &Envelope,
         piece: Piece,
     ) -> Result<(), Refusal> {
-        let named = envelope.to.as_ref().map(|(to, kind)| self.node(to, *kind)).transpose()?;
-        let (to, imposed) =
-            named.map(|(node, address)| (Some(node), address.overrides)).unwrap_or_default();
-        self.commands.push(context.put(envelope, piece, to, imposed));
+        let command = match envelope.to.as_ref().map(|(to, kind)| self.node(to, *kind)) {
+            None => context.put(envelope, piece, None, PutOverrides::default()),
+            Some(Ok((to, address))) => context.put(envelope, piece, Some(to), address.overrides),
+            Some(Err(refusal)) if !envelope.facts.unreported => return Err(refusal),
+            Some(Err(_)) if piece.more => return Ok(()),
+            Some(Err(refusal)) => context.refuse_as(refusal, true),
+        };
+        self.commands.push(command);
         Ok(())
     }
 
-    fn control(&mut self, link: LinkId, tag: Tag, message: &Bytes) -> Result<(), Refusal> {
+    fn control(
+        &mut self,
+        link: LinkId,
+        tag: Tag,
+        envelope: &Envelope,
+        message: &Bytes,
+    ) -> Result<(), Refusal> {
         let (discharge, link) = ((link, tag), to_engine(link));
         let control = Control::decode(message)
             .map_err(|error| Refusal::new(ReasonCode::FORMAT_ERROR, "", error.to_string()))?;
@@ -211,6 +243,9 @@ impl Client {
                 if self.assembling > 0 && self.inbound.values().any(has_unfinished) {
                     self.doom(unit, Lost::Put);
                 }
+                if let Some(name) = envelope.facts.requests.as_ref().and_then(|it| it.sequence) {
+                    self.commands.push(Command::NameUnit { link, tag: None, unit, name });
+                }
                 self.committing.get_or_insert(Committing {
                     unit,
                     discharge,
@@ -226,9 +261,11 @@ impl Client {
     /// Tops credit up once half of it is spent and answered, so that an unanswered producer stalls.
     pub(super) fn renew_credit(&mut self, link: LinkId) {
         let Some(inbound) = self.inbound.get_mut(&link) else { return };
-        let window = match inbound.purpose {
-            Purpose::Put(_) | Purpose::Relay => PUT_CREDIT,
-            Purpose::Admin(_) | Purpose::Coordinator => REQUEST_CREDIT,
+        let window = match (&inbound.purpose, inbound.pace) {
+            (Purpose::Admin(_) | Purpose::Coordinator | Purpose::Resolution, _) => REQUEST_CREDIT,
+            (_, Pace::Free) => PUT_CREDIT,
+            (_, Pace::Limited) => LIMITED_CREDIT,
+            (_, Pace::Stopped) => return,
         };
         // An early refusal is answered before its last frame is counted, hence the sign.
         let unconfirmed = inbound.unconfirmed.cast_signed().max(0).cast_unsigned();
@@ -238,6 +275,16 @@ impl Client {
         {
             (inbound.granted, inbound.arrived) = (window - unconfirmed, 0);
         }
+    }
+
+    pub(super) fn on_pace(&mut self, link: LinkId, pace: Pace) {
+        let Some(inbound) = self.inbound.get_mut(&link) else { return };
+        inbound.pace = pace;
+        if std::mem::take(&mut inbound.granted) > 0 {
+            // A link that is gone has no credit to take back.
+            let _ = self.wire.set_credit(link, 0);
+        }
+        self.renew_credit(link);
     }
 
     pub(super) fn on_confirmed(

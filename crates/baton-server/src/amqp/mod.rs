@@ -5,20 +5,28 @@ mod assembler;
 mod attach;
 mod client;
 mod errors;
+mod facts;
 mod fields;
 mod filters;
 mod handshake;
 mod inbound;
+mod notices;
 mod outbound;
+mod reports;
+mod resolution;
 mod socket;
 
 use std::sync::Arc;
 
-pub use fields::read_field;
+use baton_engine::Encoding;
+pub use notices::log;
 pub use socket::serve;
 
 use crate::auth::Authenticator;
 use crate::hub::Hub;
+
+pub const ENCODING: Encoding =
+    Encoding { read_field: fields::read_field, render_report: reports::render_report };
 
 /// What every connection has in common.
 pub struct Shared {

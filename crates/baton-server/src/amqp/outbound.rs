@@ -3,15 +3,17 @@
 use std::collections::VecDeque;
 
 use baton_amqp::{
-    CallError, DeliveryState, DeliveryUpdate, EncodedHeader, Header, LinkId, Outgoing,
-    SenderSettleMode, Value, splice,
+    CallError, DecodeError, DeliveryState, DeliveryUpdate, EncodedHeader, Header, LinkId, Outgoing,
+    SenderSettleMode, Spliced, Value, splice,
 };
 use baton_engine::{
-    CONNECTION_WINDOW_BYTES, Command, Delivery, DeliveryId, Lost, Outcome, Tag, WRITE_WINDOW_BYTES,
+    CONNECTION_WINDOW_BYTES, Command, Delivery, DeliveryId, Lost, Outcome, Stamps, Tag,
+    WRITE_WINDOW_BYTES,
 };
 use baton_model::{ReasonCode, Refusal, wire};
 use bytes::{Buf, Bytes};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::client::{Client, to_engine};
 
@@ -85,21 +87,28 @@ fn header_of(delivery: &Delivery) -> EncodedHeader {
     header.encode()
 }
 
+fn stamp(head: &[u8], stamps: &Stamps) -> Result<Spliced, DecodeError> {
+    let mut properties = SmallVec::<[_; 2]>::new();
+    properties.push((wire::SENDER, stamps.sender.as_deref().map_or(Value::Null, Value::from)));
+    properties.extend(stamps.fence.map(|fence| (wire::FENCE, Value::from(fence.cast_signed()))));
+    if let Some(why) = &stamps.dead_letter {
+        properties.extend([
+            (wire::DLQ_REASON, Value::from(why.reason.to_string())),
+            (wire::DLQ_SOURCE, Value::from(why.source.as_str())),
+            (wire::DLQ_DETAIL, Value::from(&*why.detail)),
+        ]);
+    }
+    splice(head, &properties, stamps.hides_expiry)
+}
+
 impl Sending {
     fn new(delivery: Delivery) -> Self {
         let mut head = delivery.head.clone();
         let mut parts = VecDeque::from([Bytes::copy_from_slice(&header_of(&delivery))]);
-        if let Some(why) = &delivery.dead_letter {
-            let properties = [
-                (wire::DLQ_REASON, Value::from(why.reason.to_string())),
-                (wire::DLQ_SOURCE, Value::from(why.source.as_str())),
-                (wire::DLQ_DETAIL, Value::from(&*why.detail)),
-            ];
-            // It was scanned when it was put. Were it unreadable now, its own bytes serve best.
-            if let Ok(spliced) = splice(&head, &properties, true) {
-                parts.push_back(spliced.head.into());
-                head.advance(spliced.rest_offset);
-            }
+        // It was scanned when it was put. Were it unreadable now, its own bytes serve best.
+        if let Some(Ok(spliced)) = delivery.stamps.as_ref().map(|stamps| stamp(&head, stamps)) {
+            parts.push_back(spliced.head.into());
+            head.advance(spliced.rest_offset);
         }
         parts.push_back(head);
         let unfetched = delivery.size as usize - delivery.head.len();
@@ -254,7 +263,7 @@ impl Client {
                         continue;
                     }
                     Some(Queued::Delivery(delivery))
-                        if delivery.rest.is_some() || delivery.dead_letter.is_some() =>
+                        if delivery.rest.is_some() || delivery.stamps.is_some() =>
                     {
                         Box::new(Sending::new(delivery))
                     }

@@ -25,6 +25,7 @@ pub struct Numbered {
     pub priority: u8,
     pub durable: bool,
     pub time_to_live: Option<u64>,
+    pub facts: Facts,
 }
 
 pub fn content(number: u64, size: usize) -> Bytes {
@@ -41,7 +42,24 @@ pub fn number_of(bytes: &[u8]) -> u64 {
 
 impl Numbered {
     pub fn durable(number: u64, size: usize) -> Self {
-        Self { number, size, priority: 4, durable: true, time_to_live: None }
+        Self {
+            number,
+            size,
+            priority: 4,
+            durable: true,
+            time_to_live: None,
+            facts: Facts::default(),
+        }
+    }
+
+    pub fn in_group(mut self, group: u64) -> Self {
+        self.facts.keys.group = group;
+        self
+    }
+
+    pub fn asking(mut self, requests: Requests) -> Self {
+        self.facts.requests = Some(requests.into());
+        self
     }
 
     pub fn puts(&self, queue: &str, unit: Option<UnitId>) -> Vec<Command> {
@@ -58,6 +76,7 @@ impl Numbered {
             length: self.size as u64,
             bytes: bytes.slice(start..self.size.min(start + CHUNK_BYTES)),
             more: start + CHUNK_BYTES < self.size,
+            facts: self.facts.clone(),
         };
         (0..self.size).step_by(CHUNK_BYTES).map(put).map(Command::Put).collect()
     }
@@ -68,7 +87,7 @@ pub fn start(disk: SimDisk) -> Node {
 }
 
 pub fn connect(node: &mut Node, id: ConnectionId) {
-    node.send(id, Command::Connect { peer: Peer::default(), sole: false });
+    node.send(id, Command::Connect { peer: Peer::default(), sole: false, instance: None });
     for (link, target) in
         [(RELAY, Target::Relay), (COORDINATOR, Target::Coordinator), (ADMIN, Target::Admin)]
     {
@@ -130,6 +149,18 @@ pub fn put(node: &mut Node, queue: &str, message: &Numbered) -> Result<(), Refus
         _ => None,
     });
     refusal.expect("every put is answered").map_or(Ok(()), |refusal| Err(*refusal))
+}
+
+/// Puts many messages, a batch at a time.
+pub fn fill(node: &mut Node, queue: &str, messages: impl Iterator<Item = Numbered>) {
+    let mut puts = messages.flat_map(|message| message.puts(queue, None)).peekable();
+    while puts.peek().is_some() {
+        connect(node, OPERATOR);
+        puts.by_ref().take(10_000).for_each(|put| node.engine.handle(OPERATOR, put, node.now));
+        node.send(OPERATOR, Command::Disconnect { lost: false });
+        node.settle_fully().unwrap();
+        take_effects(node, OPERATOR);
+    }
 }
 
 /// Fetches the rest of a delivery, checks every byte, and returns its number.

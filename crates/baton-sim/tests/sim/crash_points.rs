@@ -18,7 +18,7 @@ fn assert_recovers(disk: SimDisk, states: &[&Reference]) -> Node {
             let durable: Vec<_> = messages.iter().filter(|message| message.sent.durable).collect();
             durable.len() == found.len()
                 && durable.iter().zip(found).all(|(message, (number, count))| {
-                    let least = message.backouts.max(
+                    let least = (message.backouts + message.losses).max(
                         (message.seen
                             || (message.held && was_delivered(*number) && states.len() == 1))
                             .into(),

@@ -3,11 +3,15 @@
 mod client;
 mod crash_points;
 mod damage;
+mod limits;
 mod model;
+mod ordered_workers;
 mod ordering;
 mod reference;
+mod repeats;
 mod selecting;
 mod space;
 mod token_workers;
 mod topics;
+mod turns;
 mod workload;

@@ -26,6 +26,8 @@ pub struct Message {
     pub sent: Numbered,
     pub expires_at: u64,
     pub backouts: u32,
+    /// Consumers that died holding it among others.
+    pub losses: u32,
     pub seen: bool,
     /// It was queued at a crash, so it may be flagged though nobody saw it.
     pub maybe_flagged: bool,
@@ -40,6 +42,8 @@ pub struct Consumer {
     pub credit: u32,
     pub unanswered: Vec<u64>,
     pub not_here: BTreeSet<u64>,
+    /// Until this time it gets nothing, unless it answers all that it has.
+    pub solitary_until: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -65,7 +69,7 @@ pub struct Reference {
 
 impl Message {
     pub fn allows_count(&self, count: u32) -> bool {
-        let exact = self.backouts.max(self.seen.into());
+        let exact = (self.backouts + self.losses).max(self.seen.into());
         count == exact || (self.maybe_flagged && count == exact.max(1))
     }
 }
@@ -99,6 +103,7 @@ impl Reference {
             sent,
             expires_at,
             backouts: 0,
+            losses: 0,
             seen: false,
             maybe_flagged: false,
             held: false,
@@ -114,7 +119,8 @@ impl Reference {
 
     pub fn grant(&mut self, consumer: u64, credit: u32) {
         self.consumers.get_mut(&consumer).unwrap().credit = credit;
-        if credit == 0 {
+        if credit == 0 || self.consumers[&consumer].solitary_until.is_some_and(|end| end > self.now)
+        {
             self.waiting.retain(|other| *other != consumer);
         } else if !self.waiting.contains(&consumer) {
             self.waiting.push(consumer);
@@ -124,8 +130,11 @@ impl Reference {
     pub fn answer(&mut self, id: u64, number: u64, outcome: Outcome, in_unit: bool) {
         let consumer = self.consumers.get_mut(&id).unwrap();
         consumer.unanswered.retain(|other| *other != number);
-        let get = (id, consumer.queue, number, outcome);
-        if in_unit { self.units[consumer.connection].gets.push(get) } else { self.apply(vec![get]) }
+        consumer.solitary_until.take_if(|_| consumer.unanswered.is_empty());
+        let (get, connection, credit) =
+            ((id, consumer.queue, number, outcome), consumer.connection, consumer.credit);
+        self.grant(id, credit);
+        if in_unit { self.units[connection].gets.push(get) } else { self.apply(vec![get]) }
     }
 
     fn apply(&mut self, mut gets: Vec<(u64, usize, u64, Outcome)>) {
@@ -134,13 +143,17 @@ impl Reference {
             let index = self.index_of(queue, number);
             let message = &mut self.queues[queue][index];
             let rejected = matches!(outcome, Outcome::Rejected(_));
-            let failed =
-                rejected || matches!(outcome, Outcome::Failed | Outcome::NotHere { failed: true });
+            let died_alone = outcome == Outcome::Lost { alone: true };
+            let failed = rejected
+                || died_alone
+                || matches!(outcome, Outcome::Failed | Outcome::NotHere { failed: true });
+            message.losses += u32::from(outcome == Outcome::Lost { alone: false });
             message.held = false;
             message.backouts += u32::from(failed);
             message.seen |= outcome == Outcome::Abandoned;
             let (_, _, threshold, backout_queue, _) = QUEUES[queue];
-            let poison = rejected || (failed && threshold > 0 && message.backouts >= threshold);
+            let failures = message.backouts + if died_alone { message.losses } else { 0 };
+            let poison = rejected || (failed && threshold > 0 && failures >= threshold);
             let refuge =
                 backout_queue.into_iter().chain([0]).find(|q| *q != queue && !self.is_full(*q, 0));
             match (outcome, refuge) {
@@ -171,6 +184,7 @@ impl Reference {
             Message {
                 expires_at: u64::MAX,
                 backouts: 0,
+                losses: 0,
                 seen: false,
                 maybe_flagged: false,
                 ..message
@@ -216,15 +230,11 @@ impl Reference {
     }
 
     pub fn disconnect(&mut self, connection: usize, lost: bool) {
-        self.end(
-            connection,
-            &Outcome::Failed,
-            if lost { &Outcome::Failed } else { &Outcome::Abandoned },
-        );
+        self.end(connection, &Outcome::Failed, lost);
     }
 
-    /// Ends a connection, with these outcomes for its unit's gets and its unanswered deliveries.
-    pub fn end(&mut self, connection: usize, in_unit: &Outcome, unanswered: &Outcome) {
+    /// Ends a connection, with this outcome for its unit's gets.
+    pub fn end(&mut self, connection: usize, in_unit: &Outcome, lost: bool) {
         let mut returned = self.abandon_unit(connection, in_unit);
         let ids: Vec<u64> = self
             .consumers
@@ -233,7 +243,14 @@ impl Reference {
             .map(|(id, _)| *id)
             .collect();
         for id in ids {
-            returned.extend(self.take_back(id, unanswered));
+            let in_unit = returned.iter().filter(|get| get.0 == id).count();
+            let alone = in_unit + self.consumers[&id].unanswered.len() == 1;
+            returned.extend(
+                self.take_back(
+                    id,
+                    &if lost { Outcome::Lost { alone } } else { Outcome::Abandoned },
+                ),
+            );
         }
         self.apply(returned);
     }
@@ -275,6 +292,9 @@ impl Reference {
     /// Expires, then serves the longest waiter that can take something until none can.
     pub fn dispatch(&mut self) -> Vec<(u64, Message)> {
         self.expire();
+        for (id, consumer) in self.consumers.clone() {
+            self.grant(id, consumer.credit);
+        }
         let mut deliveries = Vec::new();
         while let Some((id, index)) = self.waiting.iter().find_map(|id| {
             let consumer = &self.consumers[id];
@@ -283,6 +303,15 @@ impl Reference {
         }) {
             let Consumer { queue, credit, presettled, .. } = self.consumers[&id];
             let message = self.queues[queue][index].clone();
+            let consumer = self.consumers.get_mut(&id).unwrap();
+            let is_suspect = (1..=message.backouts + message.losses).contains(&QUEUES[queue].2);
+            if is_suspect && !presettled && consumer.solitary_until.is_none() {
+                consumer.solitary_until = Some(self.now + 30_000);
+                if !consumer.unanswered.is_empty() {
+                    self.grant(id, credit);
+                    continue;
+                }
+            }
             if presettled {
                 self.remove(queue, index);
             } else {

@@ -147,6 +147,7 @@ impl Workload {
             durable: self.rng.u8(..4) > 0,
             time_to_live: (!self.atomic_only && self.rng.u8(..5) == 0)
                 .then(|| TICK * self.rng.u64(1..5)),
+            facts: Default::default(),
         };
         let unit = if self.rng.u8(..3) == 0 { Some(self.unit(connection)?) } else { None };
         message.puts(QUEUES[queue].0, unit).into_iter().for_each(|put| self.send(connection, put));
@@ -197,9 +198,9 @@ impl Workload {
         if !crashed {
             let mut oldest_first = [0, 1, 2];
             oldest_first.sort_by_key(|connection| self.connections[*connection]);
-            oldest_first.into_iter().for_each(|oldest| {
-                self.reference.end(oldest, &Outcome::Abandoned, &Outcome::Abandoned)
-            });
+            oldest_first
+                .into_iter()
+                .for_each(|oldest| self.reference.end(oldest, &Outcome::Abandoned, false));
             self.node.stop()?;
         }
         self.reference.restart(crashed);

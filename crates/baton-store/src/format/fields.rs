@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use baton_model::message::{Attempts, Delay, NEVER};
-use baton_model::record::{BodyId, Definition, ObjectKind, Place, QueueId, Removed};
-use baton_model::{DeadLetter, MessageInfo, PageId, Position, Priority, QueueName, ReasonCode};
+use baton_model::message::{Attempts, Delay, Extras, Traits};
+use baton_model::record::{
+    BodyId, Definition, Halt, ObjectKind, Place, Progress, QueueId, Removed, SeenId,
+};
+use baton_model::report::{Report, ReportOptions, ReportRequest};
+use baton_model::{DeadLetter, PageId, Position, Priority, QueueName, ReasonCode};
 use smallvec::SmallVec;
 
 use crate::files::{Extent, FileId};
@@ -53,18 +56,26 @@ macro_rules! integers {
     )*};
 }
 
-integers!(u8, u16, u32, u64);
+integers!(u8, u16, u32, u64, u128);
 fields!(QueueId { 0 });
 fields!(BodyId { 0 });
 fields!(FileId { 0 });
 fields!(ReasonCode { 0 });
 fields!(Place { queue, position });
 fields!(Extent { file, offset, length, checksum });
-fields!(Attempts { backouts, seen });
-fields!(Removed { expired, purged, dead_lettered });
+fields!(Attempts { backouts, losses, seen });
+fields!(Removed { expired, purged, dead_lettered, discarded, duplicates });
 fields!(Definition { kind, name, settings });
 fields!(Delay { until, priority });
 fields!(DeadLetter { reason, source, detail });
+fields!(Traits { 0 });
+fields!(ReportOptions { 0 });
+fields!(ReportRequest { options, reply_to });
+fields!(Report { feedback, options, serial });
+fields!(Extras { sender, reports, report });
+fields!(Halt { position, since, deliveries, group, message_id, last_consumer });
+fields!(SeenId { number, id, at });
+fields!(Progress { last, gaps, known_from });
 
 pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     (bytes.len() as u32).put(out);
@@ -101,8 +112,14 @@ macro_rules! converted {
     )*};
 }
 
-const OBJECT_KINDS: [ObjectKind; 3] =
-    [ObjectKind::Queue, ObjectKind::Topic, ObjectKind::Subscription];
+const OBJECT_KINDS: [ObjectKind; 6] = [
+    ObjectKind::Queue,
+    ObjectKind::Topic,
+    ObjectKind::Subscription,
+    ObjectKind::DynamicQueue,
+    ObjectKind::Bridge,
+    ObjectKind::Manager,
+];
 
 converted! {
     bool as u8: |flag| u8::from(*flag), |byte| (byte <= 1).then_some(byte == 1);
@@ -123,15 +140,21 @@ impl Field for String {
     }
 }
 
-impl<T: Field> Field for Arc<T> {
-    fn put(&self, out: &mut Vec<u8>) {
-        T::put(self, out);
-    }
+macro_rules! pointers {
+    ($($pointer:ident),*) => {$(
+        impl<T: Field> Field for $pointer<T> {
+            fn put(&self, out: &mut Vec<u8>) {
+                T::put(self, out);
+            }
 
-    fn get(input: &mut &[u8]) -> Option<Self> {
-        T::get(input).map(Self::new)
-    }
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                T::get(input).map(Self::new)
+            }
+        }
+    )*};
 }
+
+pointers!(Arc, Box);
 
 impl<T: Field> Field for Option<T> {
     fn put(&self, out: &mut Vec<u8>) {
@@ -200,51 +223,5 @@ impl<K: Field + Ord, V: Field> Field for BTreeMap<K, V> {
 
     fn get(input: &mut &[u8]) -> Option<Self> {
         get_list::<(K, V), _>(input)
-    }
-}
-
-// The flags of a message's metadata. Each but the first announces an optional field.
-const DURABLE: u16 = 1;
-const EXPIRES: u16 = 2;
-const ATTEMPTED: u16 = 4;
-const DEAD_LETTER: u16 = 8;
-const DELAYED: u16 = 16;
-
-impl Field for MessageInfo {
-    fn put(&self, out: &mut Vec<u8>) {
-        let flag = |bit: u16, set: bool| if set { bit } else { 0 };
-        let flags = flag(DURABLE, self.durable)
-            | flag(EXPIRES, self.expires_at != NEVER)
-            | flag(ATTEMPTED, self.attempts != Attempts::default())
-            | flag(DEAD_LETTER, self.dead_letter.is_some())
-            | flag(DELAYED, self.delay.is_some());
-        flags.put(out);
-        self.size.put(out);
-        self.put_at.put(out);
-        if flags & EXPIRES != 0 {
-            self.expires_at.put(out);
-        }
-        if flags & ATTEMPTED != 0 {
-            self.attempts.put(out);
-        }
-        if let Some(dead_letter) = &self.dead_letter {
-            dead_letter.put(out);
-        }
-        if let Some(delay) = &self.delay {
-            delay.put(out);
-        }
-    }
-
-    fn get(input: &mut &[u8]) -> Option<Self> {
-        let flags = u16::get(input).filter(|flags| *flags < DELAYED << 1)?;
-        Some(Self {
-            durable: flags & DURABLE != 0,
-            size: Field::get(input)?,
-            put_at: Field::get(input)?,
-            expires_at: if flags & EXPIRES != 0 { Field::get(input)? } else { NEVER },
-            attempts: if flags & ATTEMPTED != 0 { Field::get(input)? } else { Attempts::default() },
-            dead_letter: if flags & DEAD_LETTER != 0 { Some(Field::get(input)?) } else { None },
-            delay: if flags & DELAYED != 0 { Some(Box::new(Field::get(input)?)) } else { None },
-        })
     }
 }

@@ -16,8 +16,8 @@ pub struct Manifest {
 
 fields!(Manifest { cursor, catalog, directory });
 fields!(Cursor { segment, offset, term, index });
-fields!(Catalog { epoch, queues, staged });
-fields!(QueueState { definition, removed, next_sequence, marks });
+fields!(Catalog { epoch, queues, staged, sessions, forgotten_age });
+fields!(QueueState { definition, removed, next_sequence, marks, halts });
 fields!(Directory { pages, files });
 fields!(PageRef { extent, messages, bytes, first_due, segments, packs });
 fields!(FileUsage { size, live });

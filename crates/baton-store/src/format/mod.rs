@@ -3,6 +3,7 @@
 pub mod batch;
 mod fields;
 pub mod header;
+mod info;
 pub mod manifest;
 pub mod page;
 pub mod record;

@@ -27,6 +27,12 @@ const MARK: u8 = 6;
 const COUNT: u8 = 7;
 const DISCARD: u8 = 8;
 const PUT_SAME: u8 = 9;
+const RAISE_EPOCH: u8 = 10;
+const HALT: u8 = 11;
+const REMEMBER: u8 = 12;
+const FORGET: u8 = 13;
+const SESSION: u8 = 14;
+const FORGET_SESSIONS: u8 = 15;
 
 macro_rules! put {
     ($encoder:expr; $($field:expr),*) => {{
@@ -75,6 +81,12 @@ impl Encoder<'_> {
             Change::Move { from, to, info } => put!(self; MOVE, from, to, info),
             Change::Mark { at } => put!(self; MARK, at),
             Change::Count { queue, removed } => put!(self; COUNT, queue, removed),
+            Change::Epoch(epoch) => put!(self; RAISE_EPOCH, epoch),
+            Change::Halt { queue, group, halt } => put!(self; HALT, queue, group, halt),
+            Change::Remember { queue, seen } => put!(self; REMEMBER, queue, seen),
+            Change::Forget { queue, number } => put!(self; FORGET, queue, number),
+            Change::Session { key, progress } => put!(self; SESSION, key, progress),
+            Change::ForgetSessions { keys, age } => put!(self; FORGET_SESSIONS, keys, age),
         }
     }
 
@@ -141,6 +153,12 @@ impl Decoder<'_> {
             MOVE => Change::Move { from: self.get()?, to: self.get()?, info: self.get()? },
             MARK => Change::Mark { at: self.get()? },
             COUNT => Change::Count { queue: self.get()?, removed: self.get()? },
+            RAISE_EPOCH => Change::Epoch(self.get()?),
+            HALT => Change::Halt { queue: self.get()?, group: self.get()?, halt: self.get()? },
+            REMEMBER => Change::Remember { queue: self.get()?, seen: self.get()? },
+            FORGET => Change::Forget { queue: self.get()?, number: self.get()? },
+            SESSION => Change::Session { key: self.get()?, progress: self.get()? },
+            FORGET_SESSIONS => Change::ForgetSessions { keys: self.get()?, age: self.get()? },
             _ => return None,
         })
     }
@@ -157,8 +175,10 @@ impl Decoder<'_> {
 mod tests {
     use std::sync::Arc;
 
-    use baton_model::message::{Attempts, Delay};
-    use baton_model::record::{BodyId, Definition, ObjectKind, Place, QueueId, Removed};
+    use baton_model::keys::Keys;
+    use baton_model::message::{Attempts, Delay, Extras, Traits};
+    use baton_model::record::*;
+    use baton_model::report::{Report, ReportOptions, ReportRequest};
     use baton_model::*;
 
     use super::*;
@@ -168,7 +188,7 @@ mod tests {
         let queue = QueueId(3);
         let at = Place { queue, position: Position::new(5, 77) };
         let name = QueueName::trusted("Q");
-        let attempts = Attempts { backouts: 2, seen: true };
+        let attempts = Attempts { backouts: 2, losses: 1, seen: true };
         let why =
             DeadLetter { reason: ReasonCode::EXPIRED, source: name.clone(), detail: "é".into() };
         let dead_letter = Some(Arc::new(why));
@@ -180,9 +200,30 @@ mod tests {
             attempts,
             dead_letter,
             delay: Some(Box::new(Delay { until: 5, priority: Priority::DEFAULT })),
+            keys: Keys { message_id: 1, correlation_id: 2, group: 3 },
+            traits: Traits::TRACE,
+            extras: Some(Arc::new(Extras {
+                sender: Some("admin".into()),
+                reports: Some(ReportRequest { options: ReportOptions(256), reply_to: "R".into() }),
+                report: Some(Report {
+                    feedback: ReasonCode::COA,
+                    options: ReportOptions(768),
+                    serial: 6,
+                }),
+            })),
         };
-        let removed = Removed { expired: 1, purged: 2, dead_lettered: 3 };
-        let settings = QueueAttributes::default().settings();
+        let halt = Halt {
+            position: at.position,
+            since: 1,
+            deliveries: 2,
+            group: None,
+            message_id: Some("ID:1".into()),
+            last_consumer: "c".into(),
+        };
+        let progress = Progress { last: 9, gaps: vec![(3, 4)], known_from: 2 };
+        let removed =
+            Removed { expired: 1, purged: 2, dead_lettered: 3, discarded: 4, duplicates: 5 };
+        let settings = QueueAttributes::default().of_topic();
         let records = [
             Record::Epoch(4),
             Record::Define {
@@ -206,6 +247,12 @@ mod tests {
                 Change::Move { from: at, to: at, info },
                 Change::Mark { at },
                 Change::Count { queue, removed },
+                Change::Epoch(5),
+                Change::Halt { queue, group: 7, halt: Some(Box::new(halt)) },
+                Change::Remember { queue, seen: SeenId { number: 1, id: u128::MAX, at: 2 } },
+                Change::Forget { queue, number: 1 },
+                Change::Session { key: 8, progress },
+                Change::ForgetSessions { keys: vec![8], age: 3 },
             ]),
         ];
         for record in records {

@@ -6,7 +6,7 @@ use baton_model::MessageInfo;
 use baton_model::record::{Change, Content, Place, QueueId, Record};
 use smallvec::smallvec;
 
-use super::{Chunks, Entry, Index, QueueState};
+use super::{Chunks, Entry, Index, QueueState, seen};
 use crate::StoreError;
 use crate::files::Extent;
 
@@ -22,6 +22,8 @@ impl Index {
             Record::Epoch(epoch) => {
                 self.catalog.epoch = *epoch;
                 self.catalog.staged.clear();
+                let undefined = self.catalog.queues.extract_if(.., |_, it| it.definition.is_none());
+                undefined.for_each(|(queue, _)| self.active.clear(queue));
             }
             Record::Define { queue, definition } => {
                 self.queue(*queue).definition = Some(Arc::new(definition.clone()));
@@ -29,6 +31,7 @@ impl Index {
             Record::Delete { queue } => {
                 self.catalog.queues.remove(queue);
                 self.active.clear(*queue);
+                self.active.clear(seen::shadow(*queue));
             }
             Record::Purge { queue, keep, removed } => {
                 let places = keep.iter().map(|&position| Place { queue: *queue, position });
@@ -81,6 +84,24 @@ impl Index {
                 self.queue(at.queue).marks[at.position.lane()] = at.position.sequence();
             }
             Change::Count { queue, removed } => self.queue(*queue).removed = *removed,
+            Change::Epoch(epoch) => self.catalog.epoch = *epoch,
+            Change::Halt { queue, group, halt: Some(halt) } => {
+                self.queue(*queue).halts.insert(*group, (**halt).clone());
+            }
+            Change::Halt { queue, group, halt: None } => {
+                drop(self.queue(*queue).halts.remove(group))
+            }
+            Change::Remember { queue, seen } => {
+                self.active.add(seen::place(*queue, seen.number), seen::to_entry(*seen));
+            }
+            Change::Forget { queue, number } => self.active.remove(seen::place(*queue, *number)),
+            Change::Session { key, progress } => {
+                self.catalog.sessions.insert(*key, progress.clone());
+            }
+            Change::ForgetSessions { keys, age } => {
+                keys.iter().for_each(|key| drop(self.catalog.sessions.remove(key)));
+                self.catalog.forgotten_age = Some(*age);
+            }
         }
         Ok(())
     }

@@ -7,14 +7,16 @@
 mod apply;
 mod delta;
 mod read;
+mod seen;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
+use baton_model::keys::GroupKey;
 use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
 use baton_model::position::LANES;
-use baton_model::record::{BodyId, Definition, QueueId, Removed};
+use baton_model::record::{BodyId, Definition, Halt, Progress, QueueId, Removed};
 use baton_model::{MessageInfo, PageId, Timestamp};
 use smallvec::SmallVec;
 
@@ -39,15 +41,18 @@ pub struct Catalog {
     pub epoch: u64,
     pub queues: BTreeMap<QueueId, QueueState>,
     pub staged: BTreeMap<BodyId, Chunks>,
+    pub sessions: BTreeMap<u128, Progress>,
+    pub forgotten_age: Option<u64>,
 }
 
 #[derive(Clone, Default)]
 pub struct QueueState {
-    /// A scratch store holds messages of queues that it was never told about.
+    /// A store may hold messages of queues that do not outlive the epoch.
     pub definition: Option<Arc<Definition>>,
     pub removed: Removed,
     pub next_sequence: [u64; LANES],
     pub marks: [u64; LANES],
+    pub halts: BTreeMap<GroupKey, Halt>,
 }
 
 /// A checkpoint's pages, and the files that they need.

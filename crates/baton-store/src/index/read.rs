@@ -8,7 +8,7 @@ use baton_model::load::{Load, Loaded, PageSummary, Recovered, RecoveredQueue, St
 use baton_model::record::{Place, QueueId};
 
 use super::delta::{Lookup, key_of};
-use super::{Entry, Index, PageKey, PageRef, summarize};
+use super::{Catalog, Entry, Index, PageKey, PageRef, seen, summarize};
 use crate::StoreError;
 use crate::format::page;
 
@@ -98,7 +98,8 @@ impl Index {
         Ok(entries)
     }
 
-    /// Outlines every queue, reading only the pages that changed since the checkpoint.
+    /// Outlines every queue, reading only duplicate ids and the pages that changed since the
+    /// checkpoint.
     pub fn outline(&mut self) -> Result<Recovered, StoreError> {
         let changed: BTreeSet<PageKey> = self.deltas().flat_map(|delta| delta.keys()).collect();
         let mut pages: BTreeMap<QueueId, Vec<PageSummary>> = BTreeMap::new();
@@ -115,16 +116,27 @@ impl Index {
                 pages.entry(queue).or_default().push(summarize(id, &entries));
             }
         }
-        let queues = self.catalog.queues.iter().filter_map(|(&id, state)| {
-            Some(RecoveredQueue {
+        let mut queues = Vec::new();
+        for (id, state) in self.catalog.queues.clone() {
+            let Some(definition) = state.definition.as_deref().cloned() else { continue };
+            let mut seen_ids = Vec::new();
+            for page in pages.remove(&seen::shadow(id)).unwrap_or_default() {
+                let entries = self.page((seen::shadow(id), page.id))?;
+                seen_ids.extend(entries.iter().map(|entry| seen::from_entry(page.id, entry)));
+            }
+            seen_ids.sort_unstable_by_key(|seen| seen.number);
+            queues.push(RecoveredQueue {
                 id,
-                definition: state.definition.as_deref()?.clone(),
+                definition,
                 removed: state.removed,
                 next_sequence: state.next_sequence,
                 marks: state.marks,
                 pages: pages.remove(&id).unwrap_or_default(),
-            })
-        });
-        Ok(Recovered { epoch: self.catalog.epoch, queues: queues.collect() })
+                halts: state.halts,
+                seen_ids,
+            });
+        }
+        let Catalog { epoch, ref sessions, forgotten_age, .. } = self.catalog;
+        Ok(Recovered { epoch, queues, sessions: sessions.clone(), forgotten_age })
     }
 }

@@ -82,11 +82,10 @@ fn topics_are_created_listed_and_deleted() {
     assert_eq!(broker.ok("topic create prices.>"), "Created topic prices.>.\n");
     broker.run("topic create prices.>").fails(&["2100"]);
     broker.ok(&format!("{AUDIT} --wait 0"));
-    let expected = json!([
-        { "name": "news", "defined": false, "subscriptions": 1 },
-        { "name": "prices.>", "defined": true, "subscriptions": 0 },
-    ]);
-    assert_eq!(broker.json("topic list"), expected);
+    let listed = broker.json("topic list");
+    let outline =
+        |index: usize| ["name", "defined", "subscriptions"].map(|key| &listed[index][key]);
+    assert_eq!(json!([outline(0), outline(1)]), json!([["news", false, 1], ["prices.>", true, 0]]));
     assert_has(&broker.ok("topic list"), &["SUBSCRIPTIONS", "prices.>  yes"]);
     assert_eq!(broker.json("topic delete prices.>")["deleted"], true);
     broker.run("topic delete prices.>").fails(&["2085"]);

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use baton_model::Timestamp;
 use baton_model::admin::{
-    ConnectionStatus, QueueStatus, QueueType, Role, RunState, Status, TokenStatus, TokenWorker,
+    ConnectionStatus, HaltStatus, QueueStatus, Role, RunState, Status, TokenStatus, TokenWorker,
     UnitStatus, WorkerState,
 };
-use baton_model::record::QueueId;
+use baton_model::record::{Halt, QueueId};
 
 use crate::connection::Unit;
 use crate::queue::Kind;
-use crate::rules::Phase;
+use crate::turns::Mode;
 use crate::{ConnectionId, Engine};
 
 impl Engine {
@@ -26,11 +26,7 @@ impl Engine {
             name: self.config.name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             role: Role::Active,
-            state: if self.phase == Phase::Running {
-                RunState::Running
-            } else {
-                RunState::Quiescing
-            },
+            state: if self.is_running() { RunState::Running } else { RunState::Quiescing },
             epoch: self.epoch,
             uptime_ms: self.since(self.started_at),
             queues: lasting().filter(|queue| queue.subscription().is_none()).count() as u64,
@@ -40,18 +36,31 @@ impl Engine {
             disk_full: self.full.contains(&true),
             cache_bytes: (self.pages.bytes + self.inline_bytes) as u64,
             syncs: self.syncs,
+            unreported_refusals: self.unreported_refusals,
         }
     }
 
     pub(super) fn queue_status(&self, id: QueueId) -> QueueStatus {
         let queue = &self.queues[&id];
+        let strict = queue.turns.as_ref().filter(|turns| turns.mode == Mode::Strict);
+        let halt_status = |halt: &Halt| HaltStatus {
+            group: halt.group.clone(),
+            message_id: halt.message_id.clone(),
+            sequence: halt.position.sequence(),
+            deliveries: halt.deliveries,
+            last_consumer: halt.last_consumer.clone(),
+            age_ms: self.since(halt.since),
+        };
+        let mut halts: Vec<_> = queue.halts.values().map(halt_status).collect();
+        halts.sort_by_key(|halt| halt.sequence);
         QueueStatus {
             name: queue.name.to_string(),
-            kind: QueueType::Local,
             temporary: queue.is_temporary(),
+            dynamic: matches!(queue.kind, Kind::Dynamic { .. }),
             depth: queue.backlog.depth,
             bytes: queue.backlog.bytes,
-            held: queue.backlog.held,
+            held: queue.held(),
+            awaiting_redelivery: queue.resting.len() as u64,
             uncommitted_puts: queue.uncommitted_puts,
             input_handles: queue.consumers.len() as u64,
             output_handles: queue.producers.len() as u64,
@@ -59,13 +68,17 @@ impl Engine {
             dequeued: queue.dequeued,
             removed: queue.removed,
             attributes: queue.attributes.clone(),
+            inherited: queue.attributes.inherited(&queue.own),
+            holder: strict.and_then(|turns| turns.group(0)?.holder).map(|(id, _)| id.0),
+            halts,
         }
     }
 
     pub(super) fn list_queues(&self, pattern: &str) -> Vec<QueueStatus> {
         let listed = self.names.iter().filter(|(name, id)| {
             name.matches(pattern)
-                && (pattern.starts_with('$') || matches!(self.queues[id].kind, Kind::Local))
+                && (pattern.starts_with('$')
+                    || matches!(self.queues[id].kind, Kind::Local | Kind::Dynamic { .. }))
         });
         listed.map(|(_, id)| self.queue_status(*id)).collect()
     }

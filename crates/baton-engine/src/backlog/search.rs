@@ -1,0 +1,87 @@
+//! Finding messages by their metadata.
+
+use std::ops::RangeInclusive;
+
+use baton_model::keys::IdKey;
+use baton_model::position::DELAYED_LANE;
+use baton_model::{MessageInfo, Position};
+
+use super::filter::IdFilter;
+use super::{Backlog, Page, PageTable};
+
+/// The result of looking for a message.
+#[derive(Clone, Copy)]
+pub enum Next {
+    Ready(Position),
+    /// It may be at or after this position, in a page that is not in memory.
+    NeedsLoad(Position),
+    Nothing,
+}
+
+impl Next {
+    pub fn position(self) -> Option<Position> {
+        match self {
+            Self::Ready(at) | Self::NeedsLoad(at) => Some(at),
+            Self::Nothing => None,
+        }
+    }
+}
+
+impl Page {
+    /// Indexes the page's ids, if it is all in memory or empty, and there is room.
+    pub(super) fn index(&mut self, table: &mut PageTable) {
+        if self.ids.is_some() || table.index_room < size_of::<IdFilter>() {
+            return;
+        }
+        let window = self.whole_window();
+        if window.is_some() || self.messages == 0 {
+            let mut ids = Box::new(IdFilter::new());
+            window.iter().flat_map(|it| it.slots()).for_each(|(_, entry)| ids.add(entry.info.keys));
+            table.index_room -= size_of::<IdFilter>();
+            self.ids = Some(ids);
+        }
+    }
+}
+
+impl Backlog {
+    /// The first message from `from` on that is neither held nor delayed.
+    pub fn next(&self, from: Position) -> Next {
+        for (id, page) in self.pages.range(from.page()..Position::new(DELAYED_LANE, 0).page()) {
+            let start = from.max(id.position(0));
+            match page.whole_window().map(|window| window.ready.first_from(start.slot())) {
+                None => return Next::NeedsLoad(start),
+                Some(Some(slot)) => return Next::Ready(id.position(slot)),
+                Some(None) => {}
+            }
+        }
+        Next::Nothing
+    }
+
+    /// The first message in the range that is not held, has the id if one is given, and is wanted.
+    pub fn find(
+        &self,
+        range: RangeInclusive<Position>,
+        id: Option<IdKey>,
+        is_wanted: impl Fn(&MessageInfo) -> bool,
+    ) -> Next {
+        let (first, last) = range.into_inner();
+        for (page_id, page) in self.pages.range(first.page()..=last.page()) {
+            if id.zip(page.ids.as_ref()).is_some_and(|(id, ids)| !ids.may_have(id)) {
+                continue;
+            }
+            let start = first.max(page_id.position(0));
+            let Some(window) = page.whole_window() else { return Next::NeedsLoad(start) };
+            let mut from = start.slot();
+            while let Some(slot) = window.ready.first_from(from)
+                && page_id.position(slot) <= last
+            {
+                let info = &window.get(slot).expect("a ready slot is occupied").info;
+                if id.is_none_or(|id| info.keys.ids().contains(&id)) && is_wanted(info) {
+                    return Next::Ready(page_id.position(slot));
+                }
+                from = slot + 1;
+            }
+        }
+        Next::Nothing
+    }
+}

@@ -1,0 +1,82 @@
+//! Setting aside a message that cannot stay on its queue.
+
+use std::sync::Arc;
+
+use baton_model::message::{Attempts, NEVER, Traits};
+use baton_model::record::{Change, Place, QueueId};
+use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
+use baton_model::{DeadLetter, QueueName, ReasonCode};
+
+use crate::Engine;
+use crate::outbox::Subject;
+
+impl Engine {
+    /// Moves a poison or rejected message, unless no queue will take it.
+    pub(crate) fn dead_letter(&mut self, at: Place, reason: ReasonCode, detail: String) -> bool {
+        let queue = &self.queues[&at.queue];
+        let reports = queue.backlog.entry(at.position).info.reports();
+        if reports.is_some_and(|request| request.options.discards()) {
+            self.remove(at, reason);
+            self.queue_mut(at.queue).removed.discarded += 1;
+        } else if let Some(target) =
+            self.refuge(at.queue, self.wished_refuges(at, &queue.attributes.backout_queue))
+        {
+            self.set_aside(at, target, reason, detail);
+            self.queue_mut(at.queue).removed.dead_lettered += 1;
+        } else {
+            return false;
+        }
+        self.write_counts(at.queue);
+        true
+    }
+
+    /// Where the queue, and then the message itself, would have it go.
+    pub(crate) fn wished_refuges<'a>(
+        &self,
+        at: Place,
+        attribute: &'a Option<String>,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        let traits = self.queues[&at.queue].backlog.entry(at.position).info.traits;
+        let preserved = traits.has(Traits::PRESERVE_UNDELIVERED).then_some(UNDELIVERED_QUEUE);
+        attribute.as_deref().into_iter().chain(preserved)
+    }
+
+    /// The queue that will take a message from `source`: the first of those preferred that can,
+    /// else the dead-letter queue.
+    pub(crate) fn refuge<'a>(
+        &self,
+        source: QueueId,
+        preferred: impl Iterator<Item = &'a str>,
+    ) -> Option<QueueId> {
+        let mut candidates =
+            preferred.chain([DEAD_LETTER_QUEUE]).filter_map(|it| self.local_queue(it));
+        candidates.find(|id| *id != source && self.queues[id].takes_strays())
+    }
+
+    /// Moves a message to the back of `target`, where it starts afresh and never expires.
+    pub(crate) fn set_aside(
+        &mut self,
+        from: Place,
+        target: QueueId,
+        reason: ReasonCode,
+        detail: String,
+    ) {
+        let queue = &self.queues[&from.queue];
+        let source = QueueName::trusted(queue.label());
+        self.report(from, &queue.backlog.entry(from.position).clone(), reason);
+        self.queue_mut(target).enqueued += 1;
+        self.move_to(from, (target, from.position.lane()), |info| {
+            (info.expires_at, info.attempts) = (NEVER, Attempts::default());
+            info.dead_letter = Some(Arc::new(DeadLetter { reason, source, detail }));
+            info.drop_report_request();
+        });
+    }
+
+    pub(crate) fn write_counts(&mut self, id: QueueId) {
+        let queue = &self.queues[&id];
+        if queue.is_stored() {
+            let change = Change::Count { queue: id, removed: queue.removed };
+            self.outbox.restate(Subject::Counts(id), change);
+        }
+    }
+}

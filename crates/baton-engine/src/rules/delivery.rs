@@ -1,0 +1,118 @@
+//! Handing a message to a consumer.
+
+use baton_model::message::{Attempts, NEVER, Traits};
+use baton_model::record::{Change, Place, RecordNumber};
+use baton_model::report::ReportData;
+use baton_model::{MessageInfo, Position};
+
+use crate::backlog::Next;
+use crate::link::{LinkKey, Unanswered};
+use crate::{Delivery, DeliveryId, Effect, Engine, Rest, Stamps, StoreId, TraceEvent};
+
+fn stamps(info: &MessageInfo) -> Option<Box<Stamps>> {
+    let hides_expiry = info.traits.has(Traits::WRONG_EXPIRY) || info.dead_letter.is_some();
+    (hides_expiry || info.traits.has(Traits::CLAIMS_SENDER) || info.sender().is_some()).then(|| {
+        let (sender, dead_letter) = (info.sender().map(Into::into), info.dead_letter.clone());
+        Box::new(Stamps { fence: None, sender, dead_letter, hides_expiry })
+    })
+}
+
+impl Engine {
+    pub(crate) fn deliver(&mut self, at: Place, key: LinkKey) {
+        let id = DeliveryId(self.serial());
+        let queue = &self.queues[&at.queue];
+        let consumer = self.consumers.get_mut(&key).expect("the link is open");
+        consumer.cursor.iter_mut().for_each(|cursor| cursor.pass(at.position));
+        let entry = queue.backlog.entry(at.position);
+        let info = &entry.info;
+        let expires = info.expires_at != NEVER
+            && !queue.attributes.token
+            && !info.traits.has(Traits::IMPOSED_EXPIRY);
+        let maybe_seen = queue.marks[at.position.lane()].may_have_been_delivered(at.position);
+        let mut delivery = Delivery {
+            id,
+            durable: info.durable,
+            priority: at.position.priority(),
+            time_to_live: expires.then(|| info.expires_at - self.now),
+            delivery_count: info.attempts.delivery_count().max(maybe_seen.into()),
+            stamps: stamps(info),
+            head: entry.head.clone().expect("checked by the caller"),
+            size: info.size,
+            rest: entry.store.filter(|_| info.is_chunked()).map(|store| Rest { store, at }),
+        };
+        if let Some(report) = info.report() {
+            delivery.rest.take_if(|_| report.data() != ReportData::Full);
+            let unread = delivery.rest.map_or(0, |_| delivery.size - delivery.head.len() as u32);
+            delivery.head = (self.config.encoding.render_report)(&delivery.head, report);
+            delivery.size = delivery.head.len() as u32 + unread;
+        }
+        let is_persistent = entry.store == Some(StoreId::Journal);
+        let mut after = entry.visible_after.max(consumer.channel.barrier);
+
+        // A browser leaves the message as it is.
+        if !consumer.options.browse {
+            let is_consumed = consumer.options.presettled && delivery.rest.is_none();
+            let takes_turn = queue.turns.is_some() && consumer.cursor.is_none();
+            if queue.traces(info) {
+                self.trace(TraceEvent::Delivered, at, &info.clone(), Some(&delivery.head), key.0);
+            }
+            if takes_turn {
+                after = after.max(self.take_turn(at, key, &mut delivery, !is_consumed));
+            }
+            after = match is_consumed {
+                true => self.consume_at_once(at, key, after, is_persistent),
+                false => self.hold(at, (key, id), after, is_persistent),
+            };
+        }
+        let consumer = self.consumers.get_mut(&key).expect("the link is open");
+        consumer.count_delivery(delivery.weight());
+        self.connections.get_mut(&key.0).expect("a link has a connection").unwritten +=
+            delivery.weight();
+        consumer.channel.emit(&mut self.outbox, after, Effect::Deliver { link: key.1, delivery });
+    }
+
+    /// At most once: the message must be gone for good before the client has it.
+    fn consume_at_once(
+        &mut self,
+        at: Place,
+        by: LinkKey,
+        after: RecordNumber,
+        is_persistent: bool,
+    ) -> RecordNumber {
+        self.consume(at, by.0);
+        let removed_after = if is_persistent { self.outbox.latest() } else { 0 };
+        self.queue_mut(at.queue).in_order_after(after.max(removed_after))
+    }
+
+    /// Returns the record that the delivery waits for, which makes a crash flag it.
+    fn hold(
+        &mut self,
+        at: Place,
+        (key, id): (LinkKey, DeliveryId),
+        mut after: RecordNumber,
+        is_persistent: bool,
+    ) -> RecordNumber {
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
+        let consumer = self.consumers.get_mut(&key).expect("the link is open");
+        let lane = at.position.lane();
+        let is_first = || {
+            let first = queue.backlog.next(Position::new(lane, 0));
+            matches!(first, Next::Ready(first) if first == at.position)
+        };
+        if is_persistent && ((queue.choosy.is_empty() && queue.turns.is_none()) || is_first()) {
+            after = after.max(queue.marks[lane].cover(at, consumer.credit(), &mut self.outbox));
+        } else if is_persistent {
+            // A mark this far ahead would flag everything that was passed over.
+            let attempts =
+                Attempts { seen: true, ..queue.backlog.entry(at.position).info.attempts };
+            self.outbox.change(StoreId::Journal, Change::Retry { at, attempts });
+            queue.flagged.insert(at.position);
+            after = self.outbox.latest();
+        }
+        after = queue.in_order_after(after);
+        queue.backlog.hold(at.position, &mut self.pages);
+        let unanswered = Unanswered { position: at.position, sent_after: after, sent_at: self.now };
+        consumer.unanswered.insert(id, unanswered);
+        after
+    }
+}

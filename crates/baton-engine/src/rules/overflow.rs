@@ -1,0 +1,112 @@
+//! Keeping a backlog within its limit without refusing: by discarding, or by making producers wait.
+
+use baton_model::attribute::OverflowPolicy;
+use baton_model::position::LANES;
+use baton_model::record::{Place, QueueId};
+use baton_model::{Position, ReasonCode};
+
+use crate::backlog::Next;
+use crate::connection::Route;
+use crate::link::{Destination, LinkKey};
+use crate::queue::Queue;
+use crate::{Effect, Engine, Pace};
+
+impl Queue {
+    /// Whether more messages wait than `discard_old` allows. Those that consumers hold are safe
+    /// from it, so they do not count.
+    fn has_surplus(&self) -> bool {
+        let (rules, backlog) = (self.limits(), &self.backlog);
+        let exceeds = |amount: u64, limit: u64| limit > 0 && amount > limit;
+        rules.overflow_policy == OverflowPolicy::DiscardOld
+            && !rules.token
+            && (exceeds(backlog.depth - backlog.held, rules.max_depth)
+                || exceeds(backlog.bytes - backlog.held_bytes, rules.max_bytes))
+    }
+
+    fn is_congested(&self) -> bool {
+        (1..=self.backlog.bytes).contains(&self.limits().flow_control)
+    }
+
+    /// The message that was put first. Each lane's first is looked at only when it may be that.
+    fn find_oldest(&mut self) -> Next {
+        loop {
+            let firsts = (0..LANES).rev().filter_map(|lane| {
+                let end = self.next_sequence[lane].checked_sub(1)?;
+                let range = Position::new(lane, 0)..=Position::new(lane, end);
+                let first = self.backlog.find(range, None, |_| true);
+                first.position().map(|_| (lane, first))
+            });
+            match firsts.min_by_key(|(lane, _)| self.oldest[*lane]) {
+                Some((lane, Next::Ready(at)))
+                    if self.backlog.entry(at).info.put_at > self.oldest[lane] =>
+                {
+                    self.oldest[lane] = self.backlog.entry(at).info.put_at;
+                }
+                found => return found.map_or(Next::Nothing, |(_, first)| first),
+            }
+        }
+    }
+}
+
+impl Engine {
+    pub(crate) fn discard_surplus(&mut self, id: QueueId) {
+        loop {
+            let queue = self.queues.get_mut(&id).expect("the queue exists");
+            match queue.has_surplus().then(|| queue.find_oldest()) {
+                None | Some(Next::Nothing) => return,
+                Some(Next::NeedsLoad(at)) => {
+                    return queue.backlog.load(at, 0, &mut self.pages, &mut self.outbox);
+                }
+                Some(Next::Ready(position)) => {
+                    queue.removed.discarded += 1;
+                    self.remove(Place { queue: id, position }, ReasonCode::Q_FULL);
+                    self.write_counts(id);
+                    self.outbox.boundary();
+                }
+            }
+        }
+    }
+
+    /// Sets a producer's pace by the queues that its latest message went to.
+    pub(crate) fn pace(&mut self, key: LinkKey, routes: &[Route]) {
+        let producer = self.producers.get_mut(&key).expect("the link is open");
+        // A relay's next message may well be for a controlled queue again.
+        let mut is_controlled =
+            producer.pace != Pace::Free && producer.destination == Destination::Relay;
+        for route in routes {
+            let Some(queue) = self.queues.get_mut(&route.queue) else { continue };
+            is_controlled |= route.rules(queue).flow_control > 0;
+            if is_controlled && queue.is_congested() && !queue.stalled.contains(&key) {
+                queue.stalled.push(key);
+                producer.stalls += 1;
+            }
+        }
+        self.set_pace(key, if is_controlled { Pace::Limited } else { Pace::Free });
+    }
+
+    pub(crate) fn set_pace(&mut self, key: LinkKey, unless_stalled: Pace) {
+        let producer = self.producers.get_mut(&key).expect("the link is open");
+        let pace = if producer.stalls > 0 { Pace::Stopped } else { unless_stalled };
+        if std::mem::replace(&mut producer.pace, pace) != pace {
+            producer.channel.emit(&mut self.outbox, 0, Effect::Pace { link: key.1, pace });
+        }
+    }
+
+    /// Lets a queue's stalled producers go on, if it has room again.
+    pub(crate) fn review_stalled(&mut self, id: QueueId) {
+        let queue = self.queue_mut(id);
+        if !queue.stalled.is_empty() && !queue.is_congested() {
+            let stalled = std::mem::take(&mut queue.stalled);
+            self.unstall(stalled);
+        }
+    }
+
+    pub(crate) fn unstall(&mut self, producers: Vec<LinkKey>) {
+        for key in producers {
+            if let Some(producer) = self.producers.get_mut(&key) {
+                producer.stalls -= 1;
+                self.set_pace(key, Pace::Limited);
+            }
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! The one catalogue of the attributes of queues and topics.
+
+mod choices;
+mod manager;
+mod settings;
+mod values;
+
+use std::collections::BTreeMap;
+
+pub use choices::{DefinitionType, NpsendCheck, OnPoison, Order, OverflowPolicy, QueueType, Trace};
+pub use manager::ManagerAttributes;
+use serde::{Deserialize, Serialize};
+pub use settings::{INHERIT, amend};
+use values::*;
+
+use crate::limits::MAX_MESSAGE_LENGTH;
+use crate::units::{parse_size, parse_switch};
+
+/// Attribute values as text, by name.
+pub type Settings = BTreeMap<String, String>;
+
+/// How a queue or topic behaves. [`CATALOGUE`] describes each field. Times are in milliseconds.
+///
+/// A definition stores only what was set, so these defaults must never change.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct QueueAttributes {
+    #[serde(rename = "type")]
+    pub kind: QueueType,
+    pub description: String,
+    pub target: Option<String>,
+    pub definition_type: DefinitionType,
+    pub max_depth: u64,
+    pub max_bytes: u64,
+    pub max_length: u64,
+    pub overflow_policy: OverflowPolicy,
+    pub flow_control: u64,
+    pub put: bool,
+    pub get: bool,
+    pub exclusive: bool,
+    /// `Some(0)` is `none`.
+    pub prefetch: Option<u32>,
+    pub expiration: u64,
+    pub expiry_queue: Option<String>,
+    pub backout_threshold: u32,
+    pub max_redelivery: u32,
+    pub backout_queue: Option<String>,
+    pub redelivery_delay: u64,
+    pub order: Order,
+    pub turn: u32,
+    pub hold_timeout: u64,
+    pub on_poison: OnPoison,
+    pub group_affinity: bool,
+    pub dedup_window: u64,
+    pub dedup_max_ids: u32,
+    pub sender_name: bool,
+    pub sender_name_enforced: bool,
+    pub trace: Trace,
+    pub token: bool,
+}
+
+impl Default for QueueAttributes {
+    fn default() -> Self {
+        Self {
+            kind: QueueType::Local,
+            description: String::new(),
+            target: None,
+            definition_type: DefinitionType::Temporary,
+            max_depth: 0,
+            max_bytes: 0,
+            max_length: MAX_MESSAGE_LENGTH,
+            overflow_policy: OverflowPolicy::Default,
+            flow_control: 0,
+            put: true,
+            get: true,
+            exclusive: false,
+            prefetch: None,
+            expiration: 0,
+            expiry_queue: None,
+            backout_threshold: 0,
+            max_redelivery: 0,
+            backout_queue: None,
+            redelivery_delay: 0,
+            order: Order::Priority,
+            turn: 1,
+            hold_timeout: 0,
+            on_poison: OnPoison::Halt,
+            group_affinity: true,
+            dedup_window: 3_600_000,
+            dedup_max_ids: 100_000,
+            sender_name: false,
+            sender_name_enforced: false,
+            trace: Trace::Off,
+            token: false,
+        }
+    }
+}
+
+impl QueueAttributes {
+    /// How many failed deliveries make a message poison, if any number does.
+    pub fn poison_threshold(&self) -> Option<u32> {
+        let limits = [self.backout_threshold, self.max_redelivery].into_iter();
+        limits.filter(|limit| *limit > 0 && !self.token).min()
+    }
+}
+
+/// One attribute: its names, its meaning, and how its value reads and prints.
+pub struct Attribute {
+    pub name: &'static str,
+    pub mqsc_name: Option<&'static str>,
+    pub ems_name: Option<&'static str>,
+    /// The form of the value, for help texts.
+    pub value: &'static str,
+    pub meaning: &'static str,
+    pub on_topics: bool,
+    holders: Holders,
+    inheritance: Inheritance,
+    print: fn(&QueueAttributes) -> String,
+    parse: fn(&mut QueueAttributes, &str) -> Result<(), String>,
+    rank: fn(&QueueAttributes) -> u64,
+}
+
+/// The types of queue that have an attribute.
+#[derive(Clone, Copy)]
+enum Holders {
+    All,
+    LocalAndModel,
+    Only(QueueType),
+}
+
+/// Which value a destination takes when several wildcard entries give one.
+#[derive(Clone, Copy, PartialEq)]
+enum Inheritance {
+    Never,
+    Least,
+    Most,
+    /// On if any entry has it on, whatever the destination itself says.
+    Accumulates,
+}
+
+macro_rules! attribute {
+    ($field:ident $value:literal, $parse:expr, $print:expr, $inheritance:ident, $meaning:literal) => {
+        Attribute {
+            name: stringify!($field),
+            mqsc_name: None,
+            ems_name: None,
+            value: $value,
+            meaning: $meaning,
+            on_topics: false,
+            holders: Holders::LocalAndModel,
+            inheritance: Inheritance::$inheritance,
+            print: |attributes| $print(&attributes.$field),
+            parse: |attributes, text| $parse(text).map(|value| attributes.$field = value),
+            rank: |attributes| attributes.$field.rank(),
+        }
+    };
+}
+
+/// Every attribute.
+#[rustfmt::skip]
+pub const CATALOGUE: &[Attribute] = &[
+    Attribute { name: "type", ..attribute!(kind "local|alias|model", str::parse, plain, Never,
+        "An alias is another name for its target; opening a model makes a new queue like it.")
+        .of(Holders::All) },
+    attribute!(description "TEXT", parse_description, plain, Never,
+        "What it is for.").mqsc("DESCR").topics().of(Holders::All),
+    attribute!(target "QUEUE|topic://TOPIC", parse_target, print_name, Never,
+        "What an alias stands for.").mqsc("TARGET").of(Holders::Only(QueueType::Alias)),
+    attribute!(definition_type "temporary|permanent", str::parse, plain, Never,
+        "Whether a queue made from a model outlives the link that opened it.")
+        .mqsc("DEFTYPE").of(Holders::Only(QueueType::Model)),
+    attribute!(max_depth "N", parse_count, plain, Least,
+        "The most messages it holds, uncommitted puts included; 0 is no limit.")
+        .mqsc("MAXDEPTH").ems("maxmsgs").topics(),
+    attribute!(max_bytes "SIZE", parse_size, plain, Least,
+        "The most bytes it holds; 0 is no limit.").ems("maxbytes").topics(),
+    attribute!(max_length "SIZE", parse_length, plain, Least,
+        "The longest message body.").mqsc("MAXMSGL").topics(),
+    attribute!(overflow_policy "default|discard_old|reject_incoming", str::parse, plain, Most,
+        "What a put does at max_depth or max_bytes.").ems("overflowPolicy").topics(),
+    attribute!(flow_control "SIZE", parse_flow_control, plain, Least,
+        "Producers are made to wait while it holds this many bytes; 0 is never.")
+        .ems("flowControl").topics(),
+    attribute!(put "enabled|disabled", parse_switch, print_enabled, Least,
+        "Whether puts are allowed.").mqsc("PUT").topics().of(Holders::All),
+    attribute!(get "enabled|disabled", parse_switch, print_enabled, Least,
+        "Whether gets and browsing are allowed.").mqsc("GET").of(Holders::All),
+    attribute!(exclusive "true|false", parse_switch, plain, Accumulates,
+        "The first consumer gets everything; the others stand by to take over.").ems("exclusive"),
+    attribute!(prefetch "N|none", parse_prefetch, print_prefetch, Most,
+        "The most unanswered deliveries for a consumer that asks for more; 0 leaves it to them.")
+        .ems("prefetch").topics(),
+    attribute!(expiration "TIME", parse_millis, print_millis, Least,
+        "Replaces each message's time to live; 0 leaves it.").ems("expiration").topics(),
+    attribute!(expiry_queue "QUEUE", parse_queue, print_name, Least,
+        "Takes expired messages; without one they are counted and discarded."),
+    attribute!(backout_threshold "N", parse_count, plain, Least,
+        "A message backed out this often moves to the backout queue; 0 is never.").mqsc("BOTHRESH"),
+    attribute!(max_redelivery "N", parse_count, plain, Least,
+        "The same, as EMS names it: the most deliveries in all.").ems("maxRedelivery"),
+    attribute!(backout_queue "QUEUE", parse_queue, print_name, Least,
+        "Takes rejected messages and those at the threshold, in place of the dead-letter queue.")
+        .mqsc("BOQNAME"),
+    attribute!(redelivery_delay "TIME", parse_millis, print_millis, Least,
+        "How long a failed message waits to be delivered again.").ems("redeliveryDelay"),
+    attribute!(order "priority|strict|group", str::parse, plain, Most,
+        "With strict, one consumer holds messages at a time; with group, one for each group."),
+    attribute!(turn "N", parse_turn, plain, Least,
+        "On an ordered queue, the most deliveries to a consumer before the turn passes."),
+    attribute!(hold_timeout "TIME", parse_millis, print_millis, Least,
+        "How long a turn's holder may answer nothing; 0 is for ever, or 30s once one came back."),
+    attribute!(on_poison "halt|dead_letter", str::parse, plain, Least,
+        "Whether a message at the threshold stops an ordered queue or steps aside."),
+    attribute!(group_affinity "true|false", parse_switch, plain, Least,
+        "On a queue that is not ordered, a message group stays with one consumer."),
+    attribute!(dedup_window "TIME", parse_millis, print_millis, Most,
+        "How long a BATON_DEDUP_ID is remembered; 0 is not at all.").topics(),
+    attribute!(dedup_max_ids "N", parse_id_count, plain, Most,
+        "The most such ids remembered; the oldest go first.").topics(),
+    attribute!(sender_name "true|false", parse_switch, plain, Accumulates,
+        "Messages carry their producer's user as JMS_TIBCO_SENDER, unless it opts out.")
+        .ems("sender_name").topics(),
+    attribute!(sender_name_enforced "true|false", parse_switch, plain, Accumulates,
+        "The same, with no opting out.").ems("sender_name_enforced").topics(),
+    attribute!(trace "off|basic|body", str::parse, plain, Most,
+        "Logs each message's arrival, delivery and acknowledgement.").ems("trace").topics(),
+    attribute!(token "true|false", parse_switch, plain, Never,
+        "Holds tokens: its messages never expire or dead-letter."),
+];
+
+impl Attribute {
+    const fn mqsc(self, name: &'static str) -> Self {
+        Self { mqsc_name: Some(name), ..self }
+    }
+
+    const fn ems(self, name: &'static str) -> Self {
+        Self { ems_name: Some(name), ..self }
+    }
+
+    const fn topics(self) -> Self {
+        Self { on_topics: true, ..self }
+    }
+
+    const fn of(self, holders: Holders) -> Self {
+        Self { holders, ..self }
+    }
+
+    /// Finds an attribute by any of its names, in any letter case, with `-` for `_` if need be.
+    pub fn find(name: &str) -> Option<&'static Self> {
+        let name = name.trim().replace('-', "_");
+        CATALOGUE.iter().find(|attribute| {
+            [Some(attribute.name), attribute.mqsc_name, attribute.ems_name]
+                .into_iter()
+                .flatten()
+                .any(|known| known.eq_ignore_ascii_case(&name))
+        })
+    }
+
+    /// Whether queues of this type have it.
+    pub fn applies_to(&self, kind: QueueType) -> bool {
+        match self.holders {
+            Holders::All => true,
+            Holders::LocalAndModel => kind != QueueType::Alias,
+            Holders::Only(holder) => kind == holder,
+        }
+    }
+
+    /// This attribute's value, as text that [`amend`] reads back.
+    pub fn value_in(&self, attributes: &QueueAttributes) -> String {
+        (self.print)(attributes)
+    }
+}

@@ -1,0 +1,62 @@
+//! Discarding the oldest and finding by id, on queues that are mostly on disk.
+
+use baton_engine::{Command, ConnectionId, ConsumerOptions, LinkId};
+use baton_model::Selector;
+use baton_model::keys::id_key;
+use baton_sim::{Node, Setup, SimDisk, seeds};
+use fastrand::Rng;
+
+use crate::client::*;
+
+#[test]
+fn discard_old_keeps_the_newest_whatever_their_priority() {
+    for seed in seeds(10) {
+        let mut rng = Rng::with_seed(seed);
+        let mut node = start(SimDisk::new(seed));
+        create(&mut node, "Q", &[("maxmsgs", "30"), ("overflowPolicy", "discardOld")]).unwrap();
+        for number in 1..=200 {
+            node.now += 1;
+            if rng.u8(..30) == 0 {
+                node = Node::start(node.disk.after_power_cut(), &Setup::cramped(), node.now, seed)
+                    .unwrap();
+            }
+            put(
+                &mut node,
+                "Q",
+                &Numbered { priority: rng.u8(..10), ..Numbered::durable(number, 30) },
+            )
+            .unwrap();
+        }
+        let mut left = browse(&mut node, "Q").unwrap();
+        left.sort_unstable();
+        assert_eq!(left, (171..=200).collect::<Vec<_>>());
+        assert_eq!(show(&mut node, "Q").unwrap().removed.discarded, 170);
+    }
+}
+
+#[test]
+fn a_get_by_id_reads_hardly_any_of_a_deep_queue() {
+    const DEPTH: u64 = 200_000;
+    let id = ConnectionId(1);
+    let mut node = Node::start(SimDisk::new(0), &Setup::roomy(), START, 0).unwrap();
+    let reply = |number: u64| {
+        let mut message = Numbered::durable(number, 8);
+        message.facts.keys.correlation_id = id_key(&number.to_string());
+        message
+    };
+    fill(&mut node, "Q", (1..=DEPTH).map(reply));
+    connect(&mut node, id);
+    let get = |node: &mut Node, number: u64| {
+        let (link, loads) = (LinkId(FREE_LINK + number), node.loads);
+        let selector = Some(Selector::parse(&format!("JMSCorrelationID = '{number}'")).unwrap());
+        node.send(id, open_consumer(link, "Q", ConsumerOptions { selector, ..Default::default() }));
+        node.send(id, Command::Credit { link, limit: 1, drain: true });
+        assert_eq!(numbers(&deliveries(node, id)), [number]);
+        node.loads - loads
+    };
+    assert!(get(&mut node, DEPTH) > 100, "the first one builds the index");
+    fill(&mut node, "Q", (DEPTH + 1..=DEPTH + 9000).map(reply));
+    for number in [150_000, 77, DEPTH - 1, DEPTH + 8000] {
+        assert!(get(&mut node, number) <= 4, "{number}");
+    }
+}
