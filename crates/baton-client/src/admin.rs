@@ -4,14 +4,16 @@ use std::time::Duration;
 
 pub use baton_model::QueueAttributes;
 pub use baton_model::admin::*;
-pub use baton_model::attribute::Settings;
+pub use baton_model::attribute::{
+    DefinitionType, OnPoison, Order, OverflowPolicy, Settings, Trace,
+};
 use baton_model::wire::ADMIN_ADDRESS;
 
 use crate::get::Get;
 use crate::{Client, Consumer, ConsumerOptions, Error, ErrorKind, Message, Producer, ReasonCode};
 use crate::{Result, Value, Wait, consumer};
 
-/// For a queue that is to have every attribute's default.
+/// For a queue or topic that is to have every attribute's default.
 pub const NO_ATTRIBUTES: [(&str, &str); 0] = [];
 
 /// How a queue manager treats units of work in flight when it stops.
@@ -108,6 +110,20 @@ impl Admin {
         owner.until(|state| state.has_ended().then_some(Ok(()))).await
     }
 
+    /// The queue manager's own attributes.
+    pub async fn manager_show(&self) -> Result<Settings> {
+        ask!(self, AdminRequest::ManagerShow, AdminReply::Manager(all) => all)
+    }
+
+    /// Changes some of them, such as `[("outcome_retention", "2h")]`, and gives them all.
+    pub async fn manager_alter(
+        &self,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<Settings> {
+        let request = AdminRequest::ManagerAlter { attributes: settings(attributes) };
+        ask!(self, request, AdminReply::Manager(all) => all)
+    }
+
     /// Creates a queue, with attributes such as `[("max_depth", "5000")]` or [`NO_ATTRIBUTES`].
     pub async fn queue_create(
         &self,
@@ -156,9 +172,44 @@ impl Admin {
         ask!(self, request, AdminReply::Queue(queue) => *queue)
     }
 
+    /// Goes on after a poison message has halted an ordered queue: in one group, or in all.
+    pub async fn queue_resume(
+        &self,
+        name: &str,
+        action: ResumeAction,
+        group: Option<&str>,
+    ) -> Result<QueueStatus> {
+        let (name, group) = (name.to_owned(), group.map(str::to_owned));
+        let request = AdminRequest::QueueResume { name, action, group };
+        ask!(self, request, AdminReply::Queue(queue) => *queue)
+    }
+
     /// Allows a topic, or with a wildcard all that it matches.
-    pub async fn topic_create(&self, name: &str) -> Result<()> {
-        ask!(self, AdminRequest::TopicCreate { name: name.to_owned(), attributes: Default::default() }, AdminReply::Topic(_) => ())
+    pub async fn topic_create(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<TopicStatus> {
+        let (name, attributes) = (name.to_owned(), settings(attributes));
+        let request = AdminRequest::TopicCreate { name, attributes };
+        ask!(self, request, AdminReply::Topic(topic) => topic)
+    }
+
+    /// Changes some of a topic's attributes.
+    pub async fn topic_alter(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<TopicStatus> {
+        let (name, attributes) = (name.to_owned(), settings(attributes));
+        let request = AdminRequest::TopicAlter { name, attributes };
+        ask!(self, request, AdminReply::Topic(topic) => topic)
+    }
+
+    /// One topic's attributes.
+    pub async fn topic_show(&self, name: &str) -> Result<TopicStatus> {
+        let request = AdminRequest::TopicShow { name: name.to_owned() };
+        ask!(self, request, AdminReply::Topic(topic) => topic)
     }
 
     /// Deletes a topic. Refused with 2042 while it has subscriptions.
@@ -181,6 +232,30 @@ impl Admin {
     pub async fn subscription_delete(&self, name: &str, client_id: Option<&str>) -> Result<()> {
         let (name, client_id) = (name.to_owned(), client_id.map(str::to_owned));
         ask!(self, AdminRequest::SubscriptionDelete { name, client_id }, AdminReply::Done => ())
+    }
+
+    /// Has what is put on `source`, and matches any selector, copied to `target` in the same unit
+    /// of work. Each is `queue:NAME` or `topic:NAME`, and the source may have wildcards.
+    pub async fn bridge_create(
+        &self,
+        source: &str,
+        target: &str,
+        selector: Option<&str>,
+    ) -> Result<()> {
+        let (source, target) = (source.to_owned(), target.to_owned());
+        let selector = selector.map(str::to_owned);
+        ask!(self, AdminRequest::BridgeCreate { source, target, selector }, AdminReply::Done => ())
+    }
+
+    /// Deletes a bridge.
+    pub async fn bridge_delete(&self, source: &str, target: &str) -> Result<()> {
+        let (source, target) = (source.to_owned(), target.to_owned());
+        ask!(self, AdminRequest::BridgeDelete { source, target }, AdminReply::Done => ())
+    }
+
+    /// Every bridge, by source and then target.
+    pub async fn bridge_list(&self) -> Result<Vec<BridgeStatus>> {
+        ask!(self, AdminRequest::BridgeList, AdminReply::Bridges(all) => all)
     }
 
     /// Every connection, with its units of work.
@@ -222,7 +297,7 @@ impl Channel {
         let message = (Message::text(json).with_persistence(false))
             .with_message_id(id.clone())
             .with_reply_to(self.replies.address());
-        match self.requests.put(message).await {
+        match self.requests.put_checked(message).await {
             // The reply may have come even so.
             Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {}
             other => other?,

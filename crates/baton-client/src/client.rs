@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
@@ -25,6 +25,7 @@ pub(crate) struct Inner {
     producers: Mutex<Cache<Producer>>,
     publishers: Mutex<Cache<Producer>>,
     consumers: Mutex<Cache<Consumer>>,
+    pub relay: OnceLock<Producer>,
     pub admin: tokio::sync::Mutex<Option<admin::Channel>>,
     /// The token queues on which this client has a worker.
     pub token_queues: Mutex<HashSet<String>>,
@@ -47,6 +48,7 @@ impl Client {
             producers: Mutex::default(),
             publishers: Mutex::default(),
             consumers: Mutex::default(),
+            relay: OnceLock::new(),
             admin: tokio::sync::Mutex::default(),
             token_queues: Mutex::default(),
             owner,

@@ -30,7 +30,7 @@ impl ConsumerOptions {
     /// Lets the broker send this many messages ahead of the gets.
     ///
     /// That is much faster, but other consumers cannot have those messages, and one that is given
-    /// back comes again only after them.
+    /// back comes again only after them. On an ordered queue they are given back with it instead.
     pub fn prefetch(mut self, messages: u32) -> Self {
         self.prefetch = messages.min(i32::MAX.cast_unsigned());
         self
@@ -105,7 +105,8 @@ impl Consumer {
         }
     }
 
-    /// The queue's address, or the topic. A temporary queue has a new one after each reconnection.
+    /// The queue's address, or the topic. After opening a model queue, that of the queue it made.
+    /// A temporary queue has a new one after each reconnection.
     pub fn address(&self) -> String {
         self.link.address()
     }

@@ -81,6 +81,20 @@ impl Error {
         Self::invalid(ReasonCode::HOBJ_ERROR, queue, "the handle is closed", "Open it again.")
     }
 
+    pub(crate) fn with_cause_added(&self, more: &str) -> Self {
+        let mut refusal = self.refusal().clone();
+        refusal.cause += &format!(", and {more}");
+        Self::new(self.kind(), refusal)
+    }
+
+    /// The broker refuses a resent put with 2003 if it refused it the first time.
+    pub(crate) fn outside_any_unit(self) -> Self {
+        match self.kind() {
+            ErrorKind::BackedOut => Self::new(ErrorKind::Refused, self.refusal().clone()),
+            _ => self,
+        }
+    }
+
     /// The backout that this error causes.
     pub(crate) fn backed_out(&self) -> Self {
         if self.kind() == ErrorKind::BackedOut {

@@ -8,6 +8,8 @@ use baton_amqp::{Body, Header, Message as Sections, Properties, Value};
 use baton_model::{ReasonCode, wire};
 use bytes::Bytes;
 
+use crate::compression;
+
 /// A byte body of this size is sent from the caller's buffer instead of being copied first.
 const SHARED_BODY_BYTES: usize = 16 << 10;
 /// The descriptor of a data section, and the constructor of a binary with a 32-bit length.
@@ -74,7 +76,10 @@ impl Message {
     /// Replaces the body and keeps the rest.
     #[must_use]
     pub fn with_body(self, body: Body) -> Self {
-        self.edit(|sections| sections.body = body)
+        self.edit(|sections| {
+            compression::forget(sections);
+            sections.body = body;
+        })
     }
 
     /// Sets whether the message survives a restart of the broker.
@@ -157,6 +162,11 @@ impl Message {
 
     /// The body, if it is one run of bytes or a string. An absent body is empty.
     pub fn as_bytes(&self) -> Option<&[u8]> {
+        if self.sections.get().is_none()
+            && let Some(body) = self.encoded.as_deref().and_then(lone_data)
+        {
+            return Some(body);
+        }
         match self.body() {
             Body::None | Body::Value(Value::Null) => Some(&[]),
             Body::Data(parts) if parts.len() == 1 => Some(&parts[0]),
@@ -239,6 +249,15 @@ impl Message {
         Self { encoded: Some(encoded), sections: OnceLock::new() }
     }
 
+    /// Spares the decoding of a received message that does not have the property.
+    pub(crate) fn without_property(self, name: &str) -> Self {
+        let scanned = self.encoded.as_ref().and_then(|bytes| baton_amqp::scan(bytes, true).ok());
+        if scanned.is_some_and(|scan| scan.application_property(name) == Ok(None)) {
+            return self;
+        }
+        self.edit(|sections| drop(sections.application_properties.remove(name)))
+    }
+
     /// The encoding, in two parts to be sent one after the other.
     pub(crate) fn into_parts(self) -> [Bytes; 2] {
         if let Some(encoded) = self.encoded {
@@ -250,6 +269,7 @@ impl Message {
             && body.len() >= SHARED_BODY_BYTES
             && let Ok(length) = u32::try_from(body.len())
             && sections.footer.is_empty()
+            && !compression::is_wanted(sections)
         {
             let mut head = encode(&Sections { body: Body::None, ..Sections::clone(sections) });
             head.extend(DATA_SECTION_START.into_iter().chain(length.to_be_bytes()));
@@ -265,7 +285,7 @@ impl Message {
     fn sections(&self) -> &Arc<Sections> {
         self.sections.get_or_init(|| {
             let encoded = self.encoded.clone().unwrap_or_default();
-            Arc::new(Sections::decode(&encoded).unwrap_or_else(|why| {
+            Arc::new(Sections::decode(&encoded).map(compression::inflate).unwrap_or_else(|why| {
                 tracing::warn!(
                     "a message is not valid AMQP ({why}), so its body is its whole encoding"
                 );
@@ -283,7 +303,18 @@ impl Message {
     }
 }
 
+/// The body of a message that has only a header and one data section, found without allocating.
+fn lone_data(encoded: &[u8]) -> Option<&[u8]> {
+    let scan = baton_amqp::scan(encoded, true).ok()?;
+    let contents = scan.first_contents()?;
+    let is_alone = encoded[scan.stored_offset..].starts_with(&DATA_SECTION_START[..3])
+        && contents.end == encoded.len() as u64;
+    is_alone.then(|| &encoded[contents.start as usize..])
+}
+
 fn encode(sections: &Sections) -> Vec<u8> {
+    let compressed = compression::is_wanted(sections).then(|| compression::deflate(sections));
+    let sections = compressed.as_ref().unwrap_or(sections);
     let body_bytes = match &sections.body {
         Body::Data(parts) => parts.iter().map(Bytes::len).sum(),
         Body::Value(Value::String(text)) => text.len(),
@@ -332,6 +363,15 @@ mod tests {
         let parts = message.clone().into_parts();
         assert_eq!(parts[1].as_ptr(), body.as_ptr());
         assert_eq!(parts.concat(), message.encoded().into_parts().concat());
+    }
+
+    #[test]
+    fn bytes_read_the_same_before_and_after_decoding() {
+        let bytes = || Message::bytes("anvil");
+        let in_two = Message::new(Body::Data(vec!["an".into(), "vil".into()]));
+        for message in [bytes(), bytes().with_compression(true), Message::text("anvil"), in_two] {
+            assert_eq!(message.clone().encoded().as_bytes(), message.as_bytes());
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use baton_amqp::Outcome;
 use baton_model::limits::MAX_UNIT_MESSAGES;
+use baton_model::wire;
 
 use crate::get::Get;
 use crate::state::DeliveryRef;
@@ -39,7 +40,7 @@ impl MoveOptions {
 
 impl Client {
     /// Moves messages in order, in one unit of work, and tells how many. More than 50,000 are
-    /// refused (2024).
+    /// refused (2024). They lose their [duplicate ids](crate::Message::with_dedup_id).
     ///
     /// If a put is refused, that refusal is the error, and no message has its backout count raised.
     pub async fn move_messages(&self, from: &str, to: &str, options: MoveOptions) -> Result<u64> {
@@ -76,7 +77,9 @@ async fn put_copies(
         if originals.len() > MAX_MOVED {
             return Err(too_many(&source.address()));
         }
-        if let Some(earlier) = latest.replace(delivery.take_message()) {
+        // A queue that has seen the id would drop the copy, as one that a dead letter came from has.
+        let copy = delivery.take_message().without_property(wire::DEDUP_ID);
+        if let Some(earlier) = latest.replace(copy) {
             unit.put(target, earlier).await?;
         }
     }

@@ -10,14 +10,15 @@ use bytes::Bytes;
 use tokio::sync::oneshot;
 
 use crate::handle::{LinkHandle, Owner};
-use crate::state::{Reply, State};
+use crate::state::{Assurance, Reply, State};
 use crate::{Error, Message, Result};
 
 /// A queue or topic that is open for output. Clones share it, and it closes when the last is
 /// dropped.
 ///
 /// Messages reach the queue in the order of the calls. While the client is reconnecting, new ones
-/// wait for it. None is ever sent twice: a put whose confirmation is lost fails with 2549.
+/// wait for it. A persistent put whose confirmation is lost is sent again, and Baton stores it only
+/// once. Where that cannot be, the put fails with 2549: no message is ever duplicated.
 #[derive(Clone)]
 pub struct Producer {
     pub(crate) link: Arc<LinkHandle>,
@@ -33,6 +34,12 @@ impl Producer {
         Self::attach_to(owner, "topic", topic)
     }
 
+    /// A link on which each message names its own destination.
+    pub(crate) fn attach_to_relay(owner: &Arc<Owner>) -> Self {
+        let key = owner.lock().add_sender(Attach::sender("", Target::default()), "");
+        Self { link: LinkHandle::new(owner, key) }
+    }
+
     fn attach_to(owner: &Arc<Owner>, kind: &str, address: &str) -> Self {
         let target = Target { capabilities: vec![kind.into()], ..Target::new(address) };
         let key = owner.lock().add_sender(Attach::sender("", target), address);
@@ -41,9 +48,17 @@ impl Producer {
 
     /// Puts a message and waits until the broker has it, durably if it is persistent.
     ///
+    /// For a non-persistent message, the queue manager's `npsend_check_mode` may say not to wait.
     /// If this is cancelled, the message may still be put.
     pub async fn put(&self, message: impl Into<Message>) -> Result<()> {
         self.start_put(message).await?.await
+    }
+
+    /// [`put`](Self::put), which waits for the broker whatever `npsend_check_mode` says.
+    pub async fn put_checked(&self, message: impl Into<Message>) -> Result<()> {
+        let (reply, confirmation) = Confirmation::new();
+        self.send(message.into(), Assurance::Checked(reply)).await?;
+        confirmation.await
     }
 
     /// Queues a message and returns its confirmation, so that many puts can be under way at once.
@@ -63,8 +78,7 @@ impl Producer {
     /// ```
     pub async fn start_put(&self, message: impl Into<Message>) -> Result<Confirmation> {
         let (reply, confirmation) = Confirmation::new();
-        let key = self.link.key;
-        self.with_room(message.into(), |state, parts| state.put(key, parts, Some(reply))).await?;
+        self.send(message.into(), Assurance::Usual(reply)).await?;
         Ok(confirmation)
     }
 
@@ -74,11 +88,10 @@ impl Producer {
     /// If the broker refuses it, that message and those just behind it are lost, and a later call
     /// or [`close`](Self::close) fails with the refusal.
     pub async fn send_presettled(&self, message: impl Into<Message>) -> Result<()> {
-        let key = self.link.key;
-        self.with_room(message.into(), |state, parts| state.put(key, parts, None)).await
+        self.send(message.into(), Assurance::Presettled).await
     }
 
-    /// The queue's address, or the topic.
+    /// The queue's address, or the topic. After opening a model queue, that of the queue it made.
     pub fn address(&self) -> String {
         self.link.address()
     }
@@ -92,8 +105,12 @@ impl Producer {
     /// Queues a message without regard to room, for a link that carries only a few.
     pub(crate) fn put_now(&self, message: Message) -> Result<Confirmation> {
         let ((reply, confirmation), parts) = (Confirmation::new(), message.into_parts());
-        self.link.owner.lock().put(self.link.key, parts, Some(reply))?;
+        self.link.owner.lock().put(self.link.key, parts, Assurance::Checked(reply))?;
         Ok(confirmation)
+    }
+
+    pub(crate) async fn send(&self, message: Message, assurance: Assurance) -> Result<()> {
+        self.with_room(message, |state, parts| state.put(self.link.key, parts, assurance)).await
     }
 
     /// Calls `enqueue` once the link has room.

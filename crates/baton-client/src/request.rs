@@ -29,7 +29,8 @@ impl Client {
         // The broker never gives two temporary queues the same name.
         let id = request.message_id().cloned().unwrap_or_else(|| format!("ID:{address}").into());
         let expected = [None, request.correlation_id().cloned(), Some(id.clone())];
-        self.put(queue, request.with_message_id(id).with_reply_to(address)).await?;
+        let request = request.with_message_id(id).with_reply_to(address);
+        self.cached_producer(queue).put_checked(request).await?;
         loop {
             let reply = Get::run(&replies.link, Wait::Forever, Some(generation)).await;
             let reply = reply.map_err(|error| error.in_doubt("request", queue))?;

@@ -14,7 +14,7 @@ use crate::state::{DeliveryRef, Mode, Reply, UnitId};
 use crate::{Client, Confirmation, Consumer, Delivery, Error, Message, Producer, ReasonCode};
 use crate::{Result, Wait};
 
-/// Where a unit of work puts: a queue's name, or a `&Producer` of the same client.
+/// Where a message goes: a queue's name, or a `&Producer` of the same client.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Destination<'a> {
@@ -63,7 +63,8 @@ pub enum CommitOutcome {
     Committed,
     /// None has. The error (2003) says why.
     BackedOut(Error),
-    /// Either all have or none: the commit may have reached the broker, and no answer came (2549).
+    /// Either all have or none (2549): the answer was lost, and the client could not ask. It ended,
+    /// reached another broker, or came back after the queue manager's `outcome_retention`.
     Unknown(Error),
 }
 
@@ -83,6 +84,8 @@ impl CommitOutcome {
 }
 
 /// A commit that is on its way. Dropping it does not stop the commit.
+///
+/// If its answer is lost, it waits for as long as the client takes to reconnect and ask.
 #[derive(Debug)]
 #[must_use = "the unit may have been backed out, or its outcome may be unknown"]
 pub struct Commit(oneshot::Receiver<CommitOutcome>);

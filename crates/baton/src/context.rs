@@ -11,6 +11,8 @@ use crate::output;
 
 const DEFAULT_URL: &str = "amqp://127.0.0.1:5672";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a command tries to reconnect, to learn what became of what it sent.
+const LONGEST_OUTAGE: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Context {
@@ -46,11 +48,15 @@ impl Context {
         if let Some(id) = client_id {
             builder = builder.client_id(id);
         }
-        let client = builder.connect().await?;
-        let outcome = action(&client).await;
-        // Each action has had its own answers, so a failure to close changes nothing.
-        let _ = client.close().await;
-        outcome
+        run(builder, action).await
+    }
+
+    /// Runs an `action` that commits, on a client that reconnects to ask if an answer is lost.
+    pub async fn with_reconnecting_client<T>(
+        &self,
+        action: impl AsyncFnOnce(&Client) -> Outcome<T>,
+    ) -> Outcome<T> {
+        run(self.builder().reconnect(Reconnect::for_at_most(LONGEST_OUTAGE)), action).await
     }
 
     /// Prints `value` as JSON if that was asked for, and otherwise the text.
@@ -60,4 +66,15 @@ impl Context {
             false => text(),
         })
     }
+}
+
+async fn run<T>(
+    builder: ClientBuilder,
+    action: impl AsyncFnOnce(&Client) -> Outcome<T>,
+) -> Outcome<T> {
+    let client = builder.connect().await?;
+    let outcome = action(&client).await;
+    // Each action has had its own answers, so a failure to close changes nothing.
+    let _ = client.close().await;
+    outcome
 }

@@ -1,7 +1,9 @@
 //! The `baton` command.
 
 mod arguments;
+mod attributes;
 mod bench;
+mod bridge;
 mod connection;
 mod consume;
 mod context;
@@ -76,18 +78,24 @@ enum Command {
     /// Create, change, list and delete queues
     #[command(subcommand)]
     Queue(queue::Queue),
-    /// Create, list and delete topics
+    /// Create, change, list and delete topics
     #[command(subcommand)]
     Topic(topic::Topic),
     /// List and delete subscriptions
     #[command(subcommand)]
     Subscription(subscription::Subscription),
+    /// Create, list and delete bridges, which copy messages between destinations
+    #[command(subcommand)]
+    Bridge(bridge::Bridge),
     /// Set up and control workers that take turns with a token
     #[command(subcommand, after_help = token::EXAMPLES)]
     Token(token::Token),
     /// List and end connections
     #[command(subcommand)]
     Connection(connection::Connection),
+    /// Show and change the queue manager's own attributes
+    #[command(subcommand)]
+    Manager(manager::Manager),
     /// Show the queue manager's state and totals
     Status,
     /// Stop the queue manager
@@ -123,8 +131,10 @@ fn main() -> ExitCode {
         Command::Queue(queue) => block_on(queue.run(&context)),
         Command::Topic(topic) => block_on(topic.run(&context)),
         Command::Subscription(subscription) => block_on(subscription.run(&context)),
+        Command::Bridge(bridge) => block_on(bridge.run(&context)),
         Command::Token(token) => block_on(token.run(&context)),
         Command::Connection(connection) => block_on(connection.run(&context)),
+        Command::Manager(manager) => block_on(manager.run(&context)),
         Command::Status => block_on(manager::status(&context)),
         Command::Stop(stop) => block_on(stop.run(&context)),
         Command::Explain(explain) => explain.run(&context),

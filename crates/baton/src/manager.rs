@@ -1,16 +1,52 @@
-//! `baton status` and `baton stop`.
+//! `baton manager`, `baton status` and `baton stop`.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use baton_client::admin::StopMode;
 use baton_model::refusal::Printable;
 use baton_model::units::parse_duration;
-use clap::Args;
+use clap::{Args, Subcommand};
 use serde_json::json;
 
+use crate::attributes::{parse_setting, settings};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::output::{elapsed, fields, word};
+
+#[derive(Subcommand)]
+pub enum Manager {
+    /// Show the queue manager's attributes
+    Show,
+    /// Change some of them
+    #[command(after_help = "Attributes:
+  npsend_check_mode=always|never|temp_dest|auth|temp_auth [default: auth]
+      When a client waits for the outcome of a non-persistent put; it learns this as it connects.
+  outcome_retention=TIME [default: 1h]
+      How long a client may ask what became of a commit or a put.
+
+Example:
+  baton manager alter outcome_retention=4h")]
+    Alter {
+        /// See below
+        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting, required = true)]
+        attributes: Vec<(String, String)>,
+    },
+}
+
+impl Manager {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let asked = context.with_client(async |client| match self {
+            Self::Show => Ok(client.admin().manager_show().await?),
+            Self::Alter { attributes } => {
+                Ok(client.admin().manager_alter(settings(attributes)?).await?)
+            }
+        });
+        let attributes = asked.await?;
+        let lines = attributes.iter().map(|(name, value)| (name.as_str(), value as &dyn Display));
+        context.print(&attributes, || fields(&lines.collect::<Vec<_>>()))
+    }
+}
 
 pub async fn status(context: &Context) -> Outcome {
     let status = context.with_client(async |client| Ok(client.admin().status().await?)).await?;
@@ -29,6 +65,7 @@ pub async fn status(context: &Context) -> Outcome {
             ("disk_full", &status.disk_full),
             ("cache_bytes", &status.cache_bytes),
             ("syncs", &status.syncs),
+            ("unreported_refusals", &status.unreported_refusals),
         ])
     })
 }

@@ -33,7 +33,7 @@ impl Move {
         let Self { from, to, selection, count } = self;
         let options =
             MoveOptions::new().selector(selection.text()).limit(count.unwrap_or(u64::MAX));
-        let moving = context.with_client(async |client| {
+        let moving = context.with_reconnecting_client(async |client| {
             client.move_messages(&from, &to, options).await.map_err(account)
         });
         let moved = moving.await?;

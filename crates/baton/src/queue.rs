@@ -2,21 +2,21 @@
 
 use std::fmt::Display;
 
-use baton_client::admin::{Admin, DeleteOptions, QueueStatus, Settings};
-use baton_model::QueueAttributes;
+use baton_client::admin::{Admin, DeleteOptions, HaltStatus, Order, QueueStatus, ResumeAction};
 use baton_model::attribute::CATALOGUE;
 use baton_model::refusal::Printable;
-use clap::Subcommand;
+use clap::{ArgGroup, Subcommand};
 use serde_json::json;
 
+use crate::attributes::{parse_setting, queue_help, settings, shown};
 use crate::context::Context;
-use crate::failure::{Failure, Outcome};
-use crate::output::{Table, counted, fields, word};
+use crate::failure::Outcome;
+use crate::output::{Table, counted, elapsed, fields};
 
 #[derive(Subcommand)]
 pub enum Queue {
-    /// Create a queue
-    #[command(after_help = attribute_help("create ORDERS max_depth=5000 backout_threshold=3"))]
+    /// Create a queue, or with * or > in its name an entry that others inherit from
+    #[command(after_help = queue_help("create ORDERS max_depth=5000 backout_threshold=3"))]
     Create {
         name: String,
         /// See below
@@ -24,7 +24,7 @@ pub enum Queue {
         attributes: Vec<(String, String)>,
     },
     /// Change some of a queue's attributes
-    #[command(after_help = attribute_help("alter ORDERS put=disabled"))]
+    #[command(after_help = queue_help("alter ORDERS put=disabled"))]
     Alter {
         name: String,
         /// See below
@@ -51,6 +51,22 @@ pub enum Queue {
     },
     /// Show a queue's counts and attributes
     Show { name: String },
+    /// Go on after a poison message has halted an ordered queue
+    #[command(group = ArgGroup::new("action").args(["retry", "dead_letter"]).required(true))]
+    #[command(after_help = "`baton queue show` names the message.\n
+Example:\n  baton queue resume ORDERS --dead-letter")]
+    Resume {
+        name: String,
+        /// Deliver the message once more
+        #[arg(long)]
+        retry: bool,
+        /// Move the message to the backout or dead-letter queue
+        #[arg(long)]
+        dead_letter: bool,
+        /// With order=group, only this group [default: every one that is halted]
+        #[arg(long, value_name = "ID")]
+        group: Option<String>,
+    },
 }
 
 impl Queue {
@@ -87,40 +103,13 @@ impl Queue {
                 let queue = admin.queue_show(&name).await?;
                 context.print(&queue, || show(&queue))
             }
+            Self::Resume { name, retry, group, .. } => {
+                let action = if retry { ResumeAction::Retry } else { ResumeAction::DeadLetter };
+                let queue = admin.queue_resume(&name, action, group.as_deref()).await?;
+                context.print(&queue, || format!("Resumed queue {}.", Printable(&name)))
+            }
         }
     }
-}
-
-fn parse_setting(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected a setting such as max_depth=5000")?;
-    Ok((name.to_owned(), value.to_owned()))
-}
-
-fn settings(pairs: Vec<(String, String)>) -> Outcome<Settings> {
-    let mut settings = Settings::new();
-    for (name, value) in pairs {
-        if settings.insert(name.clone(), value).is_some() {
-            return Err(Failure::usage(format_args!("`{name}` is given twice")));
-        }
-    }
-    Ok(settings)
-}
-
-fn attribute_help(example: &str) -> String {
-    let defaults = QueueAttributes::default();
-    let mut help = "Attributes:\n".to_owned();
-    for attribute in CATALOGUE {
-        help += &format!("  {}={}", attribute.name, attribute.value);
-        let default = attribute.value_in(&defaults);
-        if !default.is_empty() {
-            help += &format!(" [default: {default}]");
-        }
-        if let Some(name) = attribute.mqsc_name {
-            help += &format!(" [MQSC: {name}]");
-        }
-        help += &format!("\n      {}\n", attribute.meaning);
-    }
-    format!("{help}\nExample:\n  baton queue {example}")
 }
 
 fn list(queues: &[QueueStatus]) -> String {
@@ -129,9 +118,13 @@ fn list(queues: &[QueueStatus]) -> String {
     for queue in queues {
         let attributes = &queue.attributes;
         let notes = [
+            (!queue.halts.is_empty(), "halted"),
+            (attributes.order == Order::Strict, "strict order"),
+            (attributes.order == Order::Group, "group order"),
             (attributes.token, "token"),
             (attributes.exclusive, "exclusive"),
             (queue.temporary, "temporary"),
+            (queue.dynamic, "dynamic"),
             (!attributes.put, "put disabled"),
             (!attributes.get, "get disabled"),
             ((1..=queue.depth).contains(&attributes.max_depth), "full"),
@@ -139,7 +132,7 @@ fn list(queues: &[QueueStatus]) -> String {
         let notes: Vec<_> = notes.iter().filter(|note| note.0).map(|note| note.1).collect();
         table.row([
             &queue.name,
-            &word(attributes.kind),
+            &attributes.kind,
             &queue.depth,
             &queue.held,
             &queue.input_handles,
@@ -151,12 +144,17 @@ fn list(queues: &[QueueStatus]) -> String {
 }
 
 fn show(queue: &QueueStatus) -> String {
-    let values: Vec<_> = CATALOGUE.iter().map(|entry| entry.value_in(&queue.attributes)).collect();
+    let kind = queue.attributes.kind;
+    let values: Vec<_> = (CATALOGUE.iter().filter(|it| it.name != "type" && it.applies_to(kind)))
+        .map(|it| (it.name, shown(it.name, &it.value_in(&queue.attributes), &queue.inherited)))
+        .collect();
+    let holder = queue.holder.map(|connection| format!("connection {connection}"));
     let mut lines: Vec<(&str, &dyn Display)> = vec![
         ("name", &queue.name),
         ("depth", &queue.depth),
         ("bytes", &queue.bytes),
         ("held", &queue.held),
+        ("awaiting_redelivery", &queue.awaiting_redelivery),
         ("uncommitted_puts", &queue.uncommitted_puts),
         ("input_handles", &queue.input_handles),
         ("output_handles", &queue.output_handles),
@@ -165,10 +163,28 @@ fn show(queue: &QueueStatus) -> String {
         ("expired", &queue.removed.expired),
         ("purged", &queue.removed.purged),
         ("dead_lettered", &queue.removed.dead_lettered),
-        ("", &""),
+        ("discarded", &queue.removed.discarded),
+        ("duplicates", &queue.removed.duplicates),
     ];
-    for (attribute, value) in CATALOGUE.iter().zip(&values) {
-        lines.push((attribute.name, value));
+    lines.extend(holder.as_ref().map(|holder| ("holder", holder as &dyn Display)));
+    lines.push(("", &""));
+    lines.extend(values.iter().map(|(name, value)| (*name, value as &dyn Display)));
+    match queue.halts.as_slice() {
+        [] => fields(&lines),
+        all => format!("{}\n\n{}", fields(&lines), halts(all)),
     }
-    fields(&lines)
+}
+
+fn halts(halts: &[HaltStatus]) -> String {
+    let mut table = Table::new(["HALTED", "GROUP", "MESSAGE", ">DELIVERIES", "LAST CONSUMER"]);
+    for halt in halts {
+        table.row([
+            &format!("{} ago", elapsed(halt.age_ms)),
+            &halt.group.as_deref().unwrap_or("-"),
+            &halt.message_id.clone().unwrap_or_else(|| format!("number {}", halt.sequence)),
+            &halt.deliveries,
+            &halt.last_consumer,
+        ]);
+    }
+    format!("{}\nGo on with `baton queue resume` and --retry or --dead-letter.", table.render())
 }

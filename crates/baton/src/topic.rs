@@ -1,23 +1,41 @@
 //! `baton topic`.
 
+use std::fmt::Display;
+
 use baton_client::admin::{Admin, TopicStatus};
 use baton_model::refusal::Printable;
 use clap::Subcommand;
 use serde_json::json;
 
+use crate::attributes::{parse_setting, settings, shown, topic_help};
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::output::Table;
+use crate::output::{Table, fields};
 
 #[derive(Subcommand)]
 pub enum Topic {
     /// Allow a topic, or with a wildcard all that it matches
-    #[command(after_help = "Example:\n  baton topic create 'prices.>'")]
-    Create { name: String },
+    #[command(after_help = topic_help("create 'prices.>' max_depth=1000 expiration=1h"))]
+    Create {
+        name: String,
+        /// See below
+        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting)]
+        attributes: Vec<(String, String)>,
+    },
+    /// Change some of a topic's attributes
+    #[command(after_help = topic_help("alter 'prices.>' trace=basic"))]
+    Alter {
+        name: String,
+        /// See below
+        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting, required = true)]
+        attributes: Vec<(String, String)>,
+    },
     /// Delete a topic that has no subscriptions
     Delete { name: String },
     /// List the topics that were created or are subscribed to
     List,
+    /// Show a topic's attributes
+    Show { name: String },
 }
 
 impl Topic {
@@ -27,10 +45,13 @@ impl Topic {
 
     async fn ask(self, admin: &Admin, context: &Context) -> Outcome {
         match self {
-            Self::Create { name } => {
-                admin.topic_create(&name).await?;
-                let report = json!({ "name": name, "created": true });
-                context.print(&report, || format!("Created topic {}.", Printable(&name)))
+            Self::Create { name, attributes } => {
+                let topic = admin.topic_create(&name, settings(attributes)?).await?;
+                context.print(&topic, || format!("Created topic {}.", Printable(&name)))
+            }
+            Self::Alter { name, attributes } => {
+                let topic = admin.topic_alter(&name, settings(attributes)?).await?;
+                context.print(&topic, || format!("Altered topic {}.", Printable(&name)))
             }
             Self::Delete { name } => {
                 admin.topic_delete(&name).await?;
@@ -40,6 +61,10 @@ impl Topic {
             Self::List => {
                 let topics = admin.topic_list().await?;
                 context.print(&topics, || list(&topics))
+            }
+            Self::Show { name } => {
+                let topic = admin.topic_show(&name).await?;
+                context.print(&topic, || show(&topic))
             }
         }
     }
@@ -51,4 +76,18 @@ fn list(topics: &[TopicStatus]) -> String {
         table.row([&topic.name, &if topic.defined { "yes" } else { "no" }, &topic.subscriptions]);
     }
     table.render()
+}
+
+fn show(topic: &TopicStatus) -> String {
+    let values: Vec<_> = (topic.attributes.iter())
+        .map(|(name, value)| (name.as_str(), shown(name, value, &topic.inherited)))
+        .collect();
+    let mut lines: Vec<(&str, &dyn Display)> = vec![
+        ("name", &topic.name),
+        ("defined", &topic.defined),
+        ("subscriptions", &topic.subscriptions),
+        ("", &""),
+    ];
+    lines.extend(values.iter().map(|(name, value)| (*name, value as &dyn Display)));
+    fields(&lines)
 }

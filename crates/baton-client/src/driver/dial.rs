@@ -1,10 +1,10 @@
 //! Making a connection: the list of addresses, the pauses between attempts, SASL and open.
 
+use baton_model::wire;
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use baton_amqp::{Config, Connection, Event, IdleTimeout, Open, SaslCode, SaslInit, Symbol};
-use baton_model::wire::OPEN_IDLE_TIMEOUT;
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -12,9 +12,9 @@ use tokio::net::tcp::OwnedReadHalf;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::builder::Settings;
-use crate::state::Wire;
+use crate::state::{Peer, Wire};
 use crate::url::{Endpoint, Url};
-use crate::{Error, ErrorKind, ReasonCode, Refusal, Result};
+use crate::{Error, ErrorKind, ReasonCode, Refusal, Result, random};
 
 /// A connection that ends sooner counts as a failed attempt, so a broker that accepts and hangs up
 /// is not hammered.
@@ -22,12 +22,14 @@ const STABLE_AFTER: Duration = Duration::from_secs(1);
 /// Marks an open that only makes way for the close that says why.
 const ESTABLISHMENT_FAILED: &str = "amqp:connection-establishment-failed";
 
-/// The connection, its reading end, and what has been read past the open.
-type Dialled = (Wire, OwnedReadHalf, BytesMut);
+/// The connection, its broker, its reading end, and what has been read past the open.
+type Dialled = (Wire, Peer, OwnedReadHalf, BytesMut);
 
 pub struct Dialler<'a> {
     url: Url,
     settings: &'a Settings,
+    /// The same on every connection, so that the broker ends one that this client has given up.
+    instance: String,
     /// The address to try first.
     next: usize,
     pause: Duration,
@@ -36,7 +38,8 @@ pub struct Dialler<'a> {
 
 impl<'a> Dialler<'a> {
     pub fn new(url: Url, settings: &'a Settings) -> Self {
-        Self { url, settings, next: 0, pause: settings.reconnect.first_pause, connected_at: None }
+        let (instance, pause) = (format!("{:032x}", random::id()), settings.reconnect.first_pause);
+        Self { url, settings, instance, next: 0, pause, connected_at: None }
     }
 
     /// Connects, trying for as long as the policy allows.
@@ -121,7 +124,8 @@ impl<'a> Dialler<'a> {
                 {
                     let session = amqp.begin().map_err(no_answer)?;
                     let (reader, writer) = socket.into_split();
-                    return Ok((Wire::new(amqp, session, writer, started), reader, input));
+                    let wire = Wire::new(amqp, session, writer, started);
+                    return Ok((wire, Peer::new(&open), reader, input));
                 }
                 Some(Event::Closed { error }) => return Err(Error::from_close(error.as_ref())),
                 Some(_) => {}
@@ -164,7 +168,8 @@ impl<'a> Dialler<'a> {
         let mut open = Open::new(&self.settings.client_id);
         open.hostname = Some(endpoint.host.clone());
         let idle_millis = u32::try_from(self.settings.idle_timeout.as_millis()).unwrap_or(u32::MAX);
-        open.properties.insert(OPEN_IDLE_TIMEOUT, idle_millis);
+        open.properties.insert(wire::OPEN_IDLE_TIMEOUT, idle_millis);
+        open.properties.insert(wire::OPEN_INSTANCE, self.instance.as_str());
         open.properties.insert("product", env!("CARGO_PKG_NAME"));
         open.properties.insert("version", env!("CARGO_PKG_VERSION"));
         open

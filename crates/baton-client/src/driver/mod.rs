@@ -71,11 +71,11 @@ async fn run(running: Running, url: Url) {
             () = shared.until(|state| state.has_ended().then_some(())) => return,
             dialled = dialler.connect() => dialled,
         };
-        let (wire, reader, input) = match dialled {
+        let (wire, peer, reader, input) = match dialled {
             Ok(connection) => connection,
             Err(error) => return shared.lock().end(error),
         };
-        shared.lock().connect(wire);
+        shared.lock().connect(wire, peer);
         serve(shared, reader, input).await;
         let mut state = shared.lock();
         state.stop_lingering();

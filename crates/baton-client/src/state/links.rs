@@ -1,8 +1,8 @@
 //! The life of a link, which outlasts any one connection.
 
-use baton_amqp::{Attach, ExpiryPolicy, LinkId};
+use baton_amqp::{AnyTarget, Attach, ExpiryPolicy, LinkId, Role};
 
-use super::State;
+use super::{Sender, State};
 use crate::error::stated_code;
 use crate::{Error, ReasonCode, Result};
 
@@ -23,12 +23,14 @@ pub enum Phase {
 
 pub struct Link {
     request: Attach,
-    /// For a temporary queue, the name that the broker last gave it.
+    /// For a temporary queue, or one made from a model, the name that the broker last gave it.
     pub address: String,
     pub(super) phase: Phase,
     /// Why it is detached.
     failure: Option<Error>,
     closing: bool,
+    /// Its queue was made from a model, and goes with the connection.
+    is_from_temporary_model: bool,
     /// No handle refers to it, so it is forgotten once detached.
     dropped: bool,
 }
@@ -36,7 +38,8 @@ pub struct Link {
 impl Link {
     pub(super) fn new(request: Attach, address: &str) -> Self {
         let (address, phase) = (address.to_owned(), Phase::Wanted);
-        Self { request, address, phase, failure: None, closing: false, dropped: false }
+        let (closing, is_from_temporary_model, dropped) = (false, false, false);
+        Self { request, address, phase, failure: None, closing, is_from_temporary_model, dropped }
     }
 
     pub(super) fn attached(&self) -> Option<LinkId> {
@@ -52,7 +55,27 @@ impl Link {
     }
 
     pub(super) fn is_temporary(&self) -> bool {
+        self.is_dynamic() || self.is_from_temporary_model
+    }
+
+    fn is_dynamic(&self) -> bool {
         self.request.source.as_ref().is_some_and(|source| source.dynamic)
+    }
+
+    /// Baton answers with another address only if it made a queue from a model. A permanent one is
+    /// opened by its own name from then on, so that reconnecting does not abandon it for another.
+    fn follow_model(&mut self, given: &str) {
+        let asked = match (self.request.role, &mut self.request.source, &mut self.request.target) {
+            (Role::Receiver, Some(source), _) => source.address.as_mut(),
+            (Role::Sender, _, Some(AnyTarget::Target(target))) => target.address.as_mut(),
+            _ => None,
+        };
+        let Some(asked) = asked.filter(|asked| *asked != given) else { return };
+        given.clone_into(&mut self.address);
+        self.is_from_temporary_model = is_temporary(given);
+        if !self.is_from_temporary_model {
+            given.clone_into(asked);
+        }
     }
 
     /// Closing such a link would delete its subscription, so it is only ever detached.
@@ -60,6 +83,10 @@ impl Link {
         let source = self.request.source.as_ref();
         source.is_some_and(|source| source.expiry_policy == ExpiryPolicy::Never)
     }
+}
+
+pub fn is_temporary(address: &str) -> bool {
+    address.contains("$tmp.")
 }
 
 impl State {
@@ -185,11 +212,18 @@ impl State {
         if answer.is_refusal() {
             return;
         }
+        let is_baton = self.peer.has_sequences;
         let link = self.link(key);
         link.phase = Phase::Attached(id);
-        if link.is_temporary() {
-            let source = answer.source.as_ref();
-            link.address = source.and_then(|source| source.address.clone()).unwrap_or_default();
+        let given = match (link.request.role, &answer.source, &answer.target) {
+            (Role::Receiver, Some(source), _) => source.address.as_deref(),
+            (Role::Sender, _, Some(AnyTarget::Target(target))) => target.address.as_deref(),
+            _ => None,
+        };
+        match given {
+            _ if link.is_dynamic() => given.unwrap_or_default().clone_into(&mut link.address),
+            Some(given) if is_baton => link.follow_model(given),
+            _ => {}
         }
         match self.senders.get_mut(&key) {
             Some(sender) => {
@@ -247,24 +281,28 @@ impl State {
         self.changed();
     }
 
-    /// The connection has gone. The link comes back with the next, unless it was on its way out.
+    /// The connection has gone. The link comes back with the next, unless it was on its way out
+    /// and has nothing to send again.
     pub(super) fn link_lost(&mut self, key: Key, error: &Error, written_bytes: u64) {
         let Some(link) = self.find_link(key) else { return };
         if link.phase == Phase::Detached {
             return;
-        } else if link.closing {
-            return self.link_ended(key, Some(error.clone()), written_bytes);
         }
         link.phase = Phase::Wanted;
+        let is_closing = link.closing;
         match self.receivers.get_mut(&key) {
+            Some(_) if is_closing => {}
             Some(receiver) => receiver.connection_lost(error),
-            None => self.fail_sends(key, error, written_bytes),
+            None => self.interrupt_sends(key, error, written_bytes),
+        }
+        if is_closing && self.senders.get(&key).is_none_or(Sender::is_idle) {
+            self.link_ended(key, Some(error.clone()), written_bytes);
         }
     }
 
     fn forget_if_unused(&mut self, key: Key) {
         if self.find_link(key).is_some_and(|link| link.dropped && link.phase == Phase::Detached) {
-            self.senders.remove(&key);
+            self.idle_put_sessions.extend(self.senders.remove(&key).and_then(|gone| gone.session));
             self.receivers.remove(&key);
         }
     }

@@ -4,12 +4,15 @@
 //! the connection's output. The connection's task feeds it input and writes that output. So no
 //! message crosses a channel, and a dropped future can undo itself on the spot.
 
+mod doubts;
 mod events;
 mod links;
+mod peer;
 mod receiver;
 mod receiving;
 mod sender;
 mod sending;
+mod session;
 mod units;
 mod wire;
 
@@ -21,19 +24,24 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 pub use links::Key;
+pub use peer::Peer;
 pub use receiver::{Arrival, DeliveryRef, Mode};
+pub use sending::Assurance;
 pub use units::UnitId;
 pub use wire::Wire;
 
 use crate::builder::Settings;
 use crate::{Error, Result};
+use doubts::Doubts;
 use receiver::Receiver;
 use sender::Sender;
+use session::Session;
 use units::Units;
 use wire::Flush;
 
 /// How long a closing client waits for its last puts to be confirmed and its close answered.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
+const ANOTHER_BROKER: &str = "the next connection reached another queue manager";
 
 /// Takes the broker's answer to whoever waits for it.
 pub type Reply = oneshot::Sender<Result<()>>;
@@ -41,6 +49,8 @@ pub type Reply = oneshot::Sender<Result<()>>;
 pub struct State {
     /// The current connection, if any.
     wire: Option<Wire>,
+    /// The broker of the current connection, or else of the latest.
+    peer: Peer,
     /// How many connections have been lost. It names the current one, or the next.
     pub generation: u64,
     last_loss: Option<Error>,
@@ -50,12 +60,16 @@ pub struct State {
     ended: Option<Error>,
 
     client_id: String,
+    idle_timeout: Duration,
     next_serial: u64,
     senders: FxHashMap<Key, Sender>,
     receivers: FxHashMap<Key, Receiver>,
     /// Senders that wait for room in the output or in the session's window.
     stalled: Vec<Key>,
+    /// The sessions of producers that have gone.
+    idle_put_sessions: Vec<Session>,
     units: Units,
+    doubts: Doubts,
 
     flush: Flush,
     watchers: Vec<Waker>,
@@ -72,17 +86,21 @@ impl State {
     pub fn new(settings: &Settings) -> Self {
         Self {
             wire: None,
+            peer: Peer::default(),
             generation: 0,
             last_loss: None,
             reconnects: settings.reconnect.enabled,
             closing: None,
             ended: None,
             client_id: settings.client_id.clone(),
+            idle_timeout: settings.idle_timeout,
             next_serial: 0,
             senders: FxHashMap::default(),
             receivers: FxHashMap::default(),
             stalled: Vec::new(),
+            idle_put_sessions: Vec::new(),
             units: Units::default(),
+            doubts: Doubts::default(),
             flush: Flush::default(),
             watchers: Vec::new(),
         }
@@ -132,19 +150,27 @@ impl State {
         self.next_serial
     }
 
-    pub fn connect(&mut self, wire: Wire) {
+    pub fn connect(&mut self, mut wire: Wire, peer: Peer) {
         if self.has_ended() {
             return;
         }
+        let is_same_broker = peer.succeeds(&self.peer);
+        wire.has_sequences = peer.has_sequences;
+        self.peer = peer;
+        if !is_same_broker {
+            self.give_up_doubts(ANOTHER_BROKER);
+        }
+        self.give_up_unsafe_resends(is_same_broker);
         self.wire = Some(wire);
         for key in self.link_keys() {
             self.attach_if_wanted(key);
         }
+        self.ask_about_doubts();
         self.flush.now();
         self.changed();
     }
 
-    /// Ends everything that depended on the connection. Nothing is ever sent a second time.
+    /// Ends everything that depended on the connection, except what the next can resolve.
     pub fn disconnect(&mut self, error: Error) {
         let Some(wire) = self.wire.take() else { return };
         self.generation += 1;
@@ -178,6 +204,7 @@ impl State {
         for key in self.link_keys() {
             self.link_ended(key, Some(error.clone()), 0);
         }
+        self.give_up_doubts("the client ended before it could ask");
         self.changed();
     }
 

@@ -2,7 +2,11 @@
 //!
 //! Gets stand in a line. The first `arrivals.len()` of them are served, each by the message
 //! at its own place.
+//!
+//! On an ordered queue, a message that goes back must not be overtaken by those that were sent
+//! after it. AMQP cannot take them back, so the receiver recalls them itself.
 
+use baton_model::wire;
 use std::collections::VecDeque;
 use std::task::Waker;
 
@@ -62,6 +66,12 @@ pub struct Receiver {
     /// Gets that have left the line without a message, and have yet to learn of it.
     turned_away: Vec<(u64, Result<()>)>,
     draining: bool,
+    /// Whether deliveries have a fence, as seen on the first since the link was attached.
+    is_ordered: Option<bool>,
+    /// The drain marks the end of the deliveries that are to be given back.
+    is_recalling: bool,
+    /// Backouts under way. Until they are over, whatever arrives is given back too.
+    pub backouts: usize,
     /// Deliveries that the application has taken and not answered.
     pub held: usize,
 }
@@ -85,6 +95,9 @@ impl Receiver {
             line: VecDeque::new(),
             turned_away: Vec::new(),
             draining: false,
+            is_ordered: None,
+            is_recalling: false,
+            backouts: 0,
             held: 0,
         }
     }
@@ -154,6 +167,7 @@ impl Receiver {
     pub fn interrupt(&mut self, error: &Error, chosen: impl Fn(&Waiter) -> bool) {
         self.arrivals.retain(|arrival| arrival.unsettled.is_none());
         (self.partial, self.draining) = (None, false);
+        (self.is_ordered, self.is_recalling) = (None, false);
         self.turn_away(&Err(error.clone()), chosen);
     }
 
@@ -161,22 +175,47 @@ impl Receiver {
         // A temporary queue, and a browser's place, went with the connection.
         let ends_all = self.link.is_temporary() || self.mode == Mode::Browse;
         self.interrupt(error, |waiter| ends_all || waiter.is_bound);
-        for waiter in &mut self.line {
-            if waiter.patience == Patience::Draining {
-                waiter.patience = Patience::Expired;
-            }
-            // One whose time is up must start to limit its wait for the next connection.
-            waiter.wake();
+        self.forget_drain();
+        // One whose time is up must start to limit its wait for the next connection.
+        self.line.iter_mut().for_each(Waiter::wake);
+    }
+
+    /// The drain says nothing about the queue, so the gets that waited for it need another.
+    fn forget_drain(&mut self) {
+        for waiter in self.line.iter_mut().filter(|waiter| waiter.patience == Patience::Draining) {
+            waiter.patience = Patience::Expired;
         }
     }
 
-    pub fn on_transfer(&mut self, transfer: IncomingTransfer, generation: u64, wire: &mut Wire) {
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered == Some(true)
+    }
+
+    /// On an ordered queue, gives back what has arrived and what is on its way.
+    pub fn recall(&mut self, wire: &mut Wire) {
+        let Some(id) = self.link.attached().filter(|_| self.is_ordered()) else { return };
+        let credit = wire.amqp.credit(id);
+        if !self.draining && (credit > 0 || self.partial.is_some()) {
+            self.draining = wire.amqp.drain(id, credit).is_ok();
+        }
+        self.is_recalling = self.draining;
+        self.release_from(0, wire);
+    }
+
+    /// Tells whether it gave the message back.
+    pub fn on_transfer(
+        &mut self,
+        transfer: IncomingTransfer,
+        generation: u64,
+        wire: &mut Wire,
+    ) -> bool {
         let IncomingTransfer { link, delivery_id: id, payload, .. } = transfer;
         if transfer.aborted {
             self.partial = None;
-            return;
+            return false;
         } else if transfer.more {
-            return self.partial.get_or_insert_default().extend_from_slice(&payload);
+            self.partial.get_or_insert_default().extend_from_slice(&payload);
+            return false;
         }
         let payload = match self.partial.take() {
             None => payload,
@@ -189,19 +228,31 @@ impl Receiver {
         if !transfer.settled && !is_owed {
             wire.amqp.dispose(link, id, DeliveryState::ACCEPTED, true);
         }
+        if is_owed {
+            self.is_ordered.get_or_insert_with(|| has_fence(&payload));
+            if self.is_recalling || self.backouts > 0 {
+                wire.amqp.dispose(link, id, DeliveryState::RELEASED, true);
+                return true;
+            }
+        }
         let unsettled = is_owed.then_some(DeliveryRef { generation, link, id });
         self.arrivals.push_back(Arrival { payload, unsettled });
         self.wake_last_served();
+        false
     }
 
     pub fn on_drained(&mut self) {
         self.draining = false;
+        if std::mem::take(&mut self.is_recalling) {
+            return self.forget_drain();
+        }
         self.turn_away(&Ok(()), |waiter| waiter.patience == Patience::Draining);
     }
 
     /// Brings the link's credit into line with its gets, and tells whether that sent anything.
     pub fn adjust_credit(&mut self, wire: &mut Wire) -> bool {
-        let Some(id) = self.link.attached().filter(|_| !self.draining) else { return false };
+        let is_free = !self.draining && self.backouts == 0;
+        let Some(id) = self.link.attached().filter(|_| is_free) else { return false };
         let credit = wire.amqp.credit(id);
         let in_hand = self.arrivals.len() + usize::from(self.partial.is_some());
         let needed = self.line.len().saturating_sub(in_hand) as u32;
@@ -246,4 +297,9 @@ impl Receiver {
         }
         true
     }
+}
+
+fn has_fence(message: &[u8]) -> bool {
+    let fence = baton_amqp::scan(message, true).and_then(|it| it.application_property(wire::FENCE));
+    matches!(fence, Ok(Some(_)))
 }

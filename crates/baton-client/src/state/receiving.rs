@@ -87,8 +87,8 @@ impl State {
 
     pub(super) fn on_transfer(&mut self, key: Key, transfer: IncomingTransfer) {
         if let (Some(receiver), Some(wire)) = (self.receivers.get_mut(&key), &mut self.wire) {
-            receiver.on_transfer(transfer, self.generation, wire);
-            if receiver.adjust_credit(wire) {
+            let gave_back = receiver.on_transfer(transfer, self.generation, wire);
+            if receiver.adjust_credit(wire) || gave_back {
                 self.flush.now();
             }
         }
@@ -114,6 +114,11 @@ impl State {
         };
         // Others may be waiting for a message that goes back.
         let may_linger = confirmation.is_none() && state.outcome() == Some(&Outcome::Accepted);
+        if state.outcome() != Some(&Outcome::Accepted)
+            && let Some(receiver) = self.receivers.get_mut(&key)
+        {
+            receiver.recall(wire);
+        }
         if !wire.amqp.dispose(delivery.link, delivery.id, state, confirmation.is_none()) {
             let cause = "the message went back to its queue when its consumer was closed";
             let refusal = Refusal::new(ReasonCode::HOBJ_ERROR, &self.link(key).address, cause);
@@ -123,11 +128,31 @@ impl State {
             wire.acknowledgements.insert(delivery.id, (key, reply));
         }
         if may_linger {
-            self.flush.soon()
+            self.flush.soon();
         } else {
-            self.flush.now()
+            self.adjust_credit(key);
+            self.flush.now();
         }
         Ok(())
+    }
+
+    pub fn is_ordered(&mut self, key: Key) -> bool {
+        self.receiver(key).is_ordered()
+    }
+
+    /// A backout is about to return messages to this consumer's ordered queue.
+    pub(super) fn pause_for_backout(&mut self, key: Key) {
+        let Some(receiver) = self.receivers.get_mut(&key) else { return };
+        receiver.backouts += 1;
+        if let Some(wire) = &mut self.wire {
+            receiver.recall(wire);
+            self.flush.now();
+        }
+    }
+
+    pub(super) fn resume_after_backout(&mut self, key: Key) {
+        self.receivers.get_mut(&key).into_iter().for_each(|receiver| receiver.backouts -= 1);
+        self.adjust_credit(key);
     }
 
     pub(super) fn on_received_updated(&mut self, update: &DeliveryUpdate) {

@@ -1,12 +1,26 @@
 //! Messages on their way to the broker, and its answers.
 
-use baton_amqp::{Attach, Outcome, TxnId};
+use std::collections::VecDeque;
+
+use baton_amqp::{Attach, Outcome};
 use bytes::Bytes;
 
 use super::links::Link;
-use super::sender::{Progress, Receipt, Sender, Unconfirmed};
-use super::{Key, Reply, State};
+use super::sender::{Progress, Queued, Receipt, Sender, Unconfirmed};
+use super::{ANOTHER_BROKER, Key, Reply, State};
 use crate::{Error, ReasonCode, Result};
+
+/// What the sender of a message outside any unit of work is told.
+pub enum Assurance {
+    /// Nothing.
+    Reliable,
+    /// Of a refusal, by a later call.
+    Presettled,
+    /// The outcome, if the message is persistent or `npsend_check_mode` says so.
+    Usual(Reply),
+    /// The outcome.
+    Checked(Reply),
+}
 
 impl State {
     pub fn add_sender(&mut self, request: Attach, address: &str) -> Key {
@@ -25,28 +39,47 @@ impl State {
         self.sender(key).ask_for_room()
     }
 
-    /// Queues a message outside any unit of work; presettled, if no one is to have the reply.
-    pub fn put(&mut self, key: Key, parts: [Bytes; 2], reply: Option<Reply>) -> Result<()> {
-        if reply.is_none() {
+    /// Queues a message outside any unit of work.
+    pub fn put(&mut self, key: Key, parts: [Bytes; 2], assurance: Assurance) -> Result<()> {
+        let is_presettled = matches!(assurance, Assurance::Presettled);
+        if is_presettled {
             self.sender(key).unreported.take().map_or(Ok(()), Err)?;
         }
         self.reopen(key)?;
-        self.sender(key).has_presettled |= reply.is_none();
-        self.enqueue(key, parts, None, reply.map_or(Receipt::None, Receipt::Put));
+        self.sender(key).has_presettled |= is_presettled;
+        let message = match assurance {
+            Assurance::Reliable | Assurance::Presettled => Queued::new(parts, Receipt::None),
+            Assurance::Usual(reply) => self.answered_put(key, parts, reply, false),
+            Assurance::Checked(reply) => self.answered_put(key, parts, reply, true),
+        };
+        self.enqueue(key, message);
         self.flush.now();
         Ok(())
     }
 
+    fn answered_put(&mut self, key: Key, parts: [Bytes; 2], reply: Reply, checks: bool) -> Queued {
+        let front = baton_amqp::scan(&parts[0], parts[1].is_empty());
+        match front.map(|front| (front.header, front.stored_offset)) {
+            Ok((header, rest_offset)) if header.durable && self.reconnects => {
+                let put = Queued::new(parts, Receipt::Put(reply));
+                if self.peer.has_sequences { put.resendable(header, rest_offset) } else { put }
+            }
+            Ok((header, _))
+                if !header.durable
+                    && !checks
+                    && !self.peer.checks_non_persistent(&self.senders[&key].link.address) =>
+            {
+                let _ = reply.send(Ok(()));
+                Queued::new(parts, Receipt::Unchecked)
+            }
+            _ => Queued::new(parts, Receipt::Put(reply)),
+        }
+    }
+
     /// The caller says how soon to flush.
-    pub(super) fn enqueue(
-        &mut self,
-        key: Key,
-        parts: [Bytes; 2],
-        transaction: Option<TxnId>,
-        receipt: Receipt,
-    ) {
+    pub(super) fn enqueue(&mut self, key: Key, message: Queued) {
         let sender = self.sender(key);
-        sender.push(parts, transaction, receipt);
+        sender.push(message);
         match sender.link.failure_if_detached() {
             Some(error) => self.fail_sends(key, &error, 0),
             None => drop(self.write_queued(key)),
@@ -77,7 +110,7 @@ impl State {
             && let Some(id) = sender.link.attached()
         {
             let before = sender.queued_bytes;
-            let progress = sender.write_front(id, wire);
+            let progress = sender.write_front(id, wire, &mut self.idle_put_sessions);
             moved |= sender.queued_bytes != before;
             match progress {
                 Progress::Idle => break,
@@ -147,19 +180,59 @@ impl State {
     /// Fails everything that the link was sending. See [`link_ended`](Self::link_ended).
     pub(super) fn fail_sends(&mut self, key: Key, error: &Error, doubtful_bytes: u64) {
         let Some(sender) = self.senders.get_mut(&key) else { return };
-        let (unconfirmed, unwritten) = sender.take_all();
-        let in_doubt = error.in_doubt("put", &sender.link.address);
-        for Unconfirmed { output_end, receipt, .. } in unconfirmed {
-            let may_have_arrived = output_end <= doubtful_bytes;
-            match receipt {
+        // The broker expects consecutive numbers, and may not have seen these.
+        if !sender.is_idle() {
+            sender.session = None;
+        }
+        let failed = sender.take_all();
+        self.fail(key, failed, error, doubtful_bytes);
+    }
+
+    /// Fails what the link was sending, except the puts that the next connection can send again.
+    pub(super) fn interrupt_sends(&mut self, key: Key, error: &Error, written_bytes: u64) {
+        let failed = self.sender(key).take_all_but_resendable(error);
+        self.fail(key, failed, error, written_bytes);
+    }
+
+    /// Before a new connection sends anything: fails the puts that its broker might duplicate.
+    pub(super) fn give_up_unsafe_resends(&mut self, is_same_broker: bool) {
+        if !is_same_broker {
+            self.idle_put_sessions.clear();
+        }
+        // A put may have been stored for as long as it took to notice the loss.
+        let remembered_for = self.peer.retention.saturating_sub(self.idle_timeout);
+        for key in self.link_keys() {
+            let Some(sender) = self.senders.get_mut(&key) else { continue };
+            let Some((since, loss)) = &sender.interruption else { continue };
+            let error = loss.with_cause_added(match is_same_broker {
+                false => ANOTHER_BROKER,
+                true if since.elapsed() < remembered_for => continue,
+                true => "the outage was longer than the queue manager's outcome_retention",
+            });
+            let doubtful = sender.take_doubtful().into();
+            self.fail(key, (VecDeque::new(), doubtful), &error, 0);
+            self.review_sender(key);
+        }
+    }
+
+    fn fail(
+        &mut self,
+        key: Key,
+        (unconfirmed, unwritten): (VecDeque<Unconfirmed>, VecDeque<Queued>),
+        error: &Error,
+        doubtful_bytes: u64,
+    ) {
+        let in_doubt = error.in_doubt("put", &self.link(key).address);
+        let written = unconfirmed.into_iter().map(|sent| (sent.message, Some(sent.output_end)));
+        for (message, end) in written.chain(unwritten.into_iter().map(|message| (message, None))) {
+            let may_have_arrived =
+                message.is_in_doubt() || end.is_some_and(|end| end <= doubtful_bytes);
+            match message.receipt {
                 Receipt::Discharge(unit) if may_have_arrived => self.on_discharge_lost(unit, error),
-                Receipt::Put(_) if may_have_arrived => {
-                    self.conclude(receipt, Err(in_doubt.clone()), true);
-                }
-                _ => self.abandon(receipt, error, true),
+                Receipt::Put(reply) if may_have_arrived => drop(reply.send(Err(in_doubt.clone()))),
+                receipt => self.abandon(receipt, error, end.is_some()),
             }
         }
-        unwritten.into_iter().for_each(|receipt| self.abandon(receipt, error, false));
     }
 
     /// Concludes a message that is known to have had no effect.
@@ -174,7 +247,12 @@ impl State {
     fn conclude(&mut self, receipt: Receipt, result: Result<()>, was_written: bool) {
         match receipt {
             Receipt::None => {}
-            Receipt::Put(reply) => drop(reply.send(result)),
+            Receipt::Unchecked => {
+                if let Some(error) = result.err().filter(|_| self.is_connected()) {
+                    tracing::warn!("a non-persistent message was lost: {error}");
+                }
+            }
+            Receipt::Put(reply) => drop(reply.send(result.map_err(Error::outside_any_unit))),
             Receipt::UnitPut { unit, reply } => {
                 let result = result.map_err(|error| self.on_unit_put_failed(unit, error));
                 if let Some(reply) = reply {
@@ -188,6 +266,7 @@ impl State {
                 Error::refused(ReasonCode::UNEXPECTED_ERROR, "", "the broker began no transaction")
             }))),
             Receipt::Discharge(unit) => self.on_discharged(unit, result),
+            Receipt::Question(unit) => self.on_answered(unit, result),
         }
     }
 }

@@ -5,7 +5,9 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 
-use super::sender::Receipt;
+use super::doubts::{Doubt, Ticket};
+use super::sender::{Queued, Receipt};
+use super::session::{Moment, Session};
 use super::{DeliveryRef, Key, Reply, State};
 use crate::{CommitOutcome, Error, ErrorKind, Result};
 
@@ -24,6 +26,8 @@ pub struct Units {
     beginners: usize,
     /// Why the latest declare failed, for those calls.
     refusal: Option<Error>,
+    /// Sessions whose latest commit has had its answer.
+    pub idle_sessions: Vec<Session>,
 }
 
 struct Unit {
@@ -34,6 +38,8 @@ struct Unit {
     is_lost: bool,
     /// Puts that its discharge must not overtake.
     puts_ahead: usize,
+    /// The consumers of ordered queues from which it has got messages.
+    ordered: Vec<Key>,
     ending: Option<Ending>,
 }
 
@@ -41,6 +47,10 @@ struct Ending {
     /// Once it is sent, whether the discharge asked for a commit.
     commits: bool,
     is_sent: bool,
+    /// What to ask about if the answer is lost.
+    ticket: Option<Ticket>,
+    /// Its ordered consumers take nothing until the backout is over.
+    has_paused: bool,
     reply: oneshot::Sender<CommitOutcome>,
 }
 
@@ -73,8 +83,8 @@ impl State {
             return Some(Err(error));
         } else if let Some(transaction) = self.units.spare.pop() {
             let id = UnitId(self.serial());
-            let unit =
-                Unit { transaction, doom: None, is_lost: false, puts_ahead: 0, ending: None };
+            let (doom, ordered, ending) = (None, Vec::new(), None);
+            let unit = Unit { transaction, doom, is_lost: false, puts_ahead: 0, ordered, ending };
             self.units.open.insert(id, unit);
             return Some(Ok((id, self.generation)));
         }
@@ -95,14 +105,19 @@ impl State {
         self.units.coordinator = Some(key);
         if self.reopen(key).is_ok() {
             self.units.declaring += 1;
-            self.send_control(key, &Control::DECLARE, Receipt::Declare);
+            self.send_control(key, Vec::with_capacity(64), &Control::DECLARE, Receipt::Declare);
         }
     }
 
-    fn send_control(&mut self, coordinator: Key, control: &Control, receipt: Receipt) {
-        let mut body = Vec::with_capacity(64);
-        control.encode(&mut body);
-        self.enqueue(coordinator, [body.into(), Bytes::new()], None, receipt);
+    fn send_control(
+        &mut self,
+        key: Key,
+        mut message: Vec<u8>,
+        control: &Control,
+        receipt: Receipt,
+    ) {
+        control.encode(&mut message);
+        self.enqueue(key, Queued::new([message.into(), Bytes::new()], receipt));
         self.flush.now();
     }
 
@@ -153,7 +168,8 @@ impl State {
         } else {
             self.flush.soon()
         }
-        self.enqueue(key, parts, Some(transaction), Receipt::UnitPut { unit: id, reply });
+        let put = Queued::new(parts, Receipt::UnitPut { unit: id, reply });
+        self.enqueue(key, put.in_transaction(transaction));
         Ok(())
     }
 
@@ -161,6 +177,9 @@ impl State {
     pub fn accept_in_unit(&mut self, id: UnitId, key: Key, delivery: DeliveryRef) -> Result<()> {
         match self.check_unit(id) {
             Ok(txn_id) => {
+                if self.is_ordered(key) && !self.unit(id).ordered.contains(&key) {
+                    self.unit(id).ordered.push(key);
+                }
                 let outcome = Some(Outcome::Accepted);
                 self.answer(key, delivery, DeliveryState::Transactional { txn_id, outcome }, None)
                     .map_err(|error| self.doom_unit(id, &error))
@@ -190,8 +209,12 @@ impl State {
     /// Commits or backs out. The caller must not name the unit again.
     pub fn end_unit(&mut self, id: UnitId, commits: bool) -> oneshot::Receiver<CommitOutcome> {
         let (reply, outcome) = oneshot::channel();
-        let _ = self.check_unit(id);
-        self.unit(id).ending = Some(Ending { commits, is_sent: false, reply });
+        let has_paused = self.check_unit(id).is_err() || !commits;
+        if has_paused {
+            self.unit(id).ordered.clone().into_iter().for_each(|key| self.pause_for_backout(key));
+        }
+        let ending = Ending { commits, is_sent: false, ticket: None, has_paused, reply };
+        self.unit(id).ending = Some(ending);
         self.advance_ending(id);
         self.hurry();
         outcome
@@ -209,29 +232,41 @@ impl State {
         ending.is_sent = true;
         ending.commits &= unit.doom.is_none();
         let discharge = Control::Discharge { txn_id: unit.transaction, fail: !ending.commits };
-        self.send_control(coordinator, &discharge, Receipt::Discharge(id));
+        let mut message = Vec::with_capacity(128);
+        if ending.commits && self.reconnects && self.peer.has_sequences {
+            let mut session = self.units.idle_sessions.pop().unwrap_or_else(Session::new);
+            let sequence = session.advance();
+            message.extend_from_slice(session.annotation(sequence));
+            ending.ticket = Some(Ticket { session, sent_at: Moment::now() });
+        }
+        self.send_control(coordinator, message, &discharge, Receipt::Discharge(id));
         // The next unit's declare shares this round trip.
         self.declare();
     }
 
     /// The broker has answered the discharge, or it is known never to have arrived.
     pub(super) fn on_discharged(&mut self, id: UnitId, result: Result<()>) {
-        let commits = self.asked_to_commit(id);
-        self.finish(id, |doom| match result {
-            _ if !commits => CommitOutcome::BackedOut(doom.unwrap_or_else(asked)),
-            Ok(()) => CommitOutcome::Committed,
-            Err(error) if error.kind() == ErrorKind::BackedOut => {
-                CommitOutcome::BackedOut(doom.unwrap_or(error))
+        match result {
+            _ if !self.asked_to_commit(id) => {
+                self.finish(id, |doom| CommitOutcome::BackedOut(doom.unwrap_or_else(asked)));
             }
-            Err(error) => CommitOutcome::Unknown(error.in_doubt("commit", "")),
-        });
+            Ok(()) => self.finish(id, |_| CommitOutcome::Committed),
+            Err(error) if error.kind() == ErrorKind::BackedOut => {
+                self.finish(id, |doom| CommitOutcome::BackedOut(doom.unwrap_or(error)));
+            }
+            Err(error) => self.on_discharge_lost(id, &error),
+        }
     }
 
     /// The discharge may have arrived, and no answer will.
     pub(super) fn on_discharge_lost(&mut self, id: UnitId, error: &Error) {
-        match self.asked_to_commit(id) {
-            true => self.finish(id, |_| CommitOutcome::Unknown(error.in_doubt("commit", ""))),
-            false => self.on_discharged(id, Ok(())),
+        if !self.asked_to_commit(id) {
+            return self.on_discharged(id, Ok(()));
+        }
+        let Some(Ending { ticket, reply, .. }) = self.remove_unit(id, false) else { return };
+        match ticket {
+            Some(ticket) => self.add_doubt(Doubt { unit: id, ticket, cause: error.clone(), reply }),
+            None => drop(reply.send(CommitOutcome::Unknown(error.in_doubt("commit", "")))),
         }
     }
 
@@ -240,9 +275,23 @@ impl State {
     }
 
     fn finish(&mut self, id: UnitId, outcome: impl FnOnce(Option<Error>) -> CommitOutcome) {
-        if let Some(Unit { doom, ending: Some(ending), .. }) = self.units.open.remove(&id) {
-            let _ = ending.reply.send(outcome(doom));
+        let outcome = outcome(self.unit(id).doom.take());
+        if let Some(ending) = self.remove_unit(id, outcome.is_committed()) {
+            self.units.idle_sessions.extend(ending.ticket.map(|ticket| ticket.session));
+            let _ = ending.reply.send(outcome);
         }
+    }
+
+    fn remove_unit(&mut self, id: UnitId, has_committed: bool) -> Option<Ending> {
+        let Unit { ordered, ending, .. } = self.units.open.remove(&id)?;
+        let ending = ending?;
+        for key in ordered.into_iter().filter(|_| !has_committed) {
+            if !ending.has_paused {
+                self.pause_for_backout(key);
+            }
+            self.resume_after_backout(key);
+        }
+        Some(ending)
     }
 
     /// Every transaction has gone. Units whose discharge was queued end with that message.

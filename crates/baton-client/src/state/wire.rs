@@ -19,6 +19,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(5);
 pub struct Wire {
     pub(super) amqp: Connection,
     pub(super) session: SessionId,
+    pub(super) has_sequences: bool,
     socket: OwnedWriteHalf,
     /// The origin of the times given to `amqp`.
     pub(super) started: Instant,
@@ -41,6 +42,7 @@ impl Wire {
         Self {
             amqp,
             session,
+            has_sequences: false,
             socket,
             started,
             keys: FxHashMap::default(),

@@ -74,6 +74,15 @@ impl<'a> Attention<'a> {
         value
     }
 
+    /// Waits until the worker is to end.
+    pub async fn until_ending(&mut self) {
+        poll_fn(|context| {
+            self.listen(context);
+            if self.ending.is_some() { Poll::Ready(()) } else { Poll::Pending }
+        })
+        .await;
+    }
+
     /// Waits until the worker is to resume or end, or `failure` comes.
     pub async fn sit_out_pause<T>(&mut self, failure: impl Future<Output = T>) -> Option<T> {
         self.report(Event::Paused);

@@ -15,7 +15,7 @@ use super::worker::FailurePause;
 use super::{Ending, Event, HandlerError, Summary, Work, data_of, stray};
 use crate::get::Get;
 use crate::{Client, CommitOutcome, Consumer, ConsumerOptions, Error, ErrorKind, Message};
-use crate::{Producer, ReasonCode, Result, UnitOfWork, Wait, consumer};
+use crate::{Commit, Producer, ReasonCode, Result, UnitOfWork, Wait, consumer};
 
 pub struct Shift<'a> {
     client: Client,
@@ -158,7 +158,23 @@ impl<'a> Shift<'a> {
             delivery.release();
         }
         unit.put(&self.token_return, token).await?;
-        unit.commit().await.into_result().map(|()| None)
+        self.outcome_of(unit.commit()).await.into_result().map(|()| None)
+    }
+
+    /// A worker that is told to end does not wait out an outage to learn how a commit went.
+    async fn outcome_of(&mut self, mut commit: Commit) -> CommitOutcome {
+        let owner = self.client.owner();
+        let outage = || owner.until(|state| (!state.is_connected()).then(|| state.last_loss()));
+        let ending_in_outage = async {
+            outage().await;
+            self.attention.until_ending().await;
+            outage().await
+        };
+        tokio::select! {
+            biased;
+            outcome = &mut commit => outcome,
+            loss = ending_in_outage => CommitOutcome::Unknown(loss.in_doubt("commit", "")),
+        }
     }
 
     /// Opens every queue, so that a wrong name fails before the worker has held a token.
@@ -201,7 +217,7 @@ impl<'a> Shift<'a> {
             self.next_token = Get::begin(&self.tokens.link, Wait::Forever, None).ok();
         }
         let mut result = Ok(());
-        let event = match (discharge.await, verdict) {
+        let event = match (self.outcome_of(discharge).await, verdict) {
             (_, Err(error)) => {
                 self.backed_out += 1;
                 Event::HandlerFailed(error)
@@ -246,7 +262,7 @@ impl<'a> Shift<'a> {
 
     async fn set_aside(&mut self, unit: UnitOfWork, stray: Message) -> Result<()> {
         stray::set_aside(&self.client, &unit, &self.token_queue, &stray).await?;
-        unit.commit().await.into_result()?;
+        self.outcome_of(unit.commit()).await.into_result()?;
         self.attention.report(Event::Stray(stray));
         Ok(())
     }

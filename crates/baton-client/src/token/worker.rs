@@ -27,7 +27,8 @@ pub enum Event {
     HandlerFailed(HandlerError),
     /// The handler succeeded but its unit was backed out. The message will be delivered again.
     BackedOut(Error),
-    /// The answer to a commit was lost. The message comes again only if the unit did not commit.
+    /// The answer to a commit was lost, and the worker ended or could not ask. The message comes
+    /// again only if the unit did not commit.
     CommitUnknown(Error),
     /// The broker is stopping or the connection was lost. The worker goes on when it is back.
     Interrupted(Error),
@@ -65,7 +66,7 @@ pub struct Summary {
     pub committed: u64,
     /// Messages that it handled and that were backed out.
     pub backed_out: u64,
-    /// Messages whose commit was not answered.
+    /// Messages whose commit has an unknown outcome.
     pub unknown: u64,
 }
 

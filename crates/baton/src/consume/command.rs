@@ -15,6 +15,7 @@ use crate::process_group::ProcessGroup;
 
 const PREFIX: &str = "BATON_MESSAGE_";
 const TOKEN_DATA: &str = "BATON_TOKEN_DATA";
+const FENCE: &str = "BATON_FENCE";
 /// Well within what any system allows, so that no message can keep the command from starting.
 const ENVIRONMENT_BYTES: usize = 64 << 10;
 
@@ -50,7 +51,8 @@ impl Invocation<'_> {
     fn describe_message(&self, shell: &mut Command) {
         // If another worker started this one, its message must not show through.
         for (name, _) in std::env::vars_os() {
-            if name.as_encoded_bytes().starts_with(PREFIX.as_bytes()) || name == TOKEN_DATA {
+            let is_of_a_message = name.as_encoded_bytes().starts_with(PREFIX.as_bytes());
+            if is_of_a_message || name == TOKEN_DATA || name == FENCE {
                 shell.env_remove(name);
             }
         }
@@ -76,10 +78,14 @@ impl Invocation<'_> {
             ("ID", message.message_id().map(value_text)),
             ("CORRELATION_ID", message.correlation_id().map(value_text)),
             ("REPLY_TO", message.reply_to().map(str::to_owned)),
+            ("GROUP", message.group().map(str::to_owned)),
         ];
         let mut variables: Vec<_> = (standard.into_iter())
             .filter_map(|(name, value)| Some((format!("{PREFIX}{name}"), value?)))
             .collect();
+        // Ahead of whatever a producer can make long, so that it is never left out.
+        let fence = message.fence().map(|fence| (FENCE.to_owned(), fence.to_string()));
+        variables.splice(..0, fence);
         variables.extend(self.token_data.map(|data| (TOKEN_DATA.to_owned(), data.to_owned())));
         for (name, value) in message.properties() {
             let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");

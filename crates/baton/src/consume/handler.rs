@@ -134,6 +134,6 @@ pub fn log_backout(why: &dyn Display) {
     tracing::warn!("backed out: {why}");
 }
 
-pub fn log_doubt(why: &Error) {
+pub fn log_doubt(why: &dyn Display) {
     tracing::warn!("the message comes again unless it was committed: {why}");
 }

@@ -20,8 +20,11 @@ use handler::Handler;
 #[derive(Args)]
 #[command(after_help = "Each message is handled in a unit of work. COMMAND has the body on its \
 standard input; exit status 0 commits, and anything else backs out. Its environment has \
-BATON_MESSAGE_ followed by QUEUE, ID, CORRELATION_ID, REPLY_TO, PRIORITY, PERSISTENT, \
+BATON_MESSAGE_ followed by QUEUE, ID, CORRELATION_ID, REPLY_TO, GROUP, PRIORITY, PERSISTENT, \
 DELIVERY_COUNT, PROPERTIES (JSON) or PROPERTY_<name>, and BATON_TOKEN_DATA.
+
+On a queue with order=strict or order=group, any number of workers keep order without --token, and \
+COMMAND has BATON_FENCE, a number that only grows.
 
 The worker reconnects for ever. SIGTERM or Ctrl-C finishes the message in hand; a second backs \
 it out.

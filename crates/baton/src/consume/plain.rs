@@ -1,5 +1,7 @@
 //! Consuming without a token.
 
+use std::time::Duration;
+
 use baton_client::{Client, CommitOutcome, ConsumerOptions};
 
 use super::handler::{Handler, log_backout, log_doubt, pause_after};
@@ -35,11 +37,27 @@ pub async fn work(
             continue;
         }
         failures_in_a_row = 0;
-        match unit.commit().await {
+        let outcome = tokio::select! {
+            biased;
+            outcome = unit.commit() => outcome,
+            () = ending_in_outage(client, shutdown) => {
+                log_doubt(&"the worker ended before it could ask");
+                break;
+            }
+        };
+        match outcome {
             CommitOutcome::Committed => committed += 1,
             CommitOutcome::BackedOut(error) => log_backout(&error),
             CommitOutcome::Unknown(error) => log_doubt(&error),
         }
     }
     Ok(())
+}
+
+/// A worker that is told to end does not wait out an outage to learn how a commit went.
+async fn ending_in_outage(client: &Client, shutdown: &Shutdown) {
+    shutdown.requested().await;
+    while client.is_connected() {
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
 }

@@ -21,6 +21,8 @@ struct MessageJson<'a> {
     correlation_id: Option<Json>,
     reply_to: Option<&'a str>,
     ttl_ms: Option<u128>,
+    group: Option<&'a str>,
+    content_encoding: Option<&'a str>,
 }
 
 pub fn to_json(message: &Message) -> String {
@@ -42,6 +44,9 @@ pub fn to_json(message: &Message) -> String {
         correlation_id: message.correlation_id().map(value_json),
         reply_to: message.reply_to(),
         ttl_ms: message.time_to_live().map(|time| time.as_millis()),
+        group: message.group(),
+        content_encoding: (message.standard_properties())
+            .and_then(|all| all.content_encoding.as_deref()),
     };
     serde_json::to_string(&shown).expect("a message is plain data")
 }

@@ -6,6 +6,7 @@ mod outgoing;
 mod sender;
 mod template;
 
+use baton_client::Destination;
 use baton_model::refusal::Printable;
 use clap::Args;
 use serde_json::json;
@@ -25,6 +26,7 @@ Examples:
   baton put ORDERS 'one anvil' 'two rockets'
   baton put SCANS --file page.png
   seq 1000 | baton put NUMBERS --lines
+  baton put PAYMENTS 'pay 100' --dedup-id invoice-17 --group customer-4
   baton put ORDERS urgent --priority 9 --ttl 5m -p region=EU -p quantity:int=3")]
 pub struct Put {
     /// The queue to put on
@@ -36,7 +38,7 @@ pub struct Put {
 impl Put {
     pub async fn run(self, context: &Context) -> Outcome {
         let Self { queue, outgoing } = self;
-        let put = outgoing.send(context, async |client| client.producer(&queue).await).await?;
+        let put = outgoing.send(context, Destination::Queue(&queue)).await?;
         context.print(&json!({ "queue": queue, "put": put }), || {
             format!("Put {} on {}.", counted(put, "message"), Printable(&queue))
         })
@@ -61,7 +63,7 @@ pub struct Publish {
 impl Publish {
     pub async fn run(self, context: &Context) -> Outcome {
         let Self { topic, outgoing } = self;
-        let sent = outgoing.send(context, async |client| client.publisher(&topic).await).await?;
+        let sent = outgoing.send(context, Destination::Topic(&topic)).await?;
         context.print(&json!({ "topic": topic, "published": sent }), || {
             format!("Published {} to {}.", counted(sent, "message"), Printable(&topic))
         })

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, BufReader};
 use std::os::unix::ffi::OsStringExt;
 
-use baton_client::{Client, Message, Producer};
+use baton_client::{Destination, Message};
 use clap::Args;
 use tokio::sync::mpsc;
 
@@ -36,6 +36,9 @@ pub struct Outgoing {
     /// Put everything in one unit of work: all or nothing
     #[arg(long, visible_alias = "syncpoint")]
     atomic: bool,
+    /// Send as EMS's RELIABLE_DELIVERY: non-persistent, and never confirmed or refused
+    #[arg(long, conflicts_with = "atomic")]
+    reliable: bool,
     #[command(flatten)]
     template: Template,
     /// Name the queue for replies
@@ -44,15 +47,18 @@ pub struct Outgoing {
 }
 
 impl Outgoing {
-    /// Sends them all to the producer that `open` gives, and tells how many.
-    pub async fn send(
-        self,
-        context: &Context,
-        open: impl AsyncFnOnce(&Client) -> baton_client::Result<Producer>,
-    ) -> Outcome<u64> {
+    /// Sends them all to a queue or topic, and tells how many.
+    pub async fn send(self, context: &Context, to: Destination<'_>) -> Outcome<u64> {
         let (bodies, atomic) = (self.bodies()?, self.atomic);
-        let sent = context.with_client(async |client| {
-            let producer = open(client).await?;
+        let sent = context.with_reconnecting_client(async |client| {
+            let producer = match to {
+                _ if self.reliable => {
+                    return sender::send_reliably(client, to, self.read_ahead(bodies)).await;
+                }
+                Destination::Topic(topic) => client.publisher(topic).await?,
+                Destination::Queue(queue) => client.producer(queue).await?,
+                _ => unreachable!("commands name their destinations"),
+            };
             let messages = self.read_ahead(bodies);
             match atomic {
                 true => sender::put_atomically(client, &producer, messages).await,
@@ -88,13 +94,23 @@ impl Outgoing {
     /// Reads on a thread, so that a slow writer's lines are put as they come.
     fn read_ahead(self, bodies: Bodies) -> mpsc::Receiver<Outcome<Message>> {
         let (sender, receiver) = mpsc::channel(sender::BATCH_MESSAGES);
+        let is_single = !self.lines && self.messages.len() <= 1 && self.count == 1;
         std::thread::spawn(move || {
+            // With one id for all, only the first would be kept.
+            let id_stem = self.template.dedup_id.as_ref().filter(|_| !is_single);
+            let mut number = 0_u64;
             for body in bodies {
                 let message = match body {
                     Ok(body) => self.message(body),
                     Err(error) => return sender.blocking_send(Err(self.input.failure(error))),
                 };
-                (0..self.count).try_for_each(|_| sender.blocking_send(Ok(message.clone())))?;
+                for _ in 0..self.count {
+                    number += 1;
+                    sender.blocking_send(Ok(match id_stem {
+                        Some(stem) => message.clone().with_dedup_id(format!("{stem}.{number}")),
+                        None => message.clone(),
+                    }))?;
+                }
             }
             Ok(())
         });

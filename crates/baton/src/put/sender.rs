@@ -1,12 +1,14 @@
 //! Puts a stream of messages, and accounts for each.
 
-use baton_client::{Client, Error, ErrorKind, Message, Producer};
+use baton_client::{Client, Destination, Error, ErrorKind, Message, Producer};
 use tokio::sync::mpsc::Receiver;
 
 use crate::failure::{Failure, Outcome};
 use crate::output::counted;
 
 pub const BATCH_MESSAGES: usize = 2048;
+/// A batch that loses its connection this often may be the cause.
+const MAX_ATTEMPTS: u32 = 3;
 
 /// Puts messages up to the first that is refused, and tells how many.
 ///
@@ -56,10 +58,36 @@ pub async fn put_atomically(
     Ok(count)
 }
 
+/// Sends every message without waiting for any answer, and tells how many.
+pub async fn send_reliably(
+    client: &Client,
+    to: Destination<'_>,
+    mut input: Receiver<Outcome<Message>>,
+) -> Outcome<u64> {
+    let mut count = 0;
+    while let Some(message) = input.recv().await {
+        client.send_reliable(to, message?).await?;
+        count += 1;
+    }
+    client.close().await?;
+    Ok(count)
+}
+
 async fn put_together(client: &Client, producer: &Producer, part: &[Message]) -> Result<(), Error> {
     if let [only] = part {
-        return producer.put(only).await;
+        return producer.put_checked(only).await;
     }
+    // A restart forgets that non-persistent messages were committed, so those are not repeated.
+    for _ in (1..MAX_ATTEMPTS).filter(|_| part[0].is_persistent()) {
+        match commit(client, producer, part).await {
+            Err(error) if cause(&error).kind() == ErrorKind::Disconnected => {}
+            other => return other,
+        }
+    }
+    commit(client, producer, part).await
+}
+
+async fn commit(client: &Client, producer: &Producer, part: &[Message]) -> Result<(), Error> {
     let unit = client.begin().await?;
     for message in part {
         unit.put(producer, message).await?;

@@ -6,6 +6,8 @@ use baton_client::{Message, Value};
 use baton_model::units::{parse_duration, parse_switch};
 use clap::{Args, value_parser};
 
+use crate::arguments::parse_not_blank;
+
 #[derive(Args)]
 #[command(next_help_heading = "Message options")]
 pub struct Template {
@@ -34,6 +36,15 @@ pub struct Template {
     /// Set the correlation id
     #[arg(long, value_name = "ID")]
     correlation_id: Option<String>,
+    /// Set the group (JMSXGroupID), within which a queue with order=group keeps order
+    #[arg(long, value_name = "ID", value_parser = parse_not_blank)]
+    group: Option<String>,
+    /// Have a queue that has seen this id drop the message; several get ID.1, ID.2 and so on
+    #[arg(long, value_name = "ID", value_parser = parse_not_blank)]
+    pub dedup_id: Option<String>,
+    /// Compress the body; Baton's own clients inflate it again
+    #[arg(long)]
+    compress: bool,
 }
 
 impl Template {
@@ -57,6 +68,15 @@ impl Template {
         }
         if let Some(id) = &self.correlation_id {
             message = message.with_correlation_id(id.as_str());
+        }
+        if let Some(group) = &self.group {
+            message = message.with_group(group);
+        }
+        if let Some(id) = &self.dedup_id {
+            message = message.with_dedup_id(id);
+        }
+        if self.compress {
+            message = message.with_compression(true);
         }
         for (name, value) in &self.properties {
             message = message.with_property(name, value.clone());

@@ -170,3 +170,14 @@ fn an_immediate_or_overdue_stop_backs_work_out() {
         assert_eq!(broker.ok("get Q"), "x");
     }
 }
+
+#[test]
+fn the_managers_attributes_are_kept_and_all_in_the_help() {
+    let mut broker = Broker::dev();
+    assert_has(&broker.ok("manager alter npsend_check_mode=always"), &["always"]);
+    broker.run("manager alter npsend_check_mode=often").fails(&["2046", "temp_dest"]);
+    broker.kill_and_restart();
+    let (shown, help) = (broker.json("manager show"), broker.ok("manager alter --help"));
+    assert_eq!(shown["npsend_check_mode"], "always");
+    shown.as_object().unwrap().keys().for_each(|name| assert_has(&help, &[name]));
+}

@@ -7,6 +7,7 @@ mod admin;
 mod consume;
 mod demo;
 mod get;
+mod ordering;
 mod put;
 mod request;
 mod run;

@@ -33,6 +33,7 @@ fn options_reach_the_message() {
         "body": "urgent", "body_encoding": "utf-8", "priority": 9, "persistent": false,
         "properties": { "s": "a=b", "i": -3, "b": true, "d": 2.5 }, "delivery_count": 0,
         "message_id": "m", "correlation_id": "c", "reply_to": "R", "ttl_ms": null,
+        "group": null, "content_encoding": null,
     });
     assert_eq!(urgent, expected);
     assert_eq!(broker.json("browse Q")[0]["persistent"], true);
@@ -123,4 +124,52 @@ fn mistakes_name_their_cause() {
     ] {
         broker.run(&format!("put Q x {options}")).ends(2, &[cause]);
     }
+}
+
+#[test]
+fn a_put_with_a_duplicate_id_can_be_repeated() {
+    let broker = Broker::dev();
+    broker.ok("queue create Q dedup_window=1h");
+    for count in [2, 3] {
+        broker.ok("put Q single --dedup-id one");
+        broker.feed("put Q --lines --dedup-id batch", numbers(count)).ok();
+    }
+    assert_eq!(broker.json("browse Q")[3]["properties"]["BATON_DEDUP_ID"], "batch.3");
+    assert_eq!(broker.ok("get Q --all"), "single\n1\n2\n3\n");
+}
+
+#[test]
+fn a_compressed_message_is_stored_small_and_got_whole() {
+    let (broker, body) = (Broker::dev(), "anvil ".repeat(10_000));
+    broker.feed("put Q --compress --group tools", &body).ok();
+    assert!(broker.json("queue show Q")["bytes"].as_u64().unwrap() < 1000);
+    let got = broker.json("get Q");
+    assert!(got["body"] == body && got["group"] == "tools" && got["content_encoding"].is_null());
+}
+
+#[test]
+fn a_reliable_put_is_never_refused() {
+    let broker = Broker::dev();
+    broker.ok("queue create Q max_depth=1");
+    broker.ok("put Q a b c --reliable");
+    assert_eq!(broker.json("status")["unreported_refusals"], 2);
+    assert_eq!(broker.json("get Q")["persistent"], false);
+}
+
+#[test]
+fn lines_are_put_once_each_through_kills_of_the_broker() {
+    let mut broker = Broker::dev();
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let put = broker.command("put Q --lines").stdin(reader).start();
+    let lines = numbers(30_000);
+    for part in lines.as_bytes().chunks(lines.len().div_ceil(3)) {
+        let depth = || broker.json("status")["messages"].as_u64();
+        let before = depth();
+        writer.write_all(part).unwrap();
+        wait_until("some are put", || depth() > before);
+        broker.kill_and_restart();
+    }
+    drop(writer);
+    assert_eq!(put.wait().ok(), "Put 30000 messages on Q.\n");
+    assert!(broker.ok("get Q --all") == lines);
 }

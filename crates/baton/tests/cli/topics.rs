@@ -1,4 +1,4 @@
-//! `baton publish`, `subscribe`, `topic` and `subscription`.
+//! `baton publish`, `subscribe`, `topic`, `subscription` and `bridge`.
 
 use serde_json::{Value, json};
 
@@ -83,10 +83,44 @@ fn topics_are_created_listed_and_deleted() {
     broker.run("topic create prices.>").fails(&["2100"]);
     broker.ok(&format!("{AUDIT} --wait 0"));
     let listed = broker.json("topic list");
-    let outline =
-        |index: usize| ["name", "defined", "subscriptions"].map(|key| &listed[index][key]);
-    assert_eq!(json!([outline(0), outline(1)]), json!([["news", false, 1], ["prices.>", true, 0]]));
+    let row = |topic: &Value| json!([topic["name"], topic["defined"], topic["subscriptions"]]);
+    let rows: Value = listed.as_array().unwrap().iter().map(row).collect();
+    assert_eq!(rows, json!([["news", false, 1], ["prices.>", true, 0]]));
     assert_has(&broker.ok("topic list"), &["SUBSCRIPTIONS", "prices.>  yes"]);
     assert_eq!(broker.json("topic delete prices.>")["deleted"], true);
     broker.run("topic delete prices.>").fails(&["2085"]);
+}
+
+#[test]
+fn a_topic_has_attributes_of_its_own_and_inherited_ones() {
+    let broker = Broker::dev();
+    assert_eq!(broker.json("topic create prices.> maxmsgs=5")["attributes"]["max_depth"], "5");
+    broker.ok("topic create prices.tin");
+    assert_eq!(broker.ok("topic alter prices.tin max_length=3"), "Altered topic prices.tin.\n");
+    assert_has(&broker.ok("topic show prices.tin"), &["max_length", "5 (inherited)"]);
+    assert_eq!(broker.json("topic show prices.tin")["inherited"], json!(["max_depth"]));
+    broker.run("publish prices.tin long").fails(&["2030"]);
+    broker.run("topic alter prices.tin order=strict").fails(&["2046", "order"]);
+    assert!(!broker.ok("topic create --help").contains("order="));
+}
+
+#[test]
+fn bridges_are_created_listed_and_deleted() {
+    let broker = Broker::dev();
+    broker.ok("queue create AUDIT");
+    let said = broker.ok("bridge create topic:orders.> queue:AUDIT --selector n>1");
+    assert_eq!(said, "Created the bridge from topic:orders.> to queue:AUDIT.\n");
+    let expected =
+        json!({ "source": "topic:orders.>", "target": "queue:AUDIT", "selector": "n>1" });
+    assert_eq!(broker.json("bridge list"), json!([expected]));
+    assert_has(&broker.ok("bridge list"), &["SELECTOR", "queue:AUDIT  n>1"]);
+    broker.ok("publish orders.eu small -p n:int=1");
+    broker.ok("publish orders.eu large -p n:int=2");
+    assert_eq!(broker.json("bridge delete topic:orders.> queue:AUDIT")["deleted"], true);
+    broker.ok("publish orders.eu late -p n:int=3");
+    assert_eq!(broker.ok("get AUDIT --all"), "large\n");
+
+    broker.run("bridge create orders AUDIT").fails(&["queue:NAME"]);
+    broker.run("bridge create topic:orders queue:AUDIT -s n>").fails(&["2459"]);
+    broker.run("bridge delete topic:orders queue:AUDIT").fails(&["2085"]);
 }

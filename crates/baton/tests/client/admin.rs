@@ -66,7 +66,11 @@ async fn a_quiesce_waits_for_a_unit_and_an_immediate_stop_does_not() {
         let unit = client.begin().await.unwrap();
         unit.put_checked("Q", "in flight").await.unwrap();
         operator.admin().stop(mode).await.unwrap();
-        assert_eq!(soon(unit.commit()).await.is_committed(), commits);
+        let commit = unit.commit();
         assert!(broker.wait().success());
+        // A commit that crossed the stop has its answer only once the broker is back.
+        broker.start();
+        assert_eq!(soon(commit).await.is_committed(), commits);
+        assert_eq!(contents(&client, "Q").await.len(), usize::from(commits));
     }
 }

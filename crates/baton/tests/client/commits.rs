@@ -1,8 +1,8 @@
-//! What a commit or a put says when its connection is cut.
+//! What becomes of a unit of work when its connection is cut before the commit.
 
 use std::sync::Arc;
 
-use baton_client::{Client, CommitOutcome, ErrorKind, UnitOfWork, Wait};
+use baton_client::{Client, CommitOutcome, UnitOfWork, Wait};
 
 use crate::fixtures::*;
 use crate::proxy::Proxy;
@@ -60,44 +60,6 @@ async fn a_commit_that_never_left_the_process_is_backed_out() {
     scene.proxy.cut();
     assert!(matches!(soon(commit).await, CommitOutcome::BackedOut(_)));
     scene.backed_out().await;
-}
-
-#[tokio::test]
-async fn a_commit_lost_on_its_way_is_unknown() {
-    let (scene, unit) = Scene::new().await;
-    scene.proxy.requests.lose();
-    let commit = unit.commit();
-    eventually("it has left", async || scene.proxy.requests.has_lost_something()).await;
-    scene.proxy.cut();
-    let CommitOutcome::Unknown(error) = soon(commit).await else { panic!() };
-    assert_eq!(error.reason_code().0, 2549);
-    scene.backed_out().await;
-}
-
-#[tokio::test]
-async fn a_commit_whose_answer_is_lost_is_unknown() {
-    let (scene, unit) = Scene::new().await;
-    scene.proxy.replies.lose();
-    let commit = unit.commit();
-    depth_reaches(&scene.observer, "OUT", 1).await;
-    scene.proxy.cut();
-    assert!(matches!(soon(commit).await, CommitOutcome::Unknown(_)));
-    assert_eq!(show(&scene.observer, "IN").await.depth, 0);
-}
-
-#[tokio::test]
-async fn a_put_whose_answer_is_lost_is_unknown_and_not_sent_again() {
-    let (scene, _unit) = Scene::new().await;
-    let producer = scene.client.producer("Q").await.unwrap();
-    producer.put("before").await.unwrap();
-    scene.proxy.replies.lose();
-    let confirmation = producer.start_put("in doubt").await.unwrap();
-    depth_reaches(&scene.observer, "Q", 2).await;
-    scene.proxy.cut();
-    let error = soon(confirmation).await.unwrap_err();
-    assert_eq!((error.kind(), error.reason_code().0), (ErrorKind::OutcomeUnknown, 2549));
-    soon(producer.put("after")).await.unwrap();
-    assert_eq!(contents(&scene.observer, "Q").await, ["before", "in doubt", "after"]);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use baton_client::admin::StopMode;
 use baton_client::token::WorkerState::Waiting;
-use baton_client::{Client, ErrorKind, Reconnect, Wait};
+use baton_client::{Client, ErrorKind, Message, Reconnect, Wait};
 
 use crate::fixtures::*;
 use crate::proxy::Proxy;
@@ -109,9 +109,10 @@ async fn a_silent_broker_is_taken_for_dead() {
     let proxy = Proxy::to(&broker).await;
     let builder = Client::builder(&proxy.url).idle_timeout(Duration::from_secs(1));
     let client = builder.connect().await.unwrap();
-    client.put("Q", "heard").await.unwrap();
+    let producer = client.producer("Q").await.unwrap();
     proxy.replies.lose();
-    let error = soon(client.put("Q", "unheard")).await.unwrap_err();
+    let unheard = Message::text("unheard").with_persistence(false);
+    let error = soon(producer.put_checked(unheard)).await.unwrap_err();
     assert!(error.refusal().cause.contains("idle timeout"), "{error}");
     soon(client.put("Q", "heard again")).await.unwrap();
 }

@@ -191,7 +191,7 @@ async fn topics_and_subscriptions_are_administered() {
     let admin = client.admin();
     assert_eq!(code(client.publish("news", "x").await), 2085);
     assert_eq!(code(client.subscribe(audit()).await), 2085);
-    admin.topic_create("news").await.unwrap();
+    admin.topic_create("news", baton_client::admin::NO_ATTRIBUTES).await.unwrap();
     client.subscribe(audit()).await.unwrap().close().await.unwrap();
     client.publish("news", "x").await.unwrap();
 
