@@ -12,11 +12,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import install
+from goals import NATS, SCENARIOS
 from processes import LOOPBACK, Command, Server, free_port, output_of
 from results import BATON, Limits
 
 # What a broker does just after a run must not be frozen into its next window.
 SETTLE_SECONDS = 0.2
+SUBSCRIBERS_IN_D = 10
 
 
 class Broker(ABC):
@@ -43,8 +45,16 @@ class Broker(ABC):
     def launch(self, limits: Limits) -> None:
         """Has it listen on `port`."""
 
+    def why_unsupported(self, scenario: str) -> str | None:
+        if scenario == "S":
+            return "it has no strict order over many consumers"
+        return self.unsupported.get(scenario)
+
     def address(self, scenario: str) -> str:
         return f"bench.{scenario}.{{}}"
+
+    def address_options(self, scenario: str) -> Command:
+        return ["--address", self.address(scenario)]
 
     def url(self) -> str:
         return f"amqp://{LOOPBACK}:{self.port}"
@@ -52,7 +62,7 @@ class Broker(ABC):
     def load_command(self, scenario: str, seconds: float) -> Command:
         return [
             *(self.options.binary, "bench", scenario, "--json", "--marks"),
-            *("--url", self.url(), "--address", self.address(scenario)),
+            *("--url", self.url(), *self.address_options(scenario)),
             *("--warmup", str(self.options.warmup), "--duration", str(seconds)),
             *("--size", str(self.options.size)),
             # A peer that loses order still sets a rate to beat. Baton may not.
@@ -101,6 +111,13 @@ class Baton(Broker):
     def install(self) -> None:
         self.version = output_of([self.options.binary, "--version"]).split()[-1]
 
+    def why_unsupported(self, scenario: str) -> str | None:
+        return None
+
+    def address_options(self, scenario: str) -> Command:
+        # S needs a queue with attributes, which the load generator makes itself.
+        return [] if scenario == "S" else super().address_options(scenario)
+
     def launch(self, limits: Limits) -> None:
         listeners = ["--listen", f"{LOOPBACK}:{self.port}", "--http", f"{LOOPBACK}:0"]
         command = [self.options.binary, "serve", "--dev", "--data", "data", *listeners]
@@ -143,7 +160,7 @@ class RabbitMq(Broker):
     notes: Mapping[str, str] = dict.fromkeys(
         CLIENTS_OVER_0_9_1,
         "driven over AMQP 0-9-1 by its own Java client, since it has no AMQP 1.0 transactions",
-    )
+    ) | {"D": "a fanout exchange, and a classic queue for each subscriber"}
     unsupported: Mapping[str, str] = {"T": "it has no AMQP 1.0 transactions"}
 
     def install(self) -> None:
@@ -154,7 +171,7 @@ class RabbitMq(Broker):
             json.loads(next(packages.glob(f"{name}-*.json")).read_text())["version"]
             for name in ("rabbitmq-server", "erlang")
         )
-        self.version = f"{rabbitmq} on Erlang {erlang}; quorum queues, and a classic one for C"
+        self.version = f"{rabbitmq} on Erlang {erlang}; quorum queues, and classic ones for C and D"
 
     def url(self) -> str:
         return f"amqp://bench:bench@{LOOPBACK}:{self.port}"
@@ -163,7 +180,11 @@ class RabbitMq(Broker):
         return super().address(scenario).format("work")
 
     def address(self, scenario: str) -> str:
-        return f"/queues/{super().address(scenario)}"
+        return f"/{'exchanges' if scenario == 'D' else 'queues'}/{super().address(scenario)}"
+
+    def address_options(self, scenario: str) -> Command:
+        subscribers = ["--subscriber-address", "/queues/bench.D.{}"] if scenario == "D" else []
+        return [*super().address_options(scenario), *subscribers]
 
     def load_command(self, scenario: str, seconds: float) -> Command:
         if scenario not in self.CLIENTS_OVER_0_9_1:
@@ -177,15 +198,22 @@ class RabbitMq(Broker):
 
     def definitions(self) -> Mapping[str, object]:
         rights = dict.fromkeys(("configure", "write", "read"), ".*")
-        queue = {"vhost": "/", "durable": True, "auto_delete": False}
+        lasting = {"vhost": "/", "durable": True, "auto_delete": False}
+        subscribers = [f"bench.D.{index}" for index in range(SUBSCRIBERS_IN_D)]
+        queues = {self.queue(scenario): kind for scenario, kind in self.QUEUE_TYPES.items()}
+        queues |= dict.fromkeys(subscribers, "classic")
+        topic = "bench.D.topic"
+        binding = {"vhost": "/", "source": topic, "destination_type": "queue", "routing_key": ""}
         return {
             "vhosts": [{"name": "/"}],
             "users": [{"name": "bench", "password": "bench", "tags": []}],
             "permissions": [{"user": "bench", "vhost": "/", **rights}],
             "queues": [
-                {"name": self.queue(scenario), "arguments": {"x-queue-type": kind}, **queue}
-                for scenario, kind in self.QUEUE_TYPES.items()
+                {"name": name, "arguments": {"x-queue-type": kind}, **lasting}
+                for name, kind in queues.items()
             ],
+            "exchanges": [{"name": topic, "type": "fanout", "arguments": {}, **lasting}],
+            "bindings": [{"destination": name, "arguments": {}, **binding} for name in subscribers],
         }
 
     def launch(self, limits: Limits) -> None:
@@ -219,6 +247,7 @@ class RabbitMq(Broker):
 
 class Ramqp(Broker):
     name = "rAMQP"
+    unsupported: Mapping[str, str] = {"D": "it has no topics"}
 
     def install(self) -> None:
         self.binary = install.ramqp()
@@ -232,6 +261,36 @@ class Ramqp(Broker):
         self.spawn("ramqp", [self.binary, "--listen", listen, "--data-dir", "data"], self.port)
 
 
+class Nats(Broker):
+    name = NATS
+    SUBSCRIBERS: Mapping[str, int] = {"C": 1, "D": SUBSCRIBERS_IN_D}
+    notes: Mapping[str, str] = dict.fromkeys(
+        SUBSCRIBERS, "driven over its own protocol, by a client that only checks and counts"
+    )
+
+    def install(self) -> None:
+        self.binary = install.nats()
+        self.load_client = install.workspace_binary("nats-load")
+        self.version = output_of([self.binary, "--version"]).split()[-1].removeprefix("v")
+
+    def why_unsupported(self, scenario: str) -> str | None:
+        return "it stores nothing" if SCENARIOS[scenario].in_flight else None
+
+    def load_command(self, scenario: str, seconds: float) -> Command:
+        return [
+            *(self.load_client, "--server", f"{LOOPBACK}:{self.port}"),
+            *("--subscribers", str(self.SUBSCRIBERS[scenario]), "--size", str(self.options.size)),
+            *("--warmup", str(self.options.warmup), "--duration", str(seconds)),
+        ]
+
+    def launch(self, limits: Limits) -> None:
+        self.spawn("nats", [self.binary, "--addr", LOOPBACK, "--port", str(self.port)], self.port)
+
+
 BROKERS: dict[str, type[Broker]] = {
-    broker.name.lower(): broker for broker in (Baton, Artemis, RabbitMq, Ramqp)
+    "baton": Baton,
+    "artemis": Artemis,
+    "rabbitmq": RabbitMq,
+    "ramqp": Ramqp,
+    "nats": Nats,
 }

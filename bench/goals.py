@@ -7,6 +7,7 @@ from results import BATON, Cell, Results
 BEST_PEER = "best peer"
 EVERY_PEER = "every peer"
 LIMIT = "the limit"
+NATS = "core NATS"
 # No ratio to a peer asks for more than this share of the physical limit.
 CAP = 0.75
 # Leaves room for the window's edges in the count of flushes.
@@ -17,8 +18,12 @@ FLUSH_TOLERANCE = 0.9
 class Goal:
     factor: float
     basis: str
+    # The scenario in which the basis is measured, if it is another.
+    scenario: str | None = None
 
     def __str__(self) -> str:
+        if self.scenario:
+            return f"{self.factor:g}x {self.basis} in {self.scenario}"
         if self.basis == LIMIT:
             return f"{self.factor:.0%} of {LIMIT}"
         return f"ahead of {self.basis}" if self.factor == 1 else f"{self.factor:g}x {self.basis}"
@@ -50,7 +55,13 @@ SCENARIOS = {
         "Non-persistent and pre-settled, one to one",
         in_flight=None,
         first_step=[Goal(5, "RabbitMQ")],
-        target=[Goal(1, "core NATS")],
+        target=[Goal(1, NATS)],
+    ),
+    "D": Scenario(
+        "Non-persistent topic, one to ten; counts publications",
+        in_flight=None,
+        first_step=[],
+        target=[Goal(1, NATS)],
     ),
     "E1": Scenario(
         "Get, put and commit, one client",
@@ -69,6 +80,12 @@ SCENARIOS = {
         in_flight=1,
         first_step=[Goal(1.5, "Artemis")],
         target=[Goal(0.65, LIMIT)],
+    ),
+    "S": Scenario(
+        "Strict order, three workers, 100 messages a turn and a commit",
+        in_flight=100,
+        first_step=[],
+        target=[Goal(20, BEST_PEER, "T")],
     ),
 }
 
@@ -100,7 +117,7 @@ def basis_rate(results: Results, scenario: str, basis: str) -> float | None:
 
 def judge(results: Results, scenario: str, goal: Goal) -> tuple[str, str]:
     """The rate that the goal asks for, and the verdict."""
-    basis = basis_rate(results, scenario, goal.basis)
+    basis = basis_rate(results, goal.scenario or scenario, goal.basis)
     if basis is None:
         return "", f"unknown: {goal.basis} was not measured"
     needed = goal.factor * basis

@@ -18,11 +18,11 @@ RABBITMQ_SERIES = "4.2"
 CLASS_PATH_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
 
 
-def baton() -> Path:
-    progress("Building Baton")
-    output_of(["cargo", "build", "--release", "--locked", "--package", "baton"], cwd=ROOT)
+def workspace_binary(package: str) -> Path:
+    progress(f"Building {package}")
+    output_of(["cargo", "build", "--release", "--locked", "--package", package], cwd=ROOT)
     metadata = output_of(["cargo", "metadata", "--format-version=1", "--no-deps"], cwd=ROOT)
-    return Path(json.loads(metadata)["target_directory"]) / "release" / "baton"
+    return Path(json.loads(metadata)["target_directory"]) / "release" / package
 
 
 def ramqp() -> Path:
@@ -39,6 +39,20 @@ def rabbitmq() -> Path:
     return conda_prefix(
         f"rabbitmq-{RABBITMQ_SERIES}", f"rabbitmq-server={RABBITMQ_SERIES}", "bin/rabbitmq-server"
     )
+
+
+def nats() -> Path:
+    """The one on the PATH, or else Debian's, unpacked so that no service is started."""
+    if found := shutil.which("nats-server"):
+        return Path(found)
+    root = TOOLS / "nats"
+    binary = root / "usr/sbin/nats-server"
+    if not binary.exists():
+        progress("Fetching nats-server")
+        root.mkdir(parents=True, exist_ok=True)
+        output_of(["apt-get", "download", "nats-server"], cwd=root)
+        output_of(["dpkg-deb", "--extract", max(root.glob("*.deb")), root])
+    return binary
 
 
 def conda_prefix(name: str, package: str, proof: str) -> Path:

@@ -1,4 +1,4 @@
-"""Measures Baton beside Artemis, RabbitMQ and rAMQP, and prints the comparison as Markdown."""
+"""Measures Baton beside Artemis, RabbitMQ, rAMQP and NATS, and prints a Markdown comparison."""
 
 import argparse
 import json
@@ -75,7 +75,7 @@ def run_rounds(brokers: list[Broker], results: Results, options: argparse.Namesp
 
 
 def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
-    options.binary = options.binary.resolve() if options.binary else install.baton()
+    options.binary = (options.binary or install.workspace_binary("baton")).resolve()
     options.data.mkdir(parents=True, exist_ok=True)
     data = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.data.resolve())))
     brokers = [BROKERS[key](data / key, options) for key in options.brokers]
@@ -98,7 +98,7 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
                 scenario,
                 broker.name,
                 note=broker.notes.get(scenario),
-                unsupported=broker.unsupported.get(scenario),
+                unsupported=broker.why_unsupported(scenario),
             )
             for scenario in options.scenarios
             for broker in brokers

@@ -1,5 +1,6 @@
 """The results as Markdown."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from statistics import median
 
@@ -55,6 +56,7 @@ def cpu(cell: Cell) -> str:
 
 def notes(results: Results) -> str:
     lines = [f"- {name}: {SCENARIOS[name].description}." for name in results.scenarios]
+    gaps = defaultdict(list)
     for cell in results.cells:
         subject = f"- {cell.broker}, {cell.scenario}"
         if cell.note:
@@ -62,10 +64,14 @@ def notes(results: Results) -> str:
         if overtakes := sum(sample.overtakes for sample in cell.samples):
             checked = sum(sample.checked for sample in cell.samples)
             lines.append(f"{subject}: {overtakes:,} of {checked:,} messages came out of order.")
-        if reason := cell.unsupported or cell.failure:
-            lines.append(f"{subject}, {absence(cell)}: {reason.rstrip('.')}.")
+        if cell.failure:
+            lines.append(f"{subject}, failed: {cell.failure.rstrip('.')}.")
+        elif cell.unsupported:
+            gaps[cell.broker, cell.unsupported].append(cell.scenario)
         elif skips_syncs(cell):
             lines.append(f"{subject}: too few flushes to have synced before each confirm.")
+    for (broker, reason), scenarios in gaps.items():
+        lines.append(f"- {broker}, {', '.join(scenarios)}, unsupported: {reason}.")
     return "\n\n" + "\n".join(lines)
 
 

@@ -36,13 +36,14 @@ async fn every_scenario_runs_on_queues_of_its_own_and_deletes_them() {
 
     let runs = report.as_array().unwrap();
     let scenarios: Vec<_> = runs.iter().map(|run| run["scenario"].as_str().unwrap()).collect();
-    assert_eq!(scenarios, ["A", "B", "C", "E1", "E8", "T"]);
+    assert_eq!(scenarios, ["A", "B", "C", "D", "E1", "E8", "T", "S"]);
     for run in runs {
         let number = |name: &str| run[name].as_f64().unwrap();
         assert!(number("seconds") >= 0.2 && number("checked") >= number("messages").max(1.0));
         assert!((number("rate") * number("seconds") - number("messages")).abs() < 0.5);
     }
     assert_eq!(queue_depths(&client).await, [("BENCH.work".to_owned(), 1)]);
+    assert_eq!(client.admin().topic_list().await.unwrap(), []);
 }
 
 #[tokio::test]
@@ -70,6 +71,14 @@ async fn a_message_that_the_run_did_not_send_fails_it_and_is_kept() {
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("this run did not send"));
     assert!(queue_depths(&client).await[0].1 >= 1);
+}
+
+#[test]
+fn strict_order_is_checked_and_not_assumed() {
+    let output = briefly(&Broker::dev(), &["S", "--address", "UNORDERED.{}"]);
+
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("overtook an earlier one"));
 }
 
 #[test]

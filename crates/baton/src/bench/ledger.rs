@@ -54,13 +54,23 @@ impl Ledger {
         if self.persistent { message } else { message.with_persistence(false) }
     }
 
-    /// Crosses a message off, and gives its number.
-    pub fn receive(&self, message: &Message) -> Result<u64> {
-        let number = (message.as_bytes().and_then(<[u8]>::split_first_chunk))
+    /// The number of a message that was issued here and is unchanged.
+    pub fn number_of(&self, message: &Message) -> Result<u64> {
+        (message.as_bytes().and_then(<[u8]>::split_first_chunk))
             .filter(|(_, rest)| **rest == self.body[NUMBER_BYTES..])
             .map(|(number, _)| u64::from_le_bytes(*number))
             .filter(|number| *number < self.issued())
-            .ok_or("a message arrived that this run did not send, or that was altered")?;
+            .ok_or_else(|| {
+                "a message arrived that this run did not send, or that was altered".into()
+            })
+    }
+
+    /// Crosses a message off, and gives its number.
+    pub fn receive(&self, message: &Message) -> Result<u64> {
+        self.cross_off(self.number_of(message)?)
+    }
+
+    pub fn cross_off(&self, number: u64) -> Result<u64> {
         let (word, bit) = (&mut self.seen.borrow_mut()[(number / 64) as usize], 1 << (number % 64));
         if *word & bit != 0 {
             return Err(format!("message {number} arrived twice").into());

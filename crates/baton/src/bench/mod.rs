@@ -1,5 +1,6 @@
 //! `baton bench`: a load generator for any AMQP 1.0 broker, and the machine's physical limits.
 
+mod fan_out;
 mod ledger;
 mod limits;
 mod probe;
@@ -51,10 +52,17 @@ pub struct Bench {
 
     /// Use these queues instead of creating some, as other brokers need
     ///
-    /// `{}` stands for `work` or `token`, as in `/queues/bench.{}`. The queues must be empty, and
-    /// must exist unless the broker creates them on first use.
+    /// `{}` stands for `work`, `token`, `strict` or `topic`, as in `/queues/bench.{}`. The queues
+    /// must be empty, and must exist unless the broker creates them on first use. The one for S
+    /// needs order=strict and turn=100.
     #[arg(long, value_name = "TEMPLATE", value_parser = template)]
     address: Option<String>,
+
+    /// In D, read from these queues, which the broker fills from the topic, instead of subscribing
+    ///
+    /// `{}` stands for 0 to 9.
+    #[arg(long, value_name = "TEMPLATE", value_parser = template, requires = "address")]
+    subscriber_address: Option<String>,
 
     /// Say on standard error when each timed window opens and closes, for a harness or profiler
     #[arg(long)]
@@ -129,7 +137,9 @@ impl Bench {
             allows_overtaking: self.allow_overtaking,
         };
         if let Some(template) = &self.address {
-            return run::measure(scenario, settings, Queues::from_template(template)).await;
+            let subscribers = self.subscriber_address.clone();
+            let queues = Queues { subscribers, ..Queues::from_template(template) };
+            return run::measure(scenario, settings, queues).await;
         }
         let queues = Queues::unique();
         queues.create(&broker).await?;

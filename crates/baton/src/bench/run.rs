@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::ledger::Ledger;
 use super::queues::Queues;
 use super::scenario::Scenario;
-use super::{Result, stream, units};
+use super::{Result, fan_out, stream, units};
 
 /// A run fails once no message has been sent or received for this long.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -66,7 +66,7 @@ pub async fn measure(
     settings: Settings,
     queues: Queues,
 ) -> Result<Measurement> {
-    let ledger = Ledger::new(settings.size, scenario != Scenario::C);
+    let ledger = Ledger::new(settings.size, !matches!(scenario, Scenario::C | Scenario::D));
     let (confirmed, is_stopping) = Default::default();
     let run = Rc::new(Run { settings, queues, ledger, confirmed, is_stopping });
     let load = async {
@@ -74,9 +74,11 @@ pub async fn measure(
             Scenario::A => stream::confirmed(&run, 1, 1).await,
             Scenario::B => stream::confirmed(&run, 4, 256).await,
             Scenario::C => stream::presettled(&run).await,
+            Scenario::D => fan_out::publish_to(&run, 10).await,
             Scenario::E1 => units::get_put_commit(&run, 1).await,
             Scenario::E8 => units::get_put_commit(&run, 8).await,
             Scenario::T => units::token_pattern(&run, 3).await,
+            Scenario::S => units::strict_order(&run, 3).await,
         }
     };
     let Window { messages, length } = tokio::select! {
@@ -92,9 +94,11 @@ pub async fn measure(
     Ok(Measurement { scenario, rate, messages, seconds, checked, overtakes, size })
 }
 
-/// A connection on this thread, whose loss fails the run.
+/// A connection on this thread, which waits out no outage.
 pub async fn connect(broker: &ClientBuilder) -> Result<Client> {
-    let builder = broker.clone().on_current_runtime(true).reconnect(Reconnect::OFF);
+    // A client that never reconnects would not number its puts and commits, as applications do.
+    let once = Reconnect::for_at_most(Duration::ZERO);
+    let builder = broker.clone().on_current_runtime(true).reconnect(once);
     Ok(builder.idle_timeout(PATIENCE * 2).connect().await?)
 }
 

@@ -14,12 +14,16 @@ pub enum Scenario {
     B,
     /// Non-persistent and pre-settled, one to one
     C,
+    /// Non-persistent topic, one to ten; counts publications
+    D,
     /// Get, put and commit, one client
     E1,
     /// Get, put and commit, eight clients
     E8,
     /// The token pattern, three workers
     T,
+    /// Strict order, three workers, 100 messages a turn and a commit
+    S,
 }
 
 impl Scenario {

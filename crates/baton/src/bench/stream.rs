@@ -10,11 +10,11 @@ use tokio::sync::Notify;
 use super::Result;
 use super::run::{Run, Tasks, Window, join};
 
-const PREFETCH: u32 = 1024;
+pub const PREFETCH: u32 = 1024;
 /// How far pre-settled sends may run ahead of receipts, so that no backlog flatters the rate.
-const MAX_GAP: u64 = 4096;
+pub const MAX_GAP: u64 = 4096;
 /// A producer that met that bound resumes at this gap, so that it still writes in batches.
-const RESUME_GAP: u64 = MAX_GAP * 3 / 4;
+pub const RESUME_GAP: u64 = MAX_GAP * 3 / 4;
 /// RabbitMQ's quorum queues redeliver what was acknowledged just before a close.
 const ACKNOWLEDGEMENT_GRACE: Duration = Duration::from_millis(200);
 

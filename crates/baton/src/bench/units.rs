@@ -1,4 +1,4 @@
-//! Workers that get, put and commit: scenarios E1, E8 and T.
+//! Workers that get, put and commit: scenarios E1, E8, T and S.
 //!
 //! Each result goes to the back of the queue that the workers read. So the input never runs dry,
 //! and every result is checked when it comes round.
@@ -14,6 +14,8 @@ use super::run::{Run, Tasks, Window};
 /// The depth of the work queue: well above what all the workers prefetch.
 const CIRCULATING: usize = 1024;
 const PREFETCH: u32 = 32;
+/// The `turn` of the queue in scenario S.
+pub const TURN: u32 = 100;
 const TOKEN_BYTES: usize = 8;
 
 /// A queue that one worker has open for both input and output.
@@ -68,6 +70,36 @@ pub async fn token_pattern(run: &Rc<Run>, workers: usize) -> Result<Window> {
     run.sweep(&run.queues.work, &run.ledger, true).await?;
     run.sweep(&run.queues.token, &tokens, true).await?;
     Ok(window)
+}
+
+pub async fn strict_order(run: &Rc<Run>, workers: usize) -> Result<Window> {
+    preload(run, &run.queues.strict, &run.ledger, CIRCULATING).await?;
+    let mut opened = Vec::new();
+    for _ in 0..workers {
+        let client = run.connect().await?;
+        // Credit is topped up by halves, and must never fall short of a turn.
+        opened.push((Ring::open(&client, &run.queues.strict, 2 * TURN).await?, client));
+    }
+    let mut tasks = Tasks::new();
+    for (work, client) in opened {
+        tasks.spawn_local(commit_each_turn(run.clone(), client, work));
+    }
+    let window = run.time(tasks).await?;
+    run.sweep(&run.queues.strict, &run.ledger, true).await?;
+    Ok(window)
+}
+
+async fn commit_each_turn(run: Rc<Run>, client: Client, work: Ring) -> Result<()> {
+    while !run.is_stopping() {
+        let unit = client.begin().await?;
+        for _ in 0..TURN {
+            run.ledger.receive_in_order(&work.get(&unit).await?)?;
+            unit.put(&work.output, run.ledger.issue()).await?;
+        }
+        unit.commit().await.into_result()?;
+        (0..TURN).for_each(|_| run.count_confirmed());
+    }
+    Ok(client.close().await?)
 }
 
 async fn compete(run: Rc<Run>, client: Client, work: Ring) -> Result<()> {
