@@ -1,0 +1,50 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>baton</groupId>
+    <artifactId>baton-jms-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>baton-jms-javax</artifactId>
+  <description>Baton's client for javax.jms</description>
+
+  <properties>
+    <rewritten>${project.build.directory}/src</rewritten>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.qpid</groupId>
+      <artifactId>qpid-jms-client</artifactId>
+      <version>1.15.0</version>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <sourceDirectory>${rewritten}/main/java</sourceDirectory>
+    <testSourceDirectory>${rewritten}/test/java</testSourceDirectory>
+    <plugins>
+      <plugin>
+        <artifactId>maven-antrun-plugin</artifactId>
+        <version>3.1.0</version>
+        <executions>
+          <execution>
+            <phase>generate-sources</phase>
+            <goals>
+              <goal>run</goal>
+            </goals>
+            <configuration>
+              <target>
+                <sync todir="${rewritten}" overwrite="true">
+                  <fileset dir="${project.basedir}/../src"/>
+                </sync>
+                <replace dir="${rewritten}" token="jakarta.jms" value="javax.jms" encoding="UTF-8"/>
+              </target>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,261 @@
+package baton.jms;
+
+import jakarta.jms.Connection;
+import jakarta.jms.ConnectionFactory;
+import jakarta.jms.JMSContext;
+import jakarta.jms.JMSException;
+import jakarta.jms.QueueConnection;
+import jakarta.jms.QueueConnectionFactory;
+import jakarta.jms.TopicConnection;
+import jakarta.jms.TopicConnectionFactory;
+import java.io.Serializable;
+import javax.naming.Reference;
+import javax.naming.Referenceable;
+
+/**
+ * Makes connections to a Baton queue manager. They reconnect by themselves, learn the outcome of a
+ * commit whose answer was lost, and resend persistent messages without duplicating them.
+ *
+ * <p>A setting applies to the connections made after it. Setters throw {@link
+ * IllegalArgumentException} for a bad value.
+ */
+public final class BatonConnectionFactory implements ConnectionFactory, QueueConnectionFactory,
+        TopicConnectionFactory, Referenceable, Serializable {
+    private static final long serialVersionUID = 1L;
+
+    private String url = "amqp://127.0.0.1:5672";
+    private String user;
+    private String password;
+    private String clientID;
+    private int prefetch = -1;
+    private String npSendCheckMode;
+    private long reconnectTimeoutMillis = 30 * 60_000;
+    private int idleTimeoutMillis = 5_000;
+
+    /** A factory for {@code amqp://127.0.0.1:5672}, until {@link #setUrl} says otherwise. */
+    public BatonConnectionFactory() {
+    }
+
+    /**
+     * A factory for the queue manager at a URL.
+     *
+     * @param url as for {@link #setUrl}
+     */
+    public BatonConnectionFactory(String url) {
+        setUrl(url);
+    }
+
+    /** {@return the URL, without any user and password} */
+    public String getUrl() {
+        return url;
+    }
+
+    /**
+     * Sets the addresses, which are tried in order, and the user and password if the URL has them.
+     *
+     * @param url {@code amqp://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...]}
+     */
+    public void setUrl(String url) {
+        BrokerUrl parsed = BrokerUrl.parse(url);
+        this.url = parsed.toString();
+        if (parsed.user() != null) {
+            user = parsed.user();
+            password = parsed.password();
+        }
+    }
+
+    /** {@return the user of connections that name none, or null} */
+    public String getUser() {
+        return user;
+    }
+
+    /**
+     * Sets the user of connections that name none.
+     *
+     * @param user a name, or null to be anonymous
+     */
+    public void setUser(String user) {
+        this.user = user;
+    }
+
+    /** {@return that user's password, or null} */
+    public String getPassword() {
+        return password;
+    }
+
+    /**
+     * Sets that user's password.
+     *
+     * @param password the password, or null
+     */
+    public void setPassword(String password) {
+        this.password = password;
+    }
+
+    /** {@return the client id that connections get, or null} */
+    public String getClientID() {
+        return clientID;
+    }
+
+    /**
+     * Gives connections a client id. Only one connection at a time can have it.
+     *
+     * @param clientID the id, or null to leave it to the application
+     */
+    public void setClientID(String clientID) {
+        this.clientID = clientID;
+    }
+
+    /** {@return how many messages a consumer fetches ahead, or -1} */
+    public int getPrefetch() {
+        return prefetch;
+    }
+
+    /**
+     * Sets how many messages a consumer fetches ahead of its application.
+     *
+     * @param prefetch a count, or -1 (the default) for the destination's {@code prefetch}
+     *     attribute, and without one 64 on an unshared subscription and otherwise 0
+     */
+    public void setPrefetch(int prefetch) {
+        require(prefetch >= -1, "prefetch must be -1 or more", prefetch);
+        this.prefetch = prefetch;
+    }
+
+    /** {@return which non-persistent sends wait for the broker's answer, or null} */
+    public String getNpSendCheckMode() {
+        return npSendCheckMode;
+    }
+
+    /**
+     * Sets which non-persistent sends outside a transaction wait for the broker's answer.
+     *
+     * @param mode {@code always}, {@code never}, {@code temp_dest}, or null (the default) for the
+     *     queue manager's {@code npsend_check_mode}
+     */
+    public void setNpSendCheckMode(String mode) {
+        require(mode == null || SendCheck.named(mode) != null,
+                "npSendCheckMode must be always, never or temp_dest", mode);
+        npSendCheckMode = mode;
+    }
+
+    /** {@return how long a connection tries to reconnect} */
+    public long getReconnectTimeoutMillis() {
+        return reconnectTimeoutMillis;
+    }
+
+    /**
+     * Sets how long a connection tries to reconnect before it fails.
+     *
+     * @param millis 30 minutes by default; 0 never reconnects
+     */
+    public void setReconnectTimeoutMillis(long millis) {
+        require(millis >= 0, "reconnectTimeoutMillis must be 0 or more", millis);
+        reconnectTimeoutMillis = millis;
+    }
+
+    /** {@return the silence after which each end takes the other for dead} */
+    public int getIdleTimeoutMillis() {
+        return idleTimeoutMillis;
+    }
+
+    /**
+     * Sets the silence after which each end takes the other for dead. Heartbeats go on while the
+     * application works, so it only has to outlast the JVM's longest pause.
+     *
+     * @param millis 500 or more, and 5,000 by default; the broker caps it at its own idle timeout
+     */
+    public void setIdleTimeoutMillis(int millis) {
+        require(millis >= 500, "idleTimeoutMillis must be 500 or more", millis);
+        idleTimeoutMillis = millis;
+    }
+
+    @Override
+    public Connection createConnection() throws JMSException {
+        return createConnection(user, password);
+    }
+
+    @Override
+    public Connection createConnection(String user, String password) throws JMSException {
+        return connect(Domain.ANY, user, password);
+    }
+
+    @Override
+    public QueueConnection createQueueConnection() throws JMSException {
+        return createQueueConnection(user, password);
+    }
+
+    @Override
+    public QueueConnection createQueueConnection(String user, String password)
+            throws JMSException {
+        return connect(Domain.QUEUES, user, password);
+    }
+
+    @Override
+    public TopicConnection createTopicConnection() throws JMSException {
+        return createTopicConnection(user, password);
+    }
+
+    @Override
+    public TopicConnection createTopicConnection(String user, String password)
+            throws JMSException {
+        return connect(Domain.TOPICS, user, password);
+    }
+
+    @Override
+    public JMSContext createContext() {
+        return createContext(JMSContext.AUTO_ACKNOWLEDGE);
+    }
+
+    @Override
+    public JMSContext createContext(int sessionMode) {
+        return createContext(user, password, sessionMode);
+    }
+
+    @Override
+    public JMSContext createContext(String user, String password) {
+        return createContext(user, password, JMSContext.AUTO_ACKNOWLEDGE);
+    }
+
+    @Override
+    public JMSContext createContext(String user, String password, int sessionMode) {
+        return Unchecked.get(() -> {
+            BatonSession.checkMode(sessionMode);
+            return new BatonContext(connect(Domain.ANY, user, password), sessionMode);
+        });
+    }
+
+    /** The reference holds every setting, the password too. */
+    @Override
+    public Reference getReference() {
+        return BatonInitialContextFactory.referenceTo(this);
+    }
+
+    @Override
+    public String toString() {
+        return "BatonConnectionFactory[" + url + "]";
+    }
+
+    BatonConnection connectWithoutPrefetch() throws JMSException {
+        return connect(Domain.ANY, user, password, 0);
+    }
+
+    private BatonConnection connect(Domain domain, String user, String password)
+            throws JMSException {
+        return connect(domain, user, password, prefetch);
+    }
+
+    private BatonConnection connect(Domain domain, String user, String password, int prefetch)
+            throws JMSException {
+        Settings settings = new Settings(BrokerUrl.parse(url), prefetch,
+                SendCheck.named(npSendCheckMode), reconnectTimeoutMillis, idleTimeoutMillis);
+        return BatonConnection.open(settings, domain, user, password, clientID);
+    }
+
+    private static void require(boolean condition, String rule, Object value) {
+        if (!condition) {
+            throw new IllegalArgumentException(
+                    Reason.OPTIONS_ERROR.describe(rule + ", not " + value));
+        }
+    }
+}
