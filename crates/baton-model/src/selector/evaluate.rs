@@ -43,8 +43,8 @@ impl Expression {
                 };
                 combine(*negated, tests.iter().map(|(how, bound)| compare(&value, *how, bound)))
             }
-            Self::In(value, strings) => text(value, &|text| strings.contains(text)),
-            Self::Like(value, pattern) => text(value, &|text| pattern.matches(text)),
+            Self::In(value, strings, not) => text(value, &|text| strings.contains(text) != *not),
+            Self::Like(value, pattern, not) => text(value, &|text| pattern.matches(text) != *not),
             Self::IsNull(value) => Some(value.value(read) == Operand::Null),
             Self::Literal(_) | Self::Field(_) | Self::Arithmetic(..) => match self.value(read) {
                 Operand::Bool(truth) => Some(truth),

@@ -20,8 +20,9 @@ pub enum Expression {
     Compare(Box<[Self; 2]>, Comparison),
     /// The value, then its bounds. `true` for `NOT BETWEEN`.
     Between(Box<[Self; 3]>, bool),
-    In(Box<Self>, BTreeSet<String>),
-    Like(Box<Self>, Pattern),
+    /// `true` for `NOT IN`. Both are false of a value that is not a string.
+    In(Box<Self>, BTreeSet<String>, bool),
+    Like(Box<Self>, Pattern, bool),
     IsNull(Box<Self>),
 }
 
@@ -206,11 +207,9 @@ impl Parser {
             self.require("AND")?;
             Ok(Expression::Between(Box::new([value, low, self.typed(NUMBER, Self::sum)?]), negated))
         } else if self.take("IN") {
-            Ok(Expression::In(Box::new(left.expect(STRING, offset)?), self.strings()?)
-                .negated_if(negated))
+            Ok(Expression::In(Box::new(left.expect(STRING, offset)?), self.strings()?, negated))
         } else if self.take("LIKE") {
-            Ok(Expression::Like(Box::new(left.expect(STRING, offset)?), self.pattern()?)
-                .negated_if(negated))
+            Ok(Expression::Like(Box::new(left.expect(STRING, offset)?), self.pattern()?, negated))
         } else if negated {
             Err(self.expected("BETWEEN, IN or LIKE"))
         } else {

@@ -171,3 +171,10 @@ fn only_a_condition_that_demands_an_id_uses_the_index() {
         assert_eq!(required(text), None, "{text}");
     }
 }
+
+#[test]
+fn a_number_is_neither_in_a_list_of_strings_nor_not_in_it() {
+    let holds = |text| Selector::parse(text).unwrap().matches(&|_| Operand::Exact(0));
+    assert!(!holds("n IN ('0') OR n NOT IN ('0') OR n LIKE '0' OR n NOT LIKE '0'"));
+    assert!(holds("NOT (n IN ('0')) AND NOT (n NOT IN ('0'))"));
+}
