@@ -6,7 +6,7 @@ use baton_model::admin::{AdminRequest, Peer};
 use baton_model::keys::Keys;
 use baton_model::message::Traits;
 use baton_model::report::ReportRequest;
-use baton_model::{Priority, ReasonCode, Refusal, Selector};
+use baton_model::{Priority, ReasonCode, Refusal, Selector, Timestamp};
 use bytes::Bytes;
 
 use crate::Rest;
@@ -205,8 +205,8 @@ pub struct Put {
     pub priority: Priority,
     /// In milliseconds.
     pub time_to_live: Option<u64>,
-    /// How long it stays out of consumers' sight, in milliseconds.
-    pub delay: Option<u64>,
+    /// It stays out of consumers' sight until this time.
+    pub delayed_until: Option<Timestamp>,
     /// The length of the body, as far as it is known; `max_length` limits this.
     pub length: u64,
     /// At most one chunk's worth, and exactly that if there is `more`.

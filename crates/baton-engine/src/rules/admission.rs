@@ -34,7 +34,9 @@ fn overflow(
         // Room will be made for it, if any can be.
         OverflowPolicy::DiscardOld if !rules.token => (0, 0),
         // As in EMS, a full subscriber is skipped, unless the message is delayed.
-        OverflowPolicy::Default if route.is_subscription && put.delay.is_none() => return None,
+        OverflowPolicy::Default if route.is_subscription && put.delayed_until.is_none() => {
+            return None;
+        }
         _ => (
             queue.backlog.depth + queue.uncommitted_puts,
             queue.backlog.bytes + queue.uncommitted_bytes,

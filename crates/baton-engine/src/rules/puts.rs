@@ -128,10 +128,7 @@ impl Engine {
     }
 
     fn describe(&self, put: &Put) -> MessageInfo {
-        let delay = |wait: u64| Delay {
-            until: self.now.saturating_add(wait).min(NEVER - 1),
-            priority: put.priority,
-        };
+        let delay = |until: u64| Delay { until: until.min(NEVER - 1), priority: put.priority };
         let reports = put.facts.requests.as_ref().and_then(|requests| requests.reports.clone());
         MessageInfo {
             size: 0,
@@ -142,7 +139,7 @@ impl Engine {
                 .map_or(NEVER, |lifetime| self.now.saturating_add(lifetime)),
             attempts: Attempts::default(),
             dead_letter: None,
-            delay: put.delay.map(delay).map(Box::new),
+            delay: put.delayed_until.map(delay).map(Box::new),
             keys: put.facts.keys,
             traits: put.facts.traits,
             extras: reports.map(|it| Arc::new(Extras { reports: Some(it), ..Extras::default() })),

@@ -5,7 +5,7 @@ use baton_engine::Facts;
 use baton_model::address::Kind;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::message::Traits;
-use baton_model::{ReasonCode, Refusal};
+use baton_model::{ReasonCode, Refusal, Timestamp};
 use bytes::{Buf, Bytes, BytesMut};
 
 use super::facts::{self, annotated_kind};
@@ -32,7 +32,7 @@ pub struct Envelope {
     pub header: Header,
     /// In milliseconds.
     pub time_to_live: Option<u64>,
-    pub delay: Option<u64>,
+    pub delayed_until: Option<Timestamp>,
     /// The address, and what JMS says that it is.
     pub to: Option<(String, Option<Kind>)>,
     pub facts: Facts,
@@ -85,7 +85,7 @@ impl Envelope {
         let envelope = Self {
             header: scan.header,
             time_to_live: time_to_live(&scan),
-            delay: delay(&scan),
+            delayed_until: delivery_time(&scan),
             to: to.map(|to| (to.to_owned(), annotated_kind(&scan, "x-opt-jms-dest"))),
             facts,
             overhead: contents.start - scan.stored_offset as u64,
@@ -109,12 +109,12 @@ fn time_to_live(scan: &Scan<'_>) -> Option<u64> {
 }
 
 /// The time is absolute, so a message that is forwarded after its delay is not delayed again.
-fn delay(scan: &Scan<'_>) -> Option<u64> {
+fn delivery_time(scan: &Scan<'_>) -> Option<Timestamp> {
     let at = match scan.message_annotation(DELIVERY_TIME).ok()?? {
         Value::Timestamp(at) => at.0,
         other => other.as_i64()?,
     };
-    u64::try_from(at).ok()?.checked_sub(wall_clock()).filter(|delay| *delay > 0)
+    u64::try_from(at).ok().filter(|at| *at > wall_clock())
 }
 
 /// Consumers that check the expiry time themselves would then drop a live message.

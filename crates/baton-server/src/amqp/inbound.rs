@@ -101,7 +101,7 @@ impl PutContext {
                 Some(imposed) => Some(imposed).filter(|lifetime| *lifetime > 0),
                 None => envelope.time_to_live,
             },
-            delay: envelope.delay,
+            delayed_until: envelope.delayed_until,
             length: piece.length,
             bytes: piece.bytes,
             more: piece.more,

@@ -69,7 +69,7 @@ impl Numbered {
             tag: Some(self.number as Tag),
             unit,
             to: Some(baton_engine::Node::Either(queue.into())),
-            delay: None,
+            delayed_until: None,
             durable: self.durable,
             priority: Priority::capped(self.priority),
             time_to_live: self.time_to_live,

@@ -100,7 +100,7 @@ fn delayed_messages_appear_on_time_and_in_order_across_crashes() {
             else {
                 panic!()
             };
-            put.delay = Some(delay);
+            put.delayed_until = Some(START + delay);
             node.send(A, Command::Put(put));
         }
         node.settle().unwrap();
