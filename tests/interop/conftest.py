@@ -1,4 +1,6 @@
+import os
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -6,6 +8,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.broker import BINARY, REPOSITORY, Broker  # noqa: E402
 from harness.raw_peer import RawPeer  # noqa: E402
+from harness.waiting import DEADLINE_SECONDS  # noqa: E402
 
 
 @pytest.fixture
@@ -58,3 +61,24 @@ def java_example():
     project = REPOSITORY / "examples/java"
     subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", project, "package"], check=True)
     return project / "target"
+
+
+@pytest.fixture(scope="session")
+def run_check(java, java_example, tmp_path_factory):
+    """Runs one check in jms/ by its name."""
+    classes = tmp_path_factory.mktemp("jms-classes")
+    class_path = f"{classes}{os.pathsep}{java_example}/lib/*"
+    sources = (Path(__file__).parent / "jms").glob("*.java")
+    subprocess.run(["javac", "-cp", class_path, "-d", classes, *sources], check=True)
+
+    def run(broker, check):
+        finished = subprocess.run(
+            [*java, "-cp", class_path, "Checks", check, broker.url],
+            input="" if broker.dev else broker.secret,
+            stdout=subprocess.PIPE,
+            text=True,
+            timeout=2 * DEADLINE_SECONDS,
+        )
+        assert (finished.returncode, finished.stdout) == (0, f"{check} passed\n")
+
+    return run

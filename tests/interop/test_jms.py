@@ -1,33 +1,6 @@
-"""Runs each check in jms/ through Apache Qpid JMS, and inspects what it left behind."""
-
-import os
-import subprocess
-from pathlib import Path
-
-import pytest
+"""Runs the checks of queues in jms/ through Apache Qpid JMS, and inspects what they left behind."""
 
 from harness.links import bodies
-from harness.waiting import DEADLINE_SECONDS
-
-
-@pytest.fixture(scope="session")
-def run_check(java, java_example, tmp_path_factory):
-    classes = tmp_path_factory.mktemp("jms-classes")
-    class_path = f"{classes}{os.pathsep}{java_example}/lib/*"
-    sources = (Path(__file__).parent / "jms").glob("*.java")
-    subprocess.run(["javac", "-cp", class_path, "-d", classes, *sources], check=True)
-
-    def run(broker, check):
-        finished = subprocess.run(
-            [*java, "-cp", class_path, "Checks", check, broker.url],
-            input="" if broker.dev else broker.secret,
-            stdout=subprocess.PIPE,
-            text=True,
-            timeout=2 * DEADLINE_SECONDS,
-        )
-        assert (finished.returncode, finished.stdout) == (0, f"{check} passed\n")
-
-    return run
 
 
 def test_commit_and_rollback(broker, run_check):

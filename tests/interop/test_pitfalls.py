@@ -1,4 +1,4 @@
-"""Cases that other brokers have got wrong. P21 is in test_full_disk.py."""
+"""Cases that other brokers have got wrong. Others are with the tests of their subject."""
 
 import time
 
@@ -113,7 +113,9 @@ def test_p07_nothing_vanishes_when_prefetch_reaches_the_threshold(broker):
     accepted = []
     for _ in range(20):
         consumer = broker.connect()
-        first = consumer.receiver("Q").take(100)[0]
+        receiver = consumer.receiver("Q")
+        receiver.grant(100)
+        first = receiver.next()
         first.accept(settle=False)
         consumer.wait(lambda delivery=first.delivery: delivery.settled, "the settlement")
         accepted.append(first.body)

@@ -87,6 +87,11 @@ class Broker:
             self.process.kill()
             self.wait_for_exit()
 
+    def is_asleep(self):
+        """Whether every thread is waiting, which one that spins never is."""
+        threads = Path(f"/proc/{self.process.pid}/task").glob("*/stat")
+        return all(stat.read_text().rpartition(") ")[2][0] == "S" for stat in threads)
+
     def connect(self, **options):
         """A client that is the administrator unless the options say otherwise."""
         credentials = {} if self.dev else {"user": "admin", "password": self.secret}
@@ -125,6 +130,11 @@ class Broker:
             return {key: status[key] for key in expected}
 
         eventually(read, expected)
+
+    def subscriptions(self, *fields):
+        """These fields of each subscription, in order of topic and then name."""
+        listed = self.admin("subscription_list")
+        return [tuple(each[field] for field in fields) for each in listed]
 
     def put(self, address, contents):
         with self.connect() as client:

@@ -21,8 +21,10 @@ TICK_SECONDS = 0.1
 
 
 class Client:
-    def __init__(self, port, user=None, password=None, sasl=True, properties=None, heartbeat=0):
-        self.name = str(uuid.uuid4())
+    def __init__(
+        self, port, user=None, password=None, sasl=True, properties=None, heartbeat=0, name=None
+    ):
+        self.name = name or str(uuid.uuid4())
         self.links = []
         self.connection = Connection()
         self.connection.container = self.name
@@ -113,8 +115,8 @@ class Client:
             link.snd_settle_mode = settle_mode
         return self._attach(Sender(self, link), link.remote_target)
 
-    def receiver(self, address, configure=None, session=None):
-        link = (session or self.session).receiver(self._link_name())
+    def receiver(self, address, configure=None, session=None, name=None):
+        link = (session or self.session).receiver(name or self._link_name())
         link.source.address = address
         if configure:
             configure(link)

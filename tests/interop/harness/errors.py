@@ -25,7 +25,7 @@ class RefusedError(Exception):
 def refused(reason_code, condition=None, about=None):
     """Expects a refusal that explains itself."""
     with pytest.raises(RefusedError) as caught:
-        yield
+        yield caught
     error = caught.value
     assert error.info.get("reason-code") == reason_code, error
     assert str(reason_code) in error.description, error

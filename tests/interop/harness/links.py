@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from proton import Delivery, Described, Endpoint, Message, symbol, ulong
+from proton import Collector, Delivery, Described, Endpoint, Event, Message, symbol, ulong
 
 from harness.errors import RefusedError
 
@@ -51,6 +51,20 @@ class OpenLink:
     def close(self):
         self.link.close()
         self.client.wait(lambda: self.link.state & Endpoint.REMOTE_CLOSED, "the detach's answer")
+
+    def detach(self):
+        """Leaves without closing. Proton tells of the answer only by an event."""
+        events = Collector()
+        self.client.connection.collect(events)
+
+        def answered():
+            while (event := events.peek()) and event.type != Event.LINK_REMOTE_DETACH:
+                events.pop()
+            return event is not None
+
+        self.link.detach()
+        self.client.wait(answered, "the detach's answer")
+        events.release()
 
 
 class Sender(OpenLink):

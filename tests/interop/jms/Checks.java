@@ -13,6 +13,23 @@ public final class Checks {
             Map.entry("bodyTypes", MessageChecks::bodyTypes),
             Map.entry("deadLetter", MessageChecks::deadLetter),
             Map.entry("expiredMessage", MessageChecks::expiredMessage),
+            Map.entry("deliveryDelay", MessageChecks::deliveryDelay),
+            Map.entry("wildcards", TopicChecks::wildcards),
+            Map.entry("noLocal", TopicChecks::noLocal),
+            Map.entry("transactedPublish", TopicChecks::transactedPublish),
+            Map.entry("largePublication", TopicChecks::largePublication),
+            Map.entry("temporaryTopic", TopicChecks::temporaryTopic),
+            Map.entry("sharedSubscriptions", SubscriptionChecks::sharedSubscriptions),
+            Map.entry("leaveDurables", SubscriptionChecks::leaveDurables),
+            Map.entry("resumeDurables", SubscriptionChecks::resumeDurables),
+            Map.entry("unsubscribe", SubscriptionChecks::unsubscribe),
+            Map.entry("replaceDurable", SubscriptionChecks::replaceDurable),
+            Map.entry("replaceSharedDurable", SubscriptionChecks::replaceSharedDurable),
+            Map.entry("selectors", SelectorChecks::selectors),
+            Map.entry("selectByHeaders", SelectorChecks::selectByHeaders),
+            Map.entry("badSelector", SelectorChecks::badSelector),
+            Map.entry("duplicateClientId", RefusalChecks::duplicateClientId),
+            Map.entry("createdTopics", RefusalChecks::createdTopics),
             Map.entry("refusals", RefusalChecks::refusals));
 
     private Checks() {

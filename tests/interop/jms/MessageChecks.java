@@ -1,6 +1,7 @@
 import jakarta.jms.BytesMessage;
 import jakarta.jms.Connection;
 import jakarta.jms.DeliveryMode;
+import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.MapMessage;
 import jakarta.jms.Message;
@@ -93,6 +94,32 @@ final class MessageChecks {
             Message expired = Support.expectNext(Support.consumer(session, "EXPIRED"), "brief", 1);
             expectSetAside(expired, "258 EXPIRED");
             Support.expectEqual(0L, expired.getJMSExpiration());
+        }
+    }
+
+    static void deliveryDelay(String url) throws JMSException {
+        try (Connection connection = Support.connect(url)) {
+            Session session = connection.createSession();
+            for (Destination to : List.of(session.createQueue("Q"), session.createTopic("T"))) {
+                MessageConsumer consumer = session.createConsumer(to);
+                MessageProducer producer = session.createProducer(to);
+                producer.setDeliveryDelay(3_600_000);
+                producer.send(session.createTextMessage("distant"));
+                Support.send(session, to, "now");
+                Support.expectOnly(consumer, "now");
+
+                producer.setDeliveryDelay(300);
+                for (int number = 0; number < 5; number++) {
+                    producer.send(session.createTextMessage(Integer.toString(number)));
+                }
+
+                for (int number = 0; number < 5; number++) {
+                    Message due = Support.expectNext(consumer, Integer.toString(number), 1);
+                    Support.expectEqual(300L, due.getJMSDeliveryTime() - due.getJMSTimestamp());
+                    long early = due.getJMSDeliveryTime() - System.currentTimeMillis();
+                    Support.expectEqual(0L, Math.max(0, early));
+                }
+            }
         }
     }
 

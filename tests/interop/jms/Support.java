@@ -1,9 +1,12 @@
 import jakarta.jms.Connection;
+import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
 import jakarta.jms.MessageProducer;
 import jakarta.jms.Session;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import org.apache.qpid.jms.JmsConnectionFactory;
 
@@ -24,8 +27,22 @@ final class Support {
         return connection;
     }
 
+    /** Without a client id if that is null. */
+    static Connection connect(String url, String clientId) throws JMSException {
+        return connect(clientId == null ? url : url + (url.contains("?") ? "&" : "?")
+                + "jms.clientID=" + clientId);
+    }
+
+    static void publish(Session session, String topic, String... texts) throws JMSException {
+        send(session, session.createTopic(topic), texts);
+    }
+
     static void send(Session session, String queue, String... texts) throws JMSException {
-        try (MessageProducer producer = session.createProducer(session.createQueue(queue))) {
+        send(session, session.createQueue(queue), texts);
+    }
+
+    static void send(Session session, Destination to, String... texts) throws JMSException {
+        try (MessageProducer producer = session.createProducer(to)) {
             for (String text : texts) {
                 producer.send(session.createTextMessage(text));
             }
@@ -50,6 +67,16 @@ final class Support {
                 text + " on delivery " + message.getIntProperty("JMSXDeliveryCount"));
         expectEqual(deliveryCount > 1, message.getJMSRedelivered());
         return message;
+    }
+
+    /** Expects these texts and no more. A receive without waiting asks the broker, so is exact. */
+    static void expectOnly(MessageConsumer consumer, String... texts) throws JMSException {
+        List<String> received = new ArrayList<>();
+        for (Message each = consumer.receiveNoWait(); each != null;
+                each = consumer.receiveNoWait()) {
+            received.add(each.getBody(String.class));
+        }
+        expectEqual(List.of(texts), received);
     }
 
     static void expectEqual(Object expected, Object actual) {
