@@ -151,6 +151,7 @@ fn show(queue: &QueueStatus) -> String {
     let holder = queue.holder.map(|connection| format!("connection {connection}"));
     let mut lines: Vec<(&str, &dyn Display)> = vec![
         ("name", &queue.name),
+        ("type", &kind),
         ("depth", &queue.depth),
         ("bytes", &queue.bytes),
         ("held", &queue.held),

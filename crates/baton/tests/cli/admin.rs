@@ -181,3 +181,15 @@ fn the_managers_attributes_are_kept_and_all_in_the_help() {
     assert_eq!(shown["npsend_check_mode"], "always");
     shown.as_object().unwrap().keys().for_each(|name| assert_has(&help, &[name]));
 }
+
+#[test]
+fn a_queue_shows_the_attributes_of_its_type_and_marks_inherited_ones() {
+    let broker = Broker::dev();
+    broker.ok("queue create app.> maxmsgs=4");
+    broker.ok("queue create app.orders");
+    broker.ok("queue create SHORT type=alias target=app.orders");
+    assert_has(&broker.ok("queue show app.orders"), &["local", "4 (inherited)"]);
+    let alias = broker.ok("queue show SHORT");
+    assert_has(&alias, &["alias", "app.orders"]);
+    assert!(!alias.contains("max_depth"), "{alias}");
+}
