@@ -121,19 +121,17 @@ class BatonConsumer extends JmsMessageConsumer implements QueueReceiver, TopicSu
         long patience = timeoutMillis < 0 ? FOREVER : TimeUnit.MILLISECONDS.toNanos(timeoutMillis);
         long started = System.nanoTime();
         while (awaitMessage(started, patience, () -> false)) {
-            wasTaken = false;
-            T received;
+            // Under this lock, no other thread can close the consumer or hand the message back.
+            dispatchLock.lock();
             try {
-                received = dequeue.get();
-            } catch (jakarta.jms.IllegalStateException closedMeanwhile) {
-                if (closed.get() && failureCause.get() == null) {
-                    return null;
+                wasTaken = false;
+                T received = closed.get() ? null : dequeue.get();
+                if (wasTaken) {
+                    session().checkUnitNotLost();
+                    return received;
                 }
-                throw closedMeanwhile;
-            }
-            if (wasTaken) {
-                session().checkUnitNotLost();
-                return received;
+            } finally {
+                dispatchLock.unlock();
             }
         }
         return null;
@@ -201,10 +199,13 @@ class BatonConsumer extends JmsMessageConsumer implements QueueReceiver, TopicSu
 
     private void ask() {
         Line line = session().line();
-        if (prefetch == 0 && line != null && askedOn != line && messageQueue.isRunning()) {
+        if (prefetch == 0 && line != null && askedOn != line && mayHold()) {
             askedOn = line;
             onLink(line, (link, result) -> {
-                if (mayHold() && messageQueue.isEmpty()) {
+                if (!mayHold()) {
+                    askedOn = null;
+                    bell().ring();
+                } else if (messageQueue.isEmpty()) {
                     link.pull(-1, new Result());
                 }
                 result.onSuccess();

@@ -60,8 +60,10 @@ final class BatonContext implements JMSContext {
         Unchecked.run(() -> {
             // This waits for listeners, which may be using the context, so it holds no lock.
             BatonSession made = sessionIfMade();
-            if (made != null) {
+            if (made != null && sharers.get() == 1) {
                 connection.provider().reconnector().whileClosing(made::close);
+            } else if (made != null) {
+                made.close();
             }
             if (markClosed() && sharers.decrementAndGet() == 0) {
                 connection.close();

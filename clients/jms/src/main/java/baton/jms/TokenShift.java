@@ -7,6 +7,7 @@ import jakarta.jms.Message;
 import jakarta.jms.Session;
 import jakarta.jms.TransactionRolledBackException;
 import java.time.Duration;
+import java.util.concurrent.TimeUnit;
 import java.util.function.IntFunction;
 import org.apache.qpid.jms.JmsDestination;
 import org.slf4j.Logger;
@@ -24,6 +25,8 @@ final class TokenShift {
     private final BatonProducer tokenReturn;
     private final BatonConsumer messages;
     private int failuresInARow;
+    /** How long to stay out of the line before the next turn. */
+    private Duration rest = Duration.ZERO;
 
     /** Opens every queue, so that a wrong name fails before the worker has held a token. */
     TokenShift(BatonConnection connection, String tokenQueue, String queue, TokenControl control,
@@ -44,7 +47,7 @@ final class TokenShift {
     void work(Handler handler) throws JMSException {
         while (!control.isStopped()) {
             try {
-                if (sitOut(Duration.ZERO)) {
+                if (sitOut()) {
                     takeTurn(handler);
                 }
             } catch (JMSException failure) {
@@ -93,15 +96,14 @@ final class TokenShift {
             if (failure instanceof InterruptedException) {
                 Thread.currentThread().interrupt();
             }
-            sitOut(failurePause.apply(++failuresInARow));
+            rest = failurePause.apply(++failuresInARow);
             return;
         }
         try {
             handOn(work.tokenData());
         } catch (TransactionRolledBackException backedOut) {
-            recover(backedOut);
-            sitOut(failurePause.apply(++failuresInARow));
-            return;
+            rest = failurePause.apply(++failuresInARow);
+            throw backedOut;
         }
         control.countCommit();
         failuresInARow = 0;
@@ -136,13 +138,13 @@ final class TokenShift {
 
     /** Throws the failure, unless starting again from the token may mend it. */
     private void recover(JMSException failure) throws JMSException {
-        JmsDestination refusedBy = session.unit().lastRefusedBy();
+        JmsDestination refusedBy = session.unit().takeRefusedBy();
         // If the token or a stray cannot be put, going on would only run up backouts.
         boolean isStuck = refusedBy != null && (refusedBy.getAddress().equals(tokenQueue)
                 || refusedBy.getAddress().equals(Tokens.DEAD_LETTER_QUEUE))
                 && !Reason.isStopping(failure.getLinkedException());
         boolean mayPass = failure instanceof TransactionRolledBackException
-                || failure instanceof CommitUnknownException || Reason.isStopping(failure);
+                || Reason.CALL_INTERRUPTED.isOf(failure) || Reason.isStopping(failure);
         if (isStuck || !mayPass || session.isClosed()) {
             throw failure;
         }
@@ -150,13 +152,15 @@ final class TokenShift {
         session.rollback();
     }
 
-    /** Waits for that long, and then for the end of any pause. False if the worker is to end. */
-    private boolean sitOut(Duration time) throws JMSException {
+    /** Waits out any rest, and any operator's pause. False if the worker is to end. */
+    private boolean sitOut() throws JMSException {
+        long restNanos = TimeUnit.NANOSECONDS.convert(rest);
+        rest = Duration.ZERO;
         long started = System.nanoTime();
         while (true) {
             long rings = bell().rings();
             boolean isPaused = control.callsAway();
-            long remaining = time.toNanos() - (System.nanoTime() - started);
+            long remaining = restNanos - (System.nanoTime() - started);
             if (control.isStopped()) {
                 return false;
             }

@@ -56,9 +56,11 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
         return hasWork;
     }
 
-    /** The destination whose refusal made the last commit fail, or null. */
-    JmsDestination lastRefusedBy() {
-        return lastRefusedBy;
+    /** The destination whose refusal has just made a commit fail, or null. It says so once. */
+    JmsDestination takeRefusedBy() {
+        JmsDestination destination = lastRefusedBy;
+        lastRefusedBy = null;
+        return destination;
     }
 
     /**

@@ -1,16 +1,11 @@
 package baton.jms;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
-import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNotNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import jakarta.jms.Connection;
-import jakarta.jms.JMSException;
-import jakarta.jms.Message;
-import jakarta.jms.Session;
 import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;
 import java.nio.charset.StandardCharsets;
@@ -18,11 +13,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.apache.qpid.jms.JmsConnectionFactory;
 
 /** A broker process on loopback, and its command line. The variable BATON names the program. */
 final class Broker implements AutoCloseable {
@@ -111,21 +104,6 @@ final class Broker implements AutoCloseable {
         client.environment().put("BATON_URL",
                 isDev ? url() : url().replace("//", "//admin:" + secret() + "@"));
         return client;
-    }
-
-    /** Sets one of the queue manager's own attributes, through {@code $admin}. */
-    void alter(String attribute, String value) throws IOException, JMSException {
-        try (Connection connection = new JmsConnectionFactory(url()).createConnection()) {
-            connection.start();
-            Session session = connection.createSession();
-            Message request = session.createTextMessage(new ObjectMapper().writeValueAsString(
-                    Map.of("command", "manager_alter", "attributes", Map.of(attribute, value))));
-            request.setJMSReplyTo(session.createTemporaryQueue());
-            session.createProducer(session.createQueue("$admin")).send(request);
-            String reply =
-                    Fixture.text(Fixture.next(session.createConsumer(request.getJMSReplyTo())));
-            assertFalse(reply.contains("refused"), reply);
-        }
     }
 
     long depth(String queue) throws IOException, InterruptedException {

@@ -18,11 +18,14 @@ import jakarta.jms.Queue;
 import jakarta.jms.Session;
 import jakarta.jms.Topic;
 import jakarta.jms.TransactionRolledBackException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -68,6 +71,31 @@ class ConsumerTest extends Fixture {
         assertFalse(waiting.isDone());
         connection.start();
         assertEquals("later", text(resultOf(waiting)));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 10})
+    void stoppingAndStartingUnderAReceiverLosesAndRepeatsNothing(int prefetch) throws Exception {
+        Queue queue = queue();
+        put(queue, numbers(500));
+        factory.setPrefetch(prefetch);
+        Connection connection = connection();
+        MessageConsumer consumer = connection.createSession().createConsumer(queue);
+        Semaphore progress = new Semaphore(0);
+        Future<List<String>> received = inBackground(() -> {
+            List<String> texts = new ArrayList<>();
+            while (texts.size() < 500) {
+                texts.add(text(consumer.receive()));
+                progress.release();
+            }
+            return texts;
+        });
+        for (int round = 0; round < 500; round++) {
+            assertTrue(progress.tryAcquire(PATIENCE_MILLIS, TimeUnit.MILLISECONDS));
+            connection.stop();
+            connection.start();
+        }
+        assertEquals(numbers(500), resultOf(received));
     }
 
     @Test

@@ -103,12 +103,12 @@ class DeliveryModeTest extends Fixture {
     @Test
     void theQueueManagerSetsTheCheckUnlessTheFactoryDoes() throws Exception {
         Queue inhibited = queue("put=disabled");
-        broker.alter("npsend_check_mode", "always");
+        broker.run("manager", "alter", "npsend_check_mode=always");
         Session checked = session(Session.AUTO_ACKNOWLEDGE);
         factory.setNpSendCheckMode("never");
         Session overriding = session(Session.AUTO_ACKNOWLEDGE);
         factory.setNpSendCheckMode(null);
-        broker.alter("npsend_check_mode", "never");
+        broker.run("manager", "alter", "npsend_check_mode=never");
 
         refused(JMSException.class, 2051, () -> sendNonPersistent(checked, inhibited));
         sendNonPersistent(overriding, inhibited);

@@ -109,6 +109,19 @@ class MessageTest extends Fixture {
     }
 
     @Test
+    void compressionIsSharedWithTheCommandLine() throws Exception {
+        String text = "the same words ".repeat(1_000);
+        broker.run("put", queue.getQueueName(), text, "--compress");
+        Message received = receive();
+        assertEquals(text, assertInstanceOf(TextMessage.class, received).getText());
+
+        Message sent = session.createTextMessage(text);
+        sent.setBooleanProperty(Baton.JMS_TIBCO_COMPRESS, true);
+        send(sent);
+        assertEquals(text, broker.run("get", queue.getQueueName()).findValue("body").asText());
+    }
+
+    @Test
     void anApplicationsOwnZlibIsLeftAlone() throws Exception {
         byte[] zlib = deflate(HexFormat.of().parseHex("005377a1026869"));
         BytesMessage message = session.createBytesMessage();

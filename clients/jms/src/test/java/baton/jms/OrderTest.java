@@ -1,6 +1,7 @@
 package baton.jms;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import baton.jms.Proxy.Cut;
 import jakarta.jms.Message;
@@ -99,6 +100,22 @@ class OrderTest extends Fixture {
         for (String expected : List.of("0", "1", "1 again", "2", "3", "4", "5")) {
             assertEquals(expected, next(seen));
         }
+    }
+
+    @Test
+    void aHolderThatIsTooSlowLosesItsUnitAndGoesOn() throws Exception {
+        Queue input = queue("order=strict", "hold_timeout=200ms");
+        put(input, numbers(2));
+        Session session = session(Session.SESSION_TRANSACTED);
+        MessageConsumer slow = session.createConsumer(input);
+        long staleFence = next(slow).getLongProperty("BATON_FENCE");
+        try (MessageConsumer other = session(Session.AUTO_ACKNOWLEDGE).createConsumer(input)) {
+            Message again = next(other);
+            assertEquals("0", text(again));
+            assertTrue(again.getLongProperty("BATON_FENCE") > staleFence);
+        }
+        refused(TransactionRolledBackException.class, 2003, session::commit);
+        assertEquals("1", text(next(slow)));
     }
 
     private Queue filled(int groups, String order) throws Exception {

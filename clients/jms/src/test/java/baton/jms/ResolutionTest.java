@@ -137,7 +137,7 @@ class ResolutionTest extends Fixture {
     @Test
     void pastTheRetentionTheOutcomeIsUnknown(@TempDir Path directory) throws Exception {
         Broker forgetful = closing(new Broker(directory, true));
-        forgetful.alter("outcome_retention", "1s");
+        forgetful.run("manager", "alter", "outcome_retention=1s");
         Proxy proxy = closing(new Proxy(forgetful.port()));
         factory.setUrl(proxy.url());
         Session session = session(Session.SESSION_TRANSACTED);
@@ -155,7 +155,7 @@ class ResolutionTest extends Fixture {
     @Test
     void pastTheRetentionAPutIsNotSentAgain(@TempDir Path directory) throws Exception {
         Broker forgetful = closing(new Broker(directory, true));
-        forgetful.alter("outcome_retention", "1s");
+        forgetful.run("manager", "alter", "outcome_retention=1s");
         Proxy proxy = closing(new Proxy(forgetful.port()));
         factory.setUrl(proxy.url());
         Session session = session(Session.AUTO_ACKNOWLEDGE);
