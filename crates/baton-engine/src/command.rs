@@ -90,6 +90,8 @@ pub enum Command {
 
 /// A client's own name for a put or a unit of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// Aligned for its `u128`, it would pad every command.
+#[repr(Rust, packed(8))]
 pub struct Sequence {
     pub session: u128,
     /// From 1.
@@ -222,14 +224,14 @@ pub struct Facts {
     pub traits: Traits,
     /// Its refusal is counted and logged instead of answered.
     pub unreported: bool,
+    /// Outside a unit of work, a put with a number that was stored before is only confirmed.
+    pub sequence: Option<Sequence>,
     pub requests: Option<Arc<Requests>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Requests {
     pub dedup_id: Option<u128>,
-    /// Outside a unit of work, a put with a number that was stored before is only confirmed.
-    pub sequence: Option<Sequence>,
     pub reports: Option<ReportRequest>,
 }
 

@@ -61,6 +61,8 @@ pub struct Route {
     pub is_subscription: bool,
     /// It came by a topic or a bridge, and so leads to no reports.
     pub is_copy: bool,
+    /// It has `flow_control`.
+    pub is_controlled: bool,
     /// The attributes of the topic that it was published on, unless they are all the defaults.
     pub topic: Option<Arc<QueueAttributes>>,
 }

@@ -9,6 +9,6 @@ mod walk;
 
 pub use header::{EncodedHeader, Header};
 pub use owned::{Body, Message, Properties};
-pub use scan::{Id, Keyed, Scan, scan};
+pub use scan::{Encoded, Id, Keyed, Scan, scan};
 pub use splice::{Spliced, splice};
 pub use walk::SectionWalk;

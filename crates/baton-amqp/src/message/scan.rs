@@ -49,6 +49,22 @@ pub enum Id<'a> {
     Other(Value),
 }
 
+/// A value that has not been decoded.
+#[derive(Debug, Clone, Copy)]
+pub struct Encoded<'a>(&'a [u8]);
+
+impl<'a> Encoded<'a> {
+    /// The value, or null if it is malformed.
+    pub fn decode(self) -> Value {
+        Value::read(&mut Reader::new(self.0)).unwrap_or(Value::Null)
+    }
+
+    /// Its bytes, if it is a binary.
+    pub fn binary(self) -> Option<&'a [u8]> {
+        Reader::new(self.0).binary().ok()
+    }
+}
+
 /// The sections that are maps with names as keys.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Keyed {
@@ -112,13 +128,9 @@ impl<'a> Scan<'a> {
         self.ids[1].and_then(read_id)
     }
 
-    /// Decodes the entries of a section whose names are `wanted`, passing over any that it cannot.
-    pub fn visit(
-        &self,
-        section: Keyed,
-        wanted: impl Fn(&str) -> bool,
-        mut each: impl FnMut(&str, Value),
-    ) {
+    /// Goes through the entries of a section that have text as their key.
+    #[inline]
+    pub fn visit(&self, section: Keyed, mut each: impl FnMut(&str, Encoded<'a>)) {
         let range = match section {
             Keyed::DeliveryAnnotations => &self.delivery_annotations,
             Keyed::MessageAnnotations => &self.message_annotations,
@@ -130,10 +142,8 @@ impl<'a> Scan<'a> {
         let _ = reader.descriptor().and_then(|_| {
             reader.map(|reader| {
                 let (key, value) = (reader.raw_value()?, reader.raw_value()?);
-                if let Ok(name) = Reader::new(key).text()
-                    && wanted(name)
-                {
-                    each(name, Value::read(&mut Reader::new(value)).unwrap_or(Value::Null));
+                if let Ok(name) = Reader::new(key).text() {
+                    each(name, Encoded(value));
                 }
                 Ok(())
             })

@@ -57,7 +57,7 @@ impl Engine {
     }
 
     /// At the back, unless it has a place kept for it.
-    pub(crate) fn join_line(&mut self, key: LinkKey) {
+    fn join_line(&mut self, key: LinkKey) {
         let next_ticket = self.serial();
         let consumer = self.consumers.get_mut(&key).expect("the link is open");
         consumer.waiting_since = Some(self.now);

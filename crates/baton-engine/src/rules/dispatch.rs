@@ -145,12 +145,13 @@ impl Engine {
                     passed += 1;
                 }
                 Attempt::Delivered | Attempt::Throttled => {
-                    self.queue_mut(id).waiting.remove(passed);
+                    let ticket = self.serial();
                     let consumer = self.consumers.get_mut(&key).expect("the link is open");
-                    consumer.waiting_since = None;
-                    if consumer.can_take() {
-                        self.join_line(key);
-                    }
+                    let waiting = &mut self.queues.get_mut(&id).expect("it exists").waiting;
+                    waiting.remove(passed);
+                    consumer.ticket = ticket;
+                    consumer.waiting_since = consumer.can_take().then_some(self.now);
+                    waiting.extend(consumer.waiting_since.map(|_| key));
                 }
             }
         }

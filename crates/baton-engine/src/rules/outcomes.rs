@@ -110,7 +110,7 @@ impl Engine {
             _ => 0,
         };
         let threshold = queue.attributes.poison_threshold().filter(|limit| failures >= *limit);
-        let in_turn = (queue.turns.as_ref())
+        let in_turn = (queue.turns.as_ref().filter(|_| queue.is_ordered()))
             .is_some_and(|turns| turns.is_ordered() && turns.held.contains_key(&at.position));
         let is_dead = match (&outcome, threshold) {
             // Were it to come back first, its holder could not go on with the next.

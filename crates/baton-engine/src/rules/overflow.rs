@@ -75,7 +75,7 @@ impl Engine {
             producer.pace != Pace::Free && producer.destination == Destination::Relay;
         for route in routes {
             let Some(queue) = self.queues.get_mut(&route.queue) else { continue };
-            is_controlled |= route.rules(queue).flow_control > 0;
+            is_controlled |= route.is_controlled;
             if is_controlled && queue.is_congested() && !queue.stalled.contains(&key) {
                 queue.stalled.push(key);
                 producer.stalls += 1;

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use crate::connection::{Arrival, Body, Routes, stores_of};
 use crate::link::{Destination, LinkKey, Staging, Upload};
 use crate::sessions::Verdict;
-use crate::{ConnectionId, Effect, Engine, Lost, Put, StoreId, Tag, UnitId};
+use crate::{ConnectionId, Effect, Engine, Lost, Pace, Put, StoreId, Tag, UnitId};
 
 /// Past this much in memory, a unit's further puts wait for the commit in a store.
 const UNIT_INLINE_BYTES: usize = 512 << 10;
@@ -51,8 +51,8 @@ impl Engine {
             producer.upload = if more { Upload::Refused } else { Upload::None };
             return;
         }
-        let requests = put.facts.requests.as_deref().filter(|_| unit.is_none());
-        let sequence = requests.and_then(|requests| requests.sequence);
+        let (sequence, is_paced) =
+            (put.facts.sequence.filter(|_| unit.is_none()), producer.pace != Pace::Free);
         let resent = match producer.upload {
             Upload::Resent(verdict) => Some(verdict),
             _ => sequence.and_then(|sequence| self.sessions.check_put(sequence)),
@@ -65,11 +65,13 @@ impl Engine {
             }
             None => match self.receive(key, put) {
                 Ok(None) => return,
-                Ok(Some(arrival)) => Ok(self.accept(key, unit, arrival)).inspect(|after| {
-                    sequence
-                        .into_iter()
-                        .for_each(|it| self.sessions.advance(it, true, *after, &mut self.outbox));
-                }),
+                Ok(Some(arrival)) => {
+                    Ok(self.accept(key, unit, arrival, is_paced)).inspect(|after| {
+                        sequence.into_iter().for_each(|it| {
+                            self.sessions.advance(it, true, *after, &mut self.outbox)
+                        });
+                    })
+                }
                 Err(refusal) => Err(refusal),
             },
         };
@@ -85,9 +87,17 @@ impl Engine {
     }
 
     /// Returns the record that its confirmation waits for.
-    fn accept(&mut self, key: LinkKey, unit: Option<UnitId>, arrival: Arrival) -> RecordNumber {
+    fn accept(
+        &mut self,
+        key: LinkKey,
+        unit: Option<UnitId>,
+        arrival: Arrival,
+        is_paced: bool,
+    ) -> RecordNumber {
         let after = if unit.is_none() { self.enqueue(key.0, &arrival, 0) } else { 0 };
-        self.pace(key, &arrival.routes);
+        if is_paced || arrival.routes.iter().any(|route| route.is_controlled) {
+            self.pace(key, &arrival.routes);
+        }
         unit.map_or(after, |unit| self.put_in_unit(key.0, unit, arrival))
     }
 

@@ -9,6 +9,7 @@ use super::admission::check_rules;
 use super::naming::wrong_type;
 use crate::connection::{Route, Routes};
 use crate::link::Destination;
+use crate::queue::Queue;
 use crate::selection::Candidate;
 use crate::topics::Local;
 use crate::{ConnectionId, Engine, Put, StoreId};
@@ -74,14 +75,15 @@ impl Engine {
         is_bridged: bool,
     ) -> Result<Vec<QueueId>, Refusal> {
         let put = routing.put;
-        let route_to = |engine: &Self, queue: QueueId| Route {
-            queue,
-            store: match put.durable && engine.queues[&queue].is_stored() {
+        let route_to = |queue: &Queue| Route {
+            queue: queue.id,
+            store: match put.durable && queue.is_stored() {
                 true => StoreId::Journal,
                 false => StoreId::Scratch,
             },
             is_subscription: false,
             is_copy: is_bridged,
+            is_controlled: queue.attributes.flow_control > 0,
             topic: None,
         };
         match target {
@@ -89,7 +91,7 @@ impl Engine {
                 let queue = &self.queues[id];
                 match queue.attributes.kind {
                     QueueType::Local => {
-                        routing.routes.push(route_to(self, *id));
+                        routing.routes.push(route_to(queue));
                         Ok(queue.bridges.clone())
                     }
                     QueueType::Alias => {
@@ -103,16 +105,16 @@ impl Engine {
                 self.check_publishable(name)?;
                 let topic = self.topics.rules(name);
                 topic.iter().try_for_each(|rules| check_rules(name.as_str(), rules, put))?;
-                for &id in self.topics.subscribers.matching(name) {
-                    if self.wants(id, routing.from, &routing.message) {
-                        let topic = topic.clone();
-                        let route = Route {
+                for id in self.topics.subscribers.matching(name) {
+                    let queue = &self.queues[id];
+                    if self.wants(queue, routing.from, &routing.message) {
+                        routing.routes.push(Route {
                             is_subscription: true,
                             is_copy: true,
-                            topic,
-                            ..route_to(self, id)
-                        };
-                        routing.routes.push(route);
+                            is_controlled: topic.as_ref().is_some_and(|it| it.flow_control > 0),
+                            topic: topic.clone(),
+                            ..route_to(queue)
+                        });
                     }
                 }
                 let has_bridges = !self.bridges.defined.is_empty();
@@ -134,8 +136,8 @@ impl Engine {
         self.check_topic(topic)
     }
 
-    fn wants(&self, subscription: QueueId, from: ConnectionId, message: &Candidate<'_>) -> bool {
-        let subscription = self.queues[&subscription].subscription().expect("it is a subscription");
+    fn wants(&self, queue: &Queue, from: ConnectionId, message: &Candidate<'_>) -> bool {
+        let subscription = queue.subscription().expect("it is a subscription");
         let is_local = match &subscription.no_local {
             None => false,
             Some(Local::Connection(id)) => *id == from,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use baton_amqp::{Encode, Id, Keyed, Scan, Value};
+use baton_amqp::{Encode, Encoded, Id, Keyed, Scan, Value};
 use baton_engine::{Facts, Requests, Sequence};
 use baton_model::address::{Address, Kind};
 use baton_model::keys::{Keys, group_key, id_key, session_key, wide_key};
@@ -17,8 +17,9 @@ fn key_of(id: Option<Id<'_>>) -> u32 {
     id.and_then(|id| jms_id(id, "").map(|text| id_key(&text))).unwrap_or(0)
 }
 
-fn is_true(value: &Value) -> bool {
-    *value == Value::Bool(true) || value.as_str().is_some_and(|it| it.eq_ignore_ascii_case("true"))
+fn is_true(value: Encoded<'_>) -> bool {
+    let value = value.decode();
+    value == Value::Bool(true) || value.as_str().is_some_and(|it| it.eq_ignore_ascii_case("true"))
 }
 
 /// A client's number for a put or a unit of work, if it is well formed.
@@ -28,11 +29,8 @@ pub fn sequence(user: &str, session: &[u8], number: u64) -> Option<Sequence> {
     is_valid.then(|| Sequence { session: session_key(user, session), number })
 }
 
-fn annotated_sequence(user: &str, value: &Value) -> Result<Sequence, Refusal> {
-    let parts = match value {
-        Value::Binary(bytes) => bytes.split_last_chunk(),
-        _ => None,
-    };
+fn annotated_sequence(user: &str, value: Encoded<'_>) -> Result<Sequence, Refusal> {
+    let parts = value.binary().and_then(<[u8]>::split_last_chunk);
     parts.and_then(|(session, number)| sequence(user, session, u64::from_be_bytes(*number))).ok_or_else(|| {
         let cause = format!(
             "{} must be binary: a session of 1 to {MAX_SESSION_BYTES} bytes, then an 8-byte number from 1",
@@ -87,36 +85,34 @@ pub fn read(scan: &Scan<'_>, user: &str) -> Result<Facts, Refusal> {
         correlation_id: key_of(scan.correlation_id()),
         group: scan.group_id.filter(|group| !group.is_empty()).map_or(0, group_key),
     };
-    let (mut facts, mut requests) = (Facts { keys, ..Facts::default() }, Requests::default());
-    let mut numbered = None;
+    let (mut facts, mut numbered) = (Facts { keys, ..Facts::default() }, None);
     for section in [Keyed::MessageAnnotations, Keyed::DeliveryAnnotations] {
-        scan.visit(
-            section,
-            |name| name.starts_with("x-opt-baton-"),
-            |name, value| match name {
-                wire::SEQUENCE => numbered = Some(value),
-                wire::RELIABLE => facts.unreported = is_true(&value),
-                _ => {}
-            },
-        );
+        scan.visit(section, |name, value| match name {
+            wire::SEQUENCE => numbered = Some(value),
+            wire::RELIABLE => facts.unreported = is_true(value),
+            _ => {}
+        });
     }
-    requests.sequence = numbered.map(|value| annotated_sequence(user, &value)).transpose()?;
+    facts.sequence = numbered.map(|value| annotated_sequence(user, value)).transpose()?;
 
-    let (traits, mut reports) = (&mut facts.traits, 0);
-    let is_ours = |name: &str| name.starts_with("JMS_") || name == wire::DEDUP_ID;
-    scan.visit(Keyed::ApplicationProperties, is_ours, |name, value| match name {
-        wire::DEDUP_ID => requests.dedup_id = dedup_key(&value),
+    let (traits, mut dedup_id, mut reports) = (&mut facts.traits, None, 0);
+    scan.visit(Keyed::ApplicationProperties, |name, value| match name {
+        wire::DEDUP_ID => dedup_id = dedup_key(&value.decode()),
         wire::SENDER => traits.set(Traits::CLAIMS_SENDER, true),
-        wire::DISABLE_SENDER => traits.set(Traits::DISABLE_SENDER, is_true(&value)),
-        wire::PRESERVE_UNDELIVERED => traits.set(Traits::PRESERVE_UNDELIVERED, is_true(&value)),
+        wire::DISABLE_SENDER => traits.set(Traits::DISABLE_SENDER, is_true(value)),
+        wire::PRESERVE_UNDELIVERED => traits.set(Traits::PRESERVE_UNDELIVERED, is_true(value)),
         wire::MSG_TRACE => {
             traits.set(Traits::TRACE, true);
-            traits.set(Traits::TRACE_BODY, value.as_str() == Some("body"));
+            traits.set(Traits::TRACE_BODY, value.decode().as_str() == Some("body"));
         }
-        _ if name.starts_with(wire::REPORT_PREFIX) => reports |= value.as_i64().unwrap_or(0) as u32,
+        _ if name.starts_with(wire::REPORT_PREFIX) => {
+            reports |= value.decode().as_i64().unwrap_or(0) as u32;
+        }
         _ => {}
     });
-    requests.reports = report_request(scan, ReportOptions(reports))?;
-    facts.requests = (requests != Requests::default()).then(|| Arc::new(requests));
+    if dedup_id.is_some() || reports != 0 {
+        let reports = report_request(scan, ReportOptions(reports))?;
+        facts.requests = Some(Arc::new(Requests { dedup_id, reports }));
+    }
     Ok(facts)
 }

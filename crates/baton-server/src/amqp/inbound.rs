@@ -243,7 +243,7 @@ impl Client {
                 if self.assembling > 0 && self.inbound.values().any(has_unfinished) {
                     self.doom(unit, Lost::Put);
                 }
-                if let Some(name) = envelope.facts.requests.as_ref().and_then(|it| it.sequence) {
+                if let Some(name) = envelope.facts.sequence {
                     self.commands.push(Command::NameUnit { link, tag: None, unit, name });
                 }
                 self.committing.get_or_insert(Committing {

@@ -17,8 +17,8 @@ fn with_id(number: u64, id: u128) -> Numbered {
 }
 
 fn numbered(number: u64, size: usize) -> Numbered {
-    let sequence = Some(Sequence { session: 1, number });
-    Numbered::durable(number, size).asking(Requests { sequence, ..Requests::default() })
+    let facts = Facts { sequence: Some(Sequence { session: 1, number }), ..Facts::default() };
+    Numbered { facts, ..Numbered::durable(number, size) }
 }
 
 fn restart(node: &Node) -> Node {
