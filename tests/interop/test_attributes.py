@@ -85,7 +85,7 @@ def test_a_topics_limit_applies_to_each_subscriber(broker, client, policy, slow_
     broker.admin(
         "topic_create", name="news.*", attributes={"maxmsgs": "2", "overflowPolicy": policy}
     )
-    slow, quick = subscribe(client, ">"), subscribe(client, "news.eu")
+    slow, quick = subscribe(client, "news.*"), subscribe(client, "news.eu")
     publisher = client.sender("topic://news.eu")
     publisher.send_all([0, 1])
     received = consumed(quick)
@@ -97,17 +97,58 @@ def test_a_topics_limit_applies_to_each_subscriber(broker, client, policy, slow_
     assert (consumed(slow), received + consumed(quick)) == (slow_gets, quick_gets)
 
 
-def test_flow_control_makes_a_producer_wait_and_loses_nothing(broker, client):
+def test_one_topics_discard_old_spares_the_rest_of_a_wider_subscription(broker, client):
+    limits = {"maxmsgs": "1", "overflowPolicy": "discardOld"}
+    broker.admin("topic_create", name="a.*", attributes=limits)
+    wide = subscribe(client, "a.>")
+    broker.put("topic://a.orders.eu", range(5))
+    broker.put("topic://a.ticks", [5])
+    assert consumed(wide) == list(range(6))
+
+
+def test_no_entry_locks_the_administrator_out(broker, client):
+    for attributes in ({"order": "strict"}, {"get": "disabled"}):
+        assert refusal_of(client, "queue_create", name="$TMP$.>", attributes=attributes) == 2046
+    broker.create("$TMP$.>", max_bytes=1, max_length=1, put="disabled", flowControl=1)
+    assert broker.admin("queue_list")
+
+
+def test_a_dynamic_queue_is_made_when_a_dead_letter_or_an_alias_needs_it(start_broker):
+    broker = start_broker(dev=False)
+    broker.create("r.>")
+    broker.create("r.in", backout_queue="r.dead", target="")
+    broker.create("ALIAS", type="alias", target="r.real")
+    broker.put("ALIAS", ["x"])
+    broker.put("r.in", ["poison"])
+    with broker.connect() as client:
+        client.receiver("r.in").get().reject()
+    broker.crash_and_restart()
+    assert [broker.depth(name) for name in ("r.real", "r.in", "r.dead")] == [1, 0, 1]
+
+
+def test_subscriptions_select_on_the_sender(broker, client):
+    broker.admin("topic_create", name="news", attributes={"sender_name_enforced": "true"})
+    subscribers = [
+        subscribe(client, "news", selector=f"{SENDER} = '{user}'") for user in ("anonymous", "boss")
+    ]
+    broker.put("topic://news", [having("x", **{SENDER: "boss"})])
+    assert [consumed(each) for each in subscribers] == [["x"], []]
+
+
+@pytest.mark.parametrize("address", ["Q", None], ids=["link", "relay"])
+def test_flow_control_makes_a_producer_wait_and_loses_nothing(broker, client, address):
     broker.create("Q", flowControl="10KB")
-    sender, sent = client.sender("Q"), 0
+    sender, sent = client.sender(address), 0
+    sender.wait(lambda: sender.link.credit > 0, "credit")
+    assert sender.link.credit == 32
     while sender.link.credit > 0:
-        sender.send(f"{sent:01000}")
+        sender.send(Message(address="Q", body=f"{sent:01000}"))
         sent += 1
         assert sent < 50
     assert sent >= 10
 
     assert [int(body) for body in bodies(broker.consume("Q"))] == list(range(sent))
-    sender.send("there is credit again")
+    sender.send(Message(address="Q", body="there is credit again"))
 
 
 def test_prefetch_bounds_a_greedy_consumer_but_not_a_modest_one(broker, client):

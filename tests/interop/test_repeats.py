@@ -3,8 +3,10 @@
 import pytest
 from proton import Message, symbol
 
+from harness.broker import DEAD_LETTER_QUEUE
 from harness.errors import RefusedError, refused
 from harness.links import bodies
+from harness.sources import consumed, subscribe
 
 SEQUENCE = symbol("x-opt-baton-sequence")
 
@@ -25,6 +27,30 @@ def test_a_duplicate_id_is_confirmed_and_dropped_after_a_crash_and_a_get(broker)
     broker.put("OTHER", [with_id("its own window", "a")])
     assert (bodies(broker.consume("Q")), broker.depth("OTHER")) == (["third"], 1)
     assert broker.show("Q")["duplicates"] == 3
+
+
+def test_the_same_id_from_two_sources_is_no_repeat(broker, client):
+    broker.admin("bridge_create", source="queue:in.*", target="queue:ALL")
+    subscriber = subscribe(client, "order.>")
+    for address in (
+        "topic://order.made",
+        "topic://order.paid",
+        "topic://order/paid",
+        "in.a",
+        "in.b",
+        "in.b",
+    ):
+        broker.put(address, [with_id(address[-4:], "order-1")])
+    assert consumed(subscriber) == ["made", "paid"]
+    assert bodies(broker.consume("ALL")) == ["in.a", "in.b"]
+
+
+def test_a_dead_letter_can_be_put_again_as_it_is(broker, client):
+    broker.put("Q", [with_id("x", "a")])
+    client.receiver("Q").get().reject()
+    dead = client.receiver(DEAD_LETTER_QUEUE).get()
+    client.sender("Q").send(dead.encoded)
+    assert (dead.message.properties["BATON_DLQ_DEDUP_ID"], broker.depth("Q")) == ("a", 1)
 
 
 def test_a_numbered_put_is_stored_once(broker, client):

@@ -229,6 +229,12 @@ pub struct Facts {
     pub requests: Option<Arc<Requests>>,
 }
 
+impl Facts {
+    pub(crate) fn dedup_id(&self) -> Option<u128> {
+        self.requests.as_ref()?.dedup_id
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Requests {
     pub dedup_id: Option<u128>,

@@ -61,6 +61,10 @@ pub struct Route {
     pub is_subscription: bool,
     /// It came by a topic or a bridge, and so leads to no reports.
     pub is_copy: bool,
+    /// What its duplicate id is mixed with. The same id from two sources is no repeat.
+    pub source_key: u64,
+    /// Its id had been seen when it was put, so it was not asked to fit.
+    pub is_repeat: bool,
     /// It has `flow_control`.
     pub is_controlled: bool,
     /// The attributes of the topic that it was published on, unless they are all the defaults.
@@ -68,6 +72,10 @@ pub struct Route {
 }
 
 impl Route {
+    pub fn dedup_key(&self, id: u128) -> u128 {
+        id ^ u128::from(self.source_key)
+    }
+
     pub fn rules<'a>(&'a self, queue: &'a Queue) -> &'a QueueAttributes {
         self.topic.as_deref().unwrap_or(&queue.attributes)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use baton_model::message::NEVER;
 use baton_model::record::{Change, QueueId, SeenId};
 use baton_model::{QueueAttributes, Timestamp};
 use rustc_hash::FxHashMap;
@@ -9,11 +10,15 @@ use rustc_hash::FxHashMap;
 use crate::StoreId;
 use crate::outbox::Outbox;
 
+/// Lapsed ids are dropped this often, and no more than this many in one record.
+const PRUNE_INTERVAL_MS: u64 = 10_000;
+const PRUNE_BATCH: usize = 4096;
+
 #[derive(Default)]
 pub struct SeenIds {
-    /// When each was last taken as new.
-    times: FxHashMap<u128, Timestamp>,
-    /// Oldest first, each with whether the journal has it.
+    /// When each lapses, and whether the journal has it.
+    latest: FxHashMap<u128, (Timestamp, bool)>,
+    /// Oldest first.
     history: VecDeque<(SeenId, bool)>,
     next_number: u64,
 }
@@ -21,19 +26,23 @@ pub struct SeenIds {
 impl SeenIds {
     pub fn recovered(stored: &[SeenId]) -> Self {
         Self {
-            times: stored.iter().map(|seen| (seen.id, seen.at)).collect(),
+            latest: stored.iter().map(|seen| (seen.id, (seen.until, true))).collect(),
             history: stored.iter().map(|seen| (*seen, true)).collect(),
             next_number: stored.last().map_or(0, |seen| seen.number + 1),
         }
     }
 
-    pub fn has(&self, id: u128, rules: &QueueAttributes, now: Timestamp) -> bool {
-        self.times.get(&id).is_some_and(|at| now.saturating_sub(*at) < rules.dedup_window)
+    /// A message for the journal repeats only one that was stored too.
+    pub fn has(&self, id: u128, store: StoreId, now: Timestamp) -> bool {
+        let counts = |(until, is_stored): &(Timestamp, bool)| {
+            now < *until && (*is_stored || store != StoreId::Journal)
+        };
+        self.latest.get(&id).is_some_and(counts)
     }
 
-    /// When the last of them stops counting.
-    pub fn needed_until(&self, rules: &QueueAttributes) -> Timestamp {
-        self.history.back().map_or(0, |(seen, _)| seen.at.saturating_add(rules.dedup_window))
+    /// When the last of them lapses.
+    pub fn needed_until(&self) -> Timestamp {
+        self.history.back().map_or(0, |(seen, _)| seen.until)
     }
 
     /// An id is as durable as its message: were it more so, a resend after a crash would be lost.
@@ -44,27 +53,44 @@ impl SeenIds {
         (rules, now): (&QueueAttributes, Timestamp),
         outbox: &mut Outbox,
     ) {
-        let is_stale = |seen: &SeenId| now.saturating_sub(seen.at) >= rules.dedup_window;
-        // A few at a time keep pace, and keep the record small after a long lull.
-        for _ in 0..4 {
-            let is_full = self.history.len() >= rules.dedup_max_ids as usize;
-            let oldest = self.history.pop_front_if(|(seen, _)| is_full || is_stale(seen));
-            let Some((old, is_stored)) = oldest else { break };
-            if self.times.get(&old.id) == Some(&old.at) {
-                self.times.remove(&old.id);
-            }
-            if is_stored {
-                outbox.change(StoreId::Journal, Change::Forget { queue, number: old.number });
+        // Two at a time also catch up with a limit that was lowered.
+        for _ in 0..2 {
+            if self.history.len() >= rules.dedup_max_ids as usize {
+                self.drop_oldest(queue, outbox);
             }
         }
-        if rules.dedup_window > 0 {
-            let seen = SeenId { number: self.next_number, id, at: now };
-            self.next_number += 1;
-            self.times.insert(id, now);
-            self.history.push_back((seen, store == StoreId::Journal));
-            if store == StoreId::Journal {
-                outbox.change(store, Change::Remember { queue, seen });
+        let seen =
+            SeenId { number: self.next_number, id, until: now.saturating_add(rules.dedup_window) };
+        self.next_number += 1;
+        self.latest.insert(id, (seen.until, store == StoreId::Journal));
+        self.history.push_back((seen, store == StoreId::Journal));
+        if store == StoreId::Journal {
+            outbox.change(store, Change::Remember { queue, seen });
+        }
+    }
+
+    /// Drops some that have lapsed, and returns when to do so again.
+    pub fn prune(&mut self, queue: QueueId, now: Timestamp, outbox: &mut Outbox) -> Timestamp {
+        for _ in 0..PRUNE_BATCH {
+            match self.history.front() {
+                Some((seen, _)) if seen.until <= now => self.drop_oldest(queue, outbox),
+                Some((seen, _)) => return seen.until.max(now + PRUNE_INTERVAL_MS),
+                None => {
+                    *self = Self { next_number: self.next_number, ..Self::default() };
+                    return NEVER;
+                }
             }
+        }
+        now
+    }
+
+    fn drop_oldest(&mut self, queue: QueueId, outbox: &mut Outbox) {
+        let Some((old, is_stored)) = self.history.pop_front() else { return };
+        if self.latest.get(&old.id) == Some(&(old.until, is_stored)) {
+            self.latest.remove(&old.id);
+        }
+        if is_stored {
+            outbox.change(StoreId::Journal, Change::Forget { queue, number: old.number });
         }
     }
 }

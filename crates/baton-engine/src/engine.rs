@@ -116,6 +116,8 @@ pub struct Engine {
     /// The bytes of uncommitted puts in memory.
     pub(crate) inline_bytes: usize,
     pub(crate) full: [bool; 2],
+    /// Some destination has had `flow_control` since the start.
+    pub(crate) controls_flow: bool,
     pub(crate) syncs: u64,
     pub(crate) unreported_refusals: u64,
     /// No further one is logged before this.
@@ -160,6 +162,7 @@ impl Engine {
             eviction_hand: None,
             inline_bytes: 0,
             full: [false; 2],
+            controls_flow: false,
             syncs: 0,
             unreported_refusals: 0,
             quiet_until: 0,
@@ -188,6 +191,7 @@ impl Engine {
     fn recover(&mut self, stored: &RecoveredQueue) -> Result<(), Refusal> {
         let Definition { kind, name, settings } = &stored.definition;
         self.last_object = self.last_object.max(stored.id.0);
+        self.controls_flow |= settings.contains_key("flow_control");
         let own = |kind| amend((kind, name), &Settings::new(), settings);
         let (own, kind) = match kind {
             ObjectKind::Topic => {
@@ -215,6 +219,9 @@ impl Engine {
         };
         let queue = Queue::recovered(stored, own, kind, &mut self.pages);
         self.register(queue);
+        if let Some(oldest) = stored.seen_ids.first() {
+            self.review_by(stored.id, oldest.until);
+        }
         Ok(())
     }
 

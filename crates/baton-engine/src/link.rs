@@ -58,6 +58,8 @@ pub struct Producer {
     pub pace: Pace,
     /// How many queues have stopped it.
     pub stalls: u32,
+    /// Its puts since the last that met `flow_control`.
+    pub free_puts: u32,
 }
 
 /// How far a message that comes in chunks has got.
@@ -178,6 +180,11 @@ impl Consumer {
         (self.limit, self.is_hungry) = (limit, drain);
         self.asked_afresh |= had_none && self.credit() > 0;
         self.most_credit = self.most_credit.max(self.credit());
+    }
+
+    /// It has no delivery whose outcome has yet to take effect.
+    pub fn is_empty_handed(&self) -> bool {
+        self.unanswered.is_empty() && self.in_units == 0
     }
 
     pub fn count_delivery(&mut self, weight: usize) {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use baton_model::load::Load;
-use baton_model::record::{Change, Content, QueueId, Record, RecordNumber};
+use baton_model::record::{Change, Content, Definition, ObjectKind, QueueId, Record, RecordNumber};
 
 use crate::effect::Purpose;
 use crate::{ConnectionId, Effect, LoadTicket, Output, StoreId};
@@ -90,6 +90,19 @@ impl Outbox {
             self.last_definition = self.sealed;
         }
         self.writes += u64::from(store == StoreId::Journal);
+    }
+
+    /// A dynamic queue may be made in the middle of a commit, so it does not end the record.
+    pub fn define(&mut self, queue: QueueId, definition: Definition) {
+        if definition.kind == ObjectKind::DynamicQueue {
+            self.change(
+                StoreId::Journal,
+                Change::Define { queue, definition: Box::new(definition) },
+            );
+            self.last_definition = self.latest();
+        } else {
+            self.record(StoreId::Journal, Record::Define { queue, definition });
+        }
     }
 
     /// A point where the open records may end.

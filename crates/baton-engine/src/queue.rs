@@ -1,7 +1,6 @@
 //! One queue. Aliases, models and wildcard entries are queues that never hold a message.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
 
 use baton_model::attribute::{Order, OverflowPolicy, Settings, Trace};
 use baton_model::keys::GroupKey;
@@ -13,6 +12,7 @@ use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
 use baton_model::{MessageInfo, Position, QueueAttributes, QueueName, Timestamp};
 
 use crate::backlog::{Backlog, Entry, PageTable};
+use crate::connection::Route;
 use crate::duplicates::SeenIds;
 use crate::link::LinkKey;
 use crate::mark::Mark;
@@ -36,8 +36,6 @@ pub struct Queue {
     /// What its definition sets, and what that comes to with all that it inherits.
     pub own: Settings,
     pub attributes: QueueAttributes,
-    /// For a subscription, the attributes of the topic of its latest message.
-    pub topic: Option<Arc<QueueAttributes>>,
     /// The bridges that copy from it.
     pub bridges: Vec<QueueId>,
     pub kind: Kind,
@@ -65,8 +63,8 @@ pub struct Queue {
     pub consumers: Vec<LinkKey>,
     pub browsers: Vec<LinkKey>,
     pub producers: Vec<LinkKey>,
-    /// Producers that `flow_control` has stopped.
-    pub stalled: Vec<LinkKey>,
+    /// Producers that `flow_control` has stopped, each with the limit that did.
+    pub stalled: Vec<(LinkKey, u64)>,
     /// Consumers that could take a message now, longest-waiting first.
     pub waiting: VecDeque<LinkKey>,
     /// Consumers and browsers that are owed the answer to a drain.
@@ -94,7 +92,6 @@ impl Queue {
             name,
             attributes: QueueAttributes::resolve(&own, &[]),
             own,
-            topic: None,
             bridges: Vec::new(),
             kind,
             defined_after: 0,
@@ -206,9 +203,9 @@ impl Queue {
         self.backlog.depth + self.uncommitted_puts == 0 && self.links().next().is_none()
     }
 
-    /// The attributes that bound its backlog.
-    pub fn limits(&self) -> &QueueAttributes {
-        self.topic.as_deref().unwrap_or(&self.attributes)
+    pub fn has_seen(&self, route: &Route, dedup_id: u128, now: Timestamp) -> bool {
+        route.rules(self).dedup_window > 0
+            && self.seen_ids.has(route.dedup_key(dedup_id), route.store, now)
     }
 
     /// Whether a dead letter or a report may be put here. Neither is refused for its length, since
@@ -244,12 +241,12 @@ impl Queue {
             &mut self.consumers,
             &mut self.browsers,
             &mut self.producers,
-            &mut self.stalled,
             &mut self.draining,
             &mut self.choosy,
         ] {
             links.retain(|other| *other != key);
         }
+        self.stalled.retain(|(other, _)| *other != key);
         self.waiting.retain(|other| *other != key);
         self.active.take_if(|active| *active == key);
         self.opened_exclusively &= !self.consumers.is_empty();

@@ -34,6 +34,7 @@ impl Default for Encoding {
 pub struct Candidate<'a> {
     pub priority: Priority,
     pub info: &'a MessageInfo,
+    pub sender: Option<&'a str>,
     pub head: &'a [u8],
 }
 
@@ -56,10 +57,12 @@ impl Candidate<'_> {
                 Operand::Exact(0)
             }
             (Field::Property(name), _) if &**name == wire::SENDER => {
-                self.info.sender().map_or(Operand::Null, |user| Operand::Text(user.into()))
+                self.sender.map_or(Operand::Null, |user| Operand::Text(user.into()))
             }
             (Field::Property(name), Some(why)) => match &**name {
                 wire::DLQ_REASON => Operand::Text(why.reason.to_string().into()),
+                wire::DEDUP_ID => Operand::Null,
+                wire::DLQ_DEDUP_ID => read(&Field::Property(wire::DEDUP_ID.into())),
                 wire::DLQ_SOURCE => Operand::Text(why.source.as_str().into()),
                 wire::DLQ_DETAIL => Operand::Text(why.detail.as_str().into()),
                 _ => read(field),

@@ -72,6 +72,11 @@ pub enum Change {
         queue: QueueId,
         removed: Removed,
     },
+    /// Creates a dynamic queue for a message that is moving to it.
+    Define {
+        queue: QueueId,
+        definition: Box<Definition>,
+    },
     /// Raises the epoch without a start, when the fence has used up its numbers.
     Epoch(u64),
     /// Halts a group of an ordered queue, or lets it go on.
@@ -118,7 +123,8 @@ pub struct SeenId {
     /// Counts a queue's ids.
     pub number: u64,
     pub id: u128,
-    pub at: Timestamp,
+    /// When it stops counting.
+    pub until: Timestamp,
 }
 
 /// Which of a session's numbered puts or units of work took effect.

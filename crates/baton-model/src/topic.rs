@@ -69,6 +69,26 @@ impl TopicName {
         self.levels().any(|level| !matches!(level, Level::Literal(_)))
     }
 
+    /// Whether this pattern matches every topic that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        let theirs: Vec<Level<'_>> = other.levels().collect();
+        // Element n: our levels so far cover their first n.
+        let mut reached = vec![false; theirs.len() + 1];
+        reached[0] = true;
+        for ours in self.levels() {
+            if ours == Level::Any {
+                (1..reached.len()).for_each(|n| reached[n] |= reached[n - 1]);
+                continue;
+            }
+            for (n, level) in theirs.iter().enumerate().rev() {
+                reached[n + 1] =
+                    reached[n] && (ours == *level || (ours == Level::One && *level != Level::Any));
+            }
+            reached[0] = false;
+        }
+        reached[theirs.len()]
+    }
+
     /// It belongs to the queue manager, so no leading wildcard matches it.
     pub fn is_reserved(&self) -> bool {
         self.0.starts_with('$')
@@ -84,6 +104,18 @@ impl fmt::Display for TopicName {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pattern_covers_only_what_is_narrower() {
+        let covers = |a, b| TopicName::new(a).unwrap().covers(&TopicName::new(b).unwrap());
+        assert!(
+            covers("a.>", "a.*.c")
+                && covers("#", "a.>")
+                && covers("a/+", "a.*")
+                && covers(">", "a/#")
+        );
+        assert!(!covers("a.*", "a.>") && !covers("a.b", "a.*") && !covers("a.>", "a/#"));
+    }
 
     #[test]
     fn wildcards_are_whole_levels() {

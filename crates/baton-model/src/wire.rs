@@ -71,6 +71,9 @@ pub const DLQ_SOURCE: &str = "BATON_DLQ_SOURCE";
 /// Application property of a dead letter: the cause in words.
 pub const DLQ_DETAIL: &str = "BATON_DLQ_DETAIL";
 
+/// Application property of a dead letter: its duplicate id, renamed so that it can be put again.
+pub const DLQ_DEDUP_ID: &str = "BATON_DLQ_DEDUP_ID";
+
 /// Application property: a later put with the same value is confirmed and dropped.
 pub const DEDUP_ID: &str = "BATON_DEDUP_ID";
 /// Application property of a delivery from an ordered queue: a long that only grows.

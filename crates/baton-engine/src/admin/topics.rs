@@ -61,9 +61,7 @@ impl Engine {
         self.topic_status(&name)
     }
 
-    /// Each takes its limits anew from its next message.
     fn refresh_subscriptions(&mut self) {
-        self.queues.values_mut().for_each(|queue| queue.topic = None);
         self.refresh_from("$sub.");
     }
 

@@ -80,8 +80,6 @@ impl Engine {
             ));
         }
         let chunked = put.more || size > put.bytes.len() as u64;
-        let dedup_id = put.facts.requests.as_ref().and_then(|requests| requests.dedup_id);
-        let mut original_is_repeat = false;
         for route in routes {
             let queue = match self.queues.get(&route.queue) {
                 Some(queue) => queue,
@@ -93,10 +91,7 @@ impl Engine {
             // A unit that gets a message may put one back, as a token's holder does.
             let leaving = || unit.map_or(0, |unit| unit.consumes_from(route.queue));
             // The first of its kind may be what filled the queue.
-            let is_repeat =
-                dedup_id.is_some_and(|id| queue.seen_ids.has(id, route.rules(queue), self.now));
-            original_is_repeat |= is_repeat && !route.is_copy;
-            if !is_repeat && !original_is_repeat {
+            if !route.is_repeat {
                 check_rules(queue.label(), route.rules(queue), put)?;
                 overflow(queue, route, put, size, leaving).map_or(Ok(()), Err)?;
             }

@@ -43,7 +43,8 @@ impl Engine {
     pub(crate) fn review_waiting(&mut self, key: LinkKey) {
         let consumer = self.consumers.get_mut(&key).expect("the link is open");
         let (id, can_take) = (consumer.queue, consumer.can_take());
-        if consumer.options.browse {
+        // A deleted queue's links close one at a time, and each may wake those that are left.
+        if consumer.options.browse || !self.queues.contains_key(&id) {
             return self.touch(id);
         } else if can_take == consumer.waiting_since.is_some() {
             return;

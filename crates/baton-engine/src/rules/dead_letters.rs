@@ -13,13 +13,14 @@ use crate::outbox::Subject;
 impl Engine {
     /// Moves a poison or rejected message, unless no queue will take it.
     pub(crate) fn dead_letter(&mut self, at: Place, reason: ReasonCode, detail: String) -> bool {
+        let backout_queue = self.queues[&at.queue].attributes.backout_queue.clone();
+        backout_queue.iter().for_each(|name| self.provide(name));
         let queue = &self.queues[&at.queue];
         let reports = queue.backlog.entry(at.position).info.reports();
         if reports.is_some_and(|request| request.options.discards()) {
             self.remove(at, reason);
             self.queue_mut(at.queue).removed.discarded += 1;
-        } else if let Some(target) =
-            self.refuge(at.queue, self.wished_refuges(at, &queue.attributes.backout_queue))
+        } else if let Some(target) = self.refuge(at.queue, self.wished_refuges(at, &backout_queue))
         {
             self.set_aside(at, target, reason, detail);
             self.queue_mut(at.queue).removed.dead_lettered += 1;

@@ -58,8 +58,9 @@ impl Engine {
             match self.get_refusal(queue) {
                 Some(refusal) => self.turn_away(id, &refusal),
                 None => {
-                    let is_open =
-                        queue.halts.len() < MAX_HALTS && queue.resting.len() < MAX_RESTING;
+                    let delayed =
+                        queue.resting.len() + queue.turns.as_ref().map_or(0, |it| it.paused);
+                    let is_open = queue.halts.len() < MAX_HALTS && delayed < MAX_RESTING;
                     let mut loading = match self.align_turns(id) && is_open {
                         true => self.serve_consumers(id),
                         false => Loading::default(),
@@ -203,7 +204,8 @@ impl Engine {
                 return Attempt::Loading;
             };
             if let Some(cursor) = &mut consumer.cursor {
-                let message = Candidate { priority: position.priority(), info, head };
+                let message =
+                    Candidate { priority: position.priority(), info, sender: info.sender(), head };
                 if consumer.skip.contains(&position)
                     || !message.passes(consumer.options.selector.as_ref(), &self.config.encoding)
                 {
@@ -241,7 +243,7 @@ impl Engine {
                 }
                 if consumer.solitude != Solitude::Waived {
                     consumer.solitude = Solitude::Until(self.now + SOLITUDE_MS);
-                    let must_wait = !consumer.unanswered.is_empty();
+                    let must_wait = !consumer.is_empty_handed();
                     self.review_by(id, self.now + SOLITUDE_MS);
                     if must_wait {
                         return Attempt::Throttled;

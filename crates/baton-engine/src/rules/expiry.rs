@@ -67,6 +67,7 @@ impl Engine {
             return;
         }
         let expiry_queue = self.queues[&id].attributes.expiry_queue.clone();
+        expiry_queue.iter().for_each(|name| self.provide(name));
         for &position in positions {
             let at = Place { queue: id, position };
             let mut wished = self.wished_refuges(at, &expiry_queue).peekable();

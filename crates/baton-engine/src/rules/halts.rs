@@ -95,7 +95,6 @@ impl Engine {
                                 .with_remedy("Make room on one of them, or enable its puts."));
                         }
                     }
-                    // It has expired meanwhile.
                     Next::Nothing => {}
                 }
             }
@@ -105,7 +104,7 @@ impl Engine {
         Ok(())
     }
 
-    fn end_halt(&mut self, id: QueueId, group: GroupKey) {
+    pub(crate) fn end_halt(&mut self, id: QueueId, group: GroupKey) {
         let queue = self.queues.get_mut(&id).expect("the queue exists");
         if queue.halts.remove(&group).is_some() && queue.is_stored() {
             self.outbox.change(StoreId::Journal, Change::Halt { queue: id, group, halt: None });

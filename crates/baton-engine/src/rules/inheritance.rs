@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use baton_model::address::Kind;
-use baton_model::attribute::Settings;
+use baton_model::attribute::{OverflowPolicy, QueueType, Settings};
 use baton_model::record::QueueId;
+use baton_model::refusal::Printable;
 use baton_model::wire::TEMPORARY_PATTERN;
 use baton_model::{QueueAttributes, QueueName, TopicName};
 
@@ -29,13 +30,21 @@ impl Engine {
         let (attributes, bridges) = if let Some(subscription) = queue.subscription() {
             let topic = subscription.topic.clone();
             let mut attributes = QueueAttributes::default();
-            attributes.prefetch = self.topics.rules(&topic).and_then(|rules| rules.prefetch);
+            if let Some(rules) = self.topics.rules(&topic) {
+                attributes.prefetch = rules.prefetch;
+                // This alone acts on messages of any topic, so it cannot go by each one's own.
+                if rules.overflow_policy == OverflowPolicy::DiscardOld {
+                    attributes.overflow_policy = rules.overflow_policy;
+                    (attributes.max_depth, attributes.max_bytes) =
+                        (rules.max_depth, rules.max_bytes);
+                }
+            }
             (attributes, Vec::new())
         } else {
             let (parents, name) = if queue.is_temporary() {
                 let entry = self.names.get(TEMPORARY_PATTERN);
                 (entry.map(|id| &self.queues[id].own).into_iter().collect(), None)
-            } else if queue.is_system() || queue.own.contains_key("target") {
+            } else if queue.is_system() || queue.attributes.kind == QueueType::Alias {
                 (Vec::new(), None)
             } else {
                 (self.patterns_over(queue.name.as_str()), TopicName::new(queue.name.as_str()).ok())
@@ -47,10 +56,23 @@ impl Engine {
         let queue = self.queue_mut(id);
         queue.bridges = bridges;
         let before = std::mem::replace(&mut queue.attributes, attributes);
-        if before != queue.attributes {
-            if before.order != queue.attributes.order {
-                self.end_halts(id);
-            }
+        let (is_changed, is_reordered) =
+            (before != queue.attributes, before.order != queue.attributes.order);
+        // Their next puts will show whether they must still wait.
+        let stalled = std::mem::take(&mut queue.stalled);
+        if is_reordered && queue.is_ordered() && queue.held() > 0 {
+            let name = Printable(queue.name.as_str());
+            let notice = format!(
+                "{name} delivers nothing in its new order until its consumers have answered the {} messages that they hold",
+                queue.held()
+            );
+            self.warn(notice);
+        }
+        self.unstall(stalled);
+        if is_reordered {
+            self.end_halts(id);
+        }
+        if is_changed {
             self.realign_consumers(id);
         }
         self.touch(id);

@@ -26,6 +26,18 @@ pub enum Ending {
     BrokerClosed,
 }
 
+/// Marks each lost message that was the only one on its link.
+fn single_out_the_lone(returns: &mut [Return]) {
+    let mut lost: Vec<_> =
+        returns.iter_mut().filter(|it| matches!(it.outcome, Outcome::Lost { .. })).collect();
+    lost.sort_unstable_by_key(|returned| returned.link);
+    for on_one_link in lost.chunk_by_mut(|a, b| a.link == b.link) {
+        if let [only] = on_one_link {
+            only.outcome = Outcome::Lost { alone: true };
+        }
+    }
+}
+
 impl Engine {
     pub(crate) fn connect(
         &mut self,
@@ -139,8 +151,11 @@ impl Engine {
             self.collect_unanswered(consumer, ending, &mut returns);
         }
         // When the broker ends the work, no message is to blame.
-        let outcome =
-            if ending == Ending::BrokerClosed { Outcome::Abandoned } else { Outcome::Failed };
+        let outcome = match ending {
+            Ending::ClientClosed => Outcome::Failed,
+            Ending::ClientFailed => Outcome::Lost { alone: false },
+            Ending::BrokerClosed => Outcome::Abandoned,
+        };
         for &key in links {
             self.abort_put(key);
             self.back_out_units_of(key, &outcome, &mut returns);
@@ -167,6 +182,7 @@ impl Engine {
             }
             left.push((key, destination));
         }
+        single_out_the_lone(&mut returns);
         self.apply_returns(returns);
         let owner = links.first().map(|key| key.0);
         left.into_iter()
@@ -191,14 +207,13 @@ impl Engine {
     }
 
     fn collect_unanswered(&self, consumer: &Consumer, ending: Ending, returns: &mut Vec<Return>) {
-        let alone = consumer.unanswered.len() + consumer.in_units == 1;
         returns.extend(consumer.unanswered.values().map(|delivery| Return {
             at: Place { queue: consumer.queue, position: delivery.position },
             link: consumer.channel.key,
             outcome: match ending {
                 _ if !self.outbox.is_durable(delivery.sent_after) => Outcome::Released,
                 Ending::ClientClosed => consumer.options.on_close.clone(),
-                Ending::ClientFailed => Outcome::Lost { alone },
+                Ending::ClientFailed => Outcome::Lost { alone: false },
                 Ending::BrokerClosed => Outcome::Abandoned,
             },
         }));

@@ -53,6 +53,17 @@ impl Engine {
         is_local.then_some(queue.id)
     }
 
+    /// Makes the queue that this name, or its alias, stands for, if it is dynamic and absent.
+    pub(crate) fn provide(&mut self, name: &str) {
+        let target =
+            self.names.get(name).and_then(|id| self.queues[id].attributes.target.as_deref());
+        let name = target.unwrap_or(name);
+        if !self.names.contains_key(name) && !self.patterns_over(name).is_empty() {
+            // If it cannot be made, the caller finds it missing.
+            let _ = self.find_or_create_queue(name.to_owned().as_str());
+        }
+    }
+
     /// Finds what a client names, creating it where that is allowed. It may be an alias or model.
     pub(crate) fn resolve(&mut self, node: &Node, by: LinkKey) -> Result<Destination, Refusal> {
         match node {
@@ -120,7 +131,9 @@ impl Engine {
     }
 
     /// What an alias stands for at this moment.
-    pub(crate) fn follow(&self, alias: &Queue) -> Result<Destination, Refusal> {
+    pub(crate) fn follow(&mut self, alias: QueueId) -> Result<Destination, Refusal> {
+        self.provide(self.queues[&alias].name.clone().as_str());
+        let alias = &self.queues[&alias];
         let target = alias.attributes.target.as_deref().expect("an alias has a target");
         let refuse =
             |code, what| Refusal::new(code, &alias.name, format!("its target {target} {what}"));
@@ -170,8 +183,7 @@ impl Engine {
     pub(crate) fn note_idle(&mut self, id: QueueId) {
         let queue = self.queues.get_mut(&id).expect("the queue exists");
         if matches!(queue.kind, Kind::Dynamic { .. }) && queue.is_idle() {
-            let idle_until =
-                queue.seen_ids.needed_until(&queue.attributes).max(self.now + LINGER_MS);
+            let idle_until = queue.seen_ids.needed_until().max(self.now + LINGER_MS);
             queue.kind = Kind::Dynamic { idle_until };
             self.review_by(id, idle_until);
         }

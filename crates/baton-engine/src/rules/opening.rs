@@ -30,11 +30,12 @@ impl Engine {
                 self.check_may_work(key.0, "").and_then(|()| self.open_node(node, key))
             }
         };
-        let checked = opened.and_then(|opened| Ok((self.check_output(&opened.0)?, opened)));
-        let (pace, (destination, is_new)) = match checked {
+        let checked = opened.and_then(|opened| self.check_output(&opened.0).map(|()| opened));
+        let (destination, is_new) = match checked {
             Ok(checked) => checked,
             Err(refusal) => return self.refuse_link(key, refusal),
         };
+        let pace = if self.controls_flow { Pace::Limited } else { Pace::Free };
         if let Destination::Queue(id) = destination {
             self.queue_mut(id).producers.push(key);
         }
@@ -43,26 +44,19 @@ impl Engine {
             channel.emit(&mut self.outbox, 0, Effect::Pace { link: key.1, pace });
         }
         self.announce(&mut channel, &destination, is_new);
-        let producer = Producer { channel, destination, upload: Upload::None, pace, stalls: 0 };
+        let producer =
+            Producer { channel, destination, upload: Upload::None, pace, stalls: 0, free_puts: 0 };
         self.producers.insert(key, producer);
     }
 
-    /// Returns the pace that a producer starts at.
-    fn check_output(&mut self, destination: &Destination) -> Result<Pace, Refusal> {
-        let flow_control = match destination {
-            Destination::Topic(topic) => {
-                self.check_publishable(topic)?;
-                self.topics.rules(topic).map_or(0, |rules| rules.flow_control)
+    fn check_output(&mut self, destination: &Destination) -> Result<(), Refusal> {
+        match destination {
+            Destination::Topic(topic) => self.check_publishable(topic),
+            Destination::Queue(id) if self.queues[id].attributes.kind == QueueType::Alias => {
+                self.follow(*id).and_then(|target| self.check_output(&target))
             }
-            Destination::Queue(id) => match &self.queues[id] {
-                alias if alias.attributes.kind == QueueType::Alias => {
-                    return self.check_output(&self.follow(alias)?);
-                }
-                queue => queue.attributes.flow_control,
-            },
-            _ => 0,
-        };
-        Ok(if flow_control > 0 { Pace::Limited } else { Pace::Free })
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn open_consumer(&mut self, key: LinkKey, node: Node, mut options: ConsumerOptions) {
@@ -109,7 +103,7 @@ impl Engine {
             && self.queues[&id].attributes.kind == QueueType::Alias
         {
             self.get_refusal(&self.queues[&id]).map_or(Ok(()), Err)?;
-            (destination, alias) = (self.follow(&self.queues[&id])?, Some(id));
+            (destination, alias) = (self.follow(id)?, Some(id));
         }
         let queue = match destination {
             Destination::Queue(id) => {

@@ -60,11 +60,17 @@ impl Engine {
             if wanted.is_some() && queue.backlog.held > 0 {
                 return false;
             }
+            // A message that was held over the change may have halted a group of the old kind.
+            if current.is_some() {
+                self.end_halts(id);
+            }
+            let queue = self.queue_mut(id);
             queue.turns = wanted.map(|mode| Box::new(Turns::new(mode)));
             for group in queue.halts.keys() {
                 queue.turns.iter_mut().for_each(|turns| turns.edit(*group, |it| it.halted = true));
             }
         }
+        let queue = self.queue_mut(id);
         if let Some(turns) = queue.turns.as_mut().filter(|turns| turns.is_ordered()) {
             turns.set_length(queue.attributes.turn);
         }
@@ -170,8 +176,14 @@ impl Engine {
             Some((queue, held, turns.group(held.group)?))
         };
         let mut returning = FxHashMap::default();
-        let goes_back =
-            |get: &&Get| !matches!(get.outcome, Outcome::Accepted | Outcome::Rejected(_));
+        let goes_back = |get: &&Get| match get.outcome {
+            Outcome::Accepted => false,
+            Outcome::Rejected(_) => self.queues.get(&get.at.queue).is_some_and(|queue| {
+                self.refuge(queue.id, self.wished_refuges(get.at, &queue.attributes.backout_queue))
+                    .is_none()
+            }),
+            _ => true,
+        };
         for (queue, held, _) in gets.iter().filter(goes_back).filter_map(in_turn) {
             let first = returning.entry((queue.id, held.group)).or_insert(held.delivery);
             *first = held.delivery.min(*first);

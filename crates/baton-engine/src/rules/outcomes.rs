@@ -1,6 +1,6 @@
 //! What happens to a delivered message: it is consumed, or goes back to its place.
 
-use baton_model::attribute::OnPoison;
+use baton_model::attribute::{OnPoison, Order};
 use baton_model::message::{Attempts, NEVER};
 use baton_model::record::{Change, Place, QueueId};
 use baton_model::{ReasonCode, Timestamp};
@@ -41,7 +41,7 @@ impl Engine {
         let found = consumer.and_then(|consumer| {
             let unanswered = consumer.unanswered.remove(&delivery)?;
             consumer.asked_afresh = false;
-            if consumer.unanswered.is_empty() {
+            if consumer.is_empty_handed() && unit.is_none() {
                 consumer.solitude = Solitude::None;
             }
             Some((consumer.queue, unanswered))
@@ -231,12 +231,17 @@ impl Engine {
             consumer.cursor.iter_mut().for_each(|cursor| cursor.forget(at.position));
         }
         let has_turns = queue.turns.is_some();
+        let group = if queue.attributes.order == Order::Group { entry.info.keys.group } else { 0 };
+        let ends_halt = queue.halts.get(&group).is_some_and(|halt| halt.position == at.position);
         // With nothing held, a standby may take over and the delivery mark may go back.
         if queue.held() == 0 || !queue.stalled.is_empty() {
             self.touch(at.queue);
         }
         if has_turns {
             self.leave_turn(at, false);
+        }
+        if ends_halt {
+            self.end_halt(at.queue, group);
         }
         entry
     }

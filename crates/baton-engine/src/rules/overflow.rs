@@ -7,24 +7,24 @@ use baton_model::{Position, ReasonCode};
 
 use crate::backlog::Next;
 use crate::connection::Route;
-use crate::link::{Destination, LinkKey};
+use crate::link::LinkKey;
 use crate::queue::Queue;
 use crate::{Effect, Engine, Pace};
+
+/// A producer's next message may go anywhere, by a relay, a bridge or a new subscription. So it may
+/// send far ahead only after this many in a row met no `flow_control`.
+const PUTS_TO_GO_FREE: u32 = 1024;
 
 impl Queue {
     /// Whether more messages wait than `discard_old` allows. Those that consumers hold are safe
     /// from it, so they do not count.
     fn has_surplus(&self) -> bool {
-        let (rules, backlog) = (self.limits(), &self.backlog);
+        let (rules, backlog) = (&self.attributes, &self.backlog);
         let exceeds = |amount: u64, limit: u64| limit > 0 && amount > limit;
         rules.overflow_policy == OverflowPolicy::DiscardOld
             && !rules.token
             && (exceeds(backlog.depth - backlog.held, rules.max_depth)
                 || exceeds(backlog.bytes - backlog.held_bytes, rules.max_bytes))
-    }
-
-    fn is_congested(&self) -> bool {
-        (1..=self.backlog.bytes).contains(&self.limits().flow_control)
     }
 
     /// The message that was put first. Each lane's first is looked at only when it may be that.
@@ -70,21 +70,21 @@ impl Engine {
     /// Sets a producer's pace by the queues that its latest message went to.
     pub(crate) fn pace(&mut self, key: LinkKey, routes: &[Route]) {
         let producer = self.producers.get_mut(&key).expect("the link is open");
-        // A relay's next message may well be for a controlled queue again.
-        let mut is_controlled =
-            producer.pace != Pace::Free && producer.destination == Destination::Relay;
-        for route in routes {
+        producer.free_puts += 1;
+        for route in routes.iter().filter(|route| route.is_controlled) {
             let Some(queue) = self.queues.get_mut(&route.queue) else { continue };
-            is_controlled |= route.is_controlled;
-            if is_controlled && queue.is_congested() && !queue.stalled.contains(&key) {
-                queue.stalled.push(key);
+            let stall = (key, route.rules(queue).flow_control);
+            producer.free_puts = 0;
+            if (1..=queue.backlog.bytes).contains(&stall.1) && !queue.stalled.contains(&stall) {
+                queue.stalled.push(stall);
                 producer.stalls += 1;
             }
         }
-        self.set_pace(key, if is_controlled { Pace::Limited } else { Pace::Free });
+        let pace = if producer.free_puts < PUTS_TO_GO_FREE { Pace::Limited } else { Pace::Free };
+        self.set_pace(key, pace);
     }
 
-    pub(crate) fn set_pace(&mut self, key: LinkKey, unless_stalled: Pace) {
+    fn set_pace(&mut self, key: LinkKey, unless_stalled: Pace) {
         let producer = self.producers.get_mut(&key).expect("the link is open");
         let pace = if producer.stalls > 0 { Pace::Stopped } else { unless_stalled };
         if std::mem::replace(&mut producer.pace, pace) != pace {
@@ -95,14 +95,13 @@ impl Engine {
     /// Lets a queue's stalled producers go on, if it has room again.
     pub(crate) fn review_stalled(&mut self, id: QueueId) {
         let queue = self.queue_mut(id);
-        if !queue.stalled.is_empty() && !queue.is_congested() {
-            let stalled = std::mem::take(&mut queue.stalled);
-            self.unstall(stalled);
-        }
+        let bytes = queue.backlog.bytes;
+        let freed = queue.stalled.extract_if(.., |(_, limit)| bytes < *limit).collect();
+        self.unstall(freed);
     }
 
-    pub(crate) fn unstall(&mut self, producers: Vec<LinkKey>) {
-        for key in producers {
+    pub(crate) fn unstall(&mut self, producers: Vec<(LinkKey, u64)>) {
+        for (key, _) in producers {
             if let Some(producer) = self.producers.get_mut(&key) {
                 producer.stalls -= 1;
                 self.set_pace(key, Pace::Limited);

@@ -14,6 +14,10 @@ use crate::{ConnectionId, Engine, StoreId, TraceEvent};
 /// Past this much in memory, a queue's new persistent messages are left on disk until needed.
 const QUEUE_WINDOW_BYTES: usize = 4 << 20;
 
+pub fn names_sender(rules: &QueueAttributes, info: &MessageInfo) -> bool {
+    rules.sender_name_enforced || (rules.sender_name && !info.traits.has(Traits::DISABLE_SENDER))
+}
+
 impl Engine {
     /// Puts a message at the back of its queues, to be seen no sooner than record `after`. A store
     /// keeps its bytes once, however many queues have it. Returns the record that its confirmation
@@ -87,9 +91,7 @@ impl Engine {
             info.expires_at = info.put_at.saturating_add(rules.expiration);
             info.traits.0 |= Traits::IMPOSED_EXPIRY.0 | Traits::WRONG_EXPIRY.0;
         }
-        if rules.sender_name_enforced
-            || (rules.sender_name && !info.traits.has(Traits::DISABLE_SENDER))
-        {
+        if names_sender(rules, &info) {
             info.extras_mut().sender = Some(self.connections[&from].peer.user.clone());
         }
         if rules.trace != Trace::Off {
@@ -106,11 +108,9 @@ impl Engine {
     /// subscriber. This is decided only now, since a unit of work may have been overtaken.
     fn drops(&mut self, route: &Route, arrival: &Arrival, original_is_repeat: &mut bool) -> bool {
         let queue = self.queues.get_mut(&route.queue).expect("checked by the caller");
-        if queue.topic.is_some() || route.topic.is_some() {
-            queue.topic.clone_from(&route.topic);
-        }
+        let is_repeat = route.is_repeat
+            || arrival.dedup_id.is_some_and(|id| queue.has_seen(route, id, self.now));
         let rules = route.topic.as_deref().unwrap_or(&queue.attributes);
-        let is_repeat = arrival.dedup_id.is_some_and(|id| queue.seen_ids.has(id, rules, self.now));
         *original_is_repeat |= is_repeat && !route.is_copy;
         let skips = route.topic.is_some()
             && rules.overflow_policy == OverflowPolicy::Default
@@ -123,15 +123,18 @@ impl Engine {
         } else if skips {
             queue.removed.discarded += 1;
         } else {
-            if let Some(id) = arrival.dedup_id {
+            queue.enqueued += 1;
+            if let Some(id) = arrival.dedup_id.filter(|_| rules.dedup_window > 0) {
+                let (key, lapses_at) =
+                    (route.dedup_key(id), self.now.saturating_add(rules.dedup_window));
                 queue.seen_ids.add(
                     (queue.id, route.store),
-                    id,
+                    key,
                     (rules, self.now),
                     &mut self.outbox,
                 );
+                self.review_by(route.queue, lapses_at);
             }
-            queue.enqueued += 1;
             return false;
         }
         true

@@ -133,7 +133,7 @@ impl Engine {
                 Body::Staged(body)
             }
         };
-        let dedup_id = put.facts.requests.and_then(|requests| requests.dedup_id);
+        let dedup_id = put.facts.dedup_id();
         Ok(Some(Arrival { routes, priority: put.priority, info, body, dedup_id }))
     }
 

@@ -73,8 +73,9 @@ impl Engine {
         name: String,
         settings: Settings,
     ) {
+        self.controls_flow |= settings.contains_key("flow_control");
         let definition = Definition { kind, name, settings };
-        self.outbox.record(StoreId::Journal, Record::Define { queue: id, definition });
+        self.outbox.define(id, definition);
     }
 
     /// Removes every message that no consumer holds, and says how many.

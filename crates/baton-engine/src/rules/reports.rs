@@ -31,6 +31,7 @@ impl Engine {
         ReportRequest { options, reply_to }: &ReportRequest,
         feedback: ReasonCode,
     ) {
+        self.provide(reply_to);
         let wished = self.local_queue(reply_to);
         let mut candidates = wished.into_iter().chain(self.local_queue(DEAD_LETTER_QUEUE));
         let Some(queue) = candidates.find(|id| self.queues[id].takes_strays()) else {

@@ -1,25 +1,41 @@
 //! Which queues a message goes to.
 
+use std::sync::Arc;
+
 use baton_model::address::Kind;
 use baton_model::attribute::QueueType;
+use baton_model::keys::group_key;
 use baton_model::record::QueueId;
-use baton_model::{MessageInfo, ReasonCode, Refusal, TopicName};
+use baton_model::{MessageInfo, QueueAttributes, ReasonCode, Refusal, Selector, TopicName};
 
 use super::admission::check_rules;
 use super::naming::wrong_type;
+use super::placing::names_sender;
 use crate::connection::{Route, Routes};
 use crate::link::Destination;
 use crate::queue::Queue;
 use crate::selection::Candidate;
 use crate::topics::Local;
-use crate::{ConnectionId, Engine, Put, StoreId};
+use crate::{ConnectionId, Encoding, Engine, Put, StoreId};
 
 /// A message on its way to its routes.
 struct Routing<'a> {
     from: ConnectionId,
     put: &'a Put,
-    message: Candidate<'a>,
+    info: &'a MessageInfo,
+    /// As the destination that it was sent to has them.
+    sender: Option<String>,
+    source_key: u64,
     routes: Routes,
+}
+
+impl Routing<'_> {
+    fn passes(&self, selector: Option<&Selector>, encoding: &Encoding) -> bool {
+        let Self { put, info, sender, .. } = self;
+        let message =
+            Candidate { priority: put.priority, info, sender: sender.as_deref(), head: &put.bytes };
+        message.passes(selector, encoding)
+    }
 }
 
 impl Engine {
@@ -31,8 +47,8 @@ impl Engine {
         put: &Put,
         info: &MessageInfo,
     ) -> Result<Routes, Refusal> {
-        let message = Candidate { priority: put.priority, info, head: &put.bytes };
-        let mut routing = Routing { from, put, message, routes: Routes::new() };
+        let mut routing =
+            Routing { from, put, info, sender: None, source_key: 0, routes: Routes::new() };
         let named;
         let target = match (destination, &put.to) {
             (Destination::Relay, Some(node)) => {
@@ -42,6 +58,10 @@ impl Engine {
             (Destination::Admin, Some(node)) => {
                 let id = self.check_addressable(self.find_queue(node.name())?)?;
                 self.add_routes(&mut routing, &Destination::Queue(id), false)?;
+                // No attribute may stand between an administrator and the answer.
+                for route in &mut routing.routes {
+                    (route.topic, route.is_controlled) = (Some(Arc::default()), false);
+                }
                 return Ok(routing.routes);
             }
             (destination, _) => destination,
@@ -55,7 +75,7 @@ impl Engine {
         // Only these bridges apply: a copy is not copied again.
         for bridge in self.add_routes(&mut routing, target, false)? {
             let bridge = &self.bridges.defined[&bridge];
-            if routing.message.passes(bridge.selector.as_ref(), &self.config.encoding) {
+            if routing.passes(bridge.selector.as_ref(), &self.config.encoding) {
                 let name = bridge.target.name.clone();
                 let target = match bridge.target.kind {
                     Kind::Queue => Destination::Queue(self.find_or_create_queue(name.as_str())?),
@@ -64,7 +84,35 @@ impl Engine {
                 self.add_routes(&mut routing, &target, true)?;
             }
         }
+        if let Some(id) = put.facts.dedup_id() {
+            self.mark_repeats(&mut routing.routes, id);
+        }
         Ok(routing.routes)
+    }
+
+    fn mark_repeats(&self, routes: &mut Routes, id: u128) {
+        let mut original_is_repeat = false;
+        for route in routes {
+            route.is_repeat =
+                original_is_repeat || self.queues[&route.queue].has_seen(route, id, self.now);
+            original_is_repeat |= route.is_repeat && !route.is_copy;
+        }
+    }
+
+    /// Notes what copies and selectors take from the destination that a message was sent to.
+    fn note_source(
+        &self,
+        routing: &mut Routing<'_>,
+        (kind, name): (Kind, &str),
+        rules: Option<&QueueAttributes>,
+    ) {
+        if rules.is_some_and(|rules| names_sender(rules, routing.info)) {
+            routing.sender = Some(self.connections[&routing.from].peer.user.clone());
+        }
+        if routing.put.facts.dedup_id().is_some() {
+            let name = if kind == Kind::Topic { &name.replace('/', ".") } else { name };
+            routing.source_key = group_key(&format!("{kind}:{name}"));
+        }
     }
 
     /// Adds the routes of one destination, and returns the bridges from it.
@@ -75,7 +123,7 @@ impl Engine {
         is_bridged: bool,
     ) -> Result<Vec<QueueId>, Refusal> {
         let put = routing.put;
-        let route_to = |queue: &Queue| Route {
+        let route_to = |queue: &Queue, source_key| Route {
             queue: queue.id,
             store: match put.durable && queue.is_stored() {
                 true => StoreId::Journal,
@@ -83,6 +131,8 @@ impl Engine {
             },
             is_subscription: false,
             is_copy: is_bridged,
+            source_key,
+            is_repeat: false,
             is_controlled: queue.attributes.flow_control > 0,
             topic: None,
         };
@@ -91,12 +141,20 @@ impl Engine {
                 let queue = &self.queues[id];
                 match queue.attributes.kind {
                     QueueType::Local => {
-                        routing.routes.push(route_to(queue));
+                        routing.routes.push(route_to(queue, routing.source_key));
+                        if !is_bridged && !queue.bridges.is_empty() {
+                            self.note_source(
+                                routing,
+                                (Kind::Queue, queue.name.as_str()),
+                                Some(&queue.attributes),
+                            );
+                        }
                         Ok(queue.bridges.clone())
                     }
                     QueueType::Alias => {
                         check_rules(queue.name.as_str(), &queue.attributes, put)?;
-                        self.add_routes(routing, &self.follow(queue)?, is_bridged)
+                        let target = self.follow(*id)?;
+                        self.add_routes(routing, &target, is_bridged)
                     }
                     _ => Err(wrong_type(queue, "put to")),
                 }
@@ -105,15 +163,18 @@ impl Engine {
                 self.check_publishable(name)?;
                 let topic = self.topics.rules(name);
                 topic.iter().try_for_each(|rules| check_rules(name.as_str(), rules, put))?;
+                if !is_bridged {
+                    self.note_source(routing, (Kind::Topic, name.as_str()), topic.as_deref());
+                }
                 for id in self.topics.subscribers.matching(name) {
                     let queue = &self.queues[id];
-                    if self.wants(queue, routing.from, &routing.message) {
+                    if self.wants(queue, routing) {
                         routing.routes.push(Route {
                             is_subscription: true,
                             is_copy: true,
                             is_controlled: topic.as_ref().is_some_and(|it| it.flow_control > 0),
                             topic: topic.clone(),
-                            ..route_to(queue)
+                            ..route_to(queue, routing.source_key)
                         });
                     }
                 }
@@ -136,13 +197,14 @@ impl Engine {
         self.check_topic(topic)
     }
 
-    fn wants(&self, queue: &Queue, from: ConnectionId, message: &Candidate<'_>) -> bool {
+    fn wants(&self, queue: &Queue, routing: &Routing<'_>) -> bool {
+        let from = routing.from;
         let subscription = queue.subscription().expect("it is a subscription");
         let is_local = match &subscription.no_local {
             None => false,
             Some(Local::Connection(id)) => *id == from,
             Some(Local::ClientId(id)) => *id == self.connections[&from].peer.client_id,
         };
-        !is_local && message.passes(subscription.selector.as_ref(), &self.config.encoding)
+        !is_local && routing.passes(subscription.selector.as_ref(), &self.config.encoding)
     }
 }

@@ -26,9 +26,13 @@ impl Engine {
             self.queue_mut(id).review_at = NEVER;
             let writes = self.outbox.writes;
             // Each of the last two may delete the queue.
-            for review in
-                [Self::wake_resting, Self::end_solitude, Self::review_turns, Self::review_idle]
-            {
+            for review in [
+                Self::wake_resting,
+                Self::end_solitude,
+                Self::prune_ids,
+                Self::review_turns,
+                Self::review_idle,
+            ] {
                 if self.queues.contains_key(&id) {
                     let next = review(self, id);
                     self.review_by(id, next.max(self.now + 1));
@@ -38,6 +42,11 @@ impl Engine {
             self.outbox.boundary();
             self.touch(id);
         }
+    }
+
+    fn prune_ids(&mut self, id: QueueId) -> Timestamp {
+        let queue = self.queues.get_mut(&id).expect("the queue exists");
+        queue.seen_ids.prune(id, self.now, &mut self.outbox)
     }
 
     fn end_solitude(&mut self, id: QueueId) -> Timestamp {

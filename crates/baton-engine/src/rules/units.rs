@@ -6,7 +6,7 @@ use baton_model::{ReasonCode, Refusal};
 
 use super::links::{Ending, Return};
 use crate::connection::{Body, Get, Unit};
-use crate::link::LinkKey;
+use crate::link::{LinkKey, Solitude};
 use crate::{ConnectionId, Effect, Engine, Outcome, Tag, UnitId};
 
 fn unknown_unit() -> Refusal {
@@ -78,7 +78,7 @@ impl Engine {
             Some(mut unit) => {
                 let obstacle = if commit { self.obstacle(&unit) } else { None };
                 let gets = std::mem::take(&mut unit.gets);
-                let (committed, name) = (commit && obstacle.is_none(), unit.name);
+                let committed = commit && obstacle.is_none();
                 if committed {
                     self.commit(key.0, unit, &gets);
                 } else {
@@ -88,9 +88,6 @@ impl Engine {
                 }
                 if self.outbox.writes != writes {
                     after = self.outbox.latest();
-                }
-                if let Some(name) = name.filter(|_| committed) {
-                    self.sessions.advance(name, false, after, &mut self.outbox);
                 }
                 self.settle_gets(key.0, &gets, after, committed);
                 obstacle
@@ -133,7 +130,10 @@ impl Engine {
             outcome: get.outcome.clone(),
         };
         // The puts keep their reserved room while the gets' outcomes look for room of their own.
-        let is_persistent = unit.puts.iter().any(|put| self.is_journalled(&put.routes));
+        // A persistent put that no store keeps must still not be called backed out after a crash.
+        let is_persistent = (unit.puts.iter()).any(|put| {
+            self.is_journalled(&put.routes) || (put.info.durable && unit.name.is_some())
+        });
         self.apply_returns(gets.iter().map(outcome).collect());
         let after = match is_persistent || self.outbox.writes != writes {
             true => self.outbox.open_record(),
@@ -142,6 +142,9 @@ impl Engine {
         self.release_room(owner, &unit, gets);
         for put in &unit.puts {
             self.enqueue(owner, put, after);
+        }
+        if let Some(name) = unit.name {
+            self.sessions.advance(name, false, after, &mut self.outbox);
         }
     }
 
@@ -207,9 +210,14 @@ impl Engine {
         for get in gets {
             let Some(consumer) = self.consumers.get_mut(&(owner, get.link)) else { continue };
             consumer.in_units -= 1;
+            let ends_solitude = consumer.solitude != Solitude::None && consumer.is_empty_handed();
             if let Some(tag) = get.tag {
                 let effect = Effect::Settled { link: get.link, tag, applied };
                 consumer.channel.emit(&mut self.outbox, after, effect);
+            }
+            if ends_solitude {
+                consumer.solitude = Solitude::None;
+                self.review_waiting((owner, get.link));
             }
         }
     }

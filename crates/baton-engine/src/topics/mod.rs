@@ -130,7 +130,10 @@ impl Topics {
         let temporary = TopicName::new(TEMPORARY_PATTERN).expect("it is a pattern");
         let parents: Vec<QueueId> = match id.and_then(|id| self.defined[&id].creator) {
             Some(_) => self.exactly(&temporary).into_iter().collect(),
-            None => self.definitions.matching(name).copied().filter(|it| Some(*it) != id).collect(),
+            None => {
+                let covers = |it: &QueueId| Some(*it) != id && self.defined[it].name.covers(name);
+                self.definitions.matching(name).copied().filter(covers).collect()
+            }
         };
         let parents: Vec<_> = parents.iter().map(|id| &self.defined[id].own).collect();
         QueueAttributes::resolve(id.map_or(&Settings::new(), |id| &self.defined[&id].own), &parents)

@@ -51,6 +51,8 @@ pub struct Turns {
     pub held: FxHashMap<Position, Held>,
     /// The record of the latest outcome, which the next turn waits for.
     pub acknowledged: RecordNumber,
+    /// How many groups are waiting out a redelivery delay.
+    pub paused: usize,
     prune_at: usize,
 }
 
@@ -64,6 +66,7 @@ impl Turns {
             open: BTreeSet::new(),
             held: FxHashMap::default(),
             acknowledged: 0,
+            paused: 0,
             prune_at: MAX_IDLE_GROUPS,
         }
     }
@@ -98,7 +101,9 @@ impl Turns {
     /// Changes a group, and keeps `open` true to it.
     pub fn edit<T>(&mut self, key: GroupKey, change: impl FnOnce(&mut Group) -> T) -> T {
         let group = self.groups.entry(key).or_default();
+        self.paused -= usize::from(group.paused_until.is_some());
         let result = change(group);
+        self.paused += usize::from(group.paused_until.is_some());
         let listing = group.open_to(self.length).zip(group.parked.first());
         if listing != group.listed {
             if let Some((taker, at)) = std::mem::replace(&mut group.listed, listing) {

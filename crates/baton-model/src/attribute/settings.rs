@@ -3,6 +3,7 @@
 use super::{Attribute, CATALOGUE, Inheritance, QueueAttributes, QueueType, Settings};
 use crate::address::Kind;
 use crate::name::closest;
+use crate::wire::TEMPORARY_PATTERN;
 use crate::{ReasonCode, Refusal};
 
 /// The value that unsets an attribute.
@@ -56,6 +57,11 @@ fn contradiction(object: &str, attributes: &QueueAttributes) -> Option<String> {
         Some(format!("a queue of type {kind} has no attribute `{}`", attribute.name))
     } else if kind == QueueType::Alias && attributes.target.is_none() {
         Some("an alias needs a target".to_owned())
+    } else if object == TEMPORARY_PATTERN && (!attributes.get || attributes.order != usual.order) {
+        Some(
+            "admin replies come on temporary queues, so these keep their `get` and `order`"
+                .to_owned(),
+        )
     } else if others.iter().any(|other| other.as_deref() == Some(object)) {
         Some("a queue cannot be its own target, backout queue or expiry queue".to_owned())
     } else {

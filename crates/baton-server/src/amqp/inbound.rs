@@ -209,6 +209,11 @@ impl Client {
         envelope: &Envelope,
         piece: Piece,
     ) -> Result<(), Refusal> {
+        if envelope.to.as_ref().is_some_and(|(to, _)| to == wire::ADMIN_ADDRESS) {
+            let cause = "admin commands do not go through the anonymous relay";
+            return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, wire::ADMIN_ADDRESS, cause)
+                .with_remedy("Open a producer on that address."));
+        }
         let command = match envelope.to.as_ref().map(|(to, kind)| self.node(to, *kind)) {
             None => context.put(envelope, piece, None, PutOverrides::default()),
             Some(Ok((to, address))) => context.put(envelope, piece, Some(to), address.overrides),

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::client::{Client, to_engine};
+use super::fields::scan_head;
 
 /// Deliveries wait, uncopied, while the socket has this much still to take.
 pub const OUTPUT_LIMIT_BYTES: usize = 256 << 10;
@@ -92,7 +93,11 @@ fn stamp(head: &[u8], stamps: &Stamps) -> Result<Spliced, DecodeError> {
     properties.push((wire::SENDER, stamps.sender.as_deref().map_or(Value::Null, Value::from)));
     properties.extend(stamps.fence.map(|fence| (wire::FENCE, Value::from(fence.cast_signed()))));
     if let Some(why) = &stamps.dead_letter {
+        let dedup_id =
+            scan_head(head).and_then(|scan| scan.application_property(wire::DEDUP_ID).ok()?);
+        properties.extend(dedup_id.map(|id| (wire::DLQ_DEDUP_ID, id)));
         properties.extend([
+            (wire::DEDUP_ID, Value::Null),
             (wire::DLQ_REASON, Value::from(why.reason.to_string())),
             (wire::DLQ_SOURCE, Value::from(why.source.as_str())),
             (wire::DLQ_DETAIL, Value::from(&*why.detail)),

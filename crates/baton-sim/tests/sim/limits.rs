@@ -1,7 +1,8 @@
-//! Discarding the oldest and finding by id, on queues that are mostly on disk.
+//! Queues at their limits: of depth, of memory, and of what a connection will take.
 
-use baton_engine::{Command, ConnectionId, ConsumerOptions, LinkId};
+use baton_engine::{Command, ConnectionId, ConsumerOptions, Effect, LinkId};
 use baton_model::Selector;
+use baton_model::admin::AdminRequest;
 use baton_model::keys::id_key;
 use baton_sim::{Node, Setup, SimDisk, seeds};
 use fastrand::Rng;
@@ -59,4 +60,25 @@ fn a_get_by_id_reads_hardly_any_of_a_deep_queue() {
     for number in [150_000, 77, DEPTH - 1, DEPTH + 8000] {
         assert!(get(&mut node, number) <= 4, "{number}");
     }
+}
+
+#[test]
+fn a_queue_can_be_deleted_under_consumers_that_have_stopped_reading() {
+    let id = ConnectionId(1);
+    let mut node = Node::start(SimDisk::new(0), &Setup::roomy(), START, 0).unwrap();
+    fill(
+        &mut node,
+        "Q",
+        (1..=100).map(|n| Numbered { durable: false, ..Numbered::durable(n, 200_000) }),
+    );
+    connect(&mut node, id);
+    for link in (FREE_LINK..FREE_LINK + 16).map(LinkId) {
+        node.send(id, open_consumer(link, "Q", ConsumerOptions::default()));
+        node.send(id, Command::Credit { link, limit: 100, drain: false });
+    }
+    assert!(deliveries(&mut node, id).len() < 50, "the connection's window is full");
+    admin(&mut node, AdminRequest::QueueDelete { name: "Q".into(), purge: true, force: true })
+        .unwrap();
+    let is_close = |effect: &&Effect| matches!(effect, Effect::Closed { .. });
+    assert_eq!(take_effects(&mut node, id).iter().filter(is_close).count(), 16);
 }

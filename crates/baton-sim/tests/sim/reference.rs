@@ -130,11 +130,25 @@ impl Reference {
     pub fn answer(&mut self, id: u64, number: u64, outcome: Outcome, in_unit: bool) {
         let consumer = self.consumers.get_mut(&id).unwrap();
         consumer.unanswered.retain(|other| *other != number);
-        consumer.solitary_until.take_if(|_| consumer.unanswered.is_empty());
-        let (get, connection, credit) =
-            ((id, consumer.queue, number, outcome), consumer.connection, consumer.credit);
-        self.grant(id, credit);
-        if in_unit { self.units[connection].gets.push(get) } else { self.apply(vec![get]) }
+        let get = (id, consumer.queue, number, outcome);
+        if in_unit {
+            self.units[consumer.connection].gets.push(get);
+        } else {
+            self.apply(vec![get]);
+            self.end_solitude(id);
+        }
+    }
+
+    fn is_empty_handed(&self, id: u64) -> bool {
+        let mut gets = self.units.iter().flat_map(|unit| &unit.gets);
+        self.consumers[&id].unanswered.is_empty() && !gets.any(|get| get.0 == id)
+    }
+
+    fn end_solitude(&mut self, id: u64) {
+        if self.consumers.contains_key(&id) && self.is_empty_handed(id) {
+            self.consumers.get_mut(&id).unwrap().solitary_until = None;
+            self.grant(id, self.consumers[&id].credit);
+        }
     }
 
     fn apply(&mut self, mut gets: Vec<(u64, usize, u64, Outcome)>) {
@@ -195,6 +209,7 @@ impl Reference {
     /// Returns whether the unit committed.
     pub fn discharge(&mut self, connection: usize, commit: bool) -> bool {
         let committed = commit && !self.units[connection].doomed;
+        let getters: Vec<u64> = self.units[connection].gets.iter().map(|get| get.0).collect();
         if committed {
             let gets = std::mem::take(&mut self.units[connection].gets);
             self.apply(gets);
@@ -204,6 +219,11 @@ impl Reference {
         } else {
             let gets = self.abandon_unit(connection, &Outcome::Failed);
             self.apply(gets);
+        }
+        for (index, id) in getters.iter().enumerate() {
+            if !getters[index + 1..].contains(id) {
+                self.end_solitude(*id);
+            }
         }
         committed
     }
@@ -243,14 +263,11 @@ impl Reference {
             .map(|(id, _)| *id)
             .collect();
         for id in ids {
-            let in_unit = returned.iter().filter(|get| get.0 == id).count();
-            let alone = in_unit + self.consumers[&id].unanswered.len() == 1;
-            returned.extend(
-                self.take_back(
-                    id,
-                    &if lost { Outcome::Lost { alone } } else { Outcome::Abandoned },
-                ),
-            );
+            returned.extend(self.take_back(id, &Outcome::Abandoned));
+        }
+        let owners: Vec<u64> = returned.iter().map(|get| get.0).collect();
+        for get in returned.iter_mut().filter(|_| lost) {
+            get.3 = Outcome::Lost { alone: owners.iter().filter(|id| **id == get.0).count() == 1 };
         }
         self.apply(returned);
     }
@@ -307,7 +324,7 @@ impl Reference {
             let is_suspect = (1..=message.backouts + message.losses).contains(&QUEUES[queue].2);
             if is_suspect && !presettled && consumer.solitary_until.is_none() {
                 consumer.solitary_until = Some(self.now + 30_000);
-                if !consumer.unanswered.is_empty() {
+                if !self.is_empty_handed(id) {
                     self.grant(id, credit);
                     continue;
                 }

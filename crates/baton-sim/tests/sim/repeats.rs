@@ -162,3 +162,40 @@ fn a_forgotten_commit_is_unknown_and_never_backed_out() {
         [Some(ReasonCode::CALL_INTERRUPTED); 2]
     );
 }
+
+#[test]
+fn a_persistent_put_is_not_dropped_for_one_that_a_crash_would_lose() {
+    let mut node = start(SimDisk::new(0));
+    put(&mut node, "Q", &Numbered { durable: false, ..with_id(1, 7) }).unwrap();
+    put(&mut node, "Q", &with_id(2, 7)).unwrap();
+    assert_eq!(browse(&mut restart(&node), "Q").unwrap(), [2]);
+}
+
+#[test]
+fn a_repeat_stays_one_though_its_id_lapses_before_the_commit() {
+    let mut node = start(SimDisk::new(0));
+    create(&mut node, "Q", &[("max_depth", "1"), ("dedup_window", "1s")]).unwrap();
+    put(&mut node, "Q", &with_id(1, 7)).unwrap();
+    connect(&mut node, A);
+    let unit = declare(&mut node, A);
+    node.send(A, with_id(2, 7).puts("Q", Some(unit)).remove(0));
+    node.now += 1000;
+    assert!(commits(&mut node, A, unit));
+    assert_eq!(browse(&mut node, "Q").unwrap(), [1]);
+    assert_eq!(restart(&node).engine.next_deadline(), None, "the lapsed id is gone from the disk");
+}
+
+#[test]
+fn a_persistent_publication_that_nobody_stores_is_still_known_to_have_committed() {
+    let mut node = start(SimDisk::new(0));
+    admin(&mut node, AdminRequest::TopicCreate { name: "news".into(), attributes: [].into() })
+        .unwrap();
+    connect(&mut node, A);
+    let (unit, name) = (declare(&mut node, A), Sequence { session: 1, number: 1 });
+    node.send(A, Numbered::durable(1, 30).puts("news", Some(unit)).remove(0));
+    node.send(A, Command::NameUnit { link: COORDINATOR, tag: None, unit, name });
+    assert!(commits(&mut node, A, unit));
+    let mut node = restart(&node);
+    connect(&mut node, A);
+    assert_eq!(ask(&mut node, 1, 0), None);
+}

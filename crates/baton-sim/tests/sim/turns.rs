@@ -244,3 +244,76 @@ fn only_the_message_that_kills_its_consumers_is_dead_lettered() {
     assert_eq!(done, (1..=20).filter(|number| *number != 5).collect::<Vec<_>>());
     assert_eq!(browse(&mut node, DEAD_LETTER_QUEUE).unwrap(), [5]);
 }
+
+#[test]
+fn that_holds_for_batches_in_units_of_work_too() {
+    for order in ["priority", "strict"] {
+        let settings = [
+            ("order", order),
+            ("turn", "9"),
+            ("backout_threshold", "2"),
+            ("on_poison", "dead_letter"),
+        ];
+        let mut node = filled(&settings, &[0; 8]);
+        for id in (1..6).map(ConnectionId) {
+            let mut batch = join(&mut node, id, 1000);
+            while !batch.is_empty() {
+                let unit = declare(&mut node, id);
+                batch.iter().for_each(|it| node.send(id, accept(LINK, it.id, Some(unit))));
+                if numbers(&batch).contains(&5) {
+                    break;
+                }
+                node.send(id, Command::Discharge { link: COORDINATOR, tag: 0, unit, commit: true });
+                batch = deliveries(&mut node, id);
+            }
+            node.send(id, Command::Disconnect { lost: true });
+        }
+        assert_eq!(browse(&mut node, DEAD_LETTER_QUEUE).unwrap(), [5], "{order}");
+        assert_eq!(show(&mut node, "Q").unwrap().dequeued, 7);
+    }
+}
+
+#[test]
+fn a_rejection_with_nowhere_to_go_cannot_be_overtaken() {
+    let mut node = filled(&[("order", "strict"), ("turn", "2")], &[0; 2]);
+    let attributes = [("put".to_owned(), "disabled".to_owned())].into();
+    admin(&mut node, AdminRequest::QueueAlter { name: DEAD_LETTER_QUEUE.into(), attributes })
+        .unwrap();
+    let held = join(&mut node, A, 2);
+    let unit = declare(&mut node, A);
+    for (delivery, outcome) in held.iter().zip([Outcome::Rejected("no".into()), Outcome::Accepted])
+    {
+        node.send(
+            A,
+            Command::Settle {
+                link: LINK,
+                delivery: delivery.id,
+                outcome,
+                unit: Some(unit),
+                tag: None,
+            },
+        );
+    }
+    node.send(A, Command::Discharge { link: COORDINATOR, tag: 0, unit, commit: true });
+    assert_eq!(closed_for(&mut node, A), Some(ReasonCode::OUT_OF_ORDER));
+    assert_eq!(browse(&mut node, "Q").unwrap(), [1, 2]);
+}
+
+#[test]
+fn a_halt_ends_when_its_message_expires_or_the_order_changes() {
+    let mut node = filled(&[("order", "strict"), ("backout_threshold", "1")], &[]);
+    put(&mut node, "Q", &Numbered { time_to_live: Some(1000), ..Numbered::durable(1, 30) })
+        .unwrap();
+    put(&mut node, "Q", &Numbered::durable(2, 30).in_group(7)).unwrap();
+    let held = join(&mut node, A, 100);
+    answer(&mut node, A, &held[0], Outcome::Failed);
+    wait(&mut node, 1000);
+    let held = deliveries(&mut node, A);
+    assert_eq!(numbers(&held), [2]);
+
+    let attributes = [("order".to_owned(), "group".to_owned())].into();
+    admin(&mut node, AdminRequest::QueueAlter { name: "Q".into(), attributes }).unwrap();
+    answer(&mut node, A, &held[0], Outcome::Failed);
+    put(&mut node, "Q", &Numbered::durable(3, 30)).unwrap();
+    assert_eq!(show(&mut node, "Q").unwrap().halts, []);
+}

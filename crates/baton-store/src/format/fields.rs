@@ -74,7 +74,7 @@ fields!(ReportRequest { options, reply_to });
 fields!(Report { feedback, options, serial });
 fields!(Extras { sender, reports, report });
 fields!(Halt { position, since, deliveries, group, message_id, last_consumer });
-fields!(SeenId { number, id, at });
+fields!(SeenId { number, id, until });
 fields!(Progress { last, gaps, known_from });
 
 pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {

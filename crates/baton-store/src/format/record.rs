@@ -33,6 +33,7 @@ const REMEMBER: u8 = 12;
 const FORGET: u8 = 13;
 const SESSION: u8 = 14;
 const FORGET_SESSIONS: u8 = 15;
+const DEFINE_WITH: u8 = 16;
 
 macro_rules! put {
     ($encoder:expr; $($field:expr),*) => {{
@@ -81,6 +82,7 @@ impl Encoder<'_> {
             Change::Move { from, to, info } => put!(self; MOVE, from, to, info),
             Change::Mark { at } => put!(self; MARK, at),
             Change::Count { queue, removed } => put!(self; COUNT, queue, removed),
+            Change::Define { queue, definition } => put!(self; DEFINE_WITH, queue, definition),
             Change::Epoch(epoch) => put!(self; RAISE_EPOCH, epoch),
             Change::Halt { queue, group, halt } => put!(self; HALT, queue, group, halt),
             Change::Remember { queue, seen } => put!(self; REMEMBER, queue, seen),
@@ -153,6 +155,7 @@ impl Decoder<'_> {
             MOVE => Change::Move { from: self.get()?, to: self.get()?, info: self.get()? },
             MARK => Change::Mark { at: self.get()? },
             COUNT => Change::Count { queue: self.get()?, removed: self.get()? },
+            DEFINE_WITH => Change::Define { queue: self.get()?, definition: self.get()? },
             RAISE_EPOCH => Change::Epoch(self.get()?),
             HALT => Change::Halt { queue: self.get()?, group: self.get()?, halt: self.get()? },
             REMEMBER => Change::Remember { queue: self.get()?, seen: self.get()? },
@@ -224,16 +227,10 @@ mod tests {
         let removed =
             Removed { expired: 1, purged: 2, dead_lettered: 3, discarded: 4, duplicates: 5 };
         let settings = QueueAttributes::default().of_topic();
+        let definition = Definition { kind: ObjectKind::Manager, name: name.to_string(), settings };
         let records = [
             Record::Epoch(4),
-            Record::Define {
-                queue,
-                definition: Definition {
-                    kind: ObjectKind::Subscription,
-                    name: name.to_string(),
-                    settings,
-                },
-            },
+            Record::Define { queue, definition: definition.clone() },
             Record::Delete { queue },
             Record::Purge { queue, keep: vec![at.position], removed },
             Record::Chunk { body: BodyId(8), bytes: "chunk".into() },
@@ -247,9 +244,10 @@ mod tests {
                 Change::Move { from: at, to: at, info },
                 Change::Mark { at },
                 Change::Count { queue, removed },
+                Change::Define { queue, definition: Box::new(definition) },
                 Change::Epoch(5),
                 Change::Halt { queue, group: 7, halt: Some(Box::new(halt)) },
-                Change::Remember { queue, seen: SeenId { number: 1, id: u128::MAX, at: 2 } },
+                Change::Remember { queue, seen: SeenId { number: 1, id: u128::MAX, until: 2 } },
                 Change::Forget { queue, number: 1 },
                 Change::Session { key: 8, progress },
                 Change::ForgetSessions { keys: vec![8], age: 3 },

@@ -84,6 +84,9 @@ impl Index {
                 self.queue(at.queue).marks[at.position.lane()] = at.position.sequence();
             }
             Change::Count { queue, removed } => self.queue(*queue).removed = *removed,
+            Change::Define { queue, definition } => {
+                self.queue(*queue).definition = Some(Arc::new((**definition).clone()))
+            }
             Change::Epoch(epoch) => self.catalog.epoch = *epoch,
             Change::Halt { queue, group, halt: Some(halt) } => {
                 self.queue(*queue).halts.insert(*group, (**halt).clone());

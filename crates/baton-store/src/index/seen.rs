@@ -16,10 +16,10 @@ pub fn place(queue: QueueId, number: u64) -> Place {
     Place { queue: shadow(queue), position: Position::new(0, number) }
 }
 
-pub fn to_entry(SeenId { number, id, at }: SeenId) -> Entry {
+pub fn to_entry(SeenId { number, id, until }: SeenId) -> Entry {
     let keys =
         Keys { message_id: id as u32, correlation_id: (id >> 32) as u32, group: (id >> 64) as u64 };
-    let info = MessageInfo { put_at: at, expires_at: NEVER, keys, ..MessageInfo::default() };
+    let info = MessageInfo { put_at: until, expires_at: NEVER, keys, ..MessageInfo::default() };
     Entry { slot: Position::new(0, number).slot() as u16, info, chunks: Chunks::new() }
 }
 
@@ -28,6 +28,6 @@ pub fn from_entry(page: PageId, entry: &Entry) -> SeenId {
     SeenId {
         number: page.position(entry.slot.into()).sequence(),
         id: u128::from(message_id) | u128::from(correlation_id) << 32 | u128::from(group) << 64,
-        at: entry.info.put_at,
+        until: entry.info.put_at,
     }
 }
