@@ -196,9 +196,9 @@ def test_spring_ships_in_order_and_sets_a_poison_message_aside(broker, start, sp
     broker.create("ORDERS", order="strict", backout_threshold=3, on_poison="dead_letter")
     broker.create("SHIPPED")
     wanted = [f"order {number}" for number in range(40)]
-    start(*spring_orders, broker.url, *wanted[:20], " ", *wanted[20:])
+    start(*spring_orders, broker.url, *wanted[:20], "unicorn", *wanted[20:])
 
     broker.expect("SHIPPED", depth=len(wanted))
     assert bodies(broker.browse("SHIPPED")) == [f"shipped {order}" for order in wanted]
-    assert bodies(broker.browse(DEAD_LETTER_QUEUE)) == [" "]
+    assert bodies(broker.browse(DEAD_LETTER_QUEUE)) == ["unicorn"]
     broker.expect("ORDERS", depth=0, input_handles=3)

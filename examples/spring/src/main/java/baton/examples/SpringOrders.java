@@ -42,8 +42,8 @@ public class SpringOrders {
     @JmsListener(destination = "ORDERS")
     @SendTo("SHIPPED")
     public String ship(String order) {
-        if (order.isBlank()) {
-            throw new IllegalArgumentException("the order is blank");
+        if (order.equals("unicorn")) {
+            throw new IllegalArgumentException("we have no " + order);
         }
         return "shipped " + order;
     }
