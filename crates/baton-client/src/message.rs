@@ -11,7 +11,7 @@ use bytes::Bytes;
 use crate::compression;
 
 /// A byte body of this size is sent from the caller's buffer instead of being copied first.
-const SHARED_BODY_BYTES: usize = 16 << 10;
+const SHARED_BODY_BYTES: usize = 512;
 /// The descriptor of a data section, and the constructor of a binary with a 32-bit length.
 const DATA_SECTION_START: [u8; 4] = [0x00, 0x53, 0x75, 0xb0];
 
@@ -264,18 +264,25 @@ impl Message {
             return [encoded, Bytes::new()];
         }
         let sections = self.sections();
-        if let Body::Data(parts) = &sections.body
-            && let [body] = parts.as_slice()
-            && body.len() >= SHARED_BODY_BYTES
-            && let Ok(length) = u32::try_from(body.len())
-            && sections.footer.is_empty()
-            && !compression::is_wanted(sections)
+        let length = match &sections.body {
+            Body::Data(parts) if parts.len() == 1 => u32::try_from(parts[0].len()).unwrap_or(0),
+            _ => 0,
+        };
+        if (length as usize) < SHARED_BODY_BYTES
+            || !sections.footer.is_empty()
+            || compression::is_wanted(sections)
         {
-            let mut head = encode(&Sections { body: Body::None, ..Sections::clone(sections) });
-            head.extend(DATA_SECTION_START.into_iter().chain(length.to_be_bytes()));
-            return [head.into(), body.clone()];
+            return [encode(sections).into(), Bytes::new()];
         }
-        [encode(sections).into(), Bytes::new()]
+        let mut sections = self.sections.into_inner().expect("it was read above");
+        let sections = Arc::make_mut(&mut sections);
+        let Body::Data(mut parts) = std::mem::take(&mut sections.body) else {
+            unreachable!("its length was found above")
+        };
+        let mut head = Vec::with_capacity(64);
+        sections.encode(&mut head);
+        head.extend(DATA_SECTION_START.into_iter().chain(length.to_be_bytes()));
+        [head.into(), parts.swap_remove(0)]
     }
 
     fn header(&self) -> Header {

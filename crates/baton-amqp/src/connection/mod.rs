@@ -13,6 +13,7 @@ mod serial;
 mod session;
 mod settlement;
 mod timers;
+mod unsettled;
 
 use std::time::Duration;
 

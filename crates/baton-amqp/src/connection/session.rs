@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::link::LinkEnd;
 use super::output::Output;
-use super::settlement::Unsettled;
+use super::unsettled::Unsettled;
 use super::{
     CallError, Config, Connection, Event, LinkId, Outbound, ProtocolError, SessionId, serial,
 };

@@ -1,66 +1,7 @@
-//! Unsettled deliveries and the dispositions that change them.
+//! The dispositions that change unsettled deliveries.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::ops::RangeInclusive;
-
-use smallvec::SmallVec;
-
-use super::{Connection, Delivery, DeliveryUpdate, Event, LinkId, ProtocolError};
+use super::{Connection, DeliveryUpdate, Event, LinkId, ProtocolError};
 use crate::{DeliveryState, Disposition, Role};
-
-/// One direction of a session's unsettled deliveries, with their links and cookies.
-///
-/// A tree rather than a ring, so that its size and the cost of a range depend only on what is
-/// outstanding, however far apart the ids are.
-#[derive(Debug, Default)]
-pub struct Unsettled(BTreeMap<u32, (LinkId, u64)>);
-
-impl Unsettled {
-    /// Adds a delivery, and tells whether its id was free.
-    #[inline]
-    pub fn insert(&mut self, id: u32, link: LinkId, cookie: u64) -> bool {
-        self.0.insert(id, (link, cookie)).is_none()
-    }
-
-    /// Tells whether `link` holds this delivery, and forgets it if it is now `settled`.
-    #[inline]
-    pub fn update(&mut self, id: u32, link: LinkId, settled: bool) -> bool {
-        match self.0.entry(id) {
-            Entry::Occupied(entry) if entry.get().0 == link => {
-                if settled {
-                    entry.remove();
-                }
-                true
-            }
-            _ => false,
-        }
-    }
-
-    pub fn forget_link(&mut self, link: LinkId) {
-        self.0.retain(|_, (owner, _)| *owner != link);
-    }
-
-    /// The deliveries from `first` to `last`, which are forgotten if now `settled`.
-    fn update_range(&mut self, first: u32, last: u32, settled: bool) -> SmallVec<[Delivery; 2]> {
-        let mut found = SmallVec::new();
-        let delivery = |(id, (link, cookie))| Delivery { link, id, cookie };
-        let mut visit = |ids: RangeInclusive<u32>| {
-            if settled {
-                found.extend(self.0.extract_if(ids, |_, _| true).map(delivery));
-            } else {
-                found.extend(self.0.range(ids).map(|(id, entry)| delivery((*id, *entry))));
-            }
-        };
-        if first <= last {
-            visit(first..=last);
-        } else {
-            visit(first..=u32::MAX);
-            visit(0..=last);
-        }
-        found
-    }
-}
 
 impl Connection {
     /// Gives the state of a delivery that we received, and tells whether it was still unsettled.

@@ -58,6 +58,8 @@ struct Page {
 pub struct Backlog {
     queue: QueueId,
     pages: BTreeMap<PageId, Page>,
+    /// No ready message comes before this, so held pages need not be searched again.
+    ready_from: Position,
     pub depth: u64,
     pub bytes: u64,
     pub held: u64,
@@ -96,6 +98,7 @@ impl Backlog {
         let mut backlog = Self {
             queue,
             pages: BTreeMap::new(),
+            ready_from: Position::default(),
             depth: 0,
             bytes: 0,
             held: 0,
@@ -155,6 +158,7 @@ impl Backlog {
     /// would begin a page and is not to be kept.
     pub fn append(&mut self, position: Position, entry: Entry, keep: bool, table: &mut PageTable) {
         self.bytes += u64::from(entry.info.size);
+        self.ready_from = self.ready_from.min(position);
         let key = (self.queue, position.page());
         // A queue of one page is searched quickly enough without.
         let wants_index = self.is_indexed && !self.pages.is_empty();
@@ -214,6 +218,7 @@ impl Backlog {
         let Entry { ref info, visible_after, .. } = *self.entry(position);
         let expires_at = info.expires_at;
         self.held_bytes -= u64::from(info.size);
+        self.ready_from = self.ready_from.min(position);
         self.edit(key.1, table, |page, table| {
             page.window.iter_mut().for_each(|window| window.ready.insert(position.slot()));
             page.held -= 1;

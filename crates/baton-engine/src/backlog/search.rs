@@ -44,6 +44,13 @@ impl Page {
 }
 
 impl Backlog {
+    /// The first message that is neither held nor delayed.
+    pub fn first(&mut self) -> Next {
+        let first = self.next(self.ready_from);
+        self.ready_from = first.position().unwrap_or(Position::new(DELAYED_LANE, 0));
+        first
+    }
+
     /// The first message from `from` on that is neither held nor delayed.
     pub fn next(&self, from: Position) -> Next {
         for (id, page) in self.pages.range(from.page()..Position::new(DELAYED_LANE, 0).page()) {

@@ -1,7 +1,7 @@
 //! Matching messages with the consumers that wait for them.
 
 use baton_model::record::{Place, QueueId};
-use baton_model::{Position, ReasonCode, Refusal};
+use baton_model::{ReasonCode, Refusal};
 
 use super::timers::SOLITUDE_MS;
 use crate::backlog::{Entry, Next};
@@ -183,7 +183,7 @@ impl Engine {
             let next = match (&mut consumer.cursor, &mut queue.turns) {
                 (Some(cursor), _) => cursor.seek(&queue.backlog, &queue.next_sequence),
                 (None, Some(turns)) => turns.next_for(key, &queue.backlog, &queue.next_sequence),
-                (None, None) => queue.backlog.next(Position::default()),
+                (None, None) => queue.backlog.first(),
             };
             let (position, entry) = match next {
                 Next::Nothing => return Attempt::Nothing,
