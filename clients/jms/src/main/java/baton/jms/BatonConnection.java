@@ -29,6 +29,7 @@ final class BatonConnection extends JmsConnection {
     private final Settings settings;
     private final Domain domain;
     private final Set<BatonSession> sessions = ConcurrentHashMap.newKeySet();
+    private final UnitNames.Pool unitNames = new UnitNames.Pool();
 
     private BatonConnection(JmsConnectionInfo info, BatonProvider provider, Settings settings,
             Domain domain) throws JMSException {
@@ -177,6 +178,10 @@ final class BatonConnection extends JmsConnection {
 
     BatonProvider provider() {
         return provider;
+    }
+
+    UnitNames.Pool unitNames() {
+        return unitNames;
     }
 
     Settings settings() {

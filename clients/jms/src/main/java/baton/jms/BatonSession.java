@@ -106,6 +106,9 @@ final class BatonSession extends JmsSession {
     protected boolean shutdown(Throwable cause) throws JMSException {
         connection().disown(this);
         boolean hadListener = super.shutdown(cause);
+        if (unit != null) {
+            unit.onSessionClosed();
+        }
         if (isIndividualAcknowledge()) {
             // Qpid JMS says what its application saw only for CLIENT_ACKNOWLEDGE. The broker would
             // take the rest for prefetched, and not flag them as redelivered.

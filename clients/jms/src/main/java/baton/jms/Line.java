@@ -10,7 +10,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import org.apache.qpid.jms.message.JmsInboundMessageDispatch;
 import org.apache.qpid.jms.message.JmsOutboundMessageDispatch;
@@ -119,10 +118,9 @@ final class Line extends DefaultProviderListener {
     }
 
     /** Whether a number that was sent at that time is sure not to have been forgotten. */
-    boolean remembers(long sentAtNanos) {
-        long ageMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - sentAtNanos);
+    boolean remembers(Moment sentAt) {
         return properties.get(RETENTION_MILLIS) instanceof Number retention
-                && Long.compareUnsigned(ageMillis, retention.longValue()) < 0;
+                && Long.compareUnsigned(sentAt.ageMillis(), retention.longValue()) < 0;
     }
 
     SendCheck sendCheck() {
@@ -131,6 +129,11 @@ final class Line extends DefaultProviderListener {
 
     boolean isLost() {
         return loss != null;
+    }
+
+    /** Why the line was lost, or null if it has not been. */
+    ProviderException loss() {
+        return loss;
     }
 
     /** Waits until the line is lost or closed and its results have failed, and returns why. */

@@ -86,7 +86,7 @@ final class Puts {
         private final ProviderListener later;
         /** Where and when it was first sent. */
         private volatile Line writtenOn;
-        private volatile long writtenAtNanos;
+        private volatile Moment writtenAt;
         private volatile boolean isAnswered;
 
         Put(JmsOutboundMessageDispatch envelope, ByteBuf payload, Series series,
@@ -106,8 +106,8 @@ final class Puts {
                     && (series != null || check.covers(envelope.getDestination()));
             if (writtenOn == null) {
                 writtenOn = line;
-                writtenAtNanos = System.nanoTime();
-            } else if (!line.hasSameManager(writtenOn) || !line.remembers(writtenAtNanos)) {
+                writtenAt = Moment.now();
+            } else if (!line.hasSameManager(writtenOn) || !line.remembers(writtenAt)) {
                 throw Reason.CONNECTION_BROKEN.because("the connection came back too late, or to"
                         + " another queue manager, for a duplicate to be recognised");
             }

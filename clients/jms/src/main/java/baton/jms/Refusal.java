@@ -19,7 +19,7 @@ final class Refusal extends ProviderException {
     private static final long serialVersionUID = 1L;
 
     /** Qpid JMS drops an error's info map, but the description starts with the code too. */
-    private static final Pattern LEADING_CODE = Pattern.compile("(\\d{4}) MQRC_");
+    private static final Pattern LEADING_CODE = Pattern.compile("(\\d{4,9}) [A-Z][A-Z0-9_]+\\b");
 
     private final int code;
 

@@ -3,9 +3,10 @@ package baton.jms;
 import io.netty.buffer.ByteBuf;
 import jakarta.jms.JMSException;
 import jakarta.jms.Session;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.Map;
 import java.util.UUID;
-import java.util.concurrent.TimeUnit;
 import org.apache.qpid.jms.JmsQueue;
 import org.apache.qpid.jms.message.JmsMessage;
 import org.apache.qpid.jms.message.JmsOutboundMessageDispatch;
@@ -20,14 +21,18 @@ final class UnitNames {
     private static final JmsQueue ADDRESS = new JmsQueue("$unit");
 
     private final BatonSession session;
-    private final String name = UUID.randomUUID().toString();
-    private long sequence;
-    private long namedAtNanos;
+    private final Pool pool;
+    /** Null until the first commit. */
+    private Series series;
+    /** The broker may yet commit the last unit that was named, or be asked about it. */
+    private boolean isInDoubt;
+    private Moment namedAt;
     private JmsProducerInfo markers;
     private Line markersLine;
 
     UnitNames(BatonSession session) {
         this.session = session;
+        pool = session.connection().unitNames();
     }
 
     /** Attaches before there is any work, which a refusal to attach would otherwise undo. */
@@ -40,9 +45,30 @@ final class UnitNames {
 
     /** Names the open unit. Once this returns, a commit cannot overtake the name. */
     void nameNext(Line line) throws ProviderException {
-        sequence++;
-        namedAtNanos = System.nanoTime();
-        send(line, markers, Map.of("session", name, "sequence", sequence), true);
+        advance();
+        send(line, markers, Map.of("session", series.name, "sequence", series.last), true);
+    }
+
+    private synchronized void advance() {
+        if (series == null) {
+            series = pool.take();
+        }
+        series.last++;
+        isInDoubt = true;
+        namedAt = Moment.now();
+    }
+
+    /** The broker has said how the last unit that was named ended. */
+    synchronized void onResolved() {
+        isInDoubt = false;
+    }
+
+    /** Another thread may close the session in the middle of a commit, which keeps its name. */
+    synchronized void onSessionClosed() {
+        if (series != null && !isInDoubt) {
+            pool.giveBack(series);
+            series = null;
+        }
     }
 
     /**
@@ -56,8 +82,8 @@ final class UnitNames {
         line.call(result -> line.amqp().create(outside, result));
         try {
             JmsProducerInfo questions = attach(line, new JmsProducerId(outside.getId(), 1));
-            long age = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - namedAtNanos);
-            send(line, questions, Map.of("session", name, "sequence", sequence, "age", age), false);
+            send(line, questions, Map.of("session", series.name, "sequence", series.last,
+                    "age", namedAt.ageMillis()), false);
         } finally {
             line.submit(result -> line.amqp().destroy(outside, result), new Result());
         }
@@ -88,5 +114,27 @@ final class UnitNames {
         facade.setPersistent(false);
         ByteBuf payload = (ByteBuf) facade.encodeMessage();
         line.call(result -> line.transfer(envelope, payload, presettled, () -> { }, result));
+    }
+
+    /**
+     * A connection's spare names. The broker remembers only so many, and frameworks open a session
+     * for each message.
+     */
+    static final class Pool {
+        private final Deque<Series> spare = new ArrayDeque<>();
+
+        private synchronized Series take() {
+            return spare.isEmpty() ? new Series() : spare.pop();
+        }
+
+        private synchronized void giveBack(Series series) {
+            spare.push(series);
+        }
+    }
+
+    /** Rising numbers under one name, for one session at a time. */
+    private static final class Series {
+        private final String name = UUID.randomUUID().toString();
+        private long last;
     }
 }

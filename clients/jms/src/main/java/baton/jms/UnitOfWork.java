@@ -75,10 +75,19 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
 
     private boolean isLost() {
         if (hasWork && line != null && line.isLost()) {
-            doom.set(new Doom(Reason.CONNECTION_BROKEN.because("the connection was lost"), null));
+            doom.set(new Doom(connectionLost(line.loss()), null));
         }
         Doom known = doom.get();
         return known != null && Reason.CONNECTION_BROKEN.isOf(known.cause());
+    }
+
+    /** The loss has a code if the broker closed the connection, as it does for a hold timeout. */
+    private static Refusal connectionLost(ProviderException loss) {
+        return Reason.CONNECTION_BROKEN.because("the connection was lost", Refusal.coded(loss));
+    }
+
+    void onSessionClosed() {
+        names.onSessionClosed();
     }
 
     @Override
@@ -98,8 +107,7 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
             }
         }, cause -> {
             ProviderException failure = cause instanceof ProviderIOException
-                    ? Reason.CONNECTION_BROKEN.because("the connection was lost", cause)
-                    : Refusal.coded(cause);
+                    ? connectionLost(cause) : Refusal.coded(cause);
             unit.compareAndSet(null, new Doom(failure, envelope.getDestination()));
             written.onSuccess();
             if (envelope.isCompletionRequired()) {
@@ -209,7 +217,9 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
         }
         try {
             discharge(true);
+            names.onResolved();
         } catch (ProviderTransactionRolledBackException refused) {
+            names.onResolved();
             session.handingBack(() -> { });
             throw backedOut(unit.get() != null ? unit.get() : new Doom(refused, null));
         } catch (ProviderException unanswered) {
@@ -230,14 +240,16 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
                             "the connection came back to another queue manager");
                 }
                 names.ask(on);
+                names.onResolved();
                 return;
             } catch (ProviderIOException lost) {
                 LOG.debug("The line was lost while asking about a commit", lost);
             } catch (ProviderException answer) {
                 if (Reason.BACKED_OUT.isOf(answer)) {
+                    names.onResolved();
                     session.handingBack(() -> { });
                     throw backedOut(Reason.CONNECTION_BROKEN.because(
-                            "the commit did not take effect", unanswered));
+                            "the commit did not take effect", Refusal.coded(unanswered)));
                 } else if (!Reason.isStopping(answer)) {
                     throw new CommitUnknownException(answer);
                 }

@@ -106,7 +106,9 @@ class OrderTest extends Fixture {
     void aHolderThatIsTooSlowLosesItsUnitAndGoesOn() throws Exception {
         Queue input = queue("order=strict", "hold_timeout=200ms");
         put(input, numbers(2));
-        Session session = session(Session.SESSION_TRANSACTED);
+        BatonConnection connection = (BatonConnection) connection();
+        Session session = connection.createSession(Session.SESSION_TRANSACTED);
+        Line first = connection.provider().reconnector().line();
         MessageConsumer slow = session.createConsumer(input);
         long staleFence = next(slow).getLongProperty("BATON_FENCE");
         try (MessageConsumer other = session(Session.AUTO_ACKNOWLEDGE).createConsumer(input)) {
@@ -114,7 +116,11 @@ class OrderTest extends Fixture {
             assertEquals("0", text(again));
             assertTrue(again.getLongProperty("BATON_FENCE") > staleFence);
         }
-        refused(TransactionRolledBackException.class, 2003, session::commit);
+        eventually(true, first::isLost);
+        Exception failure = refused(TransactionRolledBackException.class, 2003, session::commit);
+        assertTrue(failure.getMessage().contains("65538 HOLD_TIMEOUT"), failure::toString);
+        assertEquals(2009, Baton.reasonCode(failure.getCause()));
+        assertEquals(65538, Baton.reasonCode(failure.getCause().getCause()));
         assertEquals("1", text(next(slow)));
     }
 
