@@ -121,6 +121,15 @@ impl Client {
         Consumer::attach(self.owner(), consumer::from_temporary_queue(), &options).opened().await
     }
 
+    /// Makes a topic to which the returned consumer subscribes. Others publish to its
+    /// [`address`](Consumer::address).
+    ///
+    /// It goes, and is replaced, as a [`temporary_queue`](Self::temporary_queue) is.
+    pub async fn temporary_topic(&self) -> Result<Consumer> {
+        let options = ConsumerOptions::new();
+        Consumer::attach(self.owner(), consumer::from_temporary_topic(), &options).opened().await
+    }
+
     /// Begins a unit of work. Several may be open at once.
     ///
     /// Only the first costs a round trip, since each commit or backout prepares the next.
@@ -165,6 +174,9 @@ impl Client {
     ///
     /// It waits up to 30 s for queued puts to be confirmed and acknowledgements to be durable.
     /// Open units of work are backed out.
+    ///
+    /// It does not wait out an outage: without a connection it ends at once, and fails if that
+    /// gives up a put or a commit. To wait, call [`connected`](Self::connected) first.
     pub async fn close(&self) -> Result<()> {
         self.owner().lock().begin_close();
         self.owner().until(|state| state.closed()).await

@@ -106,13 +106,16 @@ impl Consumer {
     }
 
     /// The queue's address, or the topic. After opening a model queue, that of the queue it made.
-    /// A temporary queue has a new one after each reconnection.
+    /// A temporary queue or topic has a new one after each reconnection.
     pub fn address(&self) -> String {
         self.link.address()
     }
 
     /// Closes the consumer and its clones, and waits until its acknowledgements are durable.
     /// Unanswered messages go back to the queue. A durable subscription stays.
+    ///
+    /// It does not wait out an outage. It fails if acknowledgements may have been lost, as when the
+    /// connection is down or the broker has ended the consumer. Those messages may come again.
     pub async fn close(self) -> Result<()> {
         self.link.close().await
     }
@@ -126,12 +129,20 @@ pub(crate) fn from_queue(queue: &str) -> Attach {
 }
 
 pub(crate) fn from_temporary_queue() -> Attach {
+    from_temporary("temporary-queue")
+}
+
+pub(crate) fn from_temporary_topic() -> Attach {
+    from_temporary("temporary-topic")
+}
+
+fn from_temporary(capability: &str) -> Attach {
     let mut request = from_queue("");
     let source = request.source.get_or_insert_default();
     (source.address, source.dynamic) = (None, true);
     source.expiry_policy = ExpiryPolicy::LinkDetach;
     source.dynamic_node_properties.insert(LifetimePolicy::KEY, LifetimePolicy::OnClose);
-    source.capabilities = vec!["temporary-queue".into()];
+    source.capabilities = vec![capability.into()];
     request
 }
 

@@ -35,7 +35,9 @@ impl Delivery {
 
     /// Consumes the message without waiting for the broker, and returns it.
     pub fn ack(mut self) -> Message {
-        self.answer(Outcome::Accepted);
+        if let Some((link, delivery)) = self.unsettled.take() {
+            link.owner.lock().acknowledge(link.key, delivery);
+        }
         self.take_message()
     }
 

@@ -42,8 +42,12 @@ impl<'a> Dialler<'a> {
         Self { url, settings, instance, next: 0, pause, connected_at: None }
     }
 
-    /// Connects, trying for as long as the policy allows.
-    pub async fn connect(&mut self) -> Result<Dialled> {
+    /// Connects, trying for as long as the policy allows. With `has_doubts` the lost address
+    /// comes first, since no other broker can resolve them.
+    pub async fn connect(&mut self, has_doubts: bool) -> Result<Dialled> {
+        if has_doubts {
+            self.next = self.next.checked_sub(1).unwrap_or(self.url.endpoints.len() - 1);
+        }
         let policy = self.settings.reconnect;
         let retries =
             policy.enabled && (self.connected_at.is_some() || self.settings.retry_first_connect);
@@ -77,7 +81,7 @@ impl<'a> Dialler<'a> {
         let mut failures = Vec::new();
         for _ in 0..self.url.endpoints.len() {
             let endpoint = &self.url.endpoints[self.next];
-            // After a loss the others come first: this one may be hung, and slow to fail.
+            // After a loss the others usually come first: this one may be hung, and slow to fail.
             self.next = (self.next + 1) % self.url.endpoints.len();
             let limit = self.settings.connect_timeout;
             let refusal = match timeout(limit, self.dial(endpoint)).await {

@@ -66,10 +66,11 @@ async fn run(running: Running, url: Url) {
     shared.runtime.get_or_init(tokio::runtime::Handle::current);
     let mut dialler = Dialler::new(url, &shared.settings);
     loop {
+        let has_doubts = shared.lock().has_doubts();
         let dialled = tokio::select! {
             biased;
             () = shared.until(|state| state.has_ended().then_some(())) => return,
-            dialled = dialler.connect() => dialled,
+            dialled = dialler.connect(has_doubts) => dialled,
         };
         let (wire, peer, reader, input) = match dialled {
             Ok(connection) => connection,

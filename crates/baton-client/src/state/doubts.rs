@@ -4,7 +4,7 @@ use baton_amqp::{Attach, Target};
 use baton_model::wire;
 use tokio::sync::oneshot;
 
-use super::sender::{Queued, Receipt};
+use super::sender::{Queued, Receipt, Sender};
 use super::session::{Moment, Session};
 use super::{Key, State, UnitId};
 use crate::{CommitOutcome, Error, ErrorKind, Message, ReasonCode, Result};
@@ -47,6 +47,11 @@ impl Doubt {
 }
 
 impl State {
+    /// Between connections: whether a commit or a put awaits what only the lost broker can say.
+    pub fn has_doubts(&self) -> bool {
+        !self.doubts.open.is_empty() || self.senders.values().any(Sender::has_doubts)
+    }
+
     pub(super) fn add_doubt(&mut self, doubt: Doubt) {
         let (unit, question) = (doubt.unit, doubt.question());
         self.doubts.open.push(doubt);
@@ -102,6 +107,6 @@ impl State {
     }
 }
 
-fn is_stopping(error: &Error) -> bool {
+pub fn is_stopping(error: &Error) -> bool {
     matches!(error.reason_code(), ReasonCode::Q_MGR_QUIESCING | ReasonCode::Q_MGR_STOPPING)
 }

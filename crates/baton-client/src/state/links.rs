@@ -2,7 +2,8 @@
 
 use baton_amqp::{AnyTarget, Attach, ExpiryPolicy, LinkId, Role};
 
-use super::{Sender, State};
+use super::doubts::is_stopping;
+use super::{Receiver, Sender, State};
 use crate::error::stated_code;
 use crate::{Error, ReasonCode, Result};
 
@@ -165,7 +166,13 @@ impl State {
     }
 
     pub fn close_link(&mut self, key: Key) {
-        let unreported = self.senders.get_mut(&key).and_then(|sender| sender.unreported.take());
+        let unreported = match self.receivers.get_mut(&key) {
+            Some(receiver) => {
+                let failure = receiver.link.failure.clone().filter(|_| receiver.has_stake());
+                failure.or(receiver.unreported.take())
+            }
+            None => self.sender(key).unreported.take(),
+        };
         let link = self.link(key);
         if !link.closing {
             (link.closing, link.failure) = (true, unreported);
@@ -203,7 +210,10 @@ impl State {
                 self.link(key).phase = Phase::Detaching;
                 self.flush.now();
             }
-            (Phase::Wanted, _) => self.link_ended(key, None, 0),
+            (Phase::Wanted, _) => {
+                let has_stake = self.receivers.get(&key).is_some_and(Receiver::has_stake);
+                self.link_ended(key, has_stake.then(|| self.last_loss()), 0);
+            }
             _ => {}
         }
     }
@@ -230,7 +240,10 @@ impl State {
                 sender.max_message_bytes = answer.max_message_size.filter(|size| *size > 0);
                 self.pump(key);
             }
-            None => self.adjust_credit(key),
+            None => {
+                self.receiver(key).has_acknowledged = false;
+                self.adjust_credit(key);
+            }
         }
         self.changed();
     }
@@ -247,6 +260,16 @@ impl State {
             None => by_broker
                 .then(|| Error::refused(ReasonCode::HOBJ_ERROR, address, "the broker closed it")),
         };
+        if let Some(error) = failure.as_ref().filter(|error| is_stopping(error))
+            && let Some(sender) = self.senders.get_mut(&key)
+            && matches!(sender.link.phase, Phase::Attaching(_))
+            && sender.has_doubts()
+        {
+            // The broker is about to go, and the next connection can still resolve these puts.
+            sender.link.phase = Phase::Wanted;
+            self.interrupt_sends(key, error, 0);
+            return self.changed();
+        }
         // Baton confirms every put that it took before it ends a link. Others may not.
         let is_baton = error.and_then(stated_code).is_some();
         if let Some(sender) = self.senders.get_mut(&key)

@@ -4,6 +4,7 @@
 //! the connection's output. The connection's task feeds it input and writes that output. So no
 //! message crosses a channel, and a dropped future can undo itself on the spot.
 
+mod checkpoints;
 mod doubts;
 mod events;
 mod links;
@@ -183,6 +184,9 @@ impl State {
         for (_, reply) in wire.acknowledgements.into_values() {
             let _ = reply.send(Err(error.in_doubt("acknowledgement", "")));
         }
+        if wire.closed_in_order {
+            self.receivers.values_mut().for_each(|receiver| receiver.has_acknowledged = false);
+        }
         if let Some(closing) = &mut self.closing {
             closing.failure = (!wire.closed_in_order).then(|| error.clone());
         }
@@ -214,12 +218,22 @@ impl State {
             return;
         }
         let deadline = Instant::now() + CLOSE_TIMEOUT;
-        self.closing = Some(Closing { deadline, close_sent: false, failure: None });
+        let failure = if self.is_connected() { None } else { self.loss_by_closing() };
+        self.closing = Some(Closing { deadline, close_sent: false, failure });
         match self.wire {
             Some(_) => self.advance_close(),
             None => self.end(Error::client_closed()),
         }
         self.changed();
+    }
+
+    /// What closing in an outage gives up, if anything.
+    fn loss_by_closing(&self) -> Option<Error> {
+        let loss = self.last_loss().with_cause_added("the client was closed before it reconnected");
+        if self.has_doubts() {
+            return Some(loss.in_doubt("last put or commit", ""));
+        }
+        (!self.senders.values().all(Sender::is_idle)).then_some(loss)
     }
 
     /// How closing went, once it is over.

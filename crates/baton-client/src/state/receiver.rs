@@ -74,6 +74,10 @@ pub struct Receiver {
     pub backouts: usize,
     /// Deliveries that the application has taken and not answered.
     pub held: usize,
+    /// Since it was attached, it has sent acknowledgements that only a close confirms.
+    pub has_acknowledged: bool,
+    /// Why the latest such acknowledgement could not be sent, for the close to report.
+    pub unreported: Option<Error>,
 }
 
 impl Waiter {
@@ -99,7 +103,14 @@ impl Receiver {
             is_recalling: false,
             backouts: 0,
             held: 0,
+            has_acknowledged: false,
+            unreported: None,
         }
+    }
+
+    /// Whether losing the link may have returned messages that the application has seen.
+    pub fn has_stake(&self) -> bool {
+        self.has_acknowledged || self.held > 0
     }
 
     /// Takes a message that no get in the line has a claim to.

@@ -18,7 +18,7 @@ impl State {
         key
     }
 
-    fn receiver(&mut self, key: Key) -> &mut Receiver {
+    pub(super) fn receiver(&mut self, key: Key) -> &mut Receiver {
         self.receivers.get_mut(&key).expect("a consumer's link is kept while it has a handle")
     }
 
@@ -97,6 +97,13 @@ impl State {
     pub(super) fn on_drained(&mut self, key: Key) {
         self.receivers.get_mut(&key).into_iter().for_each(Receiver::on_drained);
         self.adjust_credit(key);
+    }
+
+    /// Accepts a delivery without waiting for the broker. Closing the consumer tells of a failure.
+    pub fn acknowledge(&mut self, key: Key, delivery: DeliveryRef) {
+        let failure = self.answer(key, delivery, DeliveryState::ACCEPTED, None).err();
+        let receiver = self.receiver(key);
+        (receiver.has_acknowledged, receiver.unreported) = (true, failure);
     }
 
     /// Gives a delivery's outcome. Fails if the broker has already taken the message back.

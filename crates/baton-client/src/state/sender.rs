@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use baton_amqp::{DeliveryState, Header, LinkId, Outgoing, TxnId};
 use bytes::Bytes;
 
+use super::checkpoints::Checkpoints;
 use super::links::Link;
 use super::session::{Moment, Session};
 use super::{Reply, UnitId, Wire};
@@ -47,7 +48,8 @@ pub struct Sender {
     next_cookie: u64,
     /// Numbers the puts that can be sent again.
     pub session: Option<Session>,
-    /// The loss that left the oldest of the resent puts in doubt.
+    checkpoints: Checkpoints,
+    /// A time no later than the sending of the oldest put in doubt, and the loss that left it so.
     pub interruption: Option<(Moment, Error)>,
     pub max_message_bytes: Option<u64>,
     /// The broker can refuse a presettled message only by ending the link.
@@ -115,6 +117,10 @@ impl Queued {
         self.resend.is_some_and(|resend| resend.is_in_doubt)
     }
 
+    fn sequence(&self) -> Option<u64> {
+        self.resend?.sequence
+    }
+
     fn len(&self) -> usize {
         self.parts[0].len() + self.parts[1].len()
     }
@@ -131,6 +137,7 @@ impl Sender {
             kept_bytes: 0,
             next_cookie: 0,
             session: None,
+            checkpoints: Checkpoints::default(),
             interruption: None,
             max_message_bytes: None,
             has_presettled: false,
@@ -163,7 +170,9 @@ impl Sender {
             unwritten.into_iter().partition(|message| message.resend.is_some());
         let mut kept = resent.into_iter().map(|sent| sent.message).chain(waiting).peekable();
         if !kept.peek().is_some_and(Queued::is_in_doubt) {
-            self.interruption = Some((Moment::now(), loss.clone()));
+            let oldest = kept.peek().and_then(Queued::sequence);
+            let sent_at = oldest.and_then(|sequence| self.checkpoints.before(sequence));
+            self.interruption = Some((sent_at.unwrap_or_else(Moment::now), loss.clone()));
         }
         for mut message in kept {
             if let Some(resend) = &mut message.resend {
@@ -172,6 +181,11 @@ impl Sender {
             self.push(message);
         }
         (written, unwritten)
+    }
+
+    /// While it is not attached: whether an earlier connection may have carried any of its puts.
+    pub fn has_doubts(&self) -> bool {
+        self.queue.front().is_some_and(Queued::is_in_doubt)
     }
 
     /// Between connections: takes the puts that an earlier one may have carried.
@@ -231,7 +245,15 @@ impl Sender {
             Some(resend) => {
                 let fresh = || idle_sessions.pop().unwrap_or_else(Session::new);
                 let session = self.session.get_or_insert_with(fresh);
-                let sequence = *resend.sequence.get_or_insert_with(|| session.advance());
+                let sequence = *resend.sequence.get_or_insert_with(|| {
+                    let sequence = session.advance();
+                    let oldest = || self.unconfirmed.iter().find_map(|it| it.message.sequence());
+                    match self.kept_bytes {
+                        0 => self.checkpoints.restart(sequence),
+                        _ => self.checkpoints.advance(sequence, oldest),
+                    }
+                    sequence
+                });
                 header = resend.header.encode();
                 [&header[..], session.annotation(sequence), &head[resend.rest_offset..], body]
             }

@@ -199,7 +199,7 @@ impl State {
         if !is_same_broker {
             self.idle_put_sessions.clear();
         }
-        // A put may have been stored for as long as it took to notice the loss.
+        // The margin is for the time that a put takes to reach the broker again.
         let remembered_for = self.peer.retention.saturating_sub(self.idle_timeout);
         for key in self.link_keys() {
             let Some(sender) = self.senders.get_mut(&key) else { continue };
@@ -207,7 +207,7 @@ impl State {
             let error = loss.with_cause_added(match is_same_broker {
                 false => ANOTHER_BROKER,
                 true if since.elapsed() < remembered_for => continue,
-                true => "the outage was longer than the queue manager's outcome_retention",
+                true => "it was sent too long ago for the queue manager's outcome_retention",
             });
             let doubtful = sender.take_doubtful().into();
             self.fail(key, (VecDeque::new(), doubtful), &error, 0);

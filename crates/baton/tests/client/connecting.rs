@@ -139,3 +139,48 @@ async fn dropping_a_client_closes_it_in_good_order() {
         .await;
     assert_eq!(show(&observer, "Q").await.depth, 0);
 }
+
+#[tokio::test]
+async fn closing_in_an_outage_reports_what_is_at_stake() {
+    let (mut broker, client) = broker_and_client().await;
+    client.put("Q", "acknowledged").await.unwrap();
+    let (busy, idle) = (client.consumer("Q").await.unwrap(), client.consumer("Q").await.unwrap());
+    busy.next().await.unwrap().ack();
+    let producer = client.producer("Q").await.unwrap();
+    broker.kill();
+    disconnected(&client).await;
+    assert_eq!(code(soon(busy.close()).await), 2009);
+    soon(idle.close()).await.unwrap();
+    let queued = producer.start_put("never sent").await.unwrap();
+    assert_eq!(code(soon(client.close()).await), 2009);
+    assert!(soon(queued).await.is_err());
+}
+
+#[tokio::test]
+async fn closing_a_consumer_reports_an_acknowledgement_that_came_too_late() {
+    for reconnect in [Reconnect::OFF, Reconnect::FOREVER] {
+        let (mut broker, observer) = broker_and_client().await;
+        observer.put("Q", "seen twice").await.unwrap();
+        let client = Client::builder(&broker.url()).reconnect(reconnect).connect().await.unwrap();
+        let consumer = client.consumer("Q").await.unwrap();
+        let delivery = consumer.next().await.unwrap();
+        broker.kill();
+        disconnected(&client).await;
+        broker.start();
+        let _ = soon(client.connected()).await;
+        delivery.ack();
+        assert_eq!(code(soon(consumer.close()).await), 2009);
+    }
+}
+
+#[tokio::test]
+async fn closing_a_consumer_reports_the_failure_that_ended_it() {
+    let (mut broker, observer) = broker_and_client().await;
+    observer.put("Q", "acknowledged").await.unwrap();
+    let client = Client::builder(&broker.url()).reconnect(Reconnect::OFF).connect().await.unwrap();
+    let consumer = client.consumer("Q").await.unwrap();
+    consumer.next().await.unwrap().ack();
+    broker.kill();
+    disconnected(&client).await;
+    assert_eq!(code(soon(consumer.close()).await), 2009);
+}

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use baton_client::admin::StopMode;
 use baton_client::token::{self, Event, Worker};
 use baton_client::{Client, CommitOutcome, ErrorKind, Message, Reconnect, Wait};
 
@@ -135,14 +136,76 @@ async fn left_in_doubt(
 
 #[tokio::test]
 async fn another_queue_manager_is_neither_asked_nor_sent_the_put() {
-    let ((first, observer), second) = (broker_and_client().await, Broker::dev());
+    let ((mut first, observer), second) = (broker_and_client().await, Broker::dev());
     let proxy = Proxy::to(&first).await;
     let client = Client::connect(&format!("{},{}", proxy.url, second.address)).await.unwrap();
-    for error in left_in_doubt(&client, &observer, &proxy, async || proxy.cut()).await {
+    for error in left_in_doubt(&client, &observer, &proxy, async || first.kill()).await {
         assert!(error.to_string().contains("another queue manager"), "{error}");
     }
     client.put("Q", "later").await.unwrap();
     assert_eq!(contents(&connect(&second).await, "Q").await, ["later"]);
+}
+
+#[tokio::test]
+async fn the_lost_address_comes_first_while_anything_is_in_doubt() {
+    let ((first, observer), second) = (broker_and_client().await, Broker::dev());
+    let proxy = Proxy::to(&first).await;
+    let client = Client::connect(&format!("{},{}", proxy.url, second.address)).await.unwrap();
+    let unit = client.begin().await.unwrap();
+    unit.put_checked("Q", "committed").await.unwrap();
+    proxy.replies.lose();
+    let commit = unit.commit();
+    depth_reaches(&observer, "Q", 1).await;
+    proxy.cut();
+    assert!(soon(commit).await.is_committed());
+
+    let producer = client.producer("Q").await.unwrap();
+    proxy.replies.lose();
+    let put = started(producer.put("put"));
+    depth_reaches(&observer, "Q", 2).await;
+    proxy.cut();
+    soon(put).await.unwrap();
+    assert_eq!(contents(&observer, "Q").await, ["committed", "put"]);
+}
+
+#[tokio::test]
+async fn a_put_in_doubt_outlasts_a_quiesce() {
+    let (mut broker, operator) = broker_and_client().await;
+    let proxy = Proxy::to(&broker).await;
+    let client = Client::connect(&proxy.url).await.unwrap();
+    let producer = client.producer("Q").await.unwrap();
+    proxy.replies.lose();
+    let put = started(producer.put("once"));
+    depth_reaches(&operator, "Q", 1).await;
+    let delaying = operator.begin().await.unwrap();
+    delaying.put_checked("OTHER", "in flight").await.unwrap();
+    operator.admin().stop(StopMode::Quiesce).await.unwrap();
+    proxy.cut();
+    // Links open in order, so the producer's has been refused by then.
+    assert_eq!(code(soon(client.producer("OTHER")).await), 2161);
+    assert!(soon(delaying.commit()).await.is_committed());
+    assert!(broker.wait().success());
+    broker.start();
+    soon(put).await.unwrap();
+    assert_eq!(contents(&client, "Q").await, ["once"]);
+}
+
+#[tokio::test]
+async fn a_put_ages_from_its_sending_however_late_the_loss_is_noticed() {
+    let (broker, observer) = broker_and_client().await;
+    observer.admin().manager_alter([("outcome_retention", "21s")]).await.unwrap();
+    let proxy = Proxy::to(&broker).await;
+    // That leaves a second in which to send a put again.
+    let builder = Client::builder(&proxy.url).idle_timeout(Duration::from_secs(20));
+    let producer = builder.connect().await.unwrap().producer("Q").await.unwrap();
+    proxy.replies.lose();
+    let put = started(producer.put("old"));
+    depth_reaches(&observer, "Q", 1).await;
+    // The passing of this time is what is tested.
+    tokio::time::sleep(Duration::from_millis(1100)).await;
+    proxy.cut();
+    assert_eq!(code(soon(put).await), 2549);
+    assert_eq!(contents(&observer, "Q").await, ["old"]);
 }
 
 #[tokio::test]
@@ -181,7 +244,7 @@ async fn a_client_that_is_closed_in_the_outage_cannot_ask() {
     let outage = async || {
         broker.kill();
         disconnected(&client).await;
-        client.close().await.unwrap();
+        assert_eq!(code(client.close().await), 2549);
     };
     left_in_doubt(&client, &observer, &proxy, outage).await;
 }

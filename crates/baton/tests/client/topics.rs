@@ -205,3 +205,15 @@ async fn topics_and_subscriptions_are_administered() {
     admin.topic_delete("news").await.unwrap();
     assert_eq!(code(client.publish("news", "x").await), 2085);
 }
+
+#[tokio::test]
+async fn a_temporary_topic_takes_publications_and_goes_with_its_consumer() {
+    let (broker, client) = broker_and_client().await;
+    let (topic, other) = (client.temporary_topic().await.unwrap(), connect(&broker).await);
+    let address = topic.address();
+    other.publish(&address, "published").await.unwrap();
+    assert_eq!(take_all(&topic).await, ["published"]);
+    assert_eq!(code(other.subscribe(&address).await), 2035);
+    topic.close().await.unwrap();
+    assert_eq!(subscriptions(&client).await, []);
+}
