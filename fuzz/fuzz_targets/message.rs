@@ -17,7 +17,8 @@ fn check_value(data: &[u8]) {
     let Ok(value) = Value::read(reader) else { return };
     assert_eq!(skipped, Ok(data.len() - reader.rest().len()));
     let encoded = value.encode_to_vec();
-    assert_eq!(skip_value(&encoded), Ok(encoded.len()));
+    // An empty list in an array is written in full, and so counts as one more level.
+    assert!([Ok(encoded.len()), Err(DecodeError::TooDeep)].contains(&skip_value(&encoded)));
     // The shorter encoding may allow fewer elements of zero width. Bytes are compared, not values,
     // because NaN differs from itself.
     if let Ok(again) = Value::decode(&encoded) {
