@@ -189,8 +189,11 @@ impl Engine {
     }
 
     fn recover(&mut self, stored: &RecoveredQueue) -> Result<(), Refusal> {
-        let Definition { kind, name, settings } = &stored.definition;
         self.last_object = self.last_object.max(stored.id.0);
+        let Some(Definition { kind, name, settings }) = &stored.definition else {
+            self.outbox.record(StoreId::Journal, Record::Delete { queue: stored.id });
+            return Ok(());
+        };
         self.controls_flow |= settings.contains_key("flow_control");
         let own = |kind| amend((kind, name), &Settings::new(), settings);
         let (own, kind) = match kind {
@@ -208,6 +211,7 @@ impl Engine {
                 self.set_manager(ManagerAttributes::default().with(settings)?);
                 return Ok(());
             }
+            ObjectKind::Store => return Ok(()),
             ObjectKind::Queue => (own(address::Kind::Queue)?, Kind::Local),
             ObjectKind::DynamicQueue => (Settings::new(), Kind::Dynamic { idle_until: 0 }),
             ObjectKind::Subscription => {
@@ -217,7 +221,7 @@ impl Engine {
                 (Settings::new(), Kind::Subscription(Box::new(subscription)))
             }
         };
-        let queue = Queue::recovered(stored, own, kind, &mut self.pages);
+        let queue = Queue::recovered(stored, name, own, kind, &mut self.pages);
         self.register(queue);
         if let Some(oldest) = stored.seen_ids.first() {
             self.review_by(stored.id, oldest.until);

@@ -127,6 +127,7 @@ impl Queue {
 
     pub fn recovered(
         stored: &RecoveredQueue,
+        name: &str,
         own: Settings,
         kind: Kind,
         table: &mut PageTable,
@@ -139,7 +140,7 @@ impl Queue {
             removed: stored.removed,
             halts: stored.halts.clone(),
             seen_ids: SeenIds::recovered(&stored.seen_ids),
-            ..Self::new(stored.id, QueueName::trusted(&stored.definition.name), own, kind)
+            ..Self::new(stored.id, QueueName::trusted(name), own, kind)
         }
     }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use crate::keys::GroupKey;
 use crate::position::LANES;
-use crate::record::{Definition, Halt, Place, Progress, QueueId, Removed, SeenId};
+use crate::record::{BodyId, Definition, Halt, Place, Progress, QueueId, Removed, SeenId};
 use crate::{MessageInfo, PageId, Position, Timestamp};
 
 /// A read. Its answer reflects every record that the store was given before it.
@@ -41,12 +41,17 @@ pub struct Recovered {
     pub sessions: BTreeMap<u128, Progress>,
     /// The least that a forgotten session had been idle, in milliseconds.
     pub forgotten_age: Option<u64>,
+    /// The staged bodies that outlast an epoch.
+    pub kept_bodies: Vec<BodyId>,
+    /// For each other store, the last of its parts that committed.
+    pub decided: BTreeMap<QueueId, u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RecoveredQueue {
     pub id: QueueId,
-    pub definition: Definition,
+    /// Only `$sys.meta` has definitions, and not of temporary queues.
+    pub definition: Option<Definition>,
     pub removed: Removed,
     /// For each lane, one more than the highest sequence number ever stored.
     pub next_sequence: [u64; LANES],

@@ -15,7 +15,7 @@ use crate::{MessageInfo, Position, Timestamp};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct QueueId(pub u64);
 
-/// Names the chunks of a message that is not yet on a queue. Unique within an epoch.
+/// Names the chunks of a message that is not yet on a queue. Unique among those that exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct BodyId(pub u64);
 
@@ -24,7 +24,7 @@ pub type RecordNumber = u64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
-    /// The queue manager started. Staged bodies, and the messages of undefined queues, are dropped.
+    /// The queue manager started. Staged bodies are dropped, unless they are kept.
     Epoch(u64),
     /// Creates an object or replaces its definition.
     Define { queue: QueueId, definition: Definition },
@@ -36,6 +36,11 @@ pub enum Record {
     Chunk { body: BodyId, bytes: Bytes },
     /// Changes messages, on any queues, all together.
     Commit(Vec<Change>),
+    /// This store's part of a commit that spans stores. It has no inline content, takes no effect
+    /// yet, and the next record is a `Settle`. A store's parts are numbered from 1.
+    Prepare { number: u64, changes: Vec<Change> },
+    /// The parts up to this number committed. A later one, if it is prepared, did not.
+    Settle(u64),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +71,15 @@ pub enum Change {
     /// Drops a staged body that will never be put.
     Discard {
         body: BodyId,
+    },
+    /// Lets a staged body outlast the epoch, until it is put or discarded.
+    Keep {
+        body: BodyId,
+    },
+    /// Commits another store's prepared part, along with this record.
+    Decide {
+        store: QueueId,
+        number: u64,
     },
     /// Replaces a queue's counters.
     Count {
@@ -171,6 +185,7 @@ pub enum ObjectKind {
     Bridge,
     /// The queue manager's own attributes.
     Manager,
+    Store,
 }
 
 /// How many messages left a queue without being consumed, since it was created.
@@ -195,7 +210,9 @@ impl Record {
         };
         match self {
             Self::Chunk { bytes, .. } => OVERHEAD + bytes.len(),
-            Self::Commit(changes) => changes.iter().map(|change| OVERHEAD + inline(change)).sum(),
+            Self::Commit(changes) | Self::Prepare { changes, .. } => {
+                changes.iter().map(|change| OVERHEAD + inline(change)).sum()
+            }
             Self::Purge { keep, .. } => OVERHEAD + 8 * keep.len(),
             _ => OVERHEAD,
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use baton_store::disk::OsDisk;
-use baton_store::{FileStore, Opened, StoreConfig};
+use baton_store::{FileStore, Opened, Opening, StoreConfig};
 
 use crate::ServerError;
 
@@ -77,6 +77,6 @@ impl DataDir {
         let path = self.path.join(name);
         let disk = disk(&path).map_err(ServerError::file("create", &path))?;
         let id = getrandom::u64().map_err(ServerError::system("get random numbers"))?;
-        Ok(FileStore::open(Arc::new(disk), self.store_config, id)?)
+        Ok(FileStore::open(Arc::new(disk), self.store_config, Opening::Any { new_id: id })?)
     }
 }

@@ -149,7 +149,7 @@ fn start_engine(
     let hub = Arc::new(Hub::new(engine, data.store_config.segment_bytes as usize / 2));
 
     let (report, ended) = mpsc::unbounded_channel();
-    let journal = StoreThread::new(StoreId::Journal, Box::new(store), hub.clone());
+    let journal = StoreThread::new(StoreId::Journal, store, hub.clone());
     spawn("journal", report.clone(), move || journal.run())?;
     let (scratch_hub, data) = (hub.clone(), data.clone());
     spawn("scratch", report, move || {
@@ -158,14 +158,17 @@ fn start_engine(
             return Ok(());
         }
         let Some(store) = open_scratch(&data, &scratch_hub)? else { return Ok(()) };
-        StoreThread::new(StoreId::Scratch, Box::new(store), scratch_hub).run()
+        StoreThread::new(StoreId::Scratch, store, scratch_hub).run()
     })?;
     Ok((hub, epoch, ended))
 }
 
 /// Waits for room if the disk is full: that is no reason to stop the queue manager. `None` if it
 /// stops first.
-fn open_scratch(data: &DataDir, hub: &Hub) -> Result<Option<baton_store::FileStore>, ServerError> {
+fn open_scratch(
+    data: &DataDir,
+    hub: &Hub,
+) -> Result<Option<Box<dyn baton_store::Store>>, ServerError> {
     loop {
         let opened = data.open_scratch();
         let full = opened.as_ref().is_err_and(ServerError::is_disk_full);

@@ -12,7 +12,7 @@ use baton_model::load::Load;
 use baton_model::position::PAGE_SLOTS;
 use baton_model::record::Record;
 use baton_model::selector::{Field, Operand};
-use baton_store::{FileStore, Job, Store, StoreConfig, StoreError, TornTail, Upkeep};
+use baton_store::{FileStore, Job, Opening, Store, StoreConfig, StoreError, TornTail, Upkeep};
 use fastrand::Rng;
 
 use crate::SimDisk;
@@ -65,7 +65,7 @@ impl Setup {
 
 struct Driven {
     id: StoreId,
-    store: FileStore,
+    store: Box<dyn Store>,
     records: Vec<Record>,
     stored: u64,
     /// Each with the number of records that it must see.
@@ -89,7 +89,7 @@ pub struct Node {
 }
 
 impl Driven {
-    fn new(id: StoreId, store: FileStore) -> Self {
+    fn new(id: StoreId, store: Box<dyn Store>) -> Self {
         Self { id, store, records: Vec::new(), stored: 0, loads: VecDeque::new(), jobs: Vec::new() }
     }
 }
@@ -102,8 +102,16 @@ impl Node {
         seed: u64,
     ) -> Result<Self, StoreError> {
         let mut rng = Rng::with_seed(seed);
-        let journal = FileStore::open(Arc::new(disk.clone()), setup.store, rng.u64(..))?;
-        let scratch = FileStore::open(Arc::new(SimDisk::new(seed)), setup.store, rng.u64(..))?;
+        let journal = FileStore::open(
+            Arc::new(disk.clone()),
+            setup.store,
+            Opening::Any { new_id: rng.u64(..) },
+        )?;
+        let scratch = FileStore::open(
+            Arc::new(SimDisk::new(seed)),
+            setup.store,
+            Opening::Any { new_id: rng.u64(..) },
+        )?;
         let engine = Engine::new(setup.engine.clone(), journal.recovered, now);
         let mut node = Self {
             engine: engine.expect("the engine reads its own definitions"),

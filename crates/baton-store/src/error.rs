@@ -16,6 +16,21 @@ pub enum StoreError {
     #[error("{path} has format version {found}, but this release reads only up to {supported}")]
     NewerFormat { path: String, found: u32, supported: u32 },
 
+    #[error("{path} already holds a store; name an empty place")]
+    Occupied { path: String },
+
+    #[error("{path} holds another store than the one defined there; put the right one back")]
+    Foreign { path: String },
+
+    #[error(
+        "{path} has committed {found} units of work that span stores, but $sys.meta has {expected} for it; one of the two is an older copy"
+    )]
+    OutOfStep { path: String, found: u64, expected: u64 },
+
+    /// The only error that does not stop a store.
+    #[error("{0}")]
+    Unavailable(String),
+
     #[error("a record names a message or body that the store does not have: {0}")]
     Inconsistent(String),
 

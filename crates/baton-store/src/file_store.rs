@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_model::load::{Load, Loaded, Recovered};
+use baton_model::attribute::StoreAttributes;
+use baton_model::load::{Load, Loaded};
 use baton_model::record::Record;
 
 use crate::checkpoint::Snapshot;
@@ -12,12 +13,14 @@ use crate::files::{FileId, Files};
 use crate::format::BLOCK;
 use crate::format::manifest::Manifest;
 use crate::index::Index;
-use crate::journal::{self, Cursor, TornTail, Writer};
+use crate::journal::{self, Cursor, Writer};
 use crate::maintenance::{Maintenance, last_segment};
-use crate::{Disk, Store, StoreConfig, StoreError, Upkeep};
+use crate::{Disk, Opened, Opening, Store, StoreConfig, StoreError, Upkeep};
 
 /// A new store's first segment is small, so that it starts at once.
 const FIRST_SEGMENT_BYTES: u64 = 1 << 20;
+/// A named store may never be used at all.
+const NAMED_FIRST_SEGMENT_BYTES: u64 = 64 << 10;
 
 pub struct FileStore {
     index: Index,
@@ -26,33 +29,39 @@ pub struct FileStore {
     failed: bool,
 }
 
-/// A store that has been recovered or created, and what it holds.
-pub struct Opened {
-    pub store: FileStore,
-    pub recovered: Recovered,
-    pub torn_tail: Option<TornTail>,
-}
-
 impl FileStore {
-    /// Recovers the store in `disk`, or creates one with the random identity `new_id`.
+    /// Recovers or creates the store in `disk`.
     /// An existing store is only read, so a failed open changes nothing.
     pub fn open(
         disk: Arc<dyn Disk>,
         config: StoreConfig,
-        new_id: u64,
+        opening: Opening,
     ) -> Result<Opened, StoreError> {
         let mut files = Files::new(disk);
         // The last process may have died between a rename and its sync.
         files.sync()?;
         let mut names = files.list()?;
-        if !names.iter().filter_map(|name| FileId::parse(name)).any(FileId::is_pack) {
-            create(&mut files, &names, config, new_id)?;
+        let exists = names.iter().filter_map(|name| FileId::parse(name)).any(FileId::is_pack);
+        let new = match opening {
+            Opening::Existing { .. } if !exists => return Err(files.missing("*.pack")),
+            Opening::Any { new_id } if !exists => Some((new_id, FIRST_SEGMENT_BYTES)),
+            Opening::New { id } => Some((id, NAMED_FIRST_SEGMENT_BYTES)),
+            _ => None,
+        };
+        if let Some((id, size)) = new {
+            if !is_unused(&files, &names)? {
+                return Err(if exists { files.occupied() } else { files.missing("*.pack") });
+            }
+            create(&mut files, id, size.min(config.segment_bytes))?;
             names = files.list()?;
         }
         let present: BTreeSet<FileId> = names.iter().filter_map(|n| FileId::parse(n)).collect();
         let pack = *present.last().expect("packs sort last, and there is one");
         let (id, Manifest { cursor: saved, catalog, directory }) =
             Manifest::read(&mut files, pack)?;
+        if matches!(opening, Opening::Existing { id: expected, .. } if expected != id) {
+            return Err(StoreError::Foreign { path: files.directory() });
+        }
 
         let last = last_segment(&present).max(saved.segment);
         let tail = (saved.segment..=last).map(FileId::segment);
@@ -64,10 +73,18 @@ impl FileStore {
 
         let mut index = Index::new(catalog, directory, files);
         let (cursor, torn_tail) = journal::replay(&mut index, id, saved, last)?;
+        if let Opening::Existing { decided, .. } = opening {
+            let (found, is_in_doubt) = (index.catalog.settled, index.catalog.prepared.is_some());
+            if !(found..=found + u64::from(is_in_doubt)).contains(&decided) {
+                let path = index.files.directory();
+                return Err(StoreError::OutOfStep { path, found, expected: decided });
+            }
+            index.settle(decided)?;
+        }
         let recovered = index.outline()?;
         let journal = Writer::open(&index.files, id, cursor)?;
         let maintenance = Maintenance::new(id, config, names, (pack, saved), &index, cursor);
-        let store = Self { index, journal, maintenance, failed: false };
+        let store = Box::new(Self { index, journal, maintenance, failed: false });
         Ok(Opened { store, recovered, torn_tail })
     }
 
@@ -97,21 +114,20 @@ impl FileStore {
     }
 }
 
-/// Makes the first segment, then the empty checkpoint that completes the store.
-fn create(
-    files: &mut Files,
-    names: &[String],
-    config: StoreConfig,
-    id: u64,
-) -> Result<(), StoreError> {
-    // A crash may have left an unused first segment. Anything more has lost its checkpoint.
-    for segment in names.iter().filter_map(|name| FileId::parse(name)) {
-        let first_batch = files.open(segment)?.read(BLOCK as u64, BLOCK)?;
-        if segment.number() != 1 || first_batch.iter().any(|byte| *byte != 0) {
-            return Err(files.missing("*.pack"));
+/// Whether there is nothing more than [`create`] makes.
+fn is_unused(files: &Files, names: &[String]) -> Result<bool, StoreError> {
+    for file in names.iter().filter_map(|name| FileId::parse(name)) {
+        let has_batch = || files.open(file)?.read(BLOCK as u64, BLOCK).map(|it| it != [0; BLOCK]);
+        if file.number() != 1 || (!file.is_pack() && has_batch()?) {
+            return Ok(false);
         }
     }
-    journal::prepare_segment(files, id, 1, config.segment_bytes.min(FIRST_SEGMENT_BYTES), None)?;
+    Ok(true)
+}
+
+/// Makes the first segment, then the empty checkpoint that completes the store.
+fn create(files: &mut Files, id: u64, segment_bytes: u64) -> Result<(), StoreError> {
+    journal::prepare_segment(files, id, 1, segment_bytes, None)?;
     let snapshot = Snapshot {
         store: id,
         pack: FileId::pack(1),
@@ -140,6 +156,23 @@ impl Store for FileStore {
 
     fn is_full(&self) -> bool {
         self.maintenance.is_full(self.journal.cursor)
+    }
+
+    fn disk_bytes(&self) -> u64 {
+        self.maintenance.disk_bytes(&self.index)
+    }
+
+    fn configure(&mut self, attributes: &StoreAttributes) {
+        self.maintenance.configure(attributes);
+    }
+
+    fn destroy(&mut self) -> Result<(), StoreError> {
+        self.failed = true;
+        let files = &self.index.files;
+        let is_ours =
+            |name: &String| FileId::parse(name).is_some() || FileId::is_temporary_name(name);
+        files.list()?.into_iter().filter(is_ours).try_for_each(|name| files.remove(&name))?;
+        files.sync()
     }
 
     fn close(&mut self) -> Result<(), StoreError> {

@@ -155,6 +155,14 @@ impl Files {
         StoreError::Missing { path: self.disk.path(name) }
     }
 
+    pub fn directory(&self) -> String {
+        self.disk.path("")
+    }
+
+    pub fn occupied(&self) -> StoreError {
+        StoreError::Occupied { path: self.directory() }
+    }
+
     pub fn list(&self) -> Result<Vec<String>, StoreError> {
         self.explain("list", "", self.disk.list())
     }

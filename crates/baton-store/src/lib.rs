@@ -17,14 +17,33 @@ mod maintenance;
 
 use std::time::Duration;
 
-use baton_model::load::{Load, Loaded};
+use baton_model::attribute::StoreAttributes;
+use baton_model::load::{Load, Loaded, Recovered};
 use baton_model::record::Record;
 
 pub use config::StoreConfig;
 pub use disk::Disk;
 pub use error::StoreError;
-pub use file_store::{FileStore, Opened};
+pub use file_store::FileStore;
 pub use journal::TornTail;
+
+/// Which store is expected in a place. Identities are drawn at random.
+#[derive(Clone, Copy, Debug)]
+pub enum Opening {
+    /// Whichever is there, or else a new one.
+    Any { new_id: u64 },
+    /// A new one. It replaces only a store that was never given a record.
+    New { id: u64 },
+    /// This one, whose parts of spanning commits up to `decided` committed.
+    Existing { id: u64, decided: u64 },
+}
+
+/// A store that has been recovered or created, and what it holds.
+pub struct Opened {
+    pub store: Box<dyn Store>,
+    pub recovered: Recovered,
+    pub torn_tail: Option<TornTail>,
+}
 
 /// Slow work that may run on any thread while the store goes on.
 pub type Job = Box<dyn FnOnce() + Send>;
@@ -43,7 +62,9 @@ pub enum Upkeep {
 ///
 /// One thread calls [`append`](Store::append) and [`load`](Store::load), and
 /// [`upkeep`](Store::upkeep) between them. After any error the store refuses all further work:
-/// only reopening it, which recovers from the disk, can tell what was kept.
+/// only reopening it, which recovers from the disk, can tell what was kept. The exception is
+/// [`StoreError::Unavailable`], after which the same call is made again; an append may then have
+/// more records behind the same ones.
 pub trait Store: Send {
     /// Writes and syncs a prefix of `records` as one batch, and returns its length. 0 means that
     /// the store must have upkeep first.
@@ -56,6 +77,15 @@ pub trait Store: Send {
 
     /// The room that is left is kept for consumers, so no more messages should be put.
     fn is_full(&self) -> bool;
+
+    /// The space that it takes, as last measured.
+    fn disk_bytes(&self) -> u64;
+
+    /// Called once it is open, and whenever its attributes change.
+    fn configure(&mut self, attributes: &StoreAttributes);
+
+    /// Removes it for good. No job may still be running.
+    fn destroy(&mut self) -> Result<(), StoreError>;
 
     /// Writes a last checkpoint, if there is room. No job may still be running.
     fn close(&mut self) -> Result<(), StoreError>;

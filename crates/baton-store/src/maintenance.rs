@@ -8,6 +8,8 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use baton_model::attribute::StoreAttributes;
+
 use crate::checkpoint::Snapshot;
 use crate::compaction::choose_victims;
 use crate::files::{FileId, Files};
@@ -60,6 +62,7 @@ pub struct Maintenance {
     unsaved_bytes: u64,
     pending: Option<Pending>,
     compaction_due: bool,
+    truncates: bool,
     report: mpsc::Sender<Finished>,
     finished: mpsc::Receiver<Finished>,
 }
@@ -91,6 +94,7 @@ impl Maintenance {
             unsaved_bytes: (cursor.segment - saved.segment) * config.segment_bytes,
             pending: None,
             compaction_due: false,
+            truncates: true,
             report,
             finished,
         };
@@ -115,6 +119,16 @@ impl Maintenance {
         self.pending.as_ref().is_some_and(|pending| pending.stage == Stage::Running)
             && (index.unsaved_entries() > 4 * self.config.checkpoint_entries
                 || self.unsaved_bytes > 4 * self.config.checkpoint_bytes)
+    }
+
+    pub fn configure(&mut self, attributes: &StoreAttributes) {
+        self.truncates = attributes.file_truncate;
+    }
+
+    pub fn disk_bytes(&self, index: &Index) -> u64 {
+        let size = |file| index.directory.files.get(file).map(|usage| usage.size);
+        let files = self.files.iter().chain(&self.recyclable);
+        files.map(|file| size(file).unwrap_or(self.config.segment_bytes)).sum()
     }
 
     pub fn appended(&mut self, bytes: u64) {
@@ -233,7 +247,8 @@ impl Maintenance {
             None
         } else if !self.garbage.is_empty() {
             Some(Duration::ZERO)
-        } else if self.spares(cursor) >= SPARE_SEGMENTS {
+        } else if self.spares(cursor) >= SPARE_SEGMENTS || cursor.index == 0 {
+            // A store that was never used takes no room.
             None
         } else if !self.recyclable.is_empty() {
             Some(Duration::ZERO)
@@ -340,7 +355,7 @@ impl Maintenance {
         let keep = (self.config.checkpoint_bytes / self.config.segment_bytes) as usize + 1;
         for file in spent {
             self.files.remove(&file);
-            if !file.is_pack() && self.recyclable.len() < keep {
+            if !file.is_pack() && (self.recyclable.len() < keep || !self.truncates) {
                 self.recyclable.push(file);
             } else {
                 self.garbage.push(file.name());

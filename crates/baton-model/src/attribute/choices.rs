@@ -50,6 +50,9 @@ choices! {
     Order { Priority "priority", Group "group", Strict "strict" }
     OnPoison { Halt "halt", DeadLetter "dead_letter" }
     Trace { Off "off" | "false", Basic "basic" | "true" | "on" | "", Body "body" }
+    StoreType { File "file", Mstore "mstore", Dbstore "dbstore" }
+    /// Whether a confirmation waits for the store to sync.
+    StoreMode { Sync "sync", Async "async" }
     /// When a client waits for the outcome of a non-persistent put outside a unit of work.
     NpsendCheck {
         Always "always", Never "never", TempDest "temp_dest", Auth "auth", TempAuth "temp_auth"

@@ -3,14 +3,19 @@
 mod choices;
 mod manager;
 mod settings;
+mod store;
 mod values;
 
 use std::collections::BTreeMap;
 
-pub use choices::{DefinitionType, NpsendCheck, OnPoison, Order, OverflowPolicy, QueueType, Trace};
+pub use choices::{
+    DefinitionType, NpsendCheck, OnPoison, Order, OverflowPolicy, QueueType, StoreMode, StoreType,
+    Trace,
+};
 pub use manager::ManagerAttributes;
 use serde::{Deserialize, Serialize};
 pub use settings::{INHERIT, amend};
+pub use store::{FAILSAFE_STORE, META_STORE, NONFAILSAFE_STORE, StoreAttributes, check_store_name};
 use values::*;
 
 use crate::limits::MAX_MESSAGE_LENGTH;
@@ -58,6 +63,7 @@ pub struct QueueAttributes {
     pub sender_name_enforced: bool,
     pub trace: Trace,
     pub token: bool,
+    pub store: String,
 }
 
 impl Default for QueueAttributes {
@@ -93,6 +99,7 @@ impl Default for QueueAttributes {
             sender_name_enforced: false,
             trace: Trace::Off,
             token: false,
+            store: FAILSAFE_STORE.to_owned(),
         }
     }
 }

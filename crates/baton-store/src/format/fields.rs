@@ -1,6 +1,6 @@
 //! The encoding of the values that records, pages and manifests have in common.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baton_model::message::{Attempts, Delay, Extras, Traits};
@@ -112,13 +112,14 @@ macro_rules! converted {
     )*};
 }
 
-const OBJECT_KINDS: [ObjectKind; 6] = [
+const OBJECT_KINDS: [ObjectKind; 7] = [
     ObjectKind::Queue,
     ObjectKind::Topic,
     ObjectKind::Subscription,
     ObjectKind::DynamicQueue,
     ObjectKind::Bridge,
     ObjectKind::Manager,
+    ObjectKind::Store,
 ];
 
 converted! {
@@ -205,6 +206,17 @@ impl<T: Field> Field for Vec<T> {
 impl<T: Field> Field for SmallVec<[T; 1]> {
     fn put(&self, out: &mut Vec<u8>) {
         put_list(self, out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        get_list(input)
+    }
+}
+
+impl<T: Field + Ord> Field for BTreeSet<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        (self.len() as u32).put(out);
+        self.iter().for_each(|item| item.put(out));
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {

@@ -16,7 +16,17 @@ pub struct Manifest {
 
 fields!(Manifest { cursor, catalog, directory });
 fields!(Cursor { segment, offset, term, index });
-fields!(Catalog { epoch, queues, staged, sessions, forgotten_age });
+fields!(Catalog {
+    epoch,
+    queues,
+    staged,
+    sessions,
+    forgotten_age,
+    kept,
+    prepared,
+    settled,
+    decided
+});
 fields!(QueueState { definition, removed, next_sequence, marks, halts });
 fields!(Directory { pages, files });
 fields!(PageRef { extent, messages, bytes, first_due, segments, packs });

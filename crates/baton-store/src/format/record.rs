@@ -17,6 +17,8 @@ const DELETE: u8 = 3;
 const PURGE: u8 = 4;
 const CHUNK: u8 = 5;
 const COMMIT: u8 = 6;
+const PREPARE: u8 = 7;
+const SETTLE: u8 = 8;
 
 const PUT_INLINE: u8 = 1;
 const PUT_STAGED: u8 = 2;
@@ -34,6 +36,8 @@ const FORGET: u8 = 13;
 const SESSION: u8 = 14;
 const FORGET_SESSIONS: u8 = 15;
 const DEFINE_WITH: u8 = 16;
+const KEEP: u8 = 17;
+const DECIDE: u8 = 18;
 
 macro_rules! put {
     ($encoder:expr; $($field:expr),*) => {{
@@ -61,6 +65,11 @@ impl Encoder<'_> {
                 put!(self; COMMIT, changes.len() as u32);
                 changes.iter().for_each(|change| self.change(change));
             }
+            Record::Prepare { number, changes } => {
+                put!(self; PREPARE, number, changes.len() as u32);
+                changes.iter().for_each(|change| self.change(change));
+            }
+            Record::Settle(number) => put!(self; SETTLE, number),
         }
     }
 
@@ -77,6 +86,8 @@ impl Encoder<'_> {
                 put!(self; PUT_SAME, at, info, other);
             }
             Change::Discard { body } => put!(self; DISCARD, body),
+            Change::Keep { body } => put!(self; KEEP, body),
+            Change::Decide { store, number } => put!(self; DECIDE, store, number),
             Change::Remove { at } => put!(self; REMOVE, at),
             Change::Retry { at, attempts } => put!(self; RETRY, at, attempts),
             Change::Move { from, to, info } => put!(self; MOVE, from, to, info),
@@ -112,6 +123,20 @@ pub fn decode(
     Some(records)
 }
 
+/// A record by itself, as a manifest holds one.
+impl Field for Record {
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut batch = BlockBuffer::default();
+        Encoder { batch: &mut batch, contents: &mut Vec::new() }.record(self);
+        put_bytes(batch.contents(), out);
+    }
+
+    fn get(input: &mut &[u8]) -> Option<Self> {
+        let records = decode(&Bytes::copy_from_slice(get_bytes(input)?), 0, &mut Vec::new())?;
+        <[Self; 1]>::try_from(records).ok().map(|[record]| record)
+    }
+}
+
 struct Decoder<'a> {
     batch: &'a Bytes,
     input: &'a [u8],
@@ -130,12 +155,15 @@ impl Decoder<'_> {
             DELETE => Record::Delete { queue: self.get()? },
             PURGE => Record::Purge { queue: self.get()?, keep: self.get()?, removed: self.get()? },
             CHUNK => Record::Chunk { body: self.get()?, bytes: self.content()? },
-            COMMIT => {
-                let count: u32 = self.get()?;
-                Record::Commit((0..count).map(|_| self.change()).collect::<Option<_>>()?)
-            }
+            COMMIT => Record::Commit(self.changes()?),
+            PREPARE => Record::Prepare { number: self.get()?, changes: self.changes()? },
+            SETTLE => Record::Settle(self.get()?),
             _ => return None,
         })
+    }
+
+    fn changes(&mut self) -> Option<Vec<Change>> {
+        (0..self.get::<u32>()?).map(|_| self.change()).collect()
     }
 
     fn change(&mut self) -> Option<Change> {
@@ -150,6 +178,8 @@ impl Decoder<'_> {
                 },
             },
             DISCARD => Change::Discard { body: self.get()? },
+            KEEP => Change::Keep { body: self.get()? },
+            DECIDE => Change::Decide { store: self.get()?, number: self.get()? },
             REMOVE => Change::Remove { at: self.get()? },
             RETRY => Change::Retry { at: self.get()?, attempts: self.get()? },
             MOVE => Change::Move { from: self.get()?, to: self.get()?, info: self.get()? },
@@ -234,7 +264,10 @@ mod tests {
             Record::Delete { queue },
             Record::Purge { queue, keep: vec![at.position], removed },
             Record::Chunk { body: BodyId(8), bytes: "chunk".into() },
+            Record::Prepare { number: 2, changes: vec![Change::Keep { body: BodyId(8) }] },
+            Record::Settle(2),
             Record::Commit(vec![
+                Change::Decide { store: queue, number: 2 },
                 Change::Put { at, info: info.clone(), content: Content::Inline("hi".into()) },
                 Change::Put { at, info: info.clone(), content: Content::Staged(BodyId(8)) },
                 Change::Put { at, info: info.clone(), content: Content::Same(at) },

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use baton_model::MessageInfo;
-use baton_model::record::{Change, Content, Place, QueueId, Record};
+use baton_model::record::{BodyId, Change, Content, Place, QueueId, Record};
 use smallvec::smallvec;
 
 use super::{Chunks, Entry, Index, QueueState, seen};
@@ -21,15 +21,14 @@ impl Index {
         match record {
             Record::Epoch(epoch) => {
                 self.catalog.epoch = *epoch;
-                self.catalog.staged.clear();
-                let undefined = self.catalog.queues.extract_if(.., |_, it| it.definition.is_none());
-                undefined.for_each(|(queue, _)| self.active.clear(queue));
+                self.catalog.staged.retain(|body, _| self.catalog.kept.contains(body));
             }
             Record::Define { queue, definition } => {
                 self.queue(*queue).definition = Some(Arc::new(definition.clone()));
             }
             Record::Delete { queue } => {
                 self.catalog.queues.remove(queue);
+                self.catalog.decided.remove(queue);
                 self.active.clear(*queue);
                 self.active.clear(seen::shadow(*queue));
             }
@@ -50,6 +49,19 @@ impl Index {
                     self.change(change, &mut next_content)?;
                 }
             }
+            Record::Prepare { .. } => self.catalog.prepared = Some(Arc::new(record.clone())),
+            Record::Settle(decided) => self.settle(*decided)?,
+        }
+        Ok(())
+    }
+
+    pub fn settle(&mut self, decided: u64) -> Result<(), StoreError> {
+        self.catalog.settled = decided;
+        if let Some(Record::Prepare { number, changes }) = self.catalog.prepared.take().as_deref()
+            && *number <= decided
+        {
+            let mut no_content = || unreachable!("a prepared part has no inline content");
+            changes.iter().try_for_each(|change| self.change(change, &mut no_content))?;
         }
         Ok(())
     }
@@ -64,7 +76,7 @@ impl Index {
                 self.add(*at, info, smallvec![next_content()]);
             }
             Change::Put { at, info, content: Content::Staged(body) } => {
-                let chunks = self.catalog.staged.remove(body);
+                let chunks = self.unstage(*body);
                 let chunks = chunks.ok_or_else(|| StoreError::Inconsistent(format!("{body:?}")))?;
                 self.add(*at, info, chunks);
             }
@@ -72,7 +84,9 @@ impl Index {
                 let chunks = self.expect(*other)?.chunks;
                 self.add(*at, info, chunks);
             }
-            Change::Discard { body } => drop(self.catalog.staged.remove(body)),
+            Change::Discard { body } => drop(self.unstage(*body)),
+            Change::Keep { body } => drop(self.catalog.kept.insert(*body)),
+            Change::Decide { store, number } => drop(self.catalog.decided.insert(*store, *number)),
             Change::Remove { at } => self.active.remove(*at),
             Change::Retry { at, attempts } => self.active.retry(*at, *attempts),
             Change::Move { from, to, info } => {
@@ -95,6 +109,7 @@ impl Index {
                 drop(self.queue(*queue).halts.remove(group))
             }
             Change::Remember { queue, seen } => {
+                self.queue(*queue);
                 self.active.add(seen::place(*queue, seen.number), seen::to_entry(*seen));
             }
             Change::Forget { queue, number } => self.active.remove(seen::place(*queue, *number)),
@@ -107,6 +122,11 @@ impl Index {
             }
         }
         Ok(())
+    }
+
+    fn unstage(&mut self, body: BodyId) -> Option<Chunks> {
+        self.catalog.kept.remove(&body);
+        self.catalog.staged.remove(&body)
     }
 
     fn add(&mut self, at: Place, info: &MessageInfo, chunks: Chunks) {

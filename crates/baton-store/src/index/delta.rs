@@ -50,6 +50,11 @@ impl Delta {
 
     pub fn add(&mut self, at: Place, entry: Entry) {
         let page = self.pages.entry(key_of(at)).or_default();
+        // A message that moved to another store may come back to its old place.
+        if page.removed.contains(at.position.slot()) {
+            self.added -= page.added.extract_if(.., |earlier| earlier.slot == entry.slot).count();
+            page.retried.remove(&entry.slot);
+        }
         page.still_added.insert(at.position.slot());
         page.added.push(entry);
         self.added += 1;

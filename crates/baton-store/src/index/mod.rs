@@ -16,7 +16,7 @@ use baton_model::keys::GroupKey;
 use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
 use baton_model::position::LANES;
-use baton_model::record::{BodyId, Definition, Halt, Progress, QueueId, Removed};
+use baton_model::record::{BodyId, Definition, Halt, Progress, QueueId, Record, Removed};
 use baton_model::{MessageInfo, PageId, Timestamp};
 use smallvec::SmallVec;
 
@@ -43,11 +43,17 @@ pub struct Catalog {
     pub staged: BTreeMap<BodyId, Chunks>,
     pub sessions: BTreeMap<u128, Progress>,
     pub forgotten_age: Option<u64>,
+    /// The staged bodies that outlast an epoch.
+    pub kept: BTreeSet<BodyId>,
+    /// A [`Record::Prepare`] that is not yet settled, and the number of the last that committed.
+    pub prepared: Option<Arc<Record>>,
+    pub settled: u64,
+    pub decided: BTreeMap<QueueId, u64>,
 }
 
 #[derive(Clone, Default)]
 pub struct QueueState {
-    /// A store may hold messages of queues that do not outlive the epoch.
+    /// Only `$sys.meta` has definitions, and not of temporary queues.
     pub definition: Option<Arc<Definition>>,
     pub removed: Removed,
     pub next_sequence: [u64; LANES],

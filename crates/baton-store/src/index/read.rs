@@ -66,13 +66,13 @@ impl Index {
                 saved.iter().find(|entry| usize::from(entry.slot) == at.position.slot()).cloned()
             }
         };
-        // A purge re-adds what it keeps with the attempts of that moment, and hides older layers.
+        // An entry is added with the attempts of that moment, which hide those of older layers.
         for delta in self.deltas().rev() {
             if let (Some(entry), Some(attempts)) = (&mut entry, delta.attempts(at)) {
                 entry.info.attempts = attempts;
                 break;
             }
-            if delta.clears(at.queue) {
+            if !matches!(delta.lookup(at), Lookup::Older) {
                 break;
             }
         }
@@ -118,7 +118,7 @@ impl Index {
         }
         let mut queues = Vec::new();
         for (id, state) in self.catalog.queues.clone() {
-            let Some(definition) = state.definition.as_deref().cloned() else { continue };
+            let definition = state.definition.as_deref().cloned();
             let mut seen_ids = Vec::new();
             for page in pages.remove(&seen::shadow(id)).unwrap_or_default() {
                 let entries = self.page((seen::shadow(id), page.id))?;
@@ -136,7 +136,14 @@ impl Index {
                 seen_ids,
             });
         }
-        let Catalog { epoch, ref sessions, forgotten_age, .. } = self.catalog;
-        Ok(Recovered { epoch, queues, sessions: sessions.clone(), forgotten_age })
+        let Catalog { epoch, sessions, forgotten_age, kept, decided, .. } = &self.catalog;
+        Ok(Recovered {
+            epoch: *epoch,
+            queues,
+            sessions: sessions.clone(),
+            forgotten_age: *forgotten_age,
+            kept_bodies: kept.iter().copied().collect(),
+            decided: decided.clone(),
+        })
     }
 }
