@@ -9,18 +9,21 @@ use baton_model::load::{Load, Loaded};
 use baton_model::record::Record;
 
 use crate::checkpoint::Snapshot;
+use crate::export::IndexExport;
 use crate::files::{FileId, Files};
 use crate::format::BLOCK;
 use crate::format::manifest::Manifest;
 use crate::index::Index;
 use crate::journal::{self, Cursor, Writer};
 use crate::maintenance::{Maintenance, last_segment};
-use crate::{Disk, Opened, Opening, Store, StoreConfig, StoreError, Upkeep};
+use crate::{Disk, Export, Opened, Opening, Store, StoreConfig, StoreError, Upkeep};
 
 /// A new store's first segment is small, so that it starts at once.
 const FIRST_SEGMENT_BYTES: u64 = 1 << 20;
 /// A named store may never be used at all.
 const NAMED_FIRST_SEGMENT_BYTES: u64 = 64 << 10;
+/// How soon an idle store notices that an export has let go of its files.
+const HOLD_POLL: Duration = Duration::from_secs(1);
 
 pub struct FileStore {
     index: Index,
@@ -150,7 +153,14 @@ impl Store for FileStore {
 
     fn upkeep(&mut self, now: Duration) -> Result<Upkeep, StoreError> {
         self.unless_failed(|store| {
-            store.maintenance.next(&mut store.index, store.journal.cursor, now)
+            if store.index.forget_ended_holds() {
+                store.maintenance.retire_files(&store.index);
+            }
+            let next = store.maintenance.next(&mut store.index, store.journal.cursor, now)?;
+            Ok(match next {
+                Upkeep::Idle if store.index.is_held() => Upkeep::WaitUntil(now + HOLD_POLL),
+                next => next,
+            })
         })
     }
 
@@ -164,6 +174,10 @@ impl Store for FileStore {
 
     fn configure(&mut self, attributes: &StoreAttributes) {
         self.maintenance.configure(attributes);
+    }
+
+    fn export(&mut self) -> Result<Box<dyn Export>, StoreError> {
+        self.unless_failed(|store| Ok(Box::new(IndexExport::new(store.index.hold())) as _))
     }
 
     fn destroy(&mut self) -> Result<(), StoreError> {

@@ -54,7 +54,7 @@ impl FileId {
 }
 
 /// Some bytes of a file, and their checksum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extent {
     pub file: FileId,
     pub offset: u64,

@@ -8,6 +8,7 @@ mod compaction;
 mod config;
 pub mod disk;
 mod error;
+pub mod export;
 mod file_store;
 mod files;
 mod format;
@@ -24,6 +25,7 @@ use baton_model::record::Record;
 pub use config::StoreConfig;
 pub use disk::Disk;
 pub use error::StoreError;
+pub use export::Export;
 pub use file_store::FileStore;
 pub use journal::TornTail;
 
@@ -83,6 +85,9 @@ pub trait Store: Send {
 
     /// Called once it is open, and whenever its attributes change.
     fn configure(&mut self, attributes: &StoreAttributes);
+
+    /// What it holds now, to be read on another thread while it goes on.
+    fn export(&mut self) -> Result<Box<dyn Export>, StoreError>;
 
     /// Removes it for good. No job may still be running.
     fn destroy(&mut self) -> Result<(), StoreError>;

@@ -347,7 +347,7 @@ impl Maintenance {
         self.retire_files(index);
     }
 
-    fn retire_files(&mut self, index: &Index) {
+    pub fn retire_files(&mut self, index: &Index) {
         let needed = index.needed_files();
         let is_spent = |file: &FileId| !needed.contains(file) && !self.is_replayed(*file);
         let spent: Vec<FileId> = self.files.iter().copied().filter(is_spent).collect();

@@ -3,6 +3,7 @@
 mod client;
 mod crash_points;
 mod damage;
+mod export;
 mod limits;
 mod model;
 mod ordered_workers;

@@ -9,7 +9,7 @@ use baton_model::record::{Place, QueueId};
 use super::{Entry, PageKey};
 use crate::files::FileId;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Delta {
     /// These queues lost all their earlier pages.
     cleared: BTreeSet<QueueId>,
@@ -17,7 +17,7 @@ pub struct Delta {
     added: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct PageDelta {
     /// Includes entries removed since, until all of them are.
     added: Vec<Entry>,

@@ -6,11 +6,12 @@
 
 mod apply;
 mod delta;
+mod hold;
 mod read;
-mod seen;
+pub mod seen;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use baton_model::keys::GroupKey;
 use baton_model::load::PageSummary;
@@ -21,6 +22,7 @@ use baton_model::{MessageInfo, PageId, Timestamp};
 use smallvec::SmallVec;
 
 pub use delta::Delta;
+pub use hold::Held;
 
 use crate::files::{Extent, FileId, Files};
 
@@ -95,6 +97,8 @@ pub struct Index {
     pub files: Files,
     /// The pages read last: streaming a large message looks it up once per chunk.
     recent: VecDeque<(Extent, Arc<[Entry]>)>,
+    /// The files that each export needs, for as long as it lasts.
+    holds: Vec<Weak<BTreeSet<FileId>>>,
 }
 
 impl Catalog {
@@ -133,7 +137,8 @@ pub fn summarize(id: PageId, entries: &[Entry]) -> PageSummary {
 impl Index {
     pub fn new(catalog: Catalog, directory: Directory, files: Files) -> Self {
         let (directory, active) = (Arc::new(directory), Delta::default());
-        Self { catalog, directory, frozen: None, active, files, recent: VecDeque::new() }
+        let (recent, holds) = Default::default();
+        Self { catalog, directory, frozen: None, active, files, recent, holds }
     }
 
     /// How many entries wait in memory for the next checkpoint.
@@ -160,6 +165,7 @@ impl Index {
         let mut needed: BTreeSet<FileId> = self.directory.files.keys().copied().collect();
         needed.extend(self.catalog.staged_files());
         self.deltas().for_each(|delta| needed.extend(delta.files()));
+        self.holds.iter().filter_map(Weak::upgrade).for_each(|held| needed.extend(&*held));
         needed
     }
 

@@ -79,7 +79,7 @@ impl Index {
         Ok(entry)
     }
 
-    fn page(&mut self, key: PageKey) -> Result<Vec<Entry>, StoreError> {
+    pub fn page(&mut self, key: PageKey) -> Result<Vec<Entry>, StoreError> {
         let mut entries = self.saved_page(key)?.to_vec();
         self.deltas().for_each(|delta| delta.update(key, &mut entries));
         Ok(entries)

@@ -12,6 +12,11 @@ pub fn shadow(queue: QueueId) -> QueueId {
     QueueId(queue.0 | 1 << 63)
 }
 
+/// The queue whose shadow this is, if it is one.
+pub fn owner(queue: QueueId) -> Option<QueueId> {
+    (shadow(queue) == queue).then_some(QueueId(queue.0 & !(1 << 63)))
+}
+
 pub fn place(queue: QueueId, number: u64) -> Place {
     Place { queue: shadow(queue), position: Position::new(0, number) }
 }
