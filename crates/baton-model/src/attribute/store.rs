@@ -91,7 +91,7 @@ impl StoreAttributes {
             let Some((name, _)) = NAMES.iter().find(|(own, ems)| given == *own || given == *ems)
             else {
                 let names = NAMES.map(|(own, _)| own);
-                let remedy = match closest(&given, names.into_iter()) {
+                let remedy = match closest(&given, names) {
                     Some(meant) => format!("Did you mean `{meant}`?"),
                     None => format!("Use one of {}.", names.join(", ")),
                 };
