@@ -19,6 +19,7 @@ pub mod selector;
 pub mod topic;
 pub mod units;
 pub mod wire;
+pub mod xa;
 
 pub use attribute::QueueAttributes;
 pub use message::{DeadLetter, MessageInfo, Timestamp};

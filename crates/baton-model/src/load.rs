@@ -1,12 +1,14 @@
 //! What the engine reads back from a store: a summary at start, then pages and chunks on demand.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use crate::keys::GroupKey;
 use crate::position::LANES;
 use crate::record::{BodyId, Definition, Halt, Place, Progress, QueueId, Removed, SeenId};
+use crate::xa::{StoredBranch, Xid};
 use crate::{MessageInfo, PageId, Position, Timestamp};
 
 /// A read. Its answer reflects every record that the store was given before it.
@@ -45,6 +47,8 @@ pub struct Recovered {
     pub kept_bodies: Vec<BodyId>,
     /// For each other store, the last of its parts that committed.
     pub decided: BTreeMap<QueueId, u64>,
+    /// The branches that are prepared, or were settled by hand. Only `$sys.meta` has any.
+    pub branches: BTreeMap<Xid, Arc<StoredBranch>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

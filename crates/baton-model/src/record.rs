@@ -3,12 +3,15 @@
 //! They name a message by queue and position, never by a place on disk, so that they mean the
 //! same in any store and on any node.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::attribute::Settings;
 use crate::keys::GroupKey;
 use crate::message::Attempts;
+use crate::xa::{StoredBranch, Xid};
 use crate::{MessageInfo, Position, Timestamp};
 
 /// A queue's identity in records. Other objects are numbered along with queues.
@@ -119,6 +122,11 @@ pub enum Change {
         keys: Vec<u128>,
         age: u64,
     },
+    /// Stores, replaces or drops a branch of a global transaction. Only in `$sys.meta`.
+    Branch {
+        xid: Box<Xid>,
+        branch: Option<Arc<StoredBranch>>,
+    },
 }
 
 /// Why an ordered queue, or one of its groups, delivers nothing.
@@ -206,6 +214,7 @@ impl Record {
         const OVERHEAD: usize = 64;
         let inline = |change: &Change| match change {
             Change::Put { content: Content::Inline(bytes), .. } => bytes.len(),
+            Change::Branch { branch: Some(branch), .. } => OVERHEAD * (4 + branch.messages()),
             _ => 0,
         };
         match self {

@@ -111,6 +111,7 @@ macro_rules! converted {
         }
     )*};
 }
+pub(super) use converted;
 
 const OBJECT_KINDS: [ObjectKind; 7] = [
     ObjectKind::Queue,

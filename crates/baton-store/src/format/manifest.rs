@@ -25,7 +25,8 @@ fields!(Catalog {
     kept,
     prepared,
     settled,
-    decided
+    decided,
+    branches
 });
 fields!(QueueState { definition, removed, next_sequence, marks, halts });
 fields!(Directory { pages, files });

@@ -1,6 +1,7 @@
 //! The bytes on disk, as `docs/storage.md` specifies them. Integers are little-endian.
 
 pub mod batch;
+mod branch;
 mod fields;
 pub mod header;
 mod info;

@@ -38,6 +38,7 @@ const FORGET_SESSIONS: u8 = 15;
 const DEFINE_WITH: u8 = 16;
 const KEEP: u8 = 17;
 const DECIDE: u8 = 18;
+const BRANCH: u8 = 19;
 
 macro_rules! put {
     ($encoder:expr; $($field:expr),*) => {{
@@ -100,6 +101,7 @@ impl Encoder<'_> {
             Change::Forget { queue, number } => put!(self; FORGET, queue, number),
             Change::Session { key, progress } => put!(self; SESSION, key, progress),
             Change::ForgetSessions { keys, age } => put!(self; FORGET_SESSIONS, keys, age),
+            Change::Branch { xid, branch } => put!(self; BRANCH, xid, branch),
         }
     }
 
@@ -192,6 +194,7 @@ impl Decoder<'_> {
             FORGET => Change::Forget { queue: self.get()?, number: self.get()? },
             SESSION => Change::Session { key: self.get()?, progress: self.get()? },
             FORGET_SESSIONS => Change::ForgetSessions { keys: self.get()?, age: self.get()? },
+            BRANCH => Change::Branch { xid: self.get()?, branch: self.get()? },
             _ => return None,
         })
     }
@@ -212,6 +215,7 @@ mod tests {
     use baton_model::message::{Attempts, Delay, Extras, Traits};
     use baton_model::record::*;
     use baton_model::report::{Report, ReportOptions, ReportRequest};
+    use baton_model::xa::*;
     use baton_model::*;
 
     use super::*;
@@ -258,6 +262,31 @@ mod tests {
             Removed { expired: 1, purged: 2, dead_lettered: 3, discarded: 4, duplicates: 5 };
         let settings = QueueAttributes::default().of_topic();
         let definition = Definition { kind: ObjectKind::Manager, name: name.to_string(), settings };
+        let route = PreparedRoute {
+            queue,
+            store: Some(QueueId(4)),
+            is_subscription: true,
+            is_copy: true,
+            is_repeat: false,
+            source_key: 5,
+            topic: Some(0),
+        };
+        let branch = StoredBranch {
+            state: BranchState::RolledBack,
+            user: "admin".into(),
+            client_id: "c".into(),
+            began_at: 1,
+            gets: vec![PreparedGet { at, answer: Answer::Rejected, words: "no".into() }],
+            puts: vec![PreparedPut {
+                body: BodyId(8),
+                priority: Priority::DEFAULT,
+                info: info.clone(),
+                dedup_id: Some(7),
+                routes: vec![route],
+            }],
+            topics: vec![definition.settings.clone()],
+        };
+        let xid = Box::new(Xid::new(1, b"global", b"").unwrap());
         let records = [
             Record::Epoch(4),
             Record::Define { queue, definition: definition.clone() },
@@ -284,6 +313,7 @@ mod tests {
                 Change::Forget { queue, number: 1 },
                 Change::Session { key: 8, progress },
                 Change::ForgetSessions { keys: vec![8], age: 3 },
+                Change::Branch { xid, branch: Some(Arc::new(branch)) },
             ]),
         ];
         for record in records {

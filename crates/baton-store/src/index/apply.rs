@@ -120,6 +120,10 @@ impl Index {
                 keys.iter().for_each(|key| drop(self.catalog.sessions.remove(key)));
                 self.catalog.forgotten_age = Some(*age);
             }
+            Change::Branch { xid, branch: Some(branch) } => {
+                self.catalog.branches.insert((**xid).clone(), branch.clone());
+            }
+            Change::Branch { xid, branch: None } => drop(self.catalog.branches.remove(xid)),
         }
         Ok(())
     }

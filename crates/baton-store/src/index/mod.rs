@@ -18,6 +18,7 @@ use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
 use baton_model::position::LANES;
 use baton_model::record::{BodyId, Definition, Halt, Progress, QueueId, Record, Removed};
+use baton_model::xa::{StoredBranch, Xid};
 use baton_model::{MessageInfo, PageId, Timestamp};
 use smallvec::SmallVec;
 
@@ -51,6 +52,7 @@ pub struct Catalog {
     pub prepared: Option<Arc<Record>>,
     pub settled: u64,
     pub decided: BTreeMap<QueueId, u64>,
+    pub branches: BTreeMap<Xid, Arc<StoredBranch>>,
 }
 
 #[derive(Clone, Default)]

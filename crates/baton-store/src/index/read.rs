@@ -144,6 +144,7 @@ impl Index {
             forgotten_age: *forgotten_age,
             kept_bodies: kept.iter().copied().collect(),
             decided: decided.clone(),
+            branches: self.catalog.branches.clone(),
         })
     }
 }
