@@ -1,8 +1,9 @@
 //! Writing a checkpoint: one new pack with the changed pages, the messages that compaction moves,
 //! and a manifest. Renaming the pack into place commits it.
 
-use std::collections::BTreeSet;
 use std::collections::hash_map::Entry as Slot;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Add, Sub};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -12,8 +13,9 @@ use crate::files::{Extent, File, FileId, Files};
 use crate::format::header::FileHeader;
 use crate::format::manifest::Manifest;
 use crate::format::{BLOCK, page};
-use crate::index::{Catalog, Delta, Directory, Entry, PageKey, PageRef, summarize};
+use crate::index::{Catalog, Delta, Directory, Entry, FileUsage, PageKey, PageRef, summarize};
 use crate::journal::Cursor;
+use crate::sharing::survey;
 
 const WRITE_BYTES: usize = 256 << 10;
 
@@ -26,6 +28,7 @@ pub struct Snapshot {
     pub catalog: Arc<Catalog>,
     pub previous: Arc<Directory>,
     pub changes: Arc<Delta>,
+    pub segment_bytes: u64,
 }
 
 impl Snapshot {
@@ -37,7 +40,7 @@ impl Snapshot {
     ) -> Result<Directory, StoreError> {
         let name = self.pack.temporary_name();
         match self.write_pack(files, &name, victims) {
-            Ok(directory) => files.publish(&name, self.pack).map(|()| directory),
+            Ok(directory) => files.publish(&name, &self.pack.name()).map(|()| directory),
             Err(error) => {
                 if error.is_disk_full() {
                     files.remove(&name)?;
@@ -56,56 +59,109 @@ impl Snapshot {
         let file = files.create(name)?;
         let mut pack = Pack { id: self.pack, file, written: BLOCK as u64, buffer: Vec::new() };
         let mut directory = Directory::clone(&self.previous);
-        // A publication that several subscriptions share is still kept once.
-        let mut moved = FxHashMap::default();
-        for key in self.pages_to_rewrite(victims) {
-            let mut entries = Vec::new();
-            if let Some(old) = directory.pages.remove(&key) {
-                entries = page::read(files, &old.extent)?;
-                account(&mut directory, &old.extent, &entries, |live, bytes| live - bytes);
-            }
-            self.changes.update(key, &mut entries);
-            if entries.is_empty() {
-                continue;
-            }
-            let chunks = entries.iter_mut().flat_map(|entry| &mut entry.chunks);
-            for chunk in chunks.filter(|chunk| victims.contains(&chunk.file)) {
-                *chunk = match moved.entry((chunk.file, chunk.offset)) {
-                    Slot::Occupied(copy) => *copy.get(),
-                    Slot::Vacant(slot) => *slot.insert(pack.append(&files.read(chunk)?)?),
-                };
-            }
-            let extent = pack.append(&page::encode(&entries))?;
-            account(&mut directory, &extent, &entries, |live, bytes| live + bytes);
-            directory.pages.insert(key, PageRef::new(extent, summarize(key.1, &entries), &entries));
+        self.drop_purged_pages(&mut directory, files)?;
+        for (file, weight) in self.changes.shared() {
+            directory.files.entry(file).or_default().repeats += weight;
         }
-        self.list_files(&mut directory, files, pack.end())?;
+        let mut mover = Mover { victims, moved: FxHashMap::default(), repeats: 0 };
+        for key in self.pages_to_rewrite(&directory, &mover) {
+            let old = directory.pages.get(&key).copied();
+            let new = self.rewrite(key, old, &mut mover, &mut directory.files, files, &mut pack)?;
+            match new {
+                Some(new) => directory.pages.insert(key, new),
+                None => directory.pages.remove(&key),
+            };
+        }
+        let own = directory.files.entry(self.pack).or_default();
+        (own.size, own.repeats) = (pack.end(), mover.repeats);
+        self.list_files(&mut directory, files)?;
+
+        pack.flush()?;
+        survey(&mut directory, &self.previous, self.segment_bytes, |extent| {
+            let file =
+                if extent.file == self.pack { &pack.file } else { files.get(extent.file)? };
+            page::read_from(file, extent)
+        })?;
 
         let catalog = Catalog::clone(&self.catalog);
-        let manifest = Manifest { cursor: self.cursor, catalog, directory };
-        pack.finish(self.store, &manifest.encode())?;
+        let mut manifest = Manifest { cursor: self.cursor, catalog, directory };
+        let size = pack.finish(self.store, &manifest.encode())?;
+        manifest.directory.files.entry(self.pack).or_default().size = size;
         Ok(manifest.directory)
     }
 
-    fn pages_to_rewrite(&self, victims: &BTreeSet<FileId>) -> BTreeSet<PageKey> {
-        let affected = self.previous.pages.iter().filter(|(key, page)| {
-            self.changes.clears(key.0) || victims.iter().any(|victim| page.may_need(*victim))
-        });
-        affected.map(|(key, _)| *key).chain(self.changes.keys()).collect()
-    }
-
-    /// Leaves in the directory exactly the files that this checkpoint needs, with their sizes.
-    fn list_files(
+    /// Takes the pages of purged queues out of the reckoning. It reads them or all the others,
+    /// whichever are fewer, so the purge of a store's one deep queue reads next to nothing.
+    fn drop_purged_pages(
         &self,
         directory: &mut Directory,
         files: &mut Files,
-        pack_size: u64,
     ) -> Result<(), StoreError> {
-        directory.files.retain(|_, usage| usage.live > 0);
+        if !self.changes.clears_any() {
+            return Ok(());
+        }
+        let purged = directory.pages.extract_if(.., |key, _| self.changes.clears(key.0));
+        let mut extents: Vec<Extent> = purged.map(|(_, page)| page.extent).collect();
+        let mut by: Adjust = u64::sub;
+        if extents.len() > directory.pages.len() {
+            directory.files.values_mut().for_each(|usage| usage.live = 0);
+            (extents, by) = (directory.pages.values().map(|page| page.extent).collect(), u64::add);
+        }
+        for extent in &extents {
+            account(&mut directory.files, extent, &page::read(files, extent)?, by);
+        }
+        Ok(())
+    }
+
+    fn pages_to_rewrite(&self, directory: &Directory, mover: &Mover) -> BTreeSet<PageKey> {
+        let affected = directory.pages.iter().filter(|(_, page)| mover.affects(page));
+        affected.map(|(key, _)| *key).chain(self.changes.keys()).collect()
+    }
+
+    /// Writes the page as it is now, unless it is empty.
+    fn rewrite(
+        &self,
+        key: PageKey,
+        old: Option<PageRef>,
+        mover: &mut Mover,
+        usage: &mut Usage,
+        files: &mut Files,
+        pack: &mut Pack,
+    ) -> Result<Option<PageRef>, StoreError> {
+        // The last page of every lane that is being filled comes here at every checkpoint, so
+        // what it had is copied without being decoded.
+        let extended =
+            old.filter(|old| self.changes.only_extends(key, old.last_slot) && !mover.affects(old));
+        let mut entries = Vec::new();
+        if let Some(old) = old {
+            if extended.is_none() {
+                entries = page::read(files, &old.extent)?;
+            }
+            account(usage, &old.extent, &entries, u64::sub);
+        }
+        self.changes.update(key, &mut entries);
+        mover.rescue(&mut entries, files, pack)?;
+        let bytes = match extended {
+            Some(old) => {
+                let mut bytes = files.read(&old.extent)?;
+                page::extend(&mut bytes, old.messages, &entries);
+                bytes
+            }
+            None if entries.is_empty() => return Ok(None),
+            None => page::encode(&entries),
+        };
+        let extent = pack.append(&bytes)?;
+        account(usage, &extent, &entries, u64::add);
+        let new = PageRef::new(extent, summarize(key.1, &entries), &entries);
+        Ok(Some(extended.map_or(new, |old| new.behind(&old))))
+    }
+
+    /// Leaves in the directory exactly the files that this checkpoint needs, with their sizes.
+    fn list_files(&self, directory: &mut Directory, files: &mut Files) -> Result<(), StoreError> {
+        directory.files.retain(|id, usage| usage.live > 0 || *id == self.pack);
         for file in self.catalog.staged_files() {
             directory.files.entry(file).or_default();
         }
-        directory.files.entry(self.pack).or_default().size = pack_size;
         for (id, usage) in directory.files.iter_mut().filter(|(_, usage)| usage.size == 0) {
             usage.size = files.get(*id)?.size()?;
         }
@@ -113,11 +169,46 @@ impl Snapshot {
     }
 }
 
-fn account(directory: &mut Directory, page: &Extent, entries: &[Entry], by: fn(u64, u64) -> u64) {
+type Usage = BTreeMap<FileId, FileUsage>;
+type Adjust = fn(u64, u64) -> u64;
+
+fn account(usage: &mut Usage, page: &Extent, entries: &[Entry], by: Adjust) {
     for extent in entries.iter().flat_map(|entry| &entry.chunks).chain([page]) {
-        let usage = directory.files.entry(extent.file).or_default();
-        // The extra byte keeps a file whose only message is empty.
-        usage.live = by(usage.live, u64::from(extent.length) + 1);
+        let usage = usage.entry(extent.file).or_default();
+        usage.live = by(usage.live, extent.weight());
+    }
+}
+
+/// Copies messages out of the files that are being emptied.
+struct Mover<'a> {
+    victims: &'a BTreeSet<FileId>,
+    /// A publication that several subscriptions share is still kept once.
+    moved: FxHashMap<(FileId, u64), Extent>,
+    repeats: u64,
+}
+
+impl Mover<'_> {
+    fn affects(&self, page: &PageRef) -> bool {
+        self.victims.iter().any(|victim| page.may_need(*victim))
+    }
+
+    fn rescue(
+        &mut self,
+        entries: &mut [Entry],
+        files: &mut Files,
+        pack: &mut Pack,
+    ) -> Result<(), StoreError> {
+        let chunks = entries.iter_mut().flat_map(|entry| &mut entry.chunks);
+        for chunk in chunks.filter(|chunk| self.victims.contains(&chunk.file)) {
+            *chunk = match self.moved.entry((chunk.file, chunk.offset)) {
+                Slot::Occupied(copy) => {
+                    self.repeats += chunk.weight();
+                    *copy.get()
+                }
+                Slot::Vacant(slot) => *slot.insert(pack.append(&files.read(chunk)?)?),
+            };
+        }
+        Ok(())
     }
 }
 
@@ -143,20 +234,31 @@ impl Pack {
     }
 
     fn flush(&mut self) -> Result<(), StoreError> {
-        self.file.write(self.written, &self.buffer)?;
+        if !self.buffer.is_empty() {
+            self.file.write(self.written, &self.buffer)?;
+        }
         self.written = self.end();
         self.buffer.clear();
         Ok(())
     }
 
-    fn finish(mut self, store: u64, manifest: &[u8]) -> Result<(), StoreError> {
-        let extent = self.append(manifest)?;
+    /// Returns the size of the file.
+    fn finish(mut self, store: u64, manifest: &[u8]) -> Result<u64, StoreError> {
         self.flush()?;
+        let extent = Extent::of(manifest, self.id, self.written);
+        self.file.write(extent.offset, manifest)?;
+        self.written = extent.end();
         FileHeader { store, file: self.id, size: self.written, manifest: Some(extent) }
             .write(&self.file)?;
         self.file.sync()?;
         // Older files go once this one is in place, so see that the disk really has it.
         self.file.forget_cache()?;
-        self.file.verify(&extent, &self.file.read(extent.offset, manifest.len())?)
+        for (number, part) in manifest.chunks(WRITE_BYTES).enumerate() {
+            let offset = extent.offset + (number * WRITE_BYTES) as u64;
+            if self.file.read(offset, part.len())? != part {
+                return Err(self.file.damaged(offset, "it does not read back as it was written"));
+            }
+        }
+        Ok(self.written)
     }
 }

@@ -15,7 +15,7 @@ use crate::format::BLOCK;
 use crate::format::manifest::Manifest;
 use crate::index::Index;
 use crate::journal::{self, Cursor, Writer};
-use crate::maintenance::{Maintenance, last_segment};
+use crate::maintenance::{Maintenance, is_stock_name, last_segment};
 use crate::{Disk, Export, Opened, Opening, Store, StoreConfig, StoreError, Upkeep};
 
 /// A new store's first segment is small, so that it starts at once.
@@ -86,7 +86,7 @@ impl FileStore {
         }
         let recovered = index.outline()?;
         let journal = Writer::open(&index.files, id, cursor)?;
-        let maintenance = Maintenance::new(id, config, names, (pack, saved), &index, cursor);
+        let maintenance = Maintenance::new(id, config, names, (pack, saved), &index, cursor)?;
         let store = Box::new(Self { index, journal, maintenance, failed: false });
         Ok(Opened { store, recovered, torn_tail })
     }
@@ -108,7 +108,7 @@ impl FileStore {
         loop {
             let start = self.journal.cursor.offset;
             let count = self.journal.append(records, &mut self.index)?;
-            self.maintenance.appended(self.journal.cursor.offset - start);
+            self.maintenance.appended(self.journal.cursor.offset - start, self.journal.cursor);
             if count > 0 || !self.maintenance.may_roll(self.journal.cursor) {
                 return Ok(count);
             }
@@ -138,6 +138,7 @@ fn create(files: &mut Files, id: u64, segment_bytes: u64) -> Result<(), StoreErr
         catalog: Arc::default(),
         previous: Arc::default(),
         changes: Arc::default(),
+        segment_bytes,
     };
     snapshot.write(files, &BTreeSet::new()).map(drop)
 }
@@ -159,6 +160,9 @@ impl Store for FileStore {
             let next = store.maintenance.next(&mut store.index, store.journal.cursor, now)?;
             Ok(match next {
                 Upkeep::Idle if store.index.is_held() => Upkeep::WaitUntil(now + HOLD_POLL),
+                Upkeep::WaitUntil(at) if store.index.is_held() => {
+                    Upkeep::WaitUntil(at.min(now + HOLD_POLL))
+                }
                 next => next,
             })
         })
@@ -169,7 +173,11 @@ impl Store for FileStore {
     }
 
     fn disk_bytes(&self) -> u64 {
-        self.maintenance.disk_bytes(&self.index)
+        self.maintenance.disk_bytes()
+    }
+
+    fn take_damage(&mut self) -> Option<StoreError> {
+        self.maintenance.take_damage()
     }
 
     fn configure(&mut self, attributes: &StoreAttributes) {
@@ -183,8 +191,9 @@ impl Store for FileStore {
     fn destroy(&mut self) -> Result<(), StoreError> {
         self.failed = true;
         let files = &self.index.files;
-        let is_ours =
-            |name: &String| FileId::parse(name).is_some() || FileId::is_temporary_name(name);
+        let is_ours = |name: &String| {
+            FileId::parse(name).is_some() || FileId::is_temporary_name(name) || is_stock_name(name)
+        };
         files.list()?.into_iter().filter(is_ours).try_for_each(|name| files.remove(&name))?;
         files.sync()
     }

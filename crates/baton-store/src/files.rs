@@ -70,6 +70,11 @@ impl Extent {
     pub fn end(&self) -> u64 {
         self.offset + u64::from(self.length)
     }
+
+    /// What it adds to a file's live bytes. The extra one keeps a file whose only message is empty.
+    pub fn weight(&self) -> u64 {
+        u64::from(self.length) + 1
+    }
 }
 
 /// An open file.
@@ -180,14 +185,17 @@ impl Files {
     }
 
     pub fn open(&self, id: FileId) -> Result<File, StoreError> {
-        let name = id.name();
-        let inner = self.explain("open", &name, self.disk.open(&name))?;
-        Ok(File { inner, path: self.disk.path(&name).into() })
+        self.open_named(&id.name())
+    }
+
+    pub fn open_named(&self, name: &str) -> Result<File, StoreError> {
+        let inner = self.explain("open", name, self.disk.open(name))?;
+        Ok(File { inner, path: self.disk.path(name).into() })
     }
 
     /// Gives a whole, synced file its final name, durably.
-    pub fn publish(&self, name: &str, id: FileId) -> Result<(), StoreError> {
-        self.explain("rename", name, self.disk.rename(name, &id.name()))?;
+    pub fn publish(&self, name: &str, final_name: &str) -> Result<(), StoreError> {
+        self.explain("rename", name, self.disk.rename(name, final_name))?;
         self.sync()
     }
 

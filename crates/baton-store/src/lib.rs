@@ -15,6 +15,8 @@ mod format;
 mod index;
 mod journal;
 mod maintenance;
+mod scrub;
+mod sharing;
 
 use std::time::Duration;
 
@@ -82,6 +84,11 @@ pub trait Store: Send {
 
     /// The space that it takes, as last measured.
     fn disk_bytes(&self) -> u64;
+
+    /// Damage that upkeep has come across. The store goes on until it needs what is damaged.
+    fn take_damage(&mut self) -> Option<StoreError> {
+        None
+    }
 
     /// Called once it is open, and whenever its attributes change.
     fn configure(&mut self, attributes: &StoreAttributes);

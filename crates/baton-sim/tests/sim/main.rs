@@ -15,4 +15,5 @@ mod space;
 mod token_workers;
 mod topics;
 mod turns;
+mod upkeep;
 mod workload;

@@ -30,8 +30,8 @@ fields!(Catalog {
 });
 fields!(QueueState { definition, removed, next_sequence, marks, halts });
 fields!(Directory { pages, files });
-fields!(PageRef { extent, messages, bytes, first_due, segments, packs });
-fields!(FileUsage { size, live });
+fields!(PageRef { extent, messages, last_slot, bytes, first_due, segments, packs });
+fields!(FileUsage { size, live, repeats });
 
 impl Manifest {
     pub fn encode(&self) -> Vec<u8> {
@@ -45,8 +45,10 @@ impl Manifest {
         let file = files.open(pack)?;
         let header = FileHeader::read(&file, pack, None)?;
         let extent = header.manifest.ok_or_else(|| file.damaged(0, "it has no manifest"))?;
-        let manifest = Self::get_all(&files.read(&extent)?)
+        let mut manifest = Self::get_all(&files.read(&extent)?)
             .ok_or_else(|| file.damaged(extent.offset, "the manifest is malformed"))?;
+        // It was written before its own length was known.
+        manifest.directory.files.entry(pack).or_default().size = header.size;
         Ok((header.store, manifest))
     }
 }

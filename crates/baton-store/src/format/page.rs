@@ -2,7 +2,7 @@
 
 use super::fields::{Field, fields, put_list};
 use crate::StoreError;
-use crate::files::{Extent, Files};
+use crate::files::{Extent, File, Files};
 use crate::index::Entry;
 
 fields!(Entry { slot, info, chunks });
@@ -13,9 +13,19 @@ pub fn encode(entries: &[Entry]) -> Vec<u8> {
     bytes
 }
 
+/// Adds entries behind the `count` that an encoded page has.
+pub fn extend(page: &mut Vec<u8>, count: u16, entries: &[Entry]) {
+    let count = u32::from(count) + entries.len() as u32;
+    page[..size_of::<u32>()].copy_from_slice(&count.to_le_bytes());
+    entries.iter().for_each(|entry| entry.put(page));
+}
+
 pub fn read(files: &mut Files, extent: &Extent) -> Result<Vec<Entry>, StoreError> {
-    match Field::get_all(&files.read(extent)?) {
-        Some(entries) => Ok(entries),
-        None => Err(files.get(extent.file)?.damaged(extent.offset, "the page is malformed")),
-    }
+    read_from(files.get(extent.file)?, extent)
+}
+
+pub fn read_from(file: &File, extent: &Extent) -> Result<Vec<Entry>, StoreError> {
+    let bytes = file.read(extent.offset, extent.length as usize)?;
+    file.verify(extent, &bytes)?;
+    Field::get_all(&bytes).ok_or_else(|| file.damaged(extent.offset, "the page is malformed"))
 }

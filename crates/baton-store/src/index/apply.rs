@@ -82,6 +82,7 @@ impl Index {
             }
             Change::Put { at, info, content: Content::Same(other) } => {
                 let chunks = self.expect(*other)?.chunks;
+                self.active.share(&chunks);
                 self.add(*at, info, chunks);
             }
             Change::Discard { body } => drop(self.unstage(*body)),

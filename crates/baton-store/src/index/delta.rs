@@ -7,7 +7,7 @@ use baton_model::position::SlotSet;
 use baton_model::record::{Place, QueueId};
 
 use super::{Entry, PageKey};
-use crate::files::FileId;
+use crate::files::{Extent, FileId};
 
 #[derive(Clone, Default)]
 pub struct Delta {
@@ -15,6 +15,10 @@ pub struct Delta {
     cleared: BTreeSet<QueueId>,
     pages: BTreeMap<PageKey, PageDelta>,
     added: usize,
+    /// The weight of the bodies in each file that a further message came to share.
+    shared: BTreeMap<FileId, u64>,
+    /// About how many pages of older layers a replay of these changes has to read.
+    pub reads: usize,
 }
 
 #[derive(Clone, Default)]
@@ -23,6 +27,8 @@ struct PageDelta {
     added: Vec<Entry>,
     still_added: SlotSet,
     removed: SlotSet,
+    /// Some of those were in an older layer.
+    removes_older: bool,
     retried: BTreeMap<u16, Attempts>,
 }
 
@@ -62,6 +68,9 @@ impl Delta {
 
     pub fn remove(&mut self, at: Place) {
         let page = self.pages.entry(key_of(at)).or_default();
+        if !page.still_added.contains(at.position.slot()) {
+            self.reads += usize::from(!std::mem::replace(&mut page.removes_older, true));
+        }
         page.removed.insert(at.position.slot());
         page.still_added.remove(at.position.slot());
         if page.still_added.is_empty() {
@@ -74,6 +83,16 @@ impl Delta {
         page.retried.insert(at.position.slot() as u16, attempts);
     }
 
+    pub fn share(&mut self, chunks: &[Extent]) {
+        for chunk in chunks {
+            *self.shared.entry(chunk.file).or_default() += chunk.weight();
+        }
+    }
+
+    pub fn shared(&self) -> impl Iterator<Item = (FileId, u64)> {
+        self.shared.iter().map(|(file, weight)| (*file, *weight))
+    }
+
     pub fn clear(&mut self, queue: QueueId) {
         self.cleared.insert(queue);
         let dropped = self.pages.extract_if(.., |key, _| key.0 == queue);
@@ -82,6 +101,23 @@ impl Delta {
 
     pub fn clears(&self, queue: QueueId) -> bool {
         self.cleared.contains(&queue)
+    }
+
+    pub fn clears_any(&self) -> bool {
+        !self.cleared.is_empty()
+    }
+
+    /// The page's new entries, unless it has lost any that it had. Their attempts may be stale.
+    pub fn additions(&self, key: PageKey) -> Option<impl Iterator<Item = &Entry>> {
+        let page = self.pages.get(&key);
+        let loses = self.clears(key.0) || page.is_some_and(|page| page.removes_older);
+        (!loses).then(|| page.into_iter().flat_map(PageDelta::survivors))
+    }
+
+    /// Whether all that happened to the page is that it gained entries behind `slot`.
+    pub fn only_extends(&self, key: PageKey, slot: u16) -> bool {
+        self.pages.get(&key).is_some_and(|page| page.retried.is_empty())
+            && self.additions(key).is_some_and(|mut added| added.all(|entry| entry.slot > slot))
     }
 
     pub fn keys(&self) -> impl Iterator<Item = PageKey> {

@@ -76,6 +76,7 @@ pub struct Directory {
 pub struct PageRef {
     pub extent: Extent,
     pub messages: u16,
+    pub last_slot: u16,
     pub bytes: u64,
     pub first_due: Timestamp,
     /// The lowest and highest numbers of the segments that hold its messages, and likewise of the
@@ -84,11 +85,13 @@ pub struct PageRef {
     pub packs: (u64, u64),
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct FileUsage {
     pub size: u64,
     /// The bytes of pages and queued messages in it.
     pub live: u64,
+    /// At most this many of those count a shared body again.
+    pub repeats: u64,
 }
 
 pub struct Index {
@@ -109,6 +112,12 @@ impl Catalog {
     }
 }
 
+impl Directory {
+    pub fn live(&self) -> u64 {
+        self.files.values().map(|usage| usage.live).sum()
+    }
+}
+
 impl PageRef {
     pub fn new(extent: Extent, summary: PageSummary, entries: &[Entry]) -> Self {
         let numbers = |packs: bool| {
@@ -118,7 +127,23 @@ impl PageRef {
             })
         };
         let PageSummary { messages, bytes, first_due, .. } = summary;
-        Self { extent, messages, bytes, first_due, segments: numbers(false), packs: numbers(true) }
+        let last_slot = entries.last().map_or(0, |entry| entry.slot);
+        let (segments, packs) = (numbers(false), numbers(true));
+        Self { extent, messages, last_slot, bytes, first_due, segments, packs }
+    }
+
+    /// The page that has the entries of `earlier` before those of this one.
+    pub fn behind(self, earlier: &Self) -> Self {
+        let span = |a: (u64, u64), b: (u64, u64)| (a.0.min(b.0), a.1.max(b.1));
+        Self {
+            extent: self.extent,
+            messages: self.messages + earlier.messages,
+            last_slot: self.last_slot.max(earlier.last_slot),
+            bytes: self.bytes + earlier.bytes,
+            first_due: self.first_due.min(earlier.first_due),
+            segments: span(self.segments, earlier.segments),
+            packs: span(self.packs, earlier.packs),
+        }
     }
 
     pub fn may_need(&self, file: FileId) -> bool {
@@ -146,6 +171,15 @@ impl Index {
     /// How many entries wait in memory for the next checkpoint.
     pub fn unsaved_entries(&self) -> usize {
         self.active.weight()
+    }
+
+    /// About how many pages a restart would have to read for them.
+    pub fn replay_reads(&self) -> usize {
+        self.active.reads
+    }
+
+    pub fn has_unsaved_purge(&self) -> bool {
+        self.active.clears_any()
     }
 
     /// Sets the changes so far aside for a checkpoint.

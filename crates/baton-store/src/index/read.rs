@@ -93,13 +93,32 @@ impl Index {
             return Ok(entries.clone());
         }
         let entries: Arc<[Entry]> = page::read(&mut self.files, &extent)?.into();
+        self.active.reads += 1;
         self.recent.truncate(RECENT_PAGES - 1);
         self.recent.push_front((extent, entries.clone()));
         Ok(entries)
     }
 
-    /// Outlines every queue, reading only duplicate ids and the pages that changed since the
-    /// checkpoint.
+    /// The summary of a page that has only gained messages, which takes no read.
+    fn summary_of_grown(&self, key: PageKey) -> Option<PageSummary> {
+        let mut summary = match self.directory.pages.get(&key) {
+            Some(&PageRef { messages, bytes, first_due, .. }) => {
+                PageSummary { id: key.1, messages, bytes, first_due }
+            }
+            None => summarize(key.1, &[]),
+        };
+        for delta in self.deltas() {
+            for Entry { info, .. } in delta.additions(key)? {
+                summary.messages += 1;
+                summary.bytes += u64::from(info.size);
+                summary.first_due = summary.first_due.min(info.due_at());
+            }
+        }
+        Some(summary)
+    }
+
+    /// Outlines every queue, reading only duplicate ids and the pages that have lost messages since
+    /// the checkpoint.
     pub fn outline(&mut self) -> Result<Recovered, StoreError> {
         let changed: BTreeSet<PageKey> = self.deltas().flat_map(|delta| delta.keys()).collect();
         let mut pages: BTreeMap<QueueId, Vec<PageSummary>> = BTreeMap::new();
@@ -111,9 +130,12 @@ impl Index {
             }
         }
         for (queue, id) in changed {
-            let entries = self.page((queue, id))?;
-            if !entries.is_empty() {
-                pages.entry(queue).or_default().push(summarize(id, &entries));
+            let summary = match self.summary_of_grown((queue, id)) {
+                Some(summary) => summary,
+                None => summarize(id, &self.page((queue, id))?),
+            };
+            if summary.messages > 0 {
+                pages.entry(queue).or_default().push(summary);
             }
         }
         let mut queues = Vec::new();

@@ -5,7 +5,7 @@ mod segment;
 mod writer;
 
 pub use replay::{TornTail, replay};
-pub use segment::prepare_segment;
+pub use segment::{prepare_segment, prepare_stock};
 pub use writer::Writer;
 
 use std::ops::Range;

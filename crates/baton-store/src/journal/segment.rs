@@ -7,24 +7,40 @@ use crate::format::{BLOCK, BlockBuffer};
 
 const FILL_BYTES: usize = 256 << 10;
 
-/// Makes segment `number`, out of the spent segment `recycle` if there is one.
-///
-/// Every block is written now, so that a later sync has no allocation to commit and cannot find
-/// the disk full.
+/// Makes segment `number`, out of the unused file named `reused` if there is one.
 pub fn prepare_segment(
     files: &Files,
     store: u64,
     number: u64,
     size: u64,
-    recycle: Option<FileId>,
+    reused: Option<&str>,
 ) -> Result<(), StoreError> {
-    let id = FileId::segment(number);
-    let name = recycle.map_or_else(|| id.temporary_name(), FileId::name);
+    let header = FileHeader { store, file: FileId::segment(number), size, manifest: None };
+    prepare(files, &header, reused, &header.file.name())
+}
+
+/// Makes a file for a later segment to be made out of. Its header calls it segment 0.
+pub fn prepare_stock(files: &Files, store: u64, name: &str, size: u64) -> Result<(), StoreError> {
+    prepare(
+        files,
+        &FileHeader { store, file: FileId::segment(0), size, manifest: None },
+        None,
+        name,
+    )
+}
+
+/// Every block is written now, so that a later sync has no allocation to commit and cannot find
+/// the disk full.
+fn prepare(
+    files: &Files,
+    header: &FileHeader,
+    reused: Option<&str>,
+    final_name: &str,
+) -> Result<(), StoreError> {
+    let name = reused.map_or_else(|| header.file.temporary_name(), str::to_owned);
+    let size = header.size;
     let fill = || {
-        let file = match recycle {
-            Some(spent) => files.open(spent)?,
-            None => files.create(&name)?,
-        };
+        let file = if reused.is_some() { files.open_named(&name) } else { files.create(&name) }?;
         let mut offset = file.size()? / BLOCK as u64 * BLOCK as u64;
         if offset < size {
             // As much again is left for checkpoints, which alone can free anything.
@@ -36,11 +52,11 @@ pub fn prepare_segment(
                 offset += length;
             }
         }
-        FileHeader { store, file: id, size, manifest: None }.write(&file)?;
+        header.write(&file)?;
         file.sync()
     };
     match fill() {
-        Ok(()) => files.publish(&name, id),
+        Ok(()) => files.publish(&name, final_name),
         Err(error) => {
             if error.is_disk_full() {
                 files.remove(&name)?;
