@@ -49,6 +49,7 @@ impl IndexExport {
             prepared,
             settled,
             decided,
+            branches,
         } = &self.held.index.catalog;
         let steps = &mut self.steps;
         steps.push_back(Step::Record(Record::Epoch(*epoch)));
@@ -64,6 +65,12 @@ impl IndexExport {
             steps.extend(chunks.iter().map(|chunk| Step::Chunk(body, *chunk)));
             steps.extend(kept.contains(&body).then_some(Step::Change(Change::Keep { body })));
         }
+        steps.extend(branches.iter().map(|(xid, branch)| {
+            Step::Change(Change::Branch {
+                xid: Box::new(xid.clone()),
+                branch: Some(branch.clone()),
+            })
+        }));
         steps.extend((*settled > 0).then_some(Step::Record(Record::Settle(*settled))));
         steps.extend(prepared.as_deref().cloned().map(Step::Record));
         self
