@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baton_model::admin::Peer;
-use baton_model::record::{BodyId, Place, QueueId, RecordNumber};
+use baton_model::record::{BodyId, Place, QueueId};
 use baton_model::{MessageInfo, Priority, QueueAttributes, Refusal, Timestamp};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use crate::outbox::Barrier;
 use crate::queue::Queue;
+use crate::store_id::StoreSet;
 use crate::{LinkId, Outcome, Sequence, StoreId, Tag, UnitId};
 
 pub struct Connection {
@@ -22,7 +24,7 @@ pub struct Connection {
     pub uncommitted: usize,
     /// The newest record that its commands made or its ended links wait for. A close is confirmed
     /// after this, so that a client that has said goodbye knows its acknowledgements are kept.
-    pub barrier: RecordNumber,
+    pub barrier: Barrier,
     /// The weight of its deliveries that are not yet written, and its consumers that wait for that.
     pub unwritten: usize,
     pub throttled: Vec<LinkId>,
@@ -42,7 +44,7 @@ impl Connection {
             links,
             units,
             uncommitted: 0,
-            barrier: 0,
+            barrier: Barrier::NONE,
             unwritten: 0,
             throttled: Vec::new(),
             woken: false,
@@ -85,7 +87,7 @@ pub type Routes = SmallVec<[Route; 1]>;
 
 /// Each store that a route leads to, once.
 pub fn stores_of(routes: &Routes) -> impl Iterator<Item = StoreId> {
-    StoreId::ALL.into_iter().filter(|store| routes.iter().any(|route| route.store == *store))
+    routes.iter().map(|route| route.store).collect::<StoreSet>().iter()
 }
 
 pub enum Body {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::StoreId;
 use crate::outbox::Outbox;
+use crate::recovery::Parts;
 
 /// Lapsed ids are dropped this often, and no more than this many in one record.
 const PRUNE_INTERVAL_MS: u64 = 10_000;
@@ -16,28 +17,41 @@ const PRUNE_BATCH: usize = 4096;
 
 #[derive(Default)]
 pub struct SeenIds {
-    /// When each lapses, and whether the journal has it.
+    /// When each lapses, and whether a restart would keep it.
     latest: FxHashMap<u128, (Timestamp, bool)>,
-    /// Oldest first.
-    history: VecDeque<(SeenId, bool)>,
+    /// Oldest first, each with the store that took its message.
+    history: VecDeque<(SeenId, StoreId)>,
     next_number: u64,
 }
 
 impl SeenIds {
-    pub fn recovered(stored: &[SeenId]) -> Self {
+    pub fn recovered(parts: &Parts<'_>) -> Self {
+        let stored =
+            parts.iter().flat_map(|(store, it)| it.seen_ids.iter().map(|id| (*id, *store)));
+        let mut history: Vec<_> = stored.collect();
+        history.sort_by_key(|(seen, _)| seen.number);
         Self {
-            latest: stored.iter().map(|seen| (seen.id, (seen.until, true))).collect(),
-            history: stored.iter().map(|seen| (*seen, true)).collect(),
-            next_number: stored.last().map_or(0, |seen| seen.number + 1),
+            latest: history.iter().map(|(seen, _)| (seen.id, (seen.until, true))).collect(),
+            next_number: history.last().map_or(0, |(seen, _)| seen.number + 1),
+            history: history.into(),
         }
     }
 
-    /// A message for the journal repeats only one that was stored too.
+    /// A persistent message repeats only one that was stored too.
     pub fn has(&self, id: u128, store: StoreId, now: Timestamp) -> bool {
         let counts = |(until, is_stored): &(Timestamp, bool)| {
-            now < *until && (*is_stored || store != StoreId::Journal)
+            now < *until && (*is_stored || !store.is_durable())
         };
         self.latest.get(&id).is_some_and(counts)
+    }
+
+    /// Copies the ids of a store that is being deleted to another.
+    pub fn rescue(&mut self, queue: QueueId, (from, to): (StoreId, StoreId), outbox: &mut Outbox) {
+        for (seen, store) in self.history.iter_mut().filter(|(_, store)| *store == from) {
+            outbox.boundary();
+            outbox.change(to, Change::Remember { queue, seen: *seen });
+            *store = to;
+        }
     }
 
     /// When the last of them lapses.
@@ -62,9 +76,9 @@ impl SeenIds {
         let seen =
             SeenId { number: self.next_number, id, until: now.saturating_add(rules.dedup_window) };
         self.next_number += 1;
-        self.latest.insert(id, (seen.until, store == StoreId::Journal));
-        self.history.push_back((seen, store == StoreId::Journal));
-        if store == StoreId::Journal {
+        self.latest.insert(id, (seen.until, store.is_durable()));
+        self.history.push_back((seen, store));
+        if store.is_durable() {
             outbox.change(store, Change::Remember { queue, seen });
         }
     }
@@ -85,12 +99,12 @@ impl SeenIds {
     }
 
     fn drop_oldest(&mut self, queue: QueueId, outbox: &mut Outbox) {
-        let Some((old, is_stored)) = self.history.pop_front() else { return };
-        if self.latest.get(&old.id) == Some(&(old.until, is_stored)) {
+        let Some((old, store)) = self.history.pop_front() else { return };
+        if self.latest.get(&old.id) == Some(&(old.until, store.is_durable())) {
             self.latest.remove(&old.id);
         }
-        if is_stored {
-            outbox.change(StoreId::Journal, Change::Forget { queue, number: old.number });
+        if store.is_durable() {
+            outbox.change(store, Change::Forget { queue, number: old.number });
         }
     }
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use baton_model::admin::AdminReply;
-use baton_model::attribute::NpsendCheck;
+use baton_model::attribute::{NpsendCheck, StoreAttributes, StoreSpec};
 use baton_model::load::Load;
 use baton_model::record::{Place, QueueId, Record};
 use baton_model::{DeadLetter, PageId, Priority, Refusal, Selector};
 use bytes::Bytes;
 
-use crate::{ConnectionId, DeliveryId, LinkId, Tag, UnitId, WRITE_WINDOW_BYTES};
+use crate::{ConnectionId, DeliveryId, LinkId, StoreId, Tag, UnitId, WRITE_WINDOW_BYTES};
 
 /// Something to tell a client. By the time it is output, everything it reveals is durable.
 #[derive(Debug)]
@@ -172,18 +172,6 @@ pub struct Rest {
     pub(crate) at: Place,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StoreId {
-    /// Definitions and persistent messages.
-    Journal,
-    /// Non-persistent messages that do not fit in memory. It starts empty every time.
-    Scratch,
-}
-
-impl StoreId {
-    pub const ALL: [Self; 2] = [Self::Journal, Self::Scratch];
-}
-
 /// Goes back to the engine with the answer to a load.
 #[derive(Clone, Copy, Debug)]
 pub struct LoadTicket(pub(crate) Purpose);
@@ -191,24 +179,40 @@ pub struct LoadTicket(pub(crate) Purpose);
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Purpose {
     Page { store: StoreId, queue: QueueId, page: PageId, serial: u64 },
-    Chunk { connection: ConnectionId, link: LinkId },
+    Chunk { connection: ConnectionId, link: LinkId, rest: Rest, index: u32 },
+    Relocation { queue: QueueId },
 }
 
-/// Work for one store. Answer the loads only once the records are in it.
+/// Work for one store.
 #[derive(Debug, Default)]
 pub struct StoreWork {
     pub records: Vec<Record>,
-    pub loads: Vec<(LoadTicket, Load)>,
+    /// Each is answered only once so many of `records` are in the store.
+    pub loads: Vec<(usize, LoadTicket, Load)>,
+    /// Each of [`Engine::cut`](crate::Engine::cut)'s points, after exactly so many of `records`.
+    pub cuts: Vec<(usize, u64)>,
+    /// The weight of the records that were made for it, some of which may come only later.
+    pub weight: usize,
+    /// After the rest, remove the store and call `store_destroyed`.
+    pub destroy: bool,
     /// Someone is waiting for a record, perhaps an earlier one. Otherwise records may ride on a
     /// later batch, within a few milliseconds.
     pub urgent: bool,
+}
+
+#[derive(Debug)]
+pub enum StoreRequest {
+    /// Answered by `store_created`.
+    Create(StoreId, Box<StoreSpec>),
+    Configure(StoreId, Box<StoreAttributes>),
 }
 
 /// The caller takes the contents of these, and leaves them empty.
 #[derive(Debug, Default)]
 pub struct Output {
     pub effects: Vec<(ConnectionId, Effect)>,
-    /// Indexed by [`StoreId`].
-    pub stores: [StoreWork; 2],
+    /// By [`StoreId::index`].
+    pub stores: Vec<StoreWork>,
+    pub requests: Vec<StoreRequest>,
     pub notices: Vec<Notice>,
 }

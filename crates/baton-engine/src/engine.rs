@@ -2,26 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_model::address;
-use baton_model::attribute::{ManagerAttributes, Settings, amend};
-use baton_model::load::{Loaded, Recovered, RecoveredQueue};
+use baton_model::attribute::{ManagerAttributes, Settings, StoreSpec};
+use baton_model::load::{Loaded, Recovered};
 use baton_model::position::PAGE_SLOTS;
-use baton_model::record::{Definition, ObjectKind, QueueId, Record, RecordNumber};
+use baton_model::record::{ObjectKind, QueueId, RecordNumber};
 use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
-use baton_model::{QueueName, ReasonCode, Refusal, Timestamp, TopicName};
+use baton_model::{QueueName, Refusal, Timestamp};
 use rustc_hash::FxHashMap;
 
 use crate::admin::Resumption;
 use crate::backlog::{PageKey, PageTable};
-use crate::bridges::{Bridge, Bridges};
+use crate::bridges::Bridges;
 use crate::connection::Connection;
 use crate::fence::Fence;
 use crate::link::{Consumer, LinkKey, Producer};
 use crate::outbox::Outbox;
 use crate::queue::{Kind, Queue};
-use crate::rules::{Phase, PutAnswer};
+use crate::rules::{Phase, PutAnswer, Relocations};
 use crate::sessions::Sessions;
-use crate::topics::{Subscription, Topic, Topics, Tree};
+use crate::store_id::StoreSet;
+use crate::stores::Stores;
+use crate::topics::{Topics, Tree};
 use crate::{Command, ConnectionId, Encoding, LoadTicket, Output, StoreId};
 
 /// Other objects are numbered from 1.
@@ -115,7 +116,8 @@ pub struct Engine {
     pub(crate) eviction_hand: Option<PageKey>,
     /// The bytes of uncommitted puts in memory.
     pub(crate) inline_bytes: usize,
-    pub(crate) full: [bool; 2],
+    pub(crate) stores: Stores,
+    pub(crate) relocations: Relocations,
     /// Some destination has had `flow_control` since the start.
     pub(crate) controls_flow: bool,
     pub(crate) syncs: u64,
@@ -130,16 +132,22 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Starts a new epoch on what the journal holds. Fails if a stored definition makes no sense
-    /// to this release.
-    pub fn new(config: Config, recovered: Recovered, now: Timestamp) -> Result<Self, Refusal> {
+    /// Starts a new epoch on what the stores hold. `named` are those of [`StoreSpec::all`], and
+    /// are numbered as in [`StoreId::named`]. Fails if a stored definition makes no sense to this
+    /// release.
+    pub fn new(
+        config: Config,
+        recovered: &Recovered,
+        named: &[(StoreSpec, Recovered)],
+        now: Timestamp,
+    ) -> Result<Self, Refusal> {
         let manager = ManagerAttributes::default();
         let mut engine = Self {
             epoch: recovered.epoch + 1,
             started_at: now,
             now,
             phase: Phase::Running,
-            sessions: Sessions::recovered(&recovered, manager.outcome_retention),
+            sessions: Sessions::new(manager.outcome_retention),
             identity: String::new(),
             manager,
             queues: FxHashMap::default(),
@@ -161,19 +169,18 @@ impl Engine {
             pages: PageTable::new(config.cache_bytes / 4),
             eviction_hand: None,
             inline_bytes: 0,
-            full: [false; 2],
+            stores: Stores::new(),
+            relocations: Relocations::default(),
             controls_flow: false,
             syncs: 0,
             unreported_refusals: 0,
             quiet_until: 0,
-            outbox: Outbox::default(),
+            outbox: Outbox::new(recovered.epoch + 1),
             last_object: 0,
             last_serial: 0,
             config,
         };
-        engine.outbox.record(StoreId::Journal, Record::Epoch(engine.epoch));
-        engine.outbox.output.stores[StoreId::Journal as usize].urgent = true;
-        recovered.queues.iter().try_for_each(|stored| engine.recover(stored))?;
+        engine.recover(recovered, named)?;
         if engine.identity.is_empty() {
             engine.identity = format!("{:016x}", engine.config.fresh_id);
             engine.write_manager();
@@ -185,48 +192,8 @@ impl Engine {
             }
         }
         engine.refresh_from("");
+        engine.outbox.boundary();
         Ok(engine)
-    }
-
-    fn recover(&mut self, stored: &RecoveredQueue) -> Result<(), Refusal> {
-        self.last_object = self.last_object.max(stored.id.0);
-        let Some(Definition { kind, name, settings }) = &stored.definition else {
-            self.outbox.record(StoreId::Journal, Record::Delete { queue: stored.id });
-            return Ok(());
-        };
-        self.controls_flow |= settings.contains_key("flow_control");
-        let own = |kind| amend((kind, name), &Settings::new(), settings);
-        let (own, kind) = match kind {
-            ObjectKind::Topic => {
-                let (name, own) = (TopicName::new(name)?, own(address::Kind::Topic)?);
-                self.topics.define(stored.id, Topic { name, own, creator: None });
-                return Ok(());
-            }
-            ObjectKind::Bridge => {
-                self.bridges.add(stored.id, Bridge::from_settings(name, settings)?);
-                return Ok(());
-            }
-            ObjectKind::Manager => {
-                self.identity.clone_from(name);
-                self.set_manager(ManagerAttributes::default().with(settings)?);
-                return Ok(());
-            }
-            ObjectKind::Store => return Ok(()),
-            ObjectKind::Queue => (own(address::Kind::Queue)?, Kind::Local),
-            ObjectKind::DynamicQueue => (Settings::new(), Kind::Dynamic { idle_until: 0 }),
-            ObjectKind::Subscription => {
-                let unreadable =
-                    || Refusal::new(ReasonCode::FORMAT_ERROR, name, "its settings are wrong");
-                let subscription = Subscription::from_settings(settings).ok_or_else(unreadable)?;
-                (Settings::new(), Kind::Subscription(Box::new(subscription)))
-            }
-        };
-        let queue = Queue::recovered(stored, name, own, kind, &mut self.pages);
-        self.register(queue);
-        if let Some(oldest) = stored.seen_ids.first() {
-            self.review_by(stored.id, oldest.until);
-        }
-        Ok(())
     }
 
     pub(crate) fn set_manager(&mut self, attributes: ManagerAttributes) {
@@ -294,24 +261,47 @@ impl Engine {
         if self.outbox.writes != writes
             && let Some(connection) = self.connections.get_mut(&from)
         {
-            connection.barrier = self.outbox.latest();
+            connection.barrier = self.outbox.join(connection.barrier, self.outbox.latest());
         }
         self.outbox.boundary();
     }
 
-    /// One sync has made the journal's records durable up to this one.
-    pub fn durable(&mut self, record: RecordNumber) {
-        self.syncs += 1;
-        self.outbox.release(record);
+    /// One sync has made a store's records durable up to this one.
+    pub fn durable(&mut self, store: StoreId, record: RecordNumber) {
+        if store.is_durable() {
+            self.syncs += 1;
+            self.outbox.release(store, record);
+        }
     }
 
     pub fn loaded(&mut self, ticket: LoadTicket, loaded: Loaded) {
         self.take_loaded(ticket, loaded);
+        self.outbox.boundary();
     }
 
     /// While a store is full, puts that need it are refused.
     pub fn set_full(&mut self, store: StoreId, full: bool) {
-        self.full[store as usize] = full;
+        let others = self.stores.full.without(store);
+        self.stores.full = if full { others.union(StoreSet::of(store)) } else { others };
+    }
+
+    /// What `store show` tells: the space that it takes, and why it cannot be reached.
+    pub fn set_condition(&mut self, store: StoreId, disk_bytes: u64, trouble: Option<String>) {
+        if let Some(store) = self.stores.by_id.get_mut(&store) {
+            (store.disk_bytes, store.trouble) = (disk_bytes, trouble);
+        }
+    }
+
+    /// Marks one point between units of work in the records of every durable store, and returns
+    /// those stores' names. The journal comes first.
+    pub fn cut(&mut self, cut: u64) -> Vec<String> {
+        self.outbox.cut(self.stores.open().map(|(id, _)| id).collect(), cut);
+        self.stores.open().map(|(_, store)| store.spec.name.clone()).collect()
+    }
+
+    /// It has stopped, and has handed over its last record.
+    pub fn is_finished(&self) -> bool {
+        self.is_stopped() && self.outbox.is_drained()
     }
 
     /// Expires, dispatches and evicts as the inputs so far and the time require.
@@ -323,6 +313,9 @@ impl Engine {
         if self.advance_stop() {
             self.dispatch();
         }
+        self.outbox.boundary();
+        self.advance_relocations();
+        self.sessions.write_forgotten(&mut self.outbox);
         self.trim_cache();
         self.outbox.seal();
         &mut self.outbox.output

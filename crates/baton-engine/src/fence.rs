@@ -1,29 +1,29 @@
 //! A number that only grows, through any restart: an epoch, then a counter.
 
-use baton_model::record::{Change, RecordNumber};
+use baton_model::record::Change;
 
 use crate::StoreId;
-use crate::outbox::Outbox;
+use crate::outbox::{Barrier, Outbox};
 
 const COUNTER_BITS: u32 = 32;
 
 pub struct Fence {
     last: u64,
     /// The record that made its epoch durable.
-    after: RecordNumber,
+    after: Barrier,
 }
 
 impl Fence {
     /// The journal's first record begins `epoch`.
     pub fn new(epoch: u64) -> Self {
-        Self { last: epoch << COUNTER_BITS, after: 1 }
+        Self { last: epoch << COUNTER_BITS, after: Barrier::EPOCH }
     }
 
     /// The next number, and the record that must be durable before it is revealed.
-    pub fn next(&mut self, outbox: &mut Outbox) -> (u64, RecordNumber) {
+    pub fn next(&mut self, outbox: &mut Outbox) -> (u64, Barrier) {
         self.last += 1;
         if self.last.trailing_zeros() >= COUNTER_BITS {
-            outbox.change(StoreId::Journal, Change::Epoch(self.last >> COUNTER_BITS));
+            outbox.change(StoreId::JOURNAL, Change::Epoch(self.last >> COUNTER_BITS));
             self.after = outbox.latest();
         }
         (self.last, self.after)
@@ -38,12 +38,13 @@ mod tests {
 
     #[test]
     fn a_full_counter_carries_into_an_epoch_that_is_made_durable_first() {
-        let mut outbox = Outbox::default();
-        outbox.record(StoreId::Journal, Record::Epoch(7));
+        let mut outbox = Outbox::new(7);
         let mut fence = Fence { last: (8 << COUNTER_BITS) - 2, ..Fence::new(7) };
-        assert_eq!(fence.next(&mut outbox), ((8 << COUNTER_BITS) - 1, 1));
-        assert_eq!(fence.next(&mut outbox), (8 << COUNTER_BITS, 2));
+        assert_eq!(fence.next(&mut outbox), ((8 << COUNTER_BITS) - 1, Barrier::EPOCH));
+        let (carried, after) = fence.next(&mut outbox);
         outbox.seal();
+        outbox.release(StoreId::JOURNAL, 1);
+        assert_eq!((carried, outbox.is_durable(after)), (8 << COUNTER_BITS, false));
         assert_eq!(outbox.output.stores[0].records[1], Record::Commit(vec![Change::Epoch(8)]));
     }
 }

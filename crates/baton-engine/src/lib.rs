@@ -16,9 +16,12 @@ mod link;
 mod mark;
 mod outbox;
 mod queue;
+mod recovery;
 mod rules;
 mod selection;
 mod sessions;
+mod store_id;
+mod stores;
 mod topics;
 mod turns;
 
@@ -27,9 +30,10 @@ pub use command::{
     Requests, Sequence, SubscriptionName, Tag, Target, UnitId,
 };
 pub use effect::{
-    Delivery, Effect, LoadTicket, Notice, Opened, Output, Pace, Rest, Stamps, StoreId, StoreWork,
-    TraceEvent, Traced, Welcome,
+    Delivery, Effect, LoadTicket, Notice, Opened, Output, Pace, Rest, Stamps, StoreRequest,
+    StoreWork, TraceEvent, Traced, Welcome,
 };
 pub use engine::{Config, Engine};
 pub use link::{CONNECTION_WINDOW_BYTES, WRITE_WINDOW_BYTES};
 pub use selection::Encoding;
+pub use store_id::StoreId;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use baton_model::record::{BodyId, QueueId, RecordNumber};
+use baton_model::record::{BodyId, QueueId};
 use baton_model::{Position, Timestamp, TopicName};
 use rustc_hash::FxHashMap;
 
 use crate::connection::Routes;
-use crate::outbox::Outbox;
+use crate::outbox::{Barrier, Outbox};
 use crate::selection::Cursor;
 use crate::sessions::Verdict;
 use crate::{ConnectionId, ConsumerOptions, DeliveryId, Effect, LinkId, Pace, UnitId};
@@ -28,16 +28,16 @@ pub type LinkKey = (ConnectionId, LinkId);
 pub struct Channel {
     pub key: LinkKey,
     /// The record that its latest effect waits for.
-    pub barrier: RecordNumber,
+    pub barrier: Barrier,
 }
 
 impl Channel {
     pub fn new(key: LinkKey) -> Self {
-        Self { key, barrier: 0 }
+        Self { key, barrier: Barrier::NONE }
     }
 
-    pub fn emit(&mut self, outbox: &mut Outbox, after: RecordNumber, effect: Effect) {
-        self.barrier = self.barrier.max(after);
+    pub fn emit(&mut self, outbox: &mut Outbox, after: Barrier, effect: Effect) {
+        self.barrier = outbox.join(self.barrier, after);
         outbox.emit(self.key.0, self.barrier, effect);
     }
 }
@@ -92,7 +92,7 @@ pub struct Staging {
 pub struct Unanswered {
     pub position: Position,
     /// The client cannot have seen it before this record was durable.
-    pub sent_after: RecordNumber,
+    pub sent_after: Barrier,
     pub sent_at: Timestamp,
 }
 

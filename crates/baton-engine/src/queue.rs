@@ -4,18 +4,21 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use baton_model::attribute::{Order, OverflowPolicy, Settings, Trace};
 use baton_model::keys::GroupKey;
-use baton_model::load::RecoveredQueue;
 use baton_model::message::{NEVER, Traits};
 use baton_model::position::LANES;
-use baton_model::record::{Halt, QueueId, RecordNumber, Removed};
+use baton_model::record::{Halt, QueueId, Removed};
 use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
 use baton_model::{MessageInfo, Position, QueueAttributes, QueueName, Timestamp};
 
+use crate::StoreId;
 use crate::backlog::{Backlog, Entry, PageTable};
 use crate::connection::Route;
 use crate::duplicates::SeenIds;
 use crate::link::LinkKey;
 use crate::mark::Mark;
+use crate::outbox::{Barrier, Outbox};
+use crate::recovery::Parts;
+use crate::store_id::StoreSet;
 use crate::topics::Subscription;
 use crate::turns::Turns;
 
@@ -40,14 +43,18 @@ pub struct Queue {
     pub bridges: Vec<QueueId>,
     pub kind: Kind,
     /// The record of its latest definition.
-    pub defined_after: RecordNumber,
+    pub defined_after: Barrier,
+    /// The store that has its marks and counters, and takes its persistent messages.
+    pub home: StoreId,
     pub backlog: Backlog,
     pub next_sequence: [u64; LANES],
     pub marks: [Mark; LANES],
+    /// The stores of the messages that were delivered under those marks.
+    pub delivered_from: StoreSet,
     /// Held messages that are flagged in the journal one by one, instead of lying under a mark.
     pub flagged: BTreeSet<Position>,
     /// The record that its latest delivery waits for, and so must the next.
-    pub barrier: RecordNumber,
+    pub barrier: Barrier,
     /// Failed messages that stay held until their redelivery delay is over.
     pub resting: BTreeSet<(Timestamp, Position)>,
     /// No lane's first message was put before this.
@@ -94,12 +101,14 @@ impl Queue {
             own,
             bridges: Vec::new(),
             kind,
-            defined_after: 0,
-            backlog: Backlog::new(id, &[], &mut PageTable::default()),
+            defined_after: Barrier::NONE,
+            home: StoreId::JOURNAL,
+            backlog: Backlog::new(id),
             next_sequence: [0; LANES],
             marks: [Mark::default(); LANES],
+            delivered_from: StoreSet::EMPTY,
             flagged: BTreeSet::new(),
-            barrier: 0,
+            barrier: Barrier::NONE,
             resting: BTreeSet::new(),
             oldest: [0; LANES],
             turns: None,
@@ -125,23 +134,35 @@ impl Queue {
         }
     }
 
+    /// Counters and sequence numbers only grow, so each is the highest that any store has.
     pub fn recovered(
-        stored: &RecoveredQueue,
+        parts: &Parts<'_>,
         name: &str,
         own: Settings,
         kind: Kind,
         table: &mut PageTable,
     ) -> Self {
-        let mark = |lane: usize| Mark::recovered(stored.marks[lane], stored.next_sequence[lane]);
-        Self {
-            backlog: Backlog::new(stored.id, &stored.pages, table),
-            next_sequence: stored.next_sequence,
-            marks: std::array::from_fn(mark),
-            removed: stored.removed,
-            halts: stored.halts.clone(),
-            seen_ids: SeenIds::recovered(&stored.seen_ids),
-            ..Self::new(stored.id, QueueName::trusted(name), own, kind)
+        let (_, defined) = parts[0];
+        let mut queue = Self::new(defined.id, QueueName::trusted(name), own, kind);
+        for (store, part) in parts {
+            queue.backlog.recover(*store, &part.pages, table);
+            queue.removed = queue.removed.highest(part.removed);
+            let next = queue.next_sequence.iter_mut().zip(part.next_sequence);
+            next.for_each(|(next, stored)| *next = stored.max(*next));
         }
+        if let Some((store, part)) = parts.iter().find(|(_, part)| part.marks != [0; LANES]) {
+            let mark = |lane: usize| Mark::recovered(part.marks[lane], queue.next_sequence[lane]);
+            (queue.home, queue.marks) = (*store, std::array::from_fn(mark));
+        }
+        Self { halts: defined.halts.clone(), seen_ids: SeenIds::recovered(parts), ..queue }
+    }
+
+    /// Whether a message in this store must move. A wildcard subscription's messages stay in the
+    /// stores of the topics that they were published on.
+    pub fn is_stray(&self, store: Option<StoreId>) -> bool {
+        store.is_some_and(|store| store != self.home && store.is_durable())
+            && self.is_stored()
+            && self.subscription().is_none_or(|it| !it.topic.has_wildcard())
     }
 
     pub fn is_temporary(&self) -> bool {
@@ -229,8 +250,8 @@ impl Queue {
     }
 
     /// Keeps deliveries in order: returns what a delivery that follows from `record` waits for.
-    pub fn in_order_after(&mut self, record: RecordNumber) -> RecordNumber {
-        self.barrier = self.barrier.max(record);
+    pub fn in_order_after(&mut self, record: Barrier, outbox: &Outbox) -> Barrier {
+        self.barrier = outbox.join(self.barrier, record);
         self.barrier
     }
 

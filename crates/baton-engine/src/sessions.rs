@@ -3,11 +3,14 @@
 //! Ages are on a clock that a step of the wall clock cannot hurry, and start again at a restart.
 //! A session may thus be kept too long, but is never taken for older than it is.
 
+use std::collections::BTreeMap;
+
 use baton_model::load::Recovered;
-use baton_model::record::{Change, Progress, RecordNumber};
+use baton_model::record::{Change, Progress};
 use rustc_hash::FxHashMap;
 
-use crate::outbox::{Outbox, Subject};
+use crate::outbox::{Barrier, Outbox, Subject};
+use crate::store_id::StoreSet;
 use crate::{Sequence, StoreId};
 
 const MAX_SESSIONS: usize = 65_536;
@@ -21,7 +24,7 @@ const TRANSIT_MS: u64 = 60_000;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
     /// It took effect, once this record is durable.
-    Done(RecordNumber),
+    Done(Barrier),
     NotDone,
     Unknown,
 }
@@ -31,9 +34,10 @@ struct Session {
     progress: Progress,
     /// Units up to this one were asked about, and may no longer commit.
     fenced: u64,
-    after: RecordNumber,
+    after: Barrier,
     used_at: i64,
-    is_stored: bool,
+    /// The stores that have a note of it.
+    stores: StoreSet,
 }
 
 pub struct Sessions {
@@ -43,22 +47,26 @@ pub struct Sessions {
     swept_at: i64,
     /// No forgotten session was used after this.
     horizon: Option<i64>,
+    /// Those that stores have yet to be told to forget.
+    forgotten: BTreeMap<StoreSet, Vec<u128>>,
 }
 
 impl Sessions {
-    pub fn recovered(stored: &Recovered, retention: u64) -> Self {
-        let session = |progress: &Progress| Session {
-            progress: progress.clone(),
-            is_stored: true,
-            ..Session::default()
-        };
-        Self {
-            by_key: stored.sessions.iter().map(|(key, it)| (*key, session(it))).collect(),
-            retention,
-            clock: 0,
-            swept_at: 0,
-            horizon: stored.forgotten_age.map(|age| -age.cast_signed()),
+    pub fn new(retention: u64) -> Self {
+        let (by_key, forgotten) = Default::default();
+        Self { by_key, retention, clock: 0, swept_at: 0, horizon: None, forgotten }
+    }
+
+    /// A session's note goes to the store of each put or unit, so the highest is the latest.
+    pub fn recover(&mut self, store: StoreId, stored: &Recovered) {
+        for (key, progress) in &stored.sessions {
+            let session = self.by_key.entry(*key).or_default();
+            session.stores.insert(store);
+            if progress.last > session.progress.last {
+                session.progress.clone_from(progress);
+            }
         }
+        self.horizon = self.horizon.max(stored.forgotten_age.map(|age| -age.cast_signed()));
     }
 
     pub fn tick(&mut self, elapsed: u64) {
@@ -93,10 +101,10 @@ impl Sessions {
         &mut self,
         Sequence { session: key, number }: Sequence,
         is_put: bool,
-        after: RecordNumber,
+        after: Barrier,
         outbox: &mut Outbox,
     ) {
-        let session = self.touch(key, outbox);
+        let session = self.touch(key);
         let progress = &mut session.progress;
         if is_put && number > progress.last + 1 {
             progress.gaps.push((progress.last + 1, number - 1));
@@ -105,17 +113,22 @@ impl Sessions {
             }
         }
         progress.last = number;
-        session.after = session.after.max(after);
-        if after == outbox.open_record() {
-            session.is_stored = true;
+        let open = outbox.still_open(after);
+        if let Some(store) = open.common(session.stores).iter().chain(open.iter()).next() {
+            session.stores.insert(store);
             let change = Change::Session { key, progress: progress.clone() };
-            outbox.restate(Subject::Session(key), change);
+            outbox.restate(store, Subject::Session(key), change);
+            if is_put {
+                // The note speaks for earlier puts too, so it must not outlast those in other stores.
+                outbox.involve(outbox.awaited(session.after));
+            }
         }
+        session.after = outbox.join(session.after, after);
     }
 
     /// Says what became of a unit whose commit was sent `age` ago, and keeps that true.
-    pub fn resolve(&mut self, unit: Sequence, age: u64, outbox: &mut Outbox) -> Verdict {
-        let session = self.touch(unit.session, outbox);
+    pub fn resolve(&mut self, unit: Sequence, age: u64) -> Verdict {
+        let session = self.touch(unit.session);
         session.fenced = session.fenced.max(unit.number);
         let (last, after) = (session.progress.last, session.after);
         let oldest = age.saturating_add(TRANSIT_MS.min(self.retention / 2));
@@ -129,11 +142,11 @@ impl Sessions {
         }
     }
 
-    fn touch(&mut self, key: u128, outbox: &mut Outbox) -> &mut Session {
+    fn touch(&mut self, key: u128) -> &mut Session {
         let is_due =
             self.by_key.len() >= MAX_SESSIONS || self.age(self.swept_at) >= self.retention / 4;
         if is_due && !self.by_key.contains_key(&key) {
-            self.sweep(outbox);
+            self.sweep();
         }
         let session = self.by_key.entry(key).or_default();
         session.used_at = self.clock;
@@ -141,7 +154,7 @@ impl Sessions {
     }
 
     /// Forgets those past their time, and if there are too many the oldest quarter.
-    fn sweep(&mut self, outbox: &mut Outbox) {
+    fn sweep(&mut self) {
         self.swept_at = self.clock;
         let mut by_age: Vec<_> = self.by_key.iter().map(|(key, it)| (it.used_at, *key)).collect();
         by_age.sort_unstable();
@@ -149,12 +162,46 @@ impl Sessions {
         by_age.truncate(stale.max(if by_age.len() < MAX_SESSIONS { 0 } else { MAX_SESSIONS / 4 }));
         let Some(&(youngest, _)) = by_age.last() else { return };
         self.horizon = Some(youngest);
-        let keys = by_age.into_iter().map(|(_, key)| key);
-        let keys: Vec<_> =
-            keys.filter(|key| self.by_key.remove(key).is_some_and(|it| it.is_stored)).collect();
-        if !keys.is_empty() {
-            outbox
-                .change(StoreId::Journal, Change::ForgetSessions { keys, age: self.age(youngest) });
+        for (_, key) in by_age {
+            let stores = self.by_key.remove(&key).map(|it| it.stores).filter(|it| !it.is_empty());
+            stores
+                .into_iter()
+                .for_each(|stores| self.forgotten.entry(stores).or_default().push(key));
+        }
+    }
+
+    /// This comes between commands, or each would have to wait for all these stores.
+    pub fn write_forgotten(&mut self, outbox: &mut Outbox) {
+        while let Some((stores, mut keys)) = self.forgotten.pop_first() {
+            // One that has come back must not lose its new note.
+            keys.retain(|key| {
+                self.by_key.get_mut(key).map(|it| it.stores = it.stores.union(stores)).is_none()
+            });
+            let age = self.age(self.horizon.expect("sessions were forgotten"));
+            for store in stores.iter() {
+                outbox.change(store, Change::ForgetSessions { keys: keys.clone(), age });
+            }
+            outbox.boundary();
+        }
+    }
+
+    /// Copies what a store that is being deleted knows to the journal.
+    pub fn rescue(&mut self, from: StoreId, outbox: &mut Outbox) {
+        self.write_forgotten(outbox);
+        let mut keys: Vec<_> =
+            self.by_key.iter_mut().filter(|(_, it)| it.stores.contains(from)).collect();
+        keys.sort_unstable_by_key(|(key, _)| **key);
+        for (&key, session) in keys {
+            session.stores = session.stores.without(from).union(StoreSet::of(StoreId::JOURNAL));
+            outbox.change(
+                StoreId::JOURNAL,
+                Change::Session { key, progress: session.progress.clone() },
+            );
+            outbox.involve(outbox.awaited(session.after).without(from));
+            outbox.boundary();
+        }
+        if let Some(age) = self.horizon.map(|at| self.age(at)) {
+            outbox.change(StoreId::JOURNAL, Change::ForgetSessions { keys: Vec::new(), age });
         }
     }
 }

@@ -98,6 +98,20 @@ pub enum AdminRequest {
     BridgeDelete { source: String, target: String },
     /// Answered by `Bridges`, by source and then target.
     BridgeList,
+    /// Answered by `Store`, once the store has been made.
+    StoreCreate {
+        name: String,
+        #[serde(default)]
+        attributes: Settings,
+    },
+    /// Answered by `Store`.
+    StoreAlter { name: String, attributes: Settings },
+    /// Answered by `Store`.
+    StoreShow { name: String },
+    /// Removes a store that nothing uses, with its files or tables. Answered by `Done`.
+    StoreDelete { name: String },
+    /// Answered by `Stores`, in name order.
+    StoreList,
     /// Answered by `Connections`.
     ConnectionList,
     /// Ends a connection and backs out its work. Answered by `Done`.
@@ -124,6 +138,37 @@ pub enum AdminReply {
     Subscriptions(Vec<SubscriptionStatus>),
     Connections(Vec<ConnectionStatus>),
     Token(TokenStatus),
+    Store(Box<StoreStatus>),
+    Stores(Vec<StoreStatus>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoreStatus {
+    pub name: String,
+    pub state: StoreState,
+    /// Why it is unavailable.
+    pub trouble: Option<String>,
+    /// Committed persistent messages. A publication counts for each subscription that has it.
+    pub messages: u64,
+    pub bytes: u64,
+    /// Those of them whose destination now has another store.
+    pub moving_out: u64,
+    /// What its files or tables take. `$sys.meta` and `$sys.failsafe` have the same ones.
+    pub disk_bytes: u64,
+    /// Without any password.
+    #[serde(flatten)]
+    pub attributes: Settings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StoreState {
+    Ready,
+    /// Puts are being refused with 2056.
+    Full,
+    /// Work that needs it is waiting.
+    Unavailable,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,7 +189,7 @@ pub struct Status {
     pub disk_full: bool,
     /// Message bytes and index pages held in memory.
     pub cache_bytes: u64,
-    /// Journal syncs since the start.
+    /// The syncs of all stores since the start.
     pub syncs: u64,
     /// Refused puts since the start whose producers asked never to be told.
     pub unreported_refusals: u64,

@@ -208,6 +208,20 @@ pub struct Removed {
     pub duplicates: u64,
 }
 
+impl Removed {
+    /// Each count at the higher of its two values.
+    #[must_use]
+    pub fn highest(self, other: Self) -> Self {
+        Self {
+            expired: self.expired.max(other.expired),
+            purged: self.purged.max(other.purged),
+            dead_lettered: self.dead_lettered.max(other.dead_lettered),
+            discarded: self.discarded.max(other.discarded),
+            duplicates: self.duplicates.max(other.duplicates),
+        }
+    }
+}
+
 impl Record {
     /// Roughly the bytes that the record takes, for pacing.
     pub fn weight(&self) -> usize {

@@ -6,8 +6,9 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use baton_model::attribute::StoreSpec;
 use baton_store::disk::OsDisk;
-use baton_store::{FileStore, Opened, Opening, StoreConfig};
+use baton_store::{FileStore, Opened, Opening, StoreConfig, StoreError};
 
 use crate::ServerError;
 
@@ -20,10 +21,42 @@ pub struct DataDir {
     _lock: File,
 }
 
+/// A relative `path` is taken from the data directory.
+pub fn store_path(data: &Path, spec: &StoreSpec) -> PathBuf {
+    match spec.attributes.path.as_str() {
+        "" => data.join("stores").join(&spec.name),
+        path => data.join(path),
+    }
+}
+
+/// On a small disk, spare segments of the usual size would take most of the room.
+pub fn store_config_for(directory: &Path) -> Result<StoreConfig, ServerError> {
+    let capacity = OsDisk::capacity(directory).map_err(ServerError::file("measure", directory))?;
+    let segment = (capacity / 64).clamp(MIN_SEGMENT_BYTES, StoreConfig::DEFAULT_SEGMENT_BYTES);
+    Ok(StoreConfig::with_segments_of(segment))
+}
+
+fn create_private(path: &Path) -> Result<(), ServerError> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    created.map_err(ServerError::file("create", path))
+}
+
+/// Keeps every other store, of any queue manager, out of a directory. It is created if need be.
+pub fn lock_directory(path: &Path) -> Result<File, ServerError> {
+    create_private(path)?;
+    let directory = File::open(path).map_err(ServerError::file("open", path))?;
+    match directory.try_lock() {
+        Ok(()) => Ok(directory),
+        Err(TryLockError::Error(error)) => Err(ServerError::file("lock", path)(error)),
+        Err(TryLockError::WouldBlock) => {
+            Err(ServerError::Setting(format!("{} is in use by another store", path.display())))
+        }
+    }
+}
+
 impl DataDir {
     pub fn lock(path: &Path) -> Result<Self, ServerError> {
-        let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
-        created.map_err(ServerError::file("create", path))?;
+        create_private(path)?;
         let lock_path = path.join("lock");
         let opened = OpenOptions::new().create(true).append(true).mode(0o600).open(&lock_path);
         let mut lock = opened.map_err(ServerError::file("open", &lock_path))?;
@@ -47,14 +80,24 @@ impl DataDir {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
             removed => removed.map_err(ServerError::file("remove", &scratch))?,
         }
-        // On a small disk, spare segments of the usual size would take most of the room.
-        let capacity = OsDisk::capacity(path).map_err(ServerError::file("measure", path))?;
-        let segment = (capacity / 64).clamp(MIN_SEGMENT_BYTES, StoreConfig::DEFAULT_SEGMENT_BYTES);
-        Ok(Self {
-            path: path.to_owned(),
-            store_config: StoreConfig::with_segments_of(segment),
-            _lock: lock,
-        })
+        Ok(Self { path: path.to_owned(), store_config: store_config_for(path)?, _lock: lock })
+    }
+
+    pub fn store_path(&self, spec: &StoreSpec) -> PathBuf {
+        store_path(&self.path, spec)
+    }
+
+    /// Refuses a store's directory if it is, or is in, one that the queue manager uses itself.
+    pub fn check_clear_of_own(&self, directory: &Path) -> Result<(), ServerError> {
+        let real = |path: &Path| fs::canonicalize(path).map_err(ServerError::file("open", path));
+        let (data, directory) = (real(&self.path)?, real(directory)?);
+        match ["journal", "scratch"].iter().any(|own| directory.starts_with(data.join(own))) {
+            true => Err(ServerError::Setting(format!(
+                "{} is the queue manager's own",
+                directory.display()
+            ))),
+            false => Ok(()),
+        }
     }
 
     pub fn secret_path(&self) -> PathBuf {
@@ -62,6 +105,12 @@ impl DataDir {
     }
 
     pub fn open_journal(&self) -> Result<Opened, ServerError> {
+        // The journal is made first, so with other stores but without it something was lost.
+        let path = self.path.join("journal");
+        let is_empty = fs::read_dir(&path).map_or(true, |mut files| files.next().is_none());
+        if is_empty && self.path.join("stores").exists() {
+            return Err(StoreError::Missing { path: path.display().to_string() }.into());
+        }
         self.open("journal", OsDisk::durable)
     }
 

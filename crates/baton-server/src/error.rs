@@ -25,6 +25,9 @@ pub enum ServerError {
     #[error(transparent)]
     Store(#[from] StoreError),
 
+    #[error("store {name}: {source}")]
+    NamedStore { name: String, source: Box<Self> },
+
     #[error("a stored definition cannot be read: {0}")]
     Definition(Refusal),
 
@@ -44,6 +47,10 @@ impl ServerError {
     pub(crate) fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         let path = path.to_owned();
         move |source| Self::File { action, path, source }
+    }
+
+    pub(crate) fn in_store(name: &str) -> impl FnOnce(Self) -> Self {
+        move |source| Self::NamedStore { name: name.to_owned(), source: Box::new(source) }
     }
 
     pub(crate) fn system<E: ToString>(action: &'static str) -> impl FnOnce(E) -> Self {

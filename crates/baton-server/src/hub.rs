@@ -6,24 +6,26 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use baton_engine::{Command, ConnectionId, Effect, Engine, StoreId};
+use baton_engine::{Command, ConnectionId, Effect, Engine, StoreId, StoreRequest};
 use baton_model::Timestamp;
-use baton_model::record::Record;
+use baton_store::Store;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 
 use crate::mailbox::{Knock, Mailbox};
-use crate::store_thread::Inbox;
+use crate::stores::{Inbox, StoreEvent, Visit};
 
 /// The engine's deadlines are on the wall clock, which may be stepped during a long sleep.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
 pub struct Hub {
     core: Mutex<Core>,
-    pub inboxes: [Inbox; 2],
-    /// Producers are not read while the stores have this many bytes still to write.
+    /// By [`StoreId::index`].
+    pub inboxes: [Inbox; StoreId::COUNT],
+    store_events: mpsc::UnboundedSender<StoreEvent>,
+    /// Producers are not read while their store has this many bytes still to write.
     backlog_limit: usize,
     deadline_moved: Notify,
 }
@@ -32,10 +34,18 @@ struct Core {
     engine: Engine,
     routes: FxHashMap<ConnectionId, Route>,
     last_connection: u64,
-    backlog: usize,
-    paused: Vec<ConnectionId>,
+    backlogs: [Backlog; StoreId::COUNT],
+    /// By cut: what to do there, and on how many stores still.
+    visits: FxHashMap<u64, (Visit, usize)>,
+    last_cut: u64,
     /// When the timer task will next step the engine.
     timer_at: Timestamp,
+}
+
+#[derive(Default)]
+struct Backlog {
+    bytes: usize,
+    paused: Vec<ConnectionId>,
 }
 
 struct Route {
@@ -51,17 +61,22 @@ pub fn wall_clock() -> Timestamp {
 }
 
 impl Hub {
-    pub fn new(engine: Engine, backlog_limit: usize) -> Self {
+    pub fn new(
+        engine: Engine,
+        backlog_limit: usize,
+        store_events: mpsc::UnboundedSender<StoreEvent>,
+    ) -> Self {
         let core = Core {
             engine,
             routes: FxHashMap::default(),
             last_connection: 0,
-            backlog: 0,
-            paused: Vec::new(),
+            backlogs: std::array::from_fn(|_| Backlog::default()),
+            visits: FxHashMap::default(),
+            last_cut: 0,
             timer_at: Timestamp::MAX,
         };
-        let (inboxes, deadline_moved) = Default::default();
-        Self { core: Mutex::new(core), inboxes, backlog_limit, deadline_moved }
+        let (inboxes, deadline_moved) = (std::array::from_fn(|_| Inbox::default()), Notify::new());
+        Self { core: Mutex::new(core), inboxes, store_events, backlog_limit, deadline_moved }
     }
 
     pub fn register(&self) -> (ConnectionId, Arc<Mailbox>) {
@@ -99,18 +114,31 @@ impl Hub {
     /// A store has taken records of this weight, and has `total` records in all.
     pub fn stored(&self, store: StoreId, total: u64, weight: usize) -> Knocks {
         let (_, knocks) = self.run(None, |core, _, knocks| {
-            if store == StoreId::Journal {
-                core.engine.durable(total);
-            }
-            core.backlog -= weight;
-            if core.backlog <= self.backlog_limit / 2 {
-                let routes = core.paused.drain(..).filter_map(|id| core.routes.get(&id));
+            core.engine.durable(store, total);
+            let backlog = &mut core.backlogs[store.index()];
+            backlog.bytes -= weight;
+            if backlog.bytes <= self.backlog_limit / 2 {
+                let routes = backlog.paused.drain(..).filter_map(|id| core.routes.get(&id));
                 knocks.extend(
                     routes.filter_map(|route| route.mailbox.post(|mail| mail.resume = true)),
                 );
             }
         });
         knocks
+    }
+
+    /// Runs `visit` on every durable store, all at one point between units of work, and returns
+    /// their names. The journal comes first.
+    #[allow(dead_code)]
+    pub fn cut(&self, visit: impl Fn(&str, &mut dyn Store) + Send + Sync + 'static) -> Vec<String> {
+        let mut names = Vec::new();
+        let (_, knocks) = self.run(None, |core, _, _| {
+            core.last_cut += 1;
+            names = core.engine.cut(core.last_cut);
+            core.visits.insert(core.last_cut, (Arc::new(visit), names.len()));
+        });
+        knocks.into_iter().for_each(Knock::wake);
+        names
     }
 
     /// Tells every connection that the process is ending.
@@ -148,7 +176,6 @@ impl Hub {
         let mut guard = self.core.lock();
         let (core, now) = (&mut *guard, wall_clock());
         input(core, now, &mut knocks);
-        let backlog_before = core.backlog;
 
         let output = core.engine.step(now);
         let mut addressed = SmallVec::<[ConnectionId; 16]>::new();
@@ -166,31 +193,49 @@ impl Hub {
             }));
         }
         let notices = std::mem::take(&mut output.notices);
-        let mut rouse = [false; 2];
-        for (index, work) in output.stores.iter_mut().enumerate() {
-            let weight: usize = work.records.iter().map(Record::weight).sum();
-            core.backlog += weight;
-            rouse[index] = self.inboxes[index].add(work, weight);
+        let mut visit_of = |cut| {
+            let (visit, left) = core.visits.remove(&cut).expect("a store is cut only once");
+            core.visits.extend((left > 1).then(|| (cut, (visit.clone(), left - 1))));
+            visit
+        };
+        let (mut rouse, mut paused) = (SmallVec::<[&Inbox; 4]>::new(), false);
+        let stores = self.inboxes.iter().zip(&mut core.backlogs);
+        for (work, (inbox, backlog)) in output.stores.iter_mut().zip(stores) {
+            let weight = std::mem::take(&mut work.weight);
+            backlog.bytes += weight;
+            if let Some(producer) =
+                producer.filter(|_| weight > 0 && backlog.bytes > self.backlog_limit)
+            {
+                backlog.paused.push(producer);
+                paused = true;
+            }
+            rouse.extend(inbox.add(work, &mut visit_of).then_some(inbox));
         }
-        let pause = producer.filter(|_| core.backlog > backlog_before.max(self.backlog_limit));
-        core.paused.extend(pause);
-        let stopped = core.engine.is_stopped();
+        for request in output.requests.drain(..) {
+            match request {
+                StoreRequest::Configure(id, attributes) => {
+                    self.inboxes[id.index()].configure(attributes)
+                }
+                // If nobody listens, the process is ending.
+                StoreRequest::Create(id, spec) => {
+                    drop(self.store_events.send(StoreEvent::Create(id, spec)))
+                }
+            }
+        }
+        let (stopped, finished) = (core.engine.is_stopped(), core.engine.is_finished());
         let deadline = core.engine.next_deadline().unwrap_or(Timestamp::MAX);
         let is_sooner = deadline < core.timer_at;
         core.timer_at = core.timer_at.min(deadline);
         drop(guard);
 
-        for (inbox, rouse) in self.inboxes.iter().zip(rouse) {
-            if stopped {
-                inbox.close();
-            } else if rouse {
-                inbox.rouse();
-            }
+        rouse.into_iter().for_each(Inbox::rouse);
+        if stopped {
+            self.inboxes.iter().for_each(|inbox| inbox.stop(finished));
         }
         if is_sooner {
             self.deadline_moved.notify_one();
         }
         notices.into_iter().for_each(crate::amqp::log);
-        (pause.is_some(), knocks)
+        (paused, knocks)
     }
 }

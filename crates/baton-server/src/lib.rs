@@ -13,7 +13,7 @@ mod hub;
 mod listener;
 mod mailbox;
 mod server;
-mod store_thread;
+mod stores;
 
 pub use config::{Config, Listener, Overrides};
 pub use error::ServerError;

@@ -1,8 +1,10 @@
 //! The real engine and store on a simulated disk and clock, replayable from a seed.
 
+mod directory;
 mod disk;
 mod node;
 
+pub use directory::Directory;
 pub use disk::SimDisk;
 pub use node::{Node, Setup};
 

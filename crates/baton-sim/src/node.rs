@@ -1,18 +1,22 @@
 //! A queue manager without sockets or threads. A seed decides what its stores do when.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use baton_engine::{
     Command, Config, ConnectionId, Effect, Encoding, Engine, LoadTicket, Notice, StoreId,
+    StoreRequest,
 };
 use baton_model::Timestamp;
+use baton_model::attribute::StoreSpec;
 use baton_model::load::Load;
 use baton_model::position::PAGE_SLOTS;
 use baton_model::record::Record;
 use baton_model::selector::{Field, Operand};
-use baton_store::{FileStore, Job, Opening, Store, StoreConfig, StoreError, TornTail, Upkeep};
+use baton_store::{
+    FileStore, Job, Opened, Opening, Store, StoreConfig, StoreError, TornTail, Upkeep,
+};
 use fastrand::Rng;
 
 use crate::SimDisk;
@@ -64,13 +68,13 @@ impl Setup {
 }
 
 struct Driven {
-    id: StoreId,
     store: Box<dyn Store>,
     records: Vec<Record>,
     stored: u64,
     /// Each with the number of records that it must see.
     loads: VecDeque<(u64, LoadTicket, Load)>,
     jobs: Vec<Job>,
+    destroy: bool,
 }
 
 pub struct Node {
@@ -84,17 +88,32 @@ pub struct Node {
     /// How many loads the engine has had answered.
     pub loads: u64,
     started: Timestamp,
-    stores: [Driven; 2],
+    /// These stores do nothing, as if their disks hung.
+    pub stalled: BTreeSet<StoreId>,
+    stores: BTreeMap<StoreId, Driven>,
+    to_create: Vec<(StoreId, Box<StoreSpec>)>,
+    config: StoreConfig,
     rng: Rng,
 }
 
 impl Driven {
-    fn new(id: StoreId, store: Box<dyn Store>) -> Self {
-        Self { id, store, records: Vec::new(), stored: 0, loads: VecDeque::new(), jobs: Vec::new() }
+    fn new(store: Box<dyn Store>) -> Self {
+        let (records, loads, jobs) = Default::default();
+        Self { store, records, stored: 0, loads, jobs, destroy: false }
     }
 }
 
+fn open_named(disk: &SimDisk, config: StoreConfig, spec: &StoreSpec) -> Result<Opened, StoreError> {
+    let id = spec.identity;
+    let opening =
+        spec.decided.map_or(Opening::New { id }, |decided| Opening::Existing { id, decided });
+    let mut opened = FileStore::open(Arc::new(disk.directory(&spec.name)), config, opening)?;
+    opened.store.configure(&spec.attributes);
+    Ok(opened)
+}
+
 impl Node {
+    /// The journal is at the top of `disk`, and each named store in a directory of its name.
     pub fn start(
         disk: SimDisk,
         setup: &Setup,
@@ -102,30 +121,36 @@ impl Node {
         seed: u64,
     ) -> Result<Self, StoreError> {
         let mut rng = Rng::with_seed(seed);
-        let journal = FileStore::open(
-            Arc::new(disk.clone()),
-            setup.store,
-            Opening::Any { new_id: rng.u64(..) },
-        )?;
-        let scratch = FileStore::open(
-            Arc::new(SimDisk::new(seed)),
-            setup.store,
-            Opening::Any { new_id: rng.u64(..) },
-        )?;
-        let engine = Engine::new(setup.engine.clone(), journal.recovered, now);
+        let mut open = |disk| {
+            FileStore::open(Arc::new(disk), setup.store, Opening::Any { new_id: rng.u64(..) })
+        };
+        let (journal, scratch) = (open(disk.clone())?, open(SimDisk::new(seed))?);
+        let mut stores = BTreeMap::from([
+            (StoreId::JOURNAL, Driven::new(journal.store)),
+            (StoreId::SCRATCH, Driven::new(scratch.store)),
+        ]);
+        let (mut named, mut torn_tail) = (Vec::new(), journal.torn_tail);
+        let specs = StoreSpec::all(&journal.recovered, seed).expect("it reads its own definitions");
+        for (id, spec) in StoreId::named().zip(specs) {
+            let opened = open_named(&disk, setup.store, &spec)?;
+            stores.insert(id, Driven::new(opened.store));
+            torn_tail = torn_tail.or(opened.torn_tail);
+            named.push((spec, opened.recovered));
+        }
+        let engine = Engine::new(setup.engine.clone(), &journal.recovered, &named, now);
         let mut node = Self {
             engine: engine.expect("the engine reads its own definitions"),
             disk,
             now,
-            torn_tail: journal.torn_tail,
+            torn_tail,
             effects: VecDeque::new(),
             notices: Vec::new(),
             loads: 0,
             started: now,
-            stores: [
-                Driven::new(StoreId::Journal, journal.store),
-                Driven::new(StoreId::Scratch, scratch.store),
-            ],
+            stalled: BTreeSet::new(),
+            stores,
+            to_create: Vec::new(),
+            config: setup.store,
             rng,
         };
         node.step();
@@ -142,26 +167,52 @@ impl Node {
         let output = self.engine.step(self.now);
         self.effects.extend(output.effects.drain(..));
         self.notices.append(&mut output.notices);
-        for (driven, work) in self.stores.iter_mut().zip(&mut output.stores) {
+        for (id, driven) in &mut self.stores {
+            let Some(work) = output.stores.get_mut(id.index()) else { continue };
+            let before = driven.stored + driven.records.len() as u64;
             driven.records.append(&mut work.records);
-            let after = driven.stored + driven.records.len() as u64;
-            driven.loads.extend(work.loads.drain(..).map(|(ticket, load)| (after, ticket, load)));
+            driven.loads.extend(
+                work.loads.drain(..).map(|(at, ticket, load)| (before + at as u64, ticket, load)),
+            );
+            driven.destroy |= std::mem::take(&mut work.destroy);
         }
+        for request in std::mem::take(&mut output.requests) {
+            match request {
+                StoreRequest::Create(id, spec) => self.to_create.push((id, spec)),
+                StoreRequest::Configure(id, attributes) => {
+                    self.driven(id).store.configure(&attributes)
+                }
+            }
+        }
+    }
+
+    fn driven(&mut self, id: StoreId) -> &mut Driven {
+        self.stores.get_mut(&id).expect("the store is open")
     }
 
     /// Does one thing that a store's thread or a timer could do. `false` if nothing is waiting.
     /// Jobs are often left running, so that records and loads meet checkpoints half done.
     pub fn work(&mut self) -> Result<bool, StoreError> {
-        let first = self.rng.usize(..2);
+        let mut worked = false;
+        if let Some((id, spec)) = self.to_create.pop() {
+            self.stores.insert(id, Driven::new(open_named(&self.disk, self.config, &spec)?.store));
+            self.engine.store_created(id, Ok(()));
+            worked = true;
+        }
         let timer_due = self.engine.next_deadline().is_some_and(|due| due <= self.now);
-        let worked = self.work_on(first)? || self.work_on(1 - first)? || timer_due;
+        let mut ids: Vec<_> =
+            self.stores.keys().copied().filter(|id| !self.stalled.contains(id)).collect();
+        self.rng.shuffle(&mut ids);
+        for id in ids {
+            worked = worked || self.work_on(id)?;
+        }
         self.step();
-        Ok(worked)
+        Ok(worked || timer_due)
     }
 
-    fn work_on(&mut self, index: usize) -> Result<bool, StoreError> {
-        self.upkeep(index)?;
-        let driven = &mut self.stores[index];
+    fn work_on(&mut self, id: StoreId) -> Result<bool, StoreError> {
+        self.upkeep(id)?;
+        let driven = self.stores.get_mut(&id).expect("the store is open");
         if !driven.jobs.is_empty() && self.rng.u8(..8) == 0 {
             driven.jobs.swap_remove(self.rng.usize(..driven.jobs.len()))();
             return Ok(true);
@@ -173,6 +224,12 @@ impl Node {
             self.engine.loaded(ticket, driven.store.load(load)?);
             self.loads += 1;
             return Ok(true);
+        } else if driven.records.is_empty() && driven.destroy {
+            driven.jobs.drain(..).for_each(|job| job());
+            driven.store.destroy()?;
+            self.stores.remove(&id);
+            self.engine.store_destroyed(id);
+            return Ok(true);
         } else if driven.records.is_empty() {
             return Ok(false);
         }
@@ -180,20 +237,20 @@ impl Node {
         let count = driven.store.append(&driven.records[..offered])?;
         driven.records.drain(..count);
         driven.stored += count as u64;
-        if count > 0 && driven.id == StoreId::Journal {
-            self.engine.durable(driven.stored);
+        if count > 0 {
+            self.engine.durable(id, driven.stored);
         }
         Ok(count > 0 || !driven.jobs.is_empty() || !driven.loads.is_empty() && !load_first)
     }
 
-    fn upkeep(&mut self, index: usize) -> Result<(), StoreError> {
-        let driven = &mut self.stores[index];
-        while let Upkeep::Run(job) =
-            driven.store.upkeep(Duration::from_millis(self.now - self.started))?
-        {
+    fn upkeep(&mut self, id: StoreId) -> Result<(), StoreError> {
+        let now = Duration::from_millis(self.now - self.started);
+        let driven = self.driven(id);
+        while let Upkeep::Run(job) = driven.store.upkeep(now)? {
             driven.jobs.push(job);
         }
-        self.engine.set_full(driven.id, driven.store.is_full());
+        let full = driven.store.is_full();
+        self.engine.set_full(id, full);
         Ok(())
     }
 
@@ -208,7 +265,7 @@ impl Node {
         loop {
             self.settle()?;
             let jobs: Vec<Job> =
-                self.stores.iter_mut().flat_map(|driven| driven.jobs.drain(..)).collect();
+                self.stores.values_mut().flat_map(|driven| driven.jobs.drain(..)).collect();
             if jobs.is_empty() {
                 return Ok(());
             }
@@ -221,6 +278,7 @@ impl Node {
         self.engine.stop(true, None, self.now);
         self.step();
         self.settle_fully()?;
-        self.stores[0].store.close()
+        assert!(self.engine.is_finished(), "a record never reached its store");
+        self.stores.values_mut().try_for_each(|driven| driven.store.close())
     }
 }

@@ -20,6 +20,7 @@ mod queue;
 mod request;
 mod serve;
 mod signals;
+mod store;
 mod subscribe;
 mod subscription;
 mod take;
@@ -87,6 +88,9 @@ enum Command {
     /// Create, list and delete bridges, which copy messages between destinations
     #[command(subcommand)]
     Bridge(bridge::Bridge),
+    /// Create, change, list and delete stores, which keep persistent messages
+    #[command(subcommand)]
+    Store(store::Store),
     /// Set up and control workers that take turns with a token
     #[command(subcommand, after_help = token::EXAMPLES)]
     Token(token::Token),
@@ -132,6 +136,7 @@ fn main() -> ExitCode {
         Command::Topic(topic) => block_on(topic.run(&context)),
         Command::Subscription(subscription) => block_on(subscription.run(&context)),
         Command::Bridge(bridge) => block_on(bridge.run(&context)),
+        Command::Store(store) => block_on(store.run(&context)),
         Command::Token(token) => block_on(token.run(&context)),
         Command::Connection(connection) => block_on(connection.run(&context)),
         Command::Manager(manager) => block_on(manager.run(&context)),

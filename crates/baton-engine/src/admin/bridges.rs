@@ -68,7 +68,7 @@ impl Engine {
             Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, &like.target, cause)
                 .with_remedy("See those that exist with `baton bridge list`.")
         })?;
-        self.outbox.record(StoreId::Journal, Record::Delete { queue: id });
+        self.outbox.record(StoreId::JOURNAL, Record::Delete { queue: id });
         let bridge = self.bridges.remove(id);
         self.refresh_sources(&bridge.source);
         Ok(())

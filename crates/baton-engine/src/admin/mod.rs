@@ -3,16 +3,18 @@
 mod bridges;
 mod queues;
 mod status;
+mod stores;
 mod topics;
 
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::attribute::Settings;
-use baton_model::record::{QueueId, RecordNumber};
+use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
 pub use queues::Resumption;
 
 use crate::bridges::Bridge;
 use crate::link::LinkKey;
+use crate::outbox::Barrier;
 use crate::rules::Ending;
 use crate::topics::SubscriptionKey;
 use crate::{ConnectionId, Effect, Engine};
@@ -36,19 +38,31 @@ impl Engine {
                     Err(refusal) => AdminReply::Refused(refusal),
                 }
             }
+            AdminRequest::StoreCreate { name, attributes } => {
+                match self.create_store((key, tag), &name, &attributes) {
+                    Ok(()) => return,
+                    Err(refusal) => AdminReply::Refused(refusal),
+                }
+            }
+            AdminRequest::StoreDelete { name } => match self.delete_store((key, tag), &name) {
+                Ok(()) => return,
+                Err(refusal) => AdminReply::Refused(refusal),
+            },
             request => self.execute(key.0, request).unwrap_or_else(AdminReply::Refused),
         };
         // Counts are only a glimpse, and an operator needs them most while the disk stalls. What
         // exists must not be undone by a crash.
         let after = match &reply {
-            _ if self.outbox.writes != writes => self.outbox.latest(),
-            AdminReply::Status(_) | AdminReply::Connections(_) | AdminReply::Done => 0,
+            _ if self.outbox.writes != writes => {
+                self.outbox.join(self.outbox.latest(), self.outbox.last_definition)
+            }
+            AdminReply::Status(_) | AdminReply::Connections(_) | AdminReply::Done => Barrier::NONE,
             _ => self.outbox.last_definition,
         };
         self.reply(key, tag, after, reply);
     }
 
-    fn reply(&mut self, key: LinkKey, tag: u64, after: RecordNumber, reply: AdminReply) {
+    fn reply(&mut self, key: LinkKey, tag: u64, after: Barrier, reply: AdminReply) {
         // The command may have ended its own connection.
         if let Some(producer) = self.producers.get_mut(&key) {
             let effect = Effect::AdminReply { link: key.1, tag, reply: Box::new(reply) };
@@ -125,6 +139,13 @@ impl Engine {
                 AdminReply::Done
             }
             AdminRequest::BridgeList => AdminReply::Bridges(self.list_bridges()),
+            AdminRequest::StoreAlter { name, attributes } => {
+                AdminReply::Store(Box::new(self.alter_store(&name, &attributes)?))
+            }
+            AdminRequest::StoreShow { name } => {
+                AdminReply::Store(Box::new(self.show_store(&name)?))
+            }
+            AdminRequest::StoreList => AdminReply::Stores(self.list_stores()),
             AdminRequest::ConnectionList => AdminReply::Connections(self.list_connections()),
             AdminRequest::ConnectionStop { id } => {
                 self.stop_connection(ConnectionId(id))?;

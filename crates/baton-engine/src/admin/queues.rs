@@ -28,6 +28,7 @@ impl Engine {
     ) -> Result<QueueId, Refusal> {
         let name = QueueName::or_pattern(text)?;
         let mut own = amend((address::Kind::Queue, text), &Settings::new(), changes)?;
+        self.check_store_of(&own)?;
         if QueueName::is_pattern(text) {
             if own
                 .insert("type".into(), QueueType::Model.to_string())
@@ -57,8 +58,9 @@ impl Engine {
         changes: &Settings,
     ) -> Result<QueueId, Refusal> {
         let id = self.check_addressable(self.find_queue(name)?)?;
+        let own = amend((address::Kind::Queue, name), &self.queues[&id].own, changes)?;
+        self.check_store_of(&own)?;
         let queue = self.queue_mut(id);
-        let own = amend((address::Kind::Queue, name), &queue.own, changes)?;
         let attributes = QueueAttributes::resolve(&own, &[]);
         let refuse = |cause, remedy| {
             Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause).with_remedy(remedy))
@@ -150,7 +152,9 @@ impl Engine {
                 Ok(()) => self.show_queue(id),
                 Err(refusal) => AdminReply::Refused(refusal),
             };
-            self.reply(resumption.link, resumption.tag, self.outbox.latest(), reply);
+            let resumed = self.queues.get(&id).map_or(self.outbox.last_definition, |it| it.barrier);
+            let after = self.outbox.join(resumed, self.outbox.latest());
+            self.reply(resumption.link, resumption.tag, after, reply);
         }
     }
 }

@@ -33,7 +33,7 @@ impl Engine {
             messages: lasting().map(|queue| queue.backlog.depth).sum(),
             connections: self.connections.len() as u64,
             units_of_work: units.filter(|unit| unit.began_at.is_some()).count() as u64,
-            disk_full: self.full.contains(&true),
+            disk_full: !self.stores.full.is_empty(),
             cache_bytes: (self.pages.bytes + self.inline_bytes) as u64,
             syncs: self.syncs,
             unreported_refusals: self.unreported_refusals,

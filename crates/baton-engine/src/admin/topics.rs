@@ -25,6 +25,7 @@ impl Engine {
     ) -> Result<TopicStatus, Refusal> {
         let name = TopicName::new(text)?;
         let own = amend((Kind::Topic, text), &Settings::new(), changes)?;
+        self.check_store_of(&own)?;
         if !may_be_defined(&name) {
             let cause = "names that start with `$` belong to the queue manager";
             return Err(Refusal::new(ReasonCode::OBJECT_NAME_ERROR, name, cause)
@@ -45,6 +46,7 @@ impl Engine {
     ) -> Result<TopicStatus, Refusal> {
         let id = self.find_topic(&TopicName::new(text)?)?;
         let own = amend((Kind::Topic, text), &self.topics.defined[&id].own, changes)?;
+        self.check_store_of(&own)?;
         let name = self.topics.undefine(id).name;
         let status = self.store_topic(id, name, own);
         self.refresh_subscriptions();
@@ -110,7 +112,7 @@ impl Engine {
         if !self.topics.undefine(id).own.is_empty() {
             self.refresh_subscriptions();
         }
-        self.outbox.record(StoreId::Journal, Record::Delete { queue: id });
+        self.outbox.record(StoreId::JOURNAL, Record::Delete { queue: id });
         Ok(())
     }
 

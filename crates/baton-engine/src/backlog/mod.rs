@@ -5,22 +5,26 @@
 mod filter;
 mod paging;
 mod search;
+mod tally;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
-use baton_model::record::{QueueId, RecordNumber};
+use baton_model::record::QueueId;
 use baton_model::{PageId, Position, Timestamp};
 
 use filter::IdFilter;
 pub use paging::Eviction;
 pub use search::Next;
+use tally::Tally;
 pub use window::Entry;
 use window::Window;
 
 use crate::StoreId;
+use crate::outbox::Barrier;
+use crate::store_id::StoreSet;
 
 pub type PageKey = (QueueId, PageId);
 
@@ -46,11 +50,11 @@ impl PageTable {
 struct Page {
     messages: u16,
     held: u16,
-    /// Whether each store has any of its messages.
-    stored: [bool; 2],
+    /// The stores that have had any of its messages.
+    stored: StoreSet,
     sweep_at: Timestamp,
     /// The newest record that any of its messages follows from.
-    visible_after: RecordNumber,
+    visible_after: Barrier,
     window: Option<Box<Window>>,
     ids: Option<Box<IdFilter>>,
 }
@@ -66,8 +70,9 @@ pub struct Backlog {
     pub held_bytes: u64,
     /// What this queue's windows cost.
     pub cached_bytes: usize,
-    /// Whether each store has had any of its messages.
-    pub has_stored: [bool; 2],
+    tally: Tally,
+    /// The stores that must hear of its deletion.
+    pub known_to: StoreSet,
     /// Someone has looked for a message by id, so pages are indexed as they pass through memory.
     pub is_indexed: bool,
 }
@@ -75,7 +80,15 @@ pub struct Backlog {
 impl Page {
     fn empty() -> Self {
         let (stored, window, ids) = Default::default();
-        Self { messages: 0, held: 0, stored, sweep_at: NEVER, visible_after: 0, window, ids }
+        Self {
+            messages: 0,
+            held: 0,
+            stored,
+            sweep_at: NEVER,
+            visible_after: Barrier::NONE,
+            window,
+            ids,
+        }
     }
 
     fn whole_window(&self) -> Option<&Window> {
@@ -94,8 +107,8 @@ impl Page {
 }
 
 impl Backlog {
-    pub fn new(queue: QueueId, stored: &[PageSummary], table: &mut PageTable) -> Self {
-        let mut backlog = Self {
+    pub fn new(queue: QueueId) -> Self {
+        Self {
             queue,
             pages: BTreeMap::new(),
             ready_from: Position::default(),
@@ -104,18 +117,23 @@ impl Backlog {
             held: 0,
             held_bytes: 0,
             cached_bytes: 0,
-            has_stored: [false; 2],
+            tally: Tally::default(),
+            known_to: StoreSet::EMPTY,
             is_indexed: false,
-        };
-        for summary in stored {
-            let mut page = Page { messages: summary.messages, ..Page::empty() };
-            page.stored[StoreId::Journal as usize] = true;
-            page.set_sweep(table, (queue, summary.id), summary.first_due);
-            backlog.pages.insert(summary.id, page);
-            backlog.depth += u64::from(summary.messages);
-            backlog.bytes += summary.bytes;
         }
-        backlog
+    }
+
+    pub fn recover(&mut self, store: StoreId, stored: &[PageSummary], table: &mut PageTable) {
+        self.known_to.insert(store);
+        for summary in stored {
+            let page = self.pages.entry(summary.id).or_insert_with(Page::empty);
+            page.messages += summary.messages;
+            page.stored.insert(store);
+            page.set_sweep(table, (self.queue, summary.id), summary.first_due.min(page.sweep_at));
+            self.depth += u64::from(summary.messages);
+            self.bytes += summary.bytes;
+            self.tally.add(Some(store), summary.messages.into(), summary.bytes);
+        }
     }
 
     /// Changes a page, and keeps the totals true to whatever happened to it.
@@ -132,7 +150,6 @@ impl Backlog {
         let result = change(page, table);
         self.depth = self.depth + u64::from(page.messages) - u64::from(messages);
         self.held = self.held + u64::from(page.held) - u64::from(held);
-        self.has_stored = [0, 1].map(|store| self.has_stored[store] | page.stored[store]);
         let after = if page.messages == 0 { 0 } else { cost(page) };
         if page.messages == 0 {
             page.set_sweep(table, key, NEVER);
@@ -158,6 +175,8 @@ impl Backlog {
     /// would begin a page and is not to be kept.
     pub fn append(&mut self, position: Position, entry: Entry, keep: bool, table: &mut PageTable) {
         self.bytes += u64::from(entry.info.size);
+        self.tally.add(entry.store, 1, entry.info.size.into());
+        entry.store.into_iter().for_each(|store| self.known_to.insert(store));
         self.ready_from = self.ready_from.min(position);
         let key = (self.queue, position.page());
         // A queue of one page is searched quickly enough without.
@@ -171,12 +190,12 @@ impl Backlog {
             }
             page.ids.iter_mut().for_each(|ids| ids.add(entry.info.keys));
             page.messages += 1;
-            page.visible_after = page.visible_after.max(entry.visible_after);
+            page.visible_after = page.visible_after.union(entry.visible_after);
             if entry.info.due_at() < page.sweep_at {
                 page.set_sweep(table, key, entry.info.due_at());
             }
             if let Some(store) = entry.store {
-                page.stored[store as usize] = true;
+                page.stored.insert(store);
             }
             match &mut page.window {
                 Some(window) => window.insert(position.slot(), entry),
@@ -222,7 +241,7 @@ impl Backlog {
         self.edit(key.1, table, |page, table| {
             page.window.iter_mut().for_each(|window| window.ready.insert(position.slot()));
             page.held -= 1;
-            page.visible_after = page.visible_after.max(visible_after);
+            page.visible_after = page.visible_after.union(visible_after);
             if expires_at < page.sweep_at {
                 page.set_sweep(table, key, expires_at);
             }
@@ -239,6 +258,7 @@ impl Backlog {
             (window.remove(position.slot()), was_held)
         });
         self.bytes -= u64::from(entry.info.size);
+        self.tally.remove(entry.store, entry.info.size);
         self.held_bytes -= u64::from(entry.info.size) * u64::from(was_held);
         entry
     }
@@ -246,7 +266,7 @@ impl Backlog {
     /// Removes every message that is not held, and returns those that are.
     pub fn purge(&mut self, table: &mut PageTable) -> Vec<(Position, Option<StoreId>)> {
         let mut kept = Vec::new();
-        let mut bytes = 0;
+        let (mut bytes, mut tally) = (0, Tally::default());
         for id in self.pages.keys().copied().collect::<Vec<_>>() {
             self.edit(id, table, |page, _| {
                 page.messages = page.held;
@@ -256,11 +276,12 @@ impl Backlog {
                 }
                 for (slot, entry) in window.slots() {
                     bytes += u64::from(entry.info.size);
+                    tally.add(entry.store, 1, entry.info.size.into());
                     kept.push((id.position(slot), entry.store));
                 }
             });
         }
-        self.bytes = bytes;
+        (self.bytes, self.tally) = (bytes, tally);
         kept
     }
 

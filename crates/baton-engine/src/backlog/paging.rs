@@ -7,7 +7,7 @@ use baton_model::{PageId, Position};
 use super::{Backlog, Entry, PageTable};
 use crate::StoreId;
 use crate::effect::Purpose;
-use crate::outbox::Outbox;
+use crate::outbox::{Barrier, Outbox};
 
 #[derive(PartialEq, Eq)]
 pub enum Eviction {
@@ -34,13 +34,13 @@ impl Backlog {
         if self.is_loading(from.page()) {
             return;
         }
-        let (queue, id) = (self.queue, from.page());
+        let (queue, id, stores) = (self.queue, from.page(), self.stores());
         self.edit(id, table, |page, table| {
             let was_absent = page.window.is_none();
             let window = page.window.get_or_insert_default();
             table.loads += 1;
             (window.partial, window.serial) = (was_absent, table.loads);
-            for store in StoreId::ALL.into_iter().filter(|store| page.stored[*store as usize]) {
+            for store in page.stored.common(stores).iter() {
                 window.loads += 1;
                 let purpose = Purpose::Page { store, queue, page: id, serial: window.serial };
                 outbox.load(store, purpose, Load::Page { queue, heads_from: from, head_bytes });
@@ -62,8 +62,8 @@ impl Backlog {
         let is_indexed = self.is_indexed;
         self.edit(id, table, |page, table| {
             let window = page.window.as_mut().expect("checked above");
-            // Whatever the journal can read back is durable. A scratch file proves nothing.
-            let visible_after = if store == StoreId::Journal { 0 } else { page.visible_after };
+            // Whatever a durable store can read back is durable. A scratch file proves nothing.
+            let visible_after = if store.is_durable() { Barrier::NONE } else { page.visible_after };
             for StoredMessage { position, info, head } in messages {
                 let slot = position.slot();
                 if window.get(slot).is_none() {
@@ -101,6 +101,7 @@ impl Backlog {
         outbox: &mut Outbox,
     ) -> Eviction {
         let (queue, before, is_indexed) = (self.queue, self.cached_bytes, self.is_indexed);
+        let mut spilled = (0, 0);
         self.edit(id, table, |page, table| {
             let window = page.window.as_mut().expect("the page is resident");
             if window.loads > 0 || std::mem::take(&mut window.used) {
@@ -115,10 +116,11 @@ impl Backlog {
                     } else if let (Some(head), None) = (entry.head.take(), entry.store) {
                         let at = Place { queue, position: id.position(slot) };
                         let (info, content) = (entry.info.clone(), Content::Inline(head));
-                        outbox.change(StoreId::Scratch, Change::Put { at, info, content });
+                        outbox.change(StoreId::SCRATCH, Change::Put { at, info, content });
                         outbox.boundary();
-                        entry.store = Some(StoreId::Scratch);
-                        page.stored[StoreId::Scratch as usize] = true;
+                        entry.store = Some(StoreId::SCRATCH);
+                        page.stored.insert(StoreId::SCRATCH);
+                        spilled = (spilled.0 + 1, spilled.1 + u64::from(entry.info.size));
                     }
                 });
             }
@@ -131,6 +133,10 @@ impl Backlog {
                 page.window = None;
             }
         });
+        if let (messages @ 1.., bytes) = spilled {
+            self.tally.add(Some(StoreId::SCRATCH), messages, bytes);
+            self.known_to.insert(StoreId::SCRATCH);
+        }
         if self.cached_bytes < before { Eviction::Freed } else { Eviction::Spared }
     }
 }

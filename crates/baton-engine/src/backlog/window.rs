@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use baton_model::MessageInfo;
 use baton_model::position::SlotSet;
-use baton_model::record::RecordNumber;
 use bytes::Bytes;
 
 use crate::StoreId;
+use crate::outbox::Barrier;
 
 #[derive(Clone)]
 pub struct Entry {
@@ -17,7 +17,7 @@ pub struct Entry {
     /// `None` for a non-persistent message that has never had to leave memory.
     pub store: Option<StoreId>,
     /// The record that put it here or last changed it.
-    pub visible_after: RecordNumber,
+    pub visible_after: Barrier,
 }
 
 impl Entry {

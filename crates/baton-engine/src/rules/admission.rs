@@ -6,7 +6,7 @@ use baton_model::{QueueAttributes, ReasonCode, Refusal};
 
 use crate::connection::{Route, Routes};
 use crate::queue::Queue;
-use crate::{ConnectionId, Engine, Put, StoreId};
+use crate::{ConnectionId, Engine, Put};
 
 /// The checks that do not depend on what a destination holds.
 pub fn check_rules(name: &str, rules: &QueueAttributes, put: &Put) -> Result<(), Refusal> {
@@ -95,17 +95,14 @@ impl Engine {
                 check_rules(queue.label(), route.rules(queue), put)?;
                 overflow(queue, route, put, size, leaving).map_or(Ok(()), Err)?;
             }
-            let no_room = match route.store {
+            let no_room = if route.store.is_durable() {
                 // Without its token going back, a worker could not drain the queue that filled the disk.
-                StoreId::Journal => {
-                    self.full[route.store as usize]
-                        && !(queue.attributes.token && !chunked && leaving() > 0)
-                }
-                StoreId::Scratch => {
-                    let in_memory = self.pages.bytes + self.inline_bytes + put.bytes.len();
-                    !self.may_spill()
-                        && (chunked || (in_memory > self.config.cache_bytes && !is_admin_reply))
-                }
+                self.stores.full.contains(route.store)
+                    && !(queue.attributes.token && !chunked && leaving() > 0)
+            } else {
+                let in_memory = self.pages.bytes + self.inline_bytes + put.bytes.len();
+                !self.may_spill()
+                    && (chunked || (in_memory > self.config.cache_bytes && !is_admin_reply))
             };
             if no_room {
                 let cause = "the disk is full";

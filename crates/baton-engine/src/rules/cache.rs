@@ -7,15 +7,35 @@ use baton_model::load::{Load, Loaded};
 use crate::backlog::Eviction;
 use crate::effect::Purpose;
 use crate::link::LinkKey;
-use crate::{Effect, Engine, LoadTicket, Rest};
+use crate::outbox::Barrier;
+use crate::{Effect, Engine, LoadTicket, Rest, StoreId};
 
 /// A step gives up after this many pages in a row that it could not free.
 const MAX_SPARED: usize = 64;
 
 impl Engine {
     pub(crate) fn fetch_chunk(&mut self, (connection, link): LinkKey, rest: Rest, index: u32) {
-        let load = Load::Chunk { at: rest.at, index };
-        self.outbox.load(rest.store, Purpose::Chunk { connection, link }, load);
+        match self.stores.is_open(rest.store) {
+            true => {
+                let load = Load::Chunk { at: rest.at, index };
+                self.outbox.load(
+                    rest.store,
+                    Purpose::Chunk { connection, link, rest, index },
+                    load,
+                );
+            }
+            false => self.chunk_is_missing((connection, link), rest, index),
+        }
+    }
+
+    /// A message may move to its queue's store while a browser is reading it.
+    fn chunk_is_missing(&mut self, key: LinkKey, rest: Rest, index: u32) {
+        match self.queues.get(&rest.at.queue).filter(|queue| queue.is_stray(Some(rest.store))) {
+            Some(queue) => self.fetch_chunk(key, Rest { store: queue.home, ..rest }, index),
+            None => {
+                self.outbox.emit(key.0, Barrier::NONE, Effect::Chunk { link: key.1, bytes: None })
+            }
+        }
     }
 
     pub(crate) fn take_loaded(&mut self, LoadTicket(purpose): LoadTicket, loaded: Loaded) {
@@ -27,9 +47,15 @@ impl Engine {
                 }
                 self.advance_resumptions();
             }
+            (Purpose::Relocation { queue }, Loaded::Chunk(bytes)) => {
+                self.take_relocated_chunk(queue, bytes)
+            }
+            (Purpose::Chunk { connection, link, rest, index }, Loaded::Chunk(None)) => {
+                self.chunk_is_missing((connection, link), rest, index);
+            }
             // The delivery that it continues has left already, so it waits for nothing.
-            (Purpose::Chunk { connection, link }, Loaded::Chunk(bytes)) => {
-                self.outbox.emit(connection, 0, Effect::Chunk { link, bytes });
+            (Purpose::Chunk { connection, link, .. }, Loaded::Chunk(bytes)) => {
+                self.outbox.emit(connection, Barrier::NONE, Effect::Chunk { link, bytes });
             }
             (purpose, _) => unreachable!("the store gave the wrong kind of answer to {purpose:?}"),
         }
@@ -37,7 +63,8 @@ impl Engine {
 
     /// The scratch store shares its disk with the journal, whose last room is kept for consumers.
     pub(crate) fn may_spill(&self) -> bool {
-        self.full == [false; 2]
+        !(self.stores.full.contains(StoreId::JOURNAL)
+            || self.stores.full.contains(StoreId::SCRATCH))
     }
 
     /// Evicts pages in rotation, sparing once those that were read since the last round.

@@ -77,7 +77,7 @@ impl Engine {
         let queue = &self.queues[&id];
         if queue.is_stored() {
             let change = Change::Count { queue: id, removed: queue.removed };
-            self.outbox.restate(Subject::Counts(id), change);
+            self.outbox.restate(queue.home, Subject::Counts(id), change);
         }
     }
 }

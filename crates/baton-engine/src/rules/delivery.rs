@@ -1,12 +1,13 @@
 //! Handing a message to a consumer.
 
 use baton_model::message::{Attempts, NEVER, Traits};
-use baton_model::record::{Change, Place, RecordNumber};
+use baton_model::record::{Change, Place};
 use baton_model::report::ReportData;
 use baton_model::{MessageInfo, Position};
 
 use crate::backlog::Next;
 use crate::link::{LinkKey, Unanswered};
+use crate::outbox::Barrier;
 use crate::{Delivery, DeliveryId, Effect, Engine, Rest, Stamps, StoreId, TraceEvent};
 
 fn stamps(info: &MessageInfo) -> Option<Box<Stamps>> {
@@ -46,8 +47,8 @@ impl Engine {
             delivery.head = (self.config.encoding.render_report)(&delivery.head, report);
             delivery.size = delivery.head.len() as u32 + unread;
         }
-        let is_persistent = entry.store == Some(StoreId::Journal);
-        let mut after = entry.visible_after.max(consumer.channel.barrier);
+        let store = entry.store.filter(|store| store.is_durable());
+        let mut after = self.outbox.join(entry.visible_after, consumer.channel.barrier);
 
         // A browser leaves the message as it is.
         if !consumer.options.browse {
@@ -57,11 +58,12 @@ impl Engine {
                 self.trace(TraceEvent::Delivered, at, &info.clone(), Some(&delivery.head), key.0);
             }
             if takes_turn {
-                after = after.max(self.take_turn(at, key, &mut delivery, !is_consumed));
+                let turn = self.take_turn(at, key, &mut delivery, !is_consumed);
+                after = self.outbox.join(after, turn);
             }
             after = match is_consumed {
-                true => self.consume_at_once(at, key, after, is_persistent),
-                false => self.hold(at, (key, id), after, is_persistent),
+                true => self.consume_at_once(at, key, after, store.is_some()),
+                false => self.hold(at, (key, id), after, store),
             };
         }
         let consumer = self.consumers.get_mut(&key).expect("the link is open");
@@ -76,12 +78,16 @@ impl Engine {
         &mut self,
         at: Place,
         by: LinkKey,
-        after: RecordNumber,
+        after: Barrier,
         is_persistent: bool,
-    ) -> RecordNumber {
+    ) -> Barrier {
         self.consume(at, by.0);
-        let removed_after = if is_persistent { self.outbox.latest() } else { 0 };
-        self.queue_mut(at.queue).in_order_after(after.max(removed_after))
+        let after =
+            if is_persistent { self.outbox.join(after, self.outbox.latest()) } else { after };
+        self.queues
+            .get_mut(&at.queue)
+            .expect("the queue exists")
+            .in_order_after(after, &self.outbox)
     }
 
     /// Returns the record that the delivery waits for, which makes a crash flag it.
@@ -89,9 +95,9 @@ impl Engine {
         &mut self,
         at: Place,
         (key, id): (LinkKey, DeliveryId),
-        mut after: RecordNumber,
-        is_persistent: bool,
-    ) -> RecordNumber {
+        mut after: Barrier,
+        store: Option<StoreId>,
+    ) -> Barrier {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         let consumer = self.consumers.get_mut(&key).expect("the link is open");
         let lane = at.position.lane();
@@ -99,17 +105,22 @@ impl Engine {
             let first = queue.backlog.next(Position::new(lane, 0));
             matches!(first, Next::Ready(first) if first == at.position)
         };
-        if is_persistent && ((queue.choosy.is_empty() && queue.turns.is_none()) || is_first()) {
-            after = after.max(queue.marks[lane].cover(at, consumer.credit(), &mut self.outbox));
-        } else if is_persistent {
+        let is_in_order = (queue.choosy.is_empty() && queue.turns.is_none()) || is_first();
+        if let Some(store) = store.filter(|_| is_in_order) {
+            queue.delivered_from.insert(store);
+            let covered =
+                queue.marks[lane].cover(at, queue.home, consumer.credit(), &mut self.outbox);
+            after = self.outbox.join(after, covered);
+        } else if let Some(store) = store {
             // A mark this far ahead would flag everything that was passed over.
             let attempts =
                 Attempts { seen: true, ..queue.backlog.entry(at.position).info.attempts };
-            self.outbox.change(StoreId::Journal, Change::Retry { at, attempts });
+            self.outbox.change(store, Change::Retry { at, attempts });
+            self.outbox.insist();
             queue.flagged.insert(at.position);
-            after = self.outbox.latest();
+            after = self.outbox.join(after, self.outbox.latest());
         }
-        after = queue.in_order_after(after);
+        after = queue.in_order_after(after, &self.outbox);
         queue.backlog.hold(at.position, &mut self.pages);
         let unanswered = Unanswered { position: at.position, sent_after: after, sent_at: self.now };
         consumer.unanswered.insert(id, unanswered);

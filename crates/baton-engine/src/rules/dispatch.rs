@@ -6,6 +6,7 @@ use baton_model::{ReasonCode, Refusal};
 use super::timers::SOLITUDE_MS;
 use crate::backlog::{Entry, Next};
 use crate::link::{CONNECTION_WINDOW_BYTES, LinkKey, Solitude};
+use crate::outbox::Barrier;
 use crate::queue::Queue;
 use crate::selection::Candidate;
 use crate::turns::{Group, Mode, Turns};
@@ -79,8 +80,9 @@ impl Engine {
             let queue = self.queues.get_mut(&id).expect("found above");
             queue.dirty = false;
             if queue.consumers.is_empty() && queue.held() == 0 {
+                let written = std::mem::take(&mut queue.delivered_from).durable();
                 for (lane, mark) in queue.marks.iter_mut().enumerate() {
-                    mark.retract(id, lane, &mut self.outbox);
+                    mark.retract((id, lane), queue.home, written, &mut self.outbox);
                 }
             }
             // Unless it is its own reply queue, and has been sent a report.
@@ -272,7 +274,7 @@ impl Engine {
                 consumer.waiting_since.is_some() && self.queues[&id].is_ordered();
             consumer.count = consumer.count.wrapping_add(consumer.credit());
             let effect = Effect::Drained { link: key.1, count: consumer.count };
-            consumer.channel.emit(&mut self.outbox, 0, effect);
+            consumer.channel.emit(&mut self.outbox, Barrier::NONE, effect);
             self.review_waiting(key);
         }
     }

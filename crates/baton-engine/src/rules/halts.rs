@@ -30,9 +30,9 @@ impl Engine {
             last_consumer,
         };
         // A message that a restart loses must not leave its halt behind.
-        if queue.backlog.entry(at.position).store == Some(StoreId::Journal) {
+        if queue.backlog.entry(at.position).store.is_some_and(StoreId::is_durable) {
             let halt = Some(Box::new(halt.clone()));
-            self.outbox.change(StoreId::Journal, Change::Halt { queue: at.queue, group, halt });
+            self.outbox.change(StoreId::JOURNAL, Change::Halt { queue: at.queue, group, halt });
         }
         let what = match &halt.group {
             Some(group) => format!("group {group} of {}", queue.name),
@@ -107,9 +107,9 @@ impl Engine {
     pub(crate) fn end_halt(&mut self, id: QueueId, group: GroupKey) {
         let queue = self.queues.get_mut(&id).expect("the queue exists");
         if queue.halts.remove(&group).is_some() && queue.is_stored() {
-            self.outbox.change(StoreId::Journal, Change::Halt { queue: id, group, halt: None });
+            self.outbox.change(StoreId::JOURNAL, Change::Halt { queue: id, group, halt: None });
             // A crash must not bring back a halt behind which messages were delivered.
-            queue.in_order_after(self.outbox.latest());
+            queue.in_order_after(self.outbox.latest(), &self.outbox);
         }
         queue.turns.iter_mut().for_each(|turns| turns.edit(group, |it| it.halted = false));
         self.touch(id);

@@ -32,6 +32,7 @@ impl Engine {
             let mut attributes = QueueAttributes::default();
             if let Some(rules) = self.topics.rules(&topic) {
                 attributes.prefetch = rules.prefetch;
+                attributes.store.clone_from(&rules.store);
                 // This alone acts on messages of any topic, so it cannot go by each one's own.
                 if rules.overflow_policy == OverflowPolicy::DiscardOld {
                     attributes.overflow_policy = rules.overflow_policy;
@@ -67,6 +68,10 @@ impl Engine {
                 queue.held()
             );
             self.warn(notice);
+        }
+        let queue = &self.queues[&id];
+        if queue.is_stored() && queue.attributes.kind == QueueType::Local {
+            self.rehome(id, self.stores.named_by(&queue.attributes.store));
         }
         self.unstall(stalled);
         if is_reordered {

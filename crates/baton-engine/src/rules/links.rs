@@ -7,6 +7,7 @@ use baton_model::{ReasonCode, Refusal};
 
 use crate::connection::Connection;
 use crate::link::{Consumer, Destination, LinkKey};
+use crate::outbox::Barrier;
 use crate::topics::Subscription;
 use crate::{ConnectionId, Effect, Engine, Outcome, Welcome};
 
@@ -61,7 +62,11 @@ impl Engine {
             Box::new(Refusal::new(ReasonCode::OBJECT_IN_USE, &peer.client_id, cause))
         };
         if let Some(refusal) = self.stopped_refusal().or_else(|| taken.then(in_use)) {
-            return self.outbox.emit(id, 0, Effect::Disconnected { refusal: Some(refusal) });
+            return self.outbox.emit(
+                id,
+                Barrier::NONE,
+                Effect::Disconnected { refusal: Some(refusal) },
+            );
         }
         self.client_ids.entry(peer.client_id.clone()).or_insert((0, sole)).0 += 1;
         self.instances.extend(identity.map(|identity| (identity, id)));
@@ -74,7 +79,7 @@ impl Engine {
         };
         let (identity, outcome_retention) = (self.identity.clone(), self.manager.outcome_retention);
         let welcome = Box::new(Welcome { identity, npsend_check, outcome_retention });
-        self.outbox.emit(id, 0, Effect::Connected(welcome));
+        self.outbox.emit(id, Barrier::NONE, Effect::Connected(welcome));
     }
 
     pub(crate) fn disconnect(&mut self, id: ConnectionId, lost: bool) {
@@ -104,8 +109,9 @@ impl Engine {
             Some((sharing @ 2.., _)) => *sharing -= 1,
             _ => drop(self.client_ids.remove(client_id)),
         }
-        let after =
-            if self.outbox.writes == writes { connection.barrier } else { self.outbox.latest() };
+        let written =
+            if self.outbox.writes == writes { Barrier::NONE } else { self.outbox.latest() };
+        let after = self.outbox.join(connection.barrier, written);
         self.outbox.emit(id, after, Effect::Disconnected { refusal });
     }
 
@@ -139,7 +145,7 @@ impl Engine {
         let refusal = then(self).map(Box::new);
         let connection = self.connections.get_mut(&key.0).expect("a link has a connection");
         if self.outbox.writes != writes {
-            connection.barrier = self.outbox.latest();
+            connection.barrier = self.outbox.join(connection.barrier, self.outbox.latest());
         }
         self.outbox.emit(key.0, connection.barrier, Effect::Closed { link: key.1, refusal });
     }
@@ -173,7 +179,7 @@ impl Engine {
                 };
             let connection = self.connections.get_mut(&key.0).expect("a link has a connection");
             connection.links.remove(&key.1);
-            connection.barrier = connection.barrier.max(channel.barrier);
+            connection.barrier = self.outbox.join(connection.barrier, channel.barrier);
             if let Destination::Queue(id) = destination
                 && let Some(queue) = self.queues.get_mut(&id)
             {

@@ -6,6 +6,7 @@ use baton_model::{ReasonCode, Refusal};
 
 use super::ordering::unfit_for_order;
 use crate::link::{Channel, Consumer, Destination, LinkKey, Producer, Upload};
+use crate::outbox::Barrier;
 use crate::queue::Queue;
 use crate::topics::Subscription;
 use crate::{ConsumerOptions, Effect, Engine, Node, Opened, Pace, Target};
@@ -41,7 +42,7 @@ impl Engine {
         }
         let mut channel = Channel::new(key);
         if pace != Pace::Free {
-            channel.emit(&mut self.outbox, 0, Effect::Pace { link: key.1, pace });
+            channel.emit(&mut self.outbox, Barrier::NONE, Effect::Pace { link: key.1, pace });
         }
         self.announce(&mut channel, &destination, is_new);
         let producer =
@@ -179,13 +180,19 @@ impl Engine {
                     Some(Box::new(Opened { prefetch: queue.attributes.prefetch, ..to })),
                 )
             }
-            Destination::Topic(topic) => (1, Some(Box::new(opened(topic.as_str(), true)))),
-            _ => (0, None),
+            Destination::Topic(topic) => {
+                (Barrier::EPOCH, Some(Box::new(opened(topic.as_str(), true))))
+            }
+            _ => (Barrier::NONE, None),
         };
         channel.emit(&mut self.outbox, after, Effect::Opened { link, to });
     }
 
     fn refuse_link(&mut self, (connection, link): LinkKey, refusal: Refusal) {
-        self.outbox.emit(connection, 0, Effect::Closed { link, refusal: Some(Box::new(refusal)) });
+        self.outbox.emit(
+            connection,
+            Barrier::NONE,
+            Effect::Closed { link, refusal: Some(Box::new(refusal)) },
+        );
     }
 }

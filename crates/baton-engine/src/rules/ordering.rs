@@ -2,7 +2,7 @@
 
 use baton_model::attribute::Order;
 use baton_model::message::NEVER;
-use baton_model::record::{Place, QueueId, RecordNumber};
+use baton_model::record::{Place, QueueId};
 use baton_model::refusal::Printable;
 use baton_model::selector::{Field, Operand};
 use baton_model::{ReasonCode, Refusal, Timestamp};
@@ -11,9 +11,10 @@ use rustc_hash::FxHashMap;
 use super::Ending;
 use crate::connection::Get;
 use crate::link::LinkKey;
+use crate::outbox::Barrier;
 use crate::queue::Queue;
 use crate::turns::{Group, Held, Mode, Turns};
-use crate::{ConnectionId, ConsumerOptions, Delivery, Engine, Outcome, StoreId};
+use crate::{ConnectionId, ConsumerOptions, Delivery, Engine, Outcome};
 
 /// Without a `hold_timeout`, how long a holder has to return the rest once one came back.
 const RETURN_TIMEOUT_MS: u64 = 30_000;
@@ -84,15 +85,15 @@ impl Engine {
         to: LinkKey,
         delivery: &mut Delivery,
         is_held: bool,
-    ) -> RecordNumber {
+    ) -> Barrier {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         let info = &queue.backlog.entry(at.position).info;
         let turns = queue.turns.as_mut().expect("checked by the caller");
-        let Some(group) = turns.group_of(info) else { return 0 };
+        let Some(group) = turns.group_of(info) else { return Barrier::NONE };
         let mut held = Held { group, delivery: delivery.id, names: None };
         if !turns.is_ordered() {
             turns.deliver((group, at.position), to, is_held.then_some(held), self.now);
-            return 0;
+            return Barrier::NONE;
         }
         let (threshold, blamed) = (queue.attributes.poison_threshold(), info.attempts.blamed());
         if threshold.is_some_and(|threshold| blamed >= threshold - 1) {
@@ -110,7 +111,7 @@ impl Engine {
         let (fence, mut after) = self.fence.next(&mut self.outbox);
         delivery.stamps.get_or_insert_default().fence = Some(fence);
         if begins {
-            after = after.max(turns.acknowledged);
+            after = self.outbox.join(after, turns.acknowledged);
             let patience = queue.attributes.hold_timeout.wrapping_sub(1).min(STUCK_MS - 1) + 1;
             self.review_by(at.queue, self.now + patience);
         }
@@ -133,17 +134,17 @@ impl Engine {
     }
 
     /// Called once a command's outcomes are all written, since a turn ends only when they are
-    /// durable. `writes` is the journal's count from before them.
+    /// durable. `writes` is the outbox's count from before them.
     pub(crate) fn note_answers(&mut self, writes: u64) {
         while let Some((id, ends_turn)) = self.answered.pop() {
             let Some(turns) = self.queues.get_mut(&id).and_then(|it| it.turns.as_mut()) else {
                 continue;
             };
             if self.outbox.writes != writes {
-                turns.acknowledged = self.outbox.latest();
+                turns.acknowledged = self.outbox.join(turns.acknowledged, self.outbox.latest());
             }
-            if ends_turn && !self.outbox.is_durable(turns.acknowledged) {
-                self.outbox.output.stores[StoreId::Journal as usize].urgent = true;
+            if ends_turn {
+                self.outbox.hurry(turns.acknowledged);
             }
         }
     }

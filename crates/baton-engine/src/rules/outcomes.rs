@@ -9,9 +9,8 @@ use super::links::{Ending, Return};
 use crate::backlog::Entry;
 use crate::connection::Get;
 use crate::link::{LinkKey, Solitude};
-use crate::{
-    ConnectionId, DeliveryId, Effect, Engine, Lost, Outcome, StoreId, Tag, TraceEvent, UnitId,
-};
+use crate::outbox::Barrier;
+use crate::{ConnectionId, DeliveryId, Effect, Engine, Lost, Outcome, Tag, TraceEvent, UnitId};
 
 /// The most of a consumer's words that a dead letter keeps.
 const MAX_DETAIL_CHARS: usize = 256;
@@ -82,7 +81,8 @@ impl Engine {
         let writes = self.outbox.writes;
         self.apply_outcome(Return { at, link: key, outcome });
         if let Some(tag) = tag {
-            let after = if self.outbox.writes == writes { 0 } else { self.outbox.latest() };
+            let after =
+                if self.outbox.writes == writes { Barrier::NONE } else { self.outbox.latest() };
             let channel = &mut self.consumers.get_mut(&key).expect("found above").channel;
             channel.emit(&mut self.outbox, after, Effect::Settled { link: key.1, tag, applied });
         }
@@ -164,7 +164,7 @@ impl Engine {
                 && let Some(store) = entry.store
             {
                 self.outbox.change(store, Change::Retry { at, attempts });
-                if store == StoreId::Journal {
+                if store.is_durable() {
                     entry.visible_after = self.outbox.latest();
                 }
             }
@@ -215,6 +215,9 @@ impl Engine {
         }
         if let Some(turns) = &mut queue.turns {
             turns.note_return(at.position, &queue.backlog.entry(at.position).info);
+        }
+        if queue.is_stray(queue.backlog.entry(at.position).store) {
+            self.relocations.note(at.queue, at.position);
         }
         queue.oldest[at.position.lane()] = 0;
         queue.backlog.restore(at.position, &mut self.pages);

@@ -8,6 +8,7 @@ use baton_model::{Position, ReasonCode};
 use crate::backlog::Next;
 use crate::connection::Route;
 use crate::link::LinkKey;
+use crate::outbox::Barrier;
 use crate::queue::Queue;
 use crate::{Effect, Engine, Pace};
 
@@ -88,7 +89,11 @@ impl Engine {
         let producer = self.producers.get_mut(&key).expect("the link is open");
         let pace = if producer.stalls > 0 { Pace::Stopped } else { unless_stalled };
         if std::mem::replace(&mut producer.pace, pace) != pace {
-            producer.channel.emit(&mut self.outbox, 0, Effect::Pace { link: key.1, pace });
+            producer.channel.emit(
+                &mut self.outbox,
+                Barrier::NONE,
+                Effect::Pace { link: key.1, pace },
+            );
         }
     }
 

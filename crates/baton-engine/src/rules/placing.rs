@@ -3,12 +3,15 @@
 use baton_model::attribute::{OverflowPolicy, Trace};
 use baton_model::message::{NEVER, Traits};
 use baton_model::position::{DELAYED_LANE, PAGE_SLOTS};
-use baton_model::record::{BodyId, Change, Content, Place, QueueId, RecordNumber};
+use baton_model::record::{BodyId, Change, Content, Place, QueueId};
 use baton_model::{MessageInfo, Position, QueueAttributes, ReasonCode};
 use bytes::Bytes;
+use smallvec::SmallVec;
 
 use crate::backlog::Entry;
 use crate::connection::{Arrival, Body, Route, Routes, stores_of};
+use crate::outbox::Barrier;
+use crate::store_id::StoreSet;
 use crate::{ConnectionId, Engine, StoreId, TraceEvent};
 
 /// Past this much in memory, a queue's new persistent messages are left on disk until needed.
@@ -26,20 +29,22 @@ impl Engine {
         &mut self,
         from: ConnectionId,
         arrival: &Arrival,
-        after: RecordNumber,
-    ) -> RecordNumber {
+        after: Barrier,
+    ) -> Barrier {
         let Arrival { routes, priority, info, body, .. } = arrival;
-        let after = if self.is_journalled(routes) { self.outbox.open_record() } else { after };
+        let after = match self.durable_stores(routes) {
+            StoreSet::EMPTY => after,
+            stores => self.outbox.involve(stores),
+        };
         let lane = if info.delay.is_some() { DELAYED_LANE } else { priority.lane() };
-        let mut first_in: [Option<Place>; 2] = [None; 2];
+        let mut first_in = SmallVec::<[(StoreId, Place); 2]>::new();
         let (mut confirm_after, mut original_is_repeat) = (after, false);
         for route in routes {
             // A subscription may have ended since the message was routed.
             let Some(queue) = self.queues.get(&route.queue) else { continue };
-            confirm_after = confirm_after.max(queue.defined_after);
+            confirm_after = self.outbox.join(confirm_after, queue.defined_after);
             let info = self.as_routed(info, route, route.rules(queue), from);
             if self.drops(route, arrival, &mut original_is_repeat) {
-                // So a journalled route always adds to the record that the confirmation waits for.
                 self.write_counts(route.queue);
                 continue;
             }
@@ -47,12 +52,13 @@ impl Engine {
                 Body::Inline(bytes) => Some(bytes.clone()),
                 Body::Staged(_) => None,
             };
-            let store =
-                Some(route.store).filter(|store| *store == StoreId::Journal || head.is_none());
+            let store = Some(route.store).filter(|store| store.is_durable() || head.is_none());
             let position = self.take_position(route.queue, lane, store.is_none());
             let at = Place { queue: route.queue, position };
             if let Some(store) = store {
-                let content = match (first_in[store as usize].replace(at), body) {
+                let earlier = first_in.iter().find(|it| it.0 == store).map(|it| it.1);
+                first_in.extend(earlier.is_none().then_some((store, at)));
+                let content = match (earlier, body) {
                     (Some(earlier), _) => Content::Same(earlier),
                     (None, Body::Inline(bytes)) => Content::Inline(bytes.clone()),
                     (None, Body::Staged(body)) => Content::Staged(*body),
@@ -70,7 +76,7 @@ impl Engine {
             reported.into_iter().for_each(|entry| self.report(at, &entry, ReasonCode::COA));
         }
         if let Body::Staged(body) = *body {
-            let unused = stores_of(routes).filter(|store| first_in[*store as usize].is_none());
+            let unused = stores_of(routes).filter(|store| first_in.iter().all(|it| it.0 != *store));
             unused.for_each(|store| self.outbox.change(store, Change::Discard { body }));
         }
         confirm_after
@@ -140,11 +146,11 @@ impl Engine {
         true
     }
 
-    /// Whether putting a message on these queues will write to the journal.
-    pub(crate) fn is_journalled(&self, routes: &Routes) -> bool {
-        routes
-            .iter()
-            .any(|route| route.store == StoreId::Journal && self.queues.contains_key(&route.queue))
+    /// The durable stores that putting a message on these queues will write to.
+    pub(crate) fn durable_stores(&self, routes: &Routes) -> StoreSet {
+        let is_written =
+            |route: &&Route| route.store.is_durable() && self.queues.contains_key(&route.queue);
+        routes.iter().filter(is_written).map(|route| route.store).collect()
     }
 
     pub(crate) fn discard(&mut self, routes: &Routes, body: BodyId) {
@@ -166,7 +172,7 @@ impl Engine {
             self.outbox.change(store, Change::Move { from, to, info: entry.info.clone() });
         }
         // Even a non-persistent message may be moving as part of a persistent commit.
-        entry.visible_after = self.outbox.latest();
+        entry.visible_after = self.outbox.join(entry.visible_after, self.outbox.latest());
         self.place(queue, position, entry);
     }
 
@@ -205,11 +211,14 @@ impl Engine {
             if let (None, Some(bytes)) = (entry.store, head) {
                 let (at, info) = (Place { queue: id, position }, entry.info.clone());
                 self.outbox.change(
-                    StoreId::Scratch,
+                    StoreId::SCRATCH,
                     Change::Put { at, info, content: Content::Inline(bytes) },
                 );
-                entry.store = Some(StoreId::Scratch);
+                entry.store = Some(StoreId::SCRATCH);
             }
+        }
+        if queue.is_stray(entry.store) {
+            self.relocations.note(id, position);
         }
         queue.oldest[position.lane()] = queue.oldest[position.lane()].min(entry.info.put_at);
         queue.backlog.append(position, entry, keep, &mut self.pages);

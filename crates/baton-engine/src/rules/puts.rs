@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use baton_model::message::{Attempts, Delay, Extras, NEVER};
-use baton_model::record::{BodyId, Record, RecordNumber};
+use baton_model::record::{BodyId, Record};
 use baton_model::{MessageInfo, ReasonCode, Refusal};
 use bytes::Bytes;
 
 use crate::connection::{Arrival, Body, Routes, stores_of};
 use crate::link::{Destination, LinkKey, Staging, Upload};
+use crate::outbox::Barrier;
 use crate::sessions::Verdict;
 use crate::{ConnectionId, Effect, Engine, Lost, Pace, Put, StoreId, Tag, UnitId};
 
@@ -25,7 +26,7 @@ pub struct PutAnswer {
 }
 
 /// The record to confirm a resent put after, or why it cannot be confirmed.
-fn answer_to_resend(verdict: Verdict) -> Result<RecordNumber, Refusal> {
+fn answer_to_resend(verdict: Verdict) -> Result<Barrier, Refusal> {
     let (code, cause, remedy) = match verdict {
         Verdict::Done(after) => return Ok(after),
         Verdict::NotDone => {
@@ -93,8 +94,12 @@ impl Engine {
         unit: Option<UnitId>,
         arrival: Arrival,
         is_paced: bool,
-    ) -> RecordNumber {
-        let after = if unit.is_none() { self.enqueue(key.0, &arrival, 0) } else { 0 };
+    ) -> Barrier {
+        let after = if unit.is_none() {
+            self.enqueue(key.0, &arrival, Barrier::NONE)
+        } else {
+            Barrier::NONE
+        };
         if is_paced || arrival.routes.iter().any(|route| route.is_controlled) {
             self.pace(key, &arrival.routes);
         }
@@ -193,27 +198,24 @@ impl Engine {
             if unreported && tag.is_none() && unit.is_none() {
                 return self.note_unreported(key.0, &refusal);
             }
-            let after =
-                self.names.get(&*refusal.object).map_or(0, |id| self.queues[id].defined_after);
+            let after = self
+                .names
+                .get(&*refusal.object)
+                .map_or(Barrier::NONE, |id| self.queues[id].defined_after);
             let effect =
                 Effect::Confirmed { link: key.1, tag, unit, refusal: Some(Box::new(refusal)) };
             producer.channel.emit(&mut self.outbox, after, effect);
         }
     }
 
-    fn put_in_unit(
-        &mut self,
-        from: ConnectionId,
-        id: UnitId,
-        mut arrival: Arrival,
-    ) -> RecordNumber {
-        let (mut on_token_queue, mut defined_after) = (false, 0);
+    fn put_in_unit(&mut self, from: ConnectionId, id: UnitId, mut arrival: Arrival) -> Barrier {
+        let (mut on_token_queue, mut defined_after) = (false, Barrier::NONE);
         for route in &arrival.routes {
             if let Some(queue) = self.queues.get_mut(&route.queue) {
                 queue.uncommitted_puts += 1;
                 queue.uncommitted_bytes += u64::from(arrival.info.size);
                 on_token_queue |= queue.attributes.token;
-                defined_after = defined_after.max(queue.defined_after);
+                defined_after = self.outbox.join(defined_after, queue.defined_after);
             }
         }
         let mut kept = 0;
@@ -221,7 +223,7 @@ impl Engine {
             let in_unit = self.unit_mut(from, id).expect("admitted").inline_bytes;
             let fits = in_unit + bytes.len() <= UNIT_INLINE_BYTES
                 && self.inline_bytes + bytes.len() <= self.config.cache_bytes / 8;
-            let needs_scratch = stores_of(&arrival.routes).any(|store| store == StoreId::Scratch);
+            let needs_scratch = stores_of(&arrival.routes).any(|store| store == StoreId::SCRATCH);
             if fits || (needs_scratch && !self.may_spill()) {
                 kept = bytes.len();
             } else {

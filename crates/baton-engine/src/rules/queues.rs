@@ -7,7 +7,9 @@ use baton_model::message::NEVER;
 use baton_model::record::{Definition, ObjectKind, QueueId, Record};
 use baton_model::{QueueName, ReasonCode, Refusal, TopicName};
 
+use crate::outbox::Barrier;
 use crate::queue::{Kind, Queue};
+use crate::store_id::StoreSet;
 use crate::{Engine, StoreId};
 
 impl Engine {
@@ -21,7 +23,7 @@ impl Engine {
     }
 
     pub(crate) fn check_room_to_define(&self, name: impl Display) -> Result<(), Refusal> {
-        match self.full[StoreId::Journal as usize] {
+        match self.stores.full.contains(StoreId::JOURNAL) {
             true => Err(Refusal::new(ReasonCode::Q_SPACE_NOT_AVAILABLE, name, "the disk is full")),
             false => Ok(()),
         }
@@ -42,7 +44,7 @@ impl Engine {
 
     pub(crate) fn register(&mut self, mut queue: Queue) {
         // Nothing is delivered, and no temporary name is revealed, before the epoch is durable.
-        queue.defined_after = 1;
+        queue.defined_after = Barrier::EPOCH;
         if let Some(subscription) = queue.subscription() {
             self.topics.subscribe(queue.id, subscription);
         }
@@ -62,7 +64,7 @@ impl Engine {
                 _ => (ObjectKind::Queue, queue.own.clone()),
             };
             self.write_object(id, kind, queue.name.to_string(), settings);
-            self.queue_mut(id).defined_after = self.outbox.latest();
+            self.queue_mut(id).defined_after = self.outbox.last_definition;
         }
     }
 
@@ -82,7 +84,7 @@ impl Engine {
     pub(crate) fn purge_queue(&mut self, id: QueueId) -> u64 {
         self.wake_resting_until(id, NEVER);
         let queue = self.queues.get_mut(&id).expect("the queue exists");
-        let stores = stores_of(queue);
+        let stores = with_own(queue, queue.backlog.stores(), queue.home);
         let purged = queue.backlog.depth - queue.backlog.held;
         let held = queue.backlog.purge(&mut self.pages);
         queue.removed.purged += purged;
@@ -110,7 +112,7 @@ impl Engine {
         levels_of_pattern(&queue).into_iter().for_each(|it| self.patterns.remove(&it, &id));
         self.reviews.remove(&(queue.review_at, id));
         self.unstall(std::mem::take(&mut queue.stalled));
-        for store in stores_of(&queue) {
+        for store in with_own(&queue, queue.backlog.known_to, StoreId::JOURNAL) {
             self.outbox.record(store, Record::Delete { queue: id });
         }
         queue.backlog.clear(&mut self.pages);
@@ -121,13 +123,13 @@ impl Engine {
     }
 }
 
-/// The stores that know of a queue.
-fn stores_of(queue: &Queue) -> Vec<StoreId> {
-    let knows = |store: &StoreId| {
-        queue.backlog.has_stored[*store as usize]
-            || (*store == StoreId::Journal && queue.is_stored())
-    };
-    StoreId::ALL.into_iter().filter(knows).collect()
+/// These stores, and `also` if the queue outlasts a restart.
+fn with_own(
+    queue: &Queue,
+    stores: StoreSet,
+    also: StoreId,
+) -> impl Iterator<Item = StoreId> + use<> {
+    stores.union(queue.is_stored().then_some(also).into_iter().collect()).iter()
 }
 
 fn levels_of_pattern(queue: &Queue) -> Option<TopicName> {

@@ -76,7 +76,8 @@ impl Engine {
             self.outbox.change(store, Change::Put { at, info: info.clone(), content });
         }
         self.queue_mut(queue).enqueued += 1;
-        let visible_after = self.outbox.latest().max(original.visible_after).max(serial_after);
+        let visible_after = self.outbox.join(self.outbox.latest(), original.visible_after);
+        let visible_after = self.outbox.join(visible_after, serial_after);
         self.place(queue, position, Entry { info, visible_after, ..original.clone() });
     }
 }

@@ -3,6 +3,7 @@
 use baton_model::{ReasonCode, Refusal, wire};
 
 use crate::link::LinkKey;
+use crate::outbox::Barrier;
 use crate::sessions::Verdict;
 use crate::{Effect, Engine, Lost, Sequence, Tag, UnitId};
 
@@ -13,7 +14,7 @@ impl Engine {
         };
         if tag.is_some() {
             let effect = Effect::Confirmed { link: key.1, tag, unit: Some(id), refusal: None };
-            producer.channel.emit(&mut self.outbox, 0, effect);
+            producer.channel.emit(&mut self.outbox, Barrier::NONE, effect);
         }
         self.unit_mut(key.0, id).into_iter().for_each(|unit| unit.name = Some(name));
     }
@@ -21,12 +22,15 @@ impl Engine {
     pub(crate) fn resolve_unit(&mut self, key: LinkKey, tag: Tag, name: Sequence, age: u64) {
         let Some(producer) = self.producers.get_mut(&key) else { return };
         let refuse = |code, cause| Some(Box::new(Refusal::new(code, wire::UNIT_ADDRESS, cause)));
-        let (after, refusal) = match self.sessions.resolve(name, age, &mut self.outbox) {
+        let (after, refusal) = match self.sessions.resolve(name, age) {
             Verdict::Done(after) => (after, None),
-            Verdict::NotDone => (0, refuse(ReasonCode::BACKED_OUT, "the unit did not commit")),
-            Verdict::Unknown => {
-                (0, refuse(ReasonCode::CALL_INTERRUPTED, "the unit's outcome is no longer kept"))
+            Verdict::NotDone => {
+                (Barrier::NONE, refuse(ReasonCode::BACKED_OUT, "the unit did not commit"))
             }
+            Verdict::Unknown => (
+                Barrier::NONE,
+                refuse(ReasonCode::CALL_INTERRUPTED, "the unit's outcome is no longer kept"),
+            ),
         };
         let effect = Effect::Confirmed { link: key.1, tag: Some(tag), unit: None, refusal };
         producer.channel.emit(&mut self.outbox, after, effect);

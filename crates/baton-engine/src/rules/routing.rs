@@ -126,8 +126,8 @@ impl Engine {
         let route_to = |queue: &Queue, source_key| Route {
             queue: queue.id,
             store: match put.durable && queue.is_stored() {
-                true => StoreId::Journal,
-                false => StoreId::Scratch,
+                true => queue.home,
+                false => StoreId::SCRATCH,
             },
             is_subscription: false,
             is_copy: is_bridged,
@@ -166,15 +166,19 @@ impl Engine {
                 if !is_bridged {
                     self.note_source(routing, (Kind::Topic, name.as_str()), topic.as_deref());
                 }
+                let store =
+                    topic.as_ref().map_or(StoreId::JOURNAL, |it| self.stores.named_by(&it.store));
                 for id in self.topics.subscribers.matching(name) {
                     let queue = &self.queues[id];
                     if self.wants(queue, routing) {
+                        let route = route_to(queue, routing.source_key);
                         routing.routes.push(Route {
+                            store: if route.store.is_durable() { store } else { route.store },
                             is_subscription: true,
                             is_copy: true,
                             is_controlled: topic.as_ref().is_some_and(|it| it.flow_control > 0),
                             topic: topic.clone(),
-                            ..route_to(queue, routing.source_key)
+                            ..route
                         });
                     }
                 }

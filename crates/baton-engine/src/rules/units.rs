@@ -1,13 +1,14 @@
 //! Units of work: declare, commit and back out.
 
 use baton_model::limits::{MAX_UNIT_MESSAGES, MAX_UNITS_PER_CONNECTION};
-use baton_model::record::RecordNumber;
 use baton_model::{ReasonCode, Refusal};
 
 use super::links::{Ending, Return};
 use crate::connection::{Body, Get, Unit};
 use crate::link::{LinkKey, Solitude};
-use crate::{ConnectionId, Effect, Engine, Outcome, Tag, UnitId};
+use crate::outbox::Barrier;
+use crate::store_id::StoreSet;
+use crate::{ConnectionId, Effect, Engine, Outcome, StoreId, Tag, UnitId};
 
 fn unknown_unit() -> Refusal {
     Refusal::new(
@@ -59,7 +60,7 @@ impl Engine {
                 Some(Box::new(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, "", cause)));
             Effect::Confirmed { link: key.1, tag: Some(tag), unit: None, refusal }
         };
-        producer.channel.emit(&mut self.outbox, 0, effect);
+        producer.channel.emit(&mut self.outbox, Barrier::NONE, effect);
     }
 
     pub(crate) fn discharge(&mut self, key: LinkKey, tag: Tag, id: UnitId, commit: bool) {
@@ -72,7 +73,7 @@ impl Engine {
             return self.expel(key.0, Ending::ClientFailed, refusal);
         }
         let unit = self.connections.get_mut(&key.0).and_then(|owner| owner.units.remove(&id));
-        let mut after = 0;
+        let mut after = Barrier::NONE;
         let refusal = match unit {
             None => Some(unknown_unit()),
             Some(mut unit) => {
@@ -130,14 +131,22 @@ impl Engine {
             outcome: get.outcome.clone(),
         };
         // The puts keep their reserved room while the gets' outcomes look for room of their own.
-        // A persistent put that no store keeps must still not be called backed out after a crash.
-        let is_persistent = (unit.puts.iter()).any(|put| {
-            self.is_journalled(&put.routes) || (put.info.durable && unit.name.is_some())
-        });
         self.apply_returns(gets.iter().map(outcome).collect());
-        let after = match is_persistent || self.outbox.writes != writes {
-            true => self.outbox.open_record(),
-            false => 0,
+        let stores = unit.puts.iter().map(|put| self.durable_stores(&put.routes));
+        let mut stores = stores.fold(StoreSet::EMPTY, StoreSet::union);
+        let has_written = self.outbox.writes != writes;
+        // A persistent put that no store keeps must still not be called backed out after a crash.
+        if stores.is_empty()
+            && !has_written
+            && unit.name.is_some()
+            && unit.puts.iter().any(|put| put.info.durable)
+        {
+            stores.insert(StoreId::JOURNAL);
+        }
+        let after = if has_written || !stores.is_empty() {
+            self.outbox.involve(stores)
+        } else {
+            Barrier::NONE
         };
         self.release_room(owner, &unit, gets);
         for put in &unit.puts {
@@ -196,17 +205,11 @@ impl Engine {
         for (_, mut unit) in units {
             let gets = std::mem::take(&mut unit.gets);
             self.back_out(key.0, unit, &gets, outcome, returns);
-            self.settle_gets(key.0, &gets, 0, false);
+            self.settle_gets(key.0, &gets, Barrier::NONE, false);
         }
     }
 
-    fn settle_gets(
-        &mut self,
-        owner: ConnectionId,
-        gets: &[Get],
-        after: RecordNumber,
-        applied: bool,
-    ) {
+    fn settle_gets(&mut self, owner: ConnectionId, gets: &[Get], after: Barrier, applied: bool) {
         for get in gets {
             let Some(consumer) = self.consumers.get_mut(&(owner, get.link)) else { continue };
             consumer.in_units -= 1;

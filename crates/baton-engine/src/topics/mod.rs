@@ -128,13 +128,14 @@ impl Topics {
     pub fn attributes(&self, name: &TopicName) -> QueueAttributes {
         let id = self.exactly(name);
         let temporary = TopicName::new(TEMPORARY_PATTERN).expect("it is a pattern");
-        let parents: Vec<QueueId> = match id.and_then(|id| self.defined[&id].creator) {
+        let mut parents: Vec<QueueId> = match id.and_then(|id| self.defined[&id].creator) {
             Some(_) => self.exactly(&temporary).into_iter().collect(),
             None => {
                 let covers = |it: &QueueId| Some(*it) != id && self.defined[it].name.covers(name);
                 self.definitions.matching(name).copied().filter(covers).collect()
             }
         };
+        parents.sort_by_key(|id| (std::cmp::Reverse(self.defined[id].name.as_str().len()), *id));
         let parents: Vec<_> = parents.iter().map(|id| &self.defined[id].own).collect();
         QueueAttributes::resolve(id.map_or(&Settings::new(), |id| &self.defined[&id].own), &parents)
     }

@@ -11,7 +11,6 @@ use std::collections::BTreeSet;
 
 use baton_model::keys::GroupKey;
 use baton_model::position::LANES;
-use baton_model::record::RecordNumber;
 use baton_model::{MessageInfo, Position, Timestamp};
 pub use group::Group;
 use rustc_hash::FxHashMap;
@@ -19,6 +18,7 @@ use rustc_hash::FxHashMap;
 use crate::DeliveryId;
 use crate::backlog::{Backlog, Next};
 use crate::link::LinkKey;
+use crate::outbox::Barrier;
 use crate::selection::Cursor;
 
 /// How many groups may stay with their consumers while they have no messages.
@@ -50,7 +50,7 @@ pub struct Turns {
     open: BTreeSet<(Option<LinkKey>, Position, GroupKey)>,
     pub held: FxHashMap<Position, Held>,
     /// The record of the latest outcome, which the next turn waits for.
-    pub acknowledged: RecordNumber,
+    pub acknowledged: Barrier,
     /// How many groups are waiting out a redelivery delay.
     pub paused: usize,
     prune_at: usize,
@@ -65,7 +65,7 @@ impl Turns {
             cursor: Cursor::default(),
             open: BTreeSet::new(),
             held: FxHashMap::default(),
-            acknowledged: 0,
+            acknowledged: Barrier::NONE,
             paused: 0,
             prune_at: MAX_IDLE_GROUPS,
         }

@@ -4,6 +4,7 @@ mod choices;
 mod manager;
 mod settings;
 mod store;
+mod store_spec;
 mod values;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ pub use manager::ManagerAttributes;
 use serde::{Deserialize, Serialize};
 pub use settings::{INHERIT, amend};
 pub use store::{FAILSAFE_STORE, META_STORE, NONFAILSAFE_STORE, StoreAttributes, check_store_name};
+pub use store_spec::StoreSpec;
 use values::*;
 
 use crate::limits::MAX_MESSAGE_LENGTH;
@@ -234,6 +236,8 @@ pub const CATALOGUE: &[Attribute] = &[
         "Logs each message's arrival, delivery and acknowledgement.").ems("trace").topics(),
     attribute!(token "true|false", parse_switch, plain, Never,
         "Holds tokens: its messages never expire or dead-letter."),
+    attribute!(store "STORE", parse_store, plain, Least,
+        "Keeps its persistent messages. Those that it already has move there.").ems("store").topics(),
 ];
 
 impl Attribute {

@@ -106,6 +106,15 @@ pub fn parse_queue(text: &str) -> Result<Option<String>, String> {
     }
 }
 
+pub fn parse_store(text: &str) -> Result<String, String> {
+    match text.trim() {
+        super::META_STORE => {
+            Err(format!("it holds only definitions; use {}", super::FAILSAFE_STORE))
+        }
+        name => super::check_store_name(name).map(|()| name.to_owned()),
+    }
+}
+
 pub fn parse_target(text: &str) -> Result<Option<String>, String> {
     match text.trim().strip_prefix("topic://") {
         Some(topic) => {

@@ -83,6 +83,8 @@ impl Client {
             AdminRequest::ConnectionStop { id } => format!("stop connection {id}"),
             AdminRequest::QueuePurge { name } => format!("purge {name:.256}"),
             AdminRequest::QueueDelete { name, .. } => format!("delete {name:.256}"),
+            AdminRequest::StoreCreate { name, .. } => format!("create store {name:.256}"),
+            AdminRequest::StoreDelete { name } => format!("delete store {name:.256}"),
             AdminRequest::QueueResume { name, action, .. } => {
                 format!("resume {name:.256} ({action:?})")
             }

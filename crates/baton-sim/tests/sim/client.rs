@@ -12,7 +12,7 @@ pub const START: u64 = 1_800_000_000_000;
 const OPERATOR: ConnectionId = ConnectionId(1_000_000);
 pub const RELAY: LinkId = LinkId(0);
 pub const COORDINATOR: LinkId = LinkId(1);
-const ADMIN: LinkId = LinkId(2);
+pub const ADMIN: LinkId = LinkId(2);
 const BROWSER: LinkId = LinkId(3);
 /// The first link that a test may choose.
 pub const FREE_LINK: u64 = 10;
@@ -133,6 +133,22 @@ pub fn create(node: &mut Node, name: &str, settings: &[(&str, &str)]) -> Result<
     let reply = admin(node, AdminRequest::QueueCreate { name: name.into(), attributes })?;
     assert!(matches!(reply, AdminReply::Queue(_)), "{reply:?}");
     Ok(())
+}
+
+pub fn create_store(
+    node: &mut Node,
+    name: &str,
+    settings: &[(&str, &str)],
+) -> Result<(), StoreError> {
+    let attributes = settings.iter().map(|(k, v)| (k.to_string(), v.to_string())).collect();
+    let reply = admin(node, AdminRequest::StoreCreate { name: name.into(), attributes })?;
+    assert!(matches!(reply, AdminReply::Store(_)), "{reply:?}");
+    Ok(())
+}
+
+pub fn move_to_store(node: &mut Node, queue: &str, store: &str) -> Result<AdminReply, StoreError> {
+    let attributes = [("store".to_owned(), store.to_owned())].into();
+    admin(node, AdminRequest::QueueAlter { name: queue.into(), attributes })
 }
 
 pub fn show(node: &mut Node, name: &str) -> Result<QueueStatus, StoreError> {

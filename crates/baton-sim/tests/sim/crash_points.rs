@@ -1,6 +1,7 @@
 //! Nothing confirmed is lost, and each operation is whole or absent, wherever the disk fails.
 
 use baton_sim::{Node, Setup, SimDisk, seeds};
+use baton_store::StoreError;
 
 use crate::client::{Numbered, START, fetch, put, start};
 use crate::reference::{QUEUES, Reference};
@@ -33,10 +34,24 @@ fn assert_recovers(disk: SimDisk, states: &[&Reference]) -> Node {
 
 #[test]
 fn p22_a_power_cut_after_any_write_sync_rename_or_removal_loses_nothing() {
+    cut_power_everywhere(8, false);
+}
+
+#[test]
+fn a_power_cut_anywhere_leaves_units_across_stores_whole_and_moving_messages_in_one_place() {
+    cut_power_everywhere(4, true);
+}
+
+fn begin(disk: SimDisk, seed: u64, across_stores: bool) -> Result<Workload, StoreError> {
+    let workload = Workload::new(disk, seed, true)?;
+    if across_stores { workload.across_stores() } else { Ok(workload) }
+}
+
+fn cut_power_everywhere(runs: u64, across_stores: bool) {
     let mut torn = 0;
-    for seed in seeds(8) {
+    for seed in seeds(runs) {
         let disk = SimDisk::new(seed);
-        let mut workload = Workload::new(disk.clone(), seed, true).unwrap();
+        let mut workload = begin(disk.clone(), seed, across_stores).unwrap();
         disk.power_cuts();
         let mut crash_points = 0;
         for _ in 0..700 {
@@ -75,24 +90,36 @@ fn p22_a_store_that_was_cut_off_while_being_made_or_recovered_starts_and_keeps_n
 
 #[test]
 fn any_single_call_may_fail() {
-    const STEPS: usize = 120;
+    fail_each_call(120, false);
+}
+
+#[test]
+fn any_single_call_may_fail_in_any_of_several_stores() {
+    fail_each_call(70, true);
+}
+
+fn fail_each_call(steps: usize, across_stores: bool) {
     for seed in seeds(1) {
         let healthy = SimDisk::new(seed);
-        let mut workload = Workload::new(healthy.clone(), seed, true).unwrap();
+        let mut workload = begin(healthy.clone(), seed, across_stores).unwrap();
         let calls_to_set_up = healthy.calls();
-        (0..STEPS).for_each(|_| workload.step().unwrap());
+        (0..steps).for_each(|_| workload.step().unwrap());
 
         for call in 1..=healthy.calls() {
             let disk = SimDisk::new(seed);
             disk.fail_call(call);
             let mut states = [(); 2].map(|()| Reference { now: START, ..Reference::default() });
-            let outcome = Workload::new(disk.clone(), seed, true).and_then(|mut workload| {
-                for _ in 0..STEPS {
+            let outcome = begin(disk.clone(), seed, across_stores).and_then(|mut workload| {
+                for _ in 0..steps {
                     states[0] = workload.reference.clone();
                     let stepped = workload.step();
                     states[1] = workload.reference.clone();
                     stepped.inspect_err(|_| {
-                        assert!(workload.node.settle().is_err(), "the store went on")
+                        // A store that could not even be made is not there to stop.
+                        assert!(
+                            across_stores || workload.node.settle().is_err(),
+                            "the store went on"
+                        )
                     })?;
                 }
                 workload.node.settle_fully()

@@ -12,6 +12,7 @@ mod reference;
 mod repeats;
 mod selecting;
 mod space;
+mod stores;
 mod token_workers;
 mod topics;
 mod turns;

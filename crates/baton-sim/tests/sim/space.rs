@@ -113,7 +113,11 @@ fn p21_a_full_disk_refuses_puts_while_consumers_drain_and_loses_nothing_across_r
 
 #[test]
 fn small_messages_drain_after_something_else_takes_the_rest_of_the_disk() {
-    let mut node = roomy(SimDisk::new(0), 0);
+    seeds(3).for_each(drain_small_messages);
+}
+
+fn drain_small_messages(seed: u64) {
+    let mut node = roomy(SimDisk::new(seed), seed);
     let producer = baton_engine::ConnectionId(1);
     connect(&mut node, producer);
     for number in 0..5000 {
@@ -129,6 +133,8 @@ fn small_messages_drain_after_something_else_takes_the_rest_of_the_disk() {
     node.disk.set_capacity(node.disk.used());
     for number in 0..500 {
         assert_eq!(consume(&mut node, "Q", 1), [number]);
-        node.now += 100;
+        // A checkpoint that found no room tries again only as time passes.
+        node.now += 200;
+        node.settle_fully().unwrap();
     }
 }

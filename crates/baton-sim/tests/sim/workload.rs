@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use baton_engine::{
     Command, ConnectionId, ConsumerOptions, DeliveryId, Effect, LinkId, Outcome, UnitId,
 };
-use baton_model::admin::AdminRequest;
+use baton_model::admin::{AdminReply, AdminRequest, StoreStatus};
 use baton_model::limits::CHUNK_BYTES;
 use baton_sim::{Node, Setup, SimDisk};
 use baton_store::StoreError;
@@ -17,12 +17,17 @@ use crate::reference::{Consumer, EXPIRED, QUEUES, Reference};
 /// Lifetimes and clock steps are multiples of this, which is longer than a sweep can be late.
 const TICK: u64 = 1000;
 
+/// The last is made and deleted as a run goes on.
+const STORES: [&str; 4] = ["$sys.failsafe", "$sys.nonfailsafe", "second", "passing"];
+
 pub struct Workload {
     pub node: Node,
     pub reference: Reference,
     rng: Rng,
     /// Leaves out what takes several records or a restart, so that each operation is atomic.
     atomic_only: bool,
+    /// Keeps giving the queues other stores.
+    moves: bool,
     last_id: u64,
     connections: [ConnectionId; 3],
     units: [Option<UnitId>; 3],
@@ -49,6 +54,7 @@ impl Workload {
             reference: Reference { now: START, ..Reference::default() },
             rng: Rng::with_seed(seed),
             atomic_only,
+            moves: false,
             last_id: FREE_LINK,
             connections: [ConnectionId(0); 3],
             units: [None; 3],
@@ -57,6 +63,41 @@ impl Workload {
         };
         (0..3).for_each(|connection| workload.connect(connection));
         Ok(workload)
+    }
+
+    pub fn across_stores(mut self) -> Result<Self, StoreError> {
+        self.moves = true;
+        create_store(&mut self.node, STORES[2], &[])?;
+        for (queue, store) in [(1, 2), (2, 1), (4, 2)] {
+            move_to_store(&mut self.node, QUEUES[queue].0, STORES[store])?;
+        }
+        Ok(self)
+    }
+
+    fn change_stores(&mut self, queue: usize) -> Result<(), StoreError> {
+        let name = STORES[3].to_owned();
+        let request = match self.rng.u8(..6) {
+            0 => AdminRequest::StoreCreate { name, attributes: Default::default() },
+            1 | 2 => AdminRequest::StoreDelete { name },
+            _ => {
+                return move_to_store(&mut self.node, QUEUES[queue].0, STORES[self.rng.usize(..4)])
+                    .map(drop);
+            }
+        };
+        admin(&mut self.node, request).map(drop)
+    }
+
+    /// Each persistent message is counted in one store, and only held ones are still to move.
+    pub fn compare_stores(&mut self) -> Result<(), StoreError> {
+        let AdminReply::Stores(stores) = admin(&mut self.node, AdminRequest::StoreList)? else {
+            panic!()
+        };
+        let durable = || self.reference.queues.iter().flatten().filter(|it| it.sent.durable);
+        let total = |count: fn(&StoreStatus) -> u64| stores.iter().map(count).sum::<u64>() as usize;
+        assert_eq!(total(|it| it.messages), durable().count());
+        assert_eq!(total(|it| it.bytes), durable().map(|it| it.sent.size).sum());
+        assert!(total(|it| it.moving_out) <= durable().filter(|it| it.held).count());
+        Ok(())
     }
 
     fn id(&mut self) -> u64 {
@@ -95,6 +136,7 @@ impl Workload {
             self.rng.choice(self.reference.consumers.keys().copied().collect::<Vec<_>>());
         let (mut confirmed, mut drained) = (None, None);
         match (self.rng.u8(..100), consumer) {
+            (0..3, _) if self.moves => self.change_stores(queue)?,
             (0..30, _) => confirmed = Some(self.put(connection, queue.max(1))?),
             (30..36, _) if self.reference.consumers.len() < 8 => self.open(connection, queue),
             (36..52, Some(consumer)) => drained = self.grant(consumer),
@@ -129,6 +171,7 @@ impl Workload {
                 self.node.step();
             }
             (96, _) if !self.atomic_only => self.restart()?,
+            (97, _) if self.moves => self.compare_stores()?,
             (97.., _) => self.compare_queue(queue)?,
             _ => {}
         }

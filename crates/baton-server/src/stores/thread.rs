@@ -3,25 +3,23 @@
 //! Whatever arrives during one sync forms the next batch, so load sets the batch size and there is
 //! no linger timer. Only records that nobody waits for are held back, to ride on a later batch.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use baton_engine::{LoadTicket, StoreId, StoreWork};
+use baton_engine::{LoadTicket, StoreId};
+use baton_model::attribute::StoreAttributes;
 use baton_model::load::Load;
 use baton_model::record::Record;
-use baton_store::{Store, Upkeep};
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use baton_store::{Store, StoreError, Upkeep};
 
+use super::RETRY_INTERVAL;
+use super::inbox::{Inbox, Visit};
 use crate::ServerError;
 use crate::hub::Hub;
 use crate::mailbox::Knock;
 
 /// The longest that a record which nobody waits for is held back.
 const RIDE_WAIT: Duration = Duration::from_millis(3);
-/// This much is worth a write of its own, whether or not anyone waits.
-const WORTH_WRITING_BYTES: usize = 512 << 10;
 /// Sending to more connections than this could hold up the next batch.
 const MOST_SENT_HERE: usize = 4;
 /// While each batch follows the last within this time, the thread stays awake between them: a
@@ -31,95 +29,30 @@ const STAY_AWAKE: Duration = Duration::from_micros(250);
 /// clients at work need the processor more.
 const LONE_BATCHES: u32 = 8;
 
-/// What the hub has for one store's thread.
-#[derive(Default)]
-pub struct Inbox {
-    state: Mutex<State>,
-    roused: Condvar,
-    rousings: AtomicU64,
-}
-
-#[derive(Default)]
-struct State {
-    records: Vec<Record>,
-    weight: usize,
-    /// How many records have come in all, and how many of those are wanted at once.
-    received: u64,
-    wanted: u64,
-    /// Each with the number of records that it must see.
-    loads: VecDeque<(u64, LoadTicket, Load)>,
-    finished_jobs: usize,
-    closing: bool,
-    /// The thread will look again within [`RIDE_WAIT`] even if nobody rouses it.
-    watchful: bool,
-}
-
-impl Inbox {
-    /// Takes the work, and says whether the thread must be roused for it.
-    pub fn add(&self, work: &mut StoreWork, weight: usize) -> bool {
-        let urgent = std::mem::take(&mut work.urgent) || !work.loads.is_empty();
-        if work.records.is_empty() && !urgent {
-            return false;
-        }
-        let state = &mut *self.state.lock();
-        state.received += work.records.len() as u64;
-        state.records.append(&mut work.records);
-        state.weight += weight;
-        let received = state.received;
-        state.loads.extend(work.loads.drain(..).map(|(ticket, load)| (received, ticket, load)));
-        if urgent || state.weight >= WORTH_WRITING_BYTES {
-            state.wanted = received;
-        }
-        state.wanted == received || !std::mem::replace(&mut state.watchful, true)
-    }
-
-    pub fn rouse(&self) {
-        self.rousings.fetch_add(1, Ordering::Relaxed);
-        self.roused.notify_one();
-    }
-
-    /// Waits without sleeping until roused or `until`, giving way to any thread that can run.
-    fn watch(&self, state: &mut MutexGuard<'_, State>, until: Instant) {
-        let seen = self.rousings.load(Ordering::Relaxed);
-        MutexGuard::unlocked(state, || {
-            while self.rousings.load(Ordering::Relaxed) == seen && Instant::now() < until {
-                std::thread::yield_now();
-            }
-        });
-    }
-
-    /// Has the thread store what it was given, close its store and end.
-    pub fn close(&self) {
-        self.state.lock().closing = true;
-        self.rouse();
-    }
-
-    /// Blocks until there is something to do. `false` if the inbox was closed without any.
-    pub fn wait_for_work(&self) -> bool {
-        let mut state = self.state.lock();
-        self.roused.wait_while(&mut state, |state| state.received == 0 && !state.closing);
-        state.received > 0
-    }
-
-    /// Blocks for `time`, or until the inbox is closed, and says whether it is.
-    pub fn closes_within(&self, time: Duration) -> bool {
-        let mut state = self.state.lock();
-        self.roused.wait_while_for(&mut state, |state| !state.closing, time);
-        state.closing
-    }
-}
-
 /// What the thread woke to do.
 struct Turn {
-    write: bool,
+    /// How many records it may write.
+    write: usize,
     load: Option<(LoadTicket, Load)>,
+    visit: Option<Visit>,
+    attributes: Option<Box<StoreAttributes>>,
     /// A job has finished or is due, which may make room.
     upkeep: bool,
+    stopping: bool,
+    /// Nothing is left to do but for `pending` and running jobs.
     closing: bool,
+}
+
+/// How a thread ended, if not by an error.
+#[derive(PartialEq, Eq)]
+pub enum End {
+    Closed,
+    Destroyed,
 }
 
 pub struct StoreThread {
     id: StoreId,
+    name: String,
     store: Box<dyn Store>,
     hub: Arc<Hub>,
     started: Instant,
@@ -132,6 +65,8 @@ pub struct StoreThread {
     blocked: bool,
     full: bool,
     reported_stall: bool,
+    disk_bytes: u64,
+    is_unavailable: bool,
     running_jobs: usize,
     /// The last batch was wanted within [`STAY_AWAKE`] of the one before.
     brisk: bool,
@@ -139,9 +74,10 @@ pub struct StoreThread {
 }
 
 impl StoreThread {
-    pub fn new(id: StoreId, store: Box<dyn Store>, hub: Arc<Hub>) -> Self {
+    pub fn new(id: StoreId, name: &str, store: Box<dyn Store>, hub: Arc<Hub>) -> Self {
         Self {
             id,
+            name: name.to_owned(),
             store,
             hub,
             started: Instant::now(),
@@ -151,39 +87,90 @@ impl StoreThread {
             blocked: false,
             full: false,
             reported_stall: false,
+            disk_bytes: 0,
+            is_unavailable: false,
             running_jobs: 0,
             brisk: false,
             lone_batches: 0,
         }
     }
 
-    pub fn run(mut self) -> Result<(), ServerError> {
+    pub fn run(mut self) -> Result<End, ServerError> {
         let hub = self.hub.clone();
-        let inbox = &hub.inboxes[self.id as usize];
-        let mut upkeep_at = self.upkeep()?;
+        let inbox = &hub.inboxes[self.id.index()];
+        let mut upkeep_at = Some(Instant::now());
         loop {
-            let Turn { write, load, upkeep, closing } = self.wait(inbox, upkeep_at);
-            if let Some((ticket, load)) = load {
-                let loaded = self.store.load(load)?;
-                hub.with_engine(|engine, _| engine.loaded(ticket, loaded));
+            let mut turn = self.wait(inbox, upkeep_at);
+            let mut outcome = self.take_turn(&mut turn);
+            while let Err(ServerError::Store(StoreError::Unavailable(cause))) = outcome {
+                self.report(Some(cause));
+                if inbox.stops_within(RETRY_INTERVAL) {
+                    return Ok(self.give_up("cannot be reached"));
+                }
+                turn.attributes = inbox.state.lock().attributes.take();
+                outcome = self.take_turn(&mut turn);
             }
-            if write {
-                self.append()?;
+            upkeep_at = outcome?;
+            if self.is_unavailable || (turn.upkeep && self.disk_bytes != self.store.disk_bytes()) {
+                self.report(None);
             }
-            if closing && self.running_jobs == 0 && self.pending.is_empty() {
-                return Ok(self.store.close()?);
-            }
-            let needs_upkeep = !closing || !self.pending.is_empty();
-            upkeep_at = if needs_upkeep { self.upkeep()? } else { None };
-            if upkeep {
+            if turn.closing && self.running_jobs == 0 && self.pending.is_empty() {
+                let destroy = inbox.state.lock().destroy;
+                return self.end(destroy);
+            } else if turn.upkeep {
                 self.blocked = false;
-            } else if closing && self.blocked && self.running_jobs == 0 {
-                tracing::warn!(
-                    "the disk is too full for the last records, which were never confirmed"
-                );
-                return Ok(());
+            } else if turn.stopping && self.blocked && self.running_jobs == 0 {
+                return Ok(self.give_up("has no room"));
             }
         }
+    }
+
+    /// Leaves in `turn` what an error kept it from doing. Returns when upkeep is next due.
+    fn take_turn(&mut self, turn: &mut Turn) -> Result<Option<Instant>, ServerError> {
+        turn.attributes.take().into_iter().for_each(|attributes| self.store.configure(&attributes));
+        turn.visit.take().into_iter().for_each(|visit| visit(&self.name, &mut *self.store));
+        if let Some((ticket, load)) = turn.load {
+            let loaded = self.store.load(load)?;
+            turn.load = None;
+            self.hub.with_engine(|engine, _| engine.loaded(ticket, loaded));
+        }
+        if turn.write > 0 {
+            self.append(turn.write)?;
+            turn.write = 0;
+        }
+        if turn.closing && self.pending.is_empty() { Ok(None) } else { self.upkeep() }
+    }
+
+    fn report(&mut self, trouble: Option<String>) {
+        match (&trouble, std::mem::replace(&mut self.is_unavailable, trouble.is_some())) {
+            (Some(cause), false) => {
+                tracing::warn!("store {} is unavailable, and work on it waits: {cause}", self.name)
+            }
+            (None, true) => tracing::info!("store {} is available again", self.name),
+            _ => {}
+        }
+        self.disk_bytes = self.store.disk_bytes();
+        self.hub.with_engine(|engine, _| engine.set_condition(self.id, self.disk_bytes, trouble));
+    }
+
+    /// The other stores may be waiting for this one, so they end too.
+    fn give_up(&self, why: &str) -> End {
+        tracing::warn!("store {} {why}, so its last records were not written", self.name);
+        self.hub.inboxes.iter().for_each(|inbox| inbox.stop(true));
+        End::Closed
+    }
+
+    fn end(mut self, destroy: bool) -> Result<End, ServerError> {
+        if !destroy {
+            return match self.store.close() {
+                Ok(()) | Err(StoreError::Unavailable(_)) => Ok(End::Closed),
+                Err(error) => Err(error.into()),
+            };
+        }
+        if let Err(error) = self.store.destroy() {
+            tracing::warn!("store {} is deleted, but was not all removed: {error}", self.name);
+        }
+        Ok(End::Destroyed)
     }
 
     /// Sleeps until there is something to write, a load to answer, or upkeep to do.
@@ -200,22 +187,34 @@ impl StoreThread {
             }
             let upkeep_due = state.finished_jobs > 0 || upkeep_at.is_some_and(|at| at <= now);
             let overdue = self.write_by.is_some_and(|by| by <= now);
+            let visit = state.visits.pop_front_if(|(after, _)| *after == self.stored);
             let write = unwritten
                 && !self.blocked
-                && (state.wanted > self.stored || overdue || state.closing);
+                && (state.wanted > self.stored || overdue || state.stopping);
             let load = state.loads.pop_front_if(|(after, ..)| *after <= self.stored);
-            let may_end = state.closing && !unwritten && self.running_jobs == 0;
-            if write || load.is_some() || may_end || upkeep_due {
+            let closing = state.visits.is_empty()
+                && (state.closing || (state.destroy && state.loads.is_empty()));
+            let may_end = closing && !unwritten && self.running_jobs == 0;
+            let is_asked = load.is_some() || visit.is_some() || state.attributes.is_some();
+            if write || is_asked || may_end || upkeep_due {
                 self.running_jobs -= std::mem::take(&mut state.finished_jobs);
-                if write || state.closing {
+                if write || closing {
                     self.pending.append(&mut state.records);
                     state.weight = 0;
                 }
                 self.brisk = write && now < began + STAY_AWAKE && self.lone_batches >= LONE_BATCHES;
                 // Records that come during a write will be seen straight after it.
                 state.watchful = true;
-                let load = load.map(|(_, ticket, load)| (ticket, load));
-                return Turn { write, load, upkeep: upkeep_due, closing: state.closing };
+                let last = state.visits.front().map_or(state.received, |(after, _)| *after);
+                return Turn {
+                    write: if write { (last - self.stored) as usize } else { 0 },
+                    load: load.map(|(_, ticket, load)| (ticket, load)),
+                    visit: visit.map(|(_, visit)| visit),
+                    attributes: state.attributes.take(),
+                    upkeep: upkeep_due,
+                    stopping: state.stopping,
+                    closing,
+                };
             }
             if self.brisk && now < began + STAY_AWAKE {
                 inbox.watch(&mut state, began + STAY_AWAKE);
@@ -233,13 +232,14 @@ impl StoreThread {
         }
     }
 
-    fn append(&mut self) -> Result<(), ServerError> {
-        let count = self.store.append(&self.pending)?;
+    fn append(&mut self, most: usize) -> Result<(), ServerError> {
+        let count = self.store.append(&self.pending[..most])?;
         self.blocked = count == 0;
         let stalled = self.blocked && self.full && self.running_jobs == 0;
         if stalled && !self.reported_stall {
             tracing::warn!(
-                "the disk has no room even for acknowledgements; work waits until some is freed"
+                "the disk has no room even for acknowledgements; work on store {} waits until some is freed",
+                self.name
             );
         }
         self.reported_stall = self.blocked && (stalled || self.reported_stall);
@@ -249,7 +249,7 @@ impl StoreThread {
             let weight = self.pending[..count].iter().map(Record::weight).sum();
             let knocks = self.hub.stored(self.id, self.stored, weight);
             // With no batch to write, this thread is the quickest way to the sockets.
-            let is_idle = self.hub.inboxes[self.id as usize].state.lock().wanted <= self.stored;
+            let is_idle = self.hub.inboxes[self.id.index()].state.lock().wanted <= self.stored;
             self.lone_batches = if is_idle { self.lone_batches.saturating_add(1) } else { 0 };
             let here = is_idle && knocks.len() <= MOST_SENT_HERE;
             knocks.into_iter().for_each(if here { Knock::deliver_here } else { Knock::wake });
@@ -271,9 +271,12 @@ impl StoreThread {
             self.full = !self.full;
             match self.full {
                 true => {
-                    tracing::warn!("the disk is full: puts are refused (2056) until there is room")
+                    tracing::warn!(
+                        "the disk is full: puts are refused (2056) until there is room in store {}",
+                        self.name
+                    )
                 }
-                false => tracing::info!("the disk has room again"),
+                false => tracing::info!("the disk has room again for store {}", self.name),
             }
             self.hub.with_engine(|engine, _| engine.set_full(self.id, self.full));
         }
@@ -284,7 +287,7 @@ impl StoreThread {
         let (hub, id) = (self.hub.clone(), self.id);
         let spawned = std::thread::Builder::new().name("upkeep".into()).spawn(move || {
             job();
-            let inbox = &hub.inboxes[id as usize];
+            let inbox = &hub.inboxes[id.index()];
             inbox.state.lock().finished_jobs += 1;
             inbox.rouse();
         });

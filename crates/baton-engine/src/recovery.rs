@@ -1,0 +1,101 @@
+//! Rebuilding the engine's objects from what the stores hold.
+
+use std::collections::BTreeMap;
+
+use baton_model::address;
+use baton_model::attribute::{FAILSAFE_STORE, ManagerAttributes, Settings, StoreSpec, amend};
+use baton_model::load::{Recovered, RecoveredQueue};
+use baton_model::record::{Definition, ObjectKind, QueueId, Record};
+use baton_model::{ReasonCode, Refusal, TopicName};
+
+use crate::bridges::Bridge;
+use crate::queue::{Kind, Queue};
+use crate::stores::{Stage, Store};
+use crate::topics::{Subscription, Topic};
+use crate::{Engine, StoreId, StoreRequest};
+
+/// What each store knows of one object, the journal first.
+pub type Parts<'a> = [(StoreId, &'a RecoveredQueue)];
+
+impl Engine {
+    pub(crate) fn recover(
+        &mut self,
+        journal: &Recovered,
+        named: &[(StoreSpec, Recovered)],
+    ) -> Result<(), Refusal> {
+        let named = || StoreId::named().zip(named);
+        let others = named().map(|(id, (_, recovered))| (id, recovered));
+        let mut objects: BTreeMap<QueueId, Vec<_>> = BTreeMap::new();
+        for (store, recovered) in [(StoreId::JOURNAL, journal)].into_iter().chain(others) {
+            self.sessions.recover(store, recovered);
+            for part in &recovered.queues {
+                objects.entry(part.id).or_default().push((store, part));
+            }
+        }
+        self.last_object = objects.last_key_value().map_or(0, |(id, _)| id.0);
+        for (id, (spec, recovered)) in named() {
+            self.stores.by_id.insert(id, Store::new(spec.clone(), Stage::Open));
+            let defines_it = |it: &Definition| it.kind == ObjectKind::Store && it.name == spec.name;
+            let stored =
+                journal.queues.iter().find(|it| it.definition.as_ref().is_some_and(defines_it));
+            let object = stored.map_or_else(|| self.new_object(), |it| it.id);
+            self.open_store(id, object, recovered.epoch > 0);
+            if stored.is_none() {
+                self.write_store(id);
+            }
+        }
+        objects.iter().try_for_each(|(id, parts)| self.recover_object(*id, parts))
+    }
+
+    fn recover_object(&mut self, id: QueueId, parts: &Parts<'_>) -> Result<(), Refusal> {
+        let Some(definition @ Definition { kind, name, settings }) = &parts[0].1.definition else {
+            // It was temporary, or its deletion had not reached every store.
+            parts
+                .iter()
+                .for_each(|(store, _)| self.outbox.record(*store, Record::Delete { queue: id }));
+            return Ok(());
+        };
+        self.controls_flow |= settings.contains_key("flow_control");
+        let own = |kind| amend((kind, name), &Settings::new(), settings);
+        let (own, kind) = match kind {
+            ObjectKind::Topic => {
+                let (name, own) = (TopicName::new(name)?, own(address::Kind::Topic)?);
+                self.topics.define(id, Topic { name, own, creator: None });
+                return Ok(());
+            }
+            ObjectKind::Bridge => {
+                self.bridges.add(id, Bridge::from_settings(name, settings)?);
+                return Ok(());
+            }
+            ObjectKind::Manager => {
+                self.identity.clone_from(name);
+                self.set_manager(ManagerAttributes::default().with(settings)?);
+                return Ok(());
+            }
+            ObjectKind::Store if name == FAILSAFE_STORE => {
+                let journal = self.stores.get_mut(StoreId::JOURNAL);
+                (journal.object, journal.spec) = (Some(id), StoreSpec::read(definition)?);
+                let attributes = Box::new(journal.spec.attributes.clone());
+                self.outbox
+                    .output
+                    .requests
+                    .push(StoreRequest::Configure(StoreId::JOURNAL, attributes));
+                return Ok(());
+            }
+            ObjectKind::Store => return Ok(()),
+            ObjectKind::Queue => (own(address::Kind::Queue)?, Kind::Local),
+            ObjectKind::DynamicQueue => (Settings::new(), Kind::Dynamic { idle_until: 0 }),
+            ObjectKind::Subscription => {
+                let unreadable =
+                    || Refusal::new(ReasonCode::FORMAT_ERROR, name, "its settings are wrong");
+                let subscription = Subscription::from_settings(settings).ok_or_else(unreadable)?;
+                (Settings::new(), Kind::Subscription(Box::new(subscription)))
+            }
+        };
+        let queue = Queue::recovered(parts, name, own, kind, &mut self.pages);
+        self.register(queue);
+        let oldest_ids = parts.iter().filter_map(|(_, part)| part.seen_ids.first());
+        oldest_ids.for_each(|oldest| self.review_by(id, oldest.until));
+        Ok(())
+    }
+}

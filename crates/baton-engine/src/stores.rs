@@ -1,0 +1,69 @@
+//! The stores that are defined, and what is known of their state.
+
+use std::collections::BTreeMap;
+
+use baton_model::attribute::{FAILSAFE_STORE, StoreAttributes, StoreSpec};
+use baton_model::record::QueueId;
+
+use crate::StoreId;
+use crate::link::LinkKey;
+use crate::store_id::StoreSet;
+
+pub struct Store {
+    pub spec: StoreSpec,
+    /// The journal has none until it is altered.
+    pub object: Option<QueueId>,
+    pub stage: Stage,
+    pub disk_bytes: u64,
+    /// Why it cannot be reached.
+    pub trouble: Option<String>,
+}
+
+/// Two stages have an admin request that waits for the caller's answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Creating(LinkKey, u64),
+    Open,
+    Deleting(LinkKey, u64),
+}
+
+pub struct Stores {
+    pub by_id: BTreeMap<StoreId, Store>,
+    /// Those that refuse puts for lack of room.
+    pub full: StoreSet,
+}
+
+impl Store {
+    pub fn new(spec: StoreSpec, stage: Stage) -> Self {
+        Self { spec, object: None, stage, disk_bytes: 0, trouble: None }
+    }
+}
+
+impl Stores {
+    pub fn new() -> Self {
+        let journal = StoreSpec::new(FAILSAFE_STORE, 0, StoreAttributes::default());
+        let by_id = BTreeMap::from([(StoreId::JOURNAL, Store::new(journal, Stage::Open))]);
+        Self { by_id, full: StoreSet::EMPTY }
+    }
+
+    pub fn get_mut(&mut self, id: StoreId) -> &mut Store {
+        self.by_id.get_mut(&id).expect("the store exists")
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = (StoreId, &Store)> {
+        self.by_id.iter().filter(|(_, it)| it.stage == Stage::Open).map(|(id, it)| (*id, it))
+    }
+
+    pub fn is_open(&self, id: StoreId) -> bool {
+        !id.is_durable() || self.by_id.get(&id).is_some_and(|it| it.stage == Stage::Open)
+    }
+
+    pub fn find(&self, name: &str) -> Option<StoreId> {
+        self.open().find(|(_, store)| store.spec.name == name).map(|(id, _)| id)
+    }
+
+    /// For the value of a `store` attribute, which keeps its store from being deleted.
+    pub fn named_by(&self, attribute: &str) -> StoreId {
+        self.find(attribute).unwrap_or(StoreId::JOURNAL)
+    }
+}

@@ -1,0 +1,167 @@
+//! Recovering the engine from its stores, and giving each store a thread.
+
+mod inbox;
+mod opening;
+mod thread;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use baton_engine::{Engine, StoreId};
+use baton_model::attribute::{FAILSAFE_STORE, StoreSpec};
+use baton_store::{Opened, Store, TornTail};
+pub use inbox::{Inbox, Visit};
+use opening::{Tenancy, open_named};
+use thread::{End, StoreThread};
+use tokio::sync::mpsc;
+
+use crate::ServerError;
+use crate::data_dir::DataDir;
+use crate::hub::{Hub, wall_clock};
+
+/// How often a store that is full or out of reach is tried again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+
+pub enum StoreEvent {
+    Create(StoreId, Box<StoreSpec>),
+    Ended(Result<(), ServerError>),
+}
+
+/// The stores' threads.
+pub struct Stores {
+    pub hub: Arc<Hub>,
+    pub epoch: u64,
+    data: Arc<DataDir>,
+    running: usize,
+    report: mpsc::UnboundedSender<StoreEvent>,
+    events: mpsc::UnboundedReceiver<StoreEvent>,
+}
+
+fn log_cut(torn_tail: Option<TornTail>) {
+    if let Some(torn) = torn_tail {
+        tracing::warn!(
+            "cut an incomplete last write of {} bytes at offset {} of {}; after a crash that is \
+             normal, and nothing in it had been confirmed",
+            torn.bytes,
+            torn.offset,
+            torn.path
+        );
+    }
+}
+
+impl Stores {
+    pub fn start(settings: baton_engine::Config, data: DataDir) -> Result<Self, ServerError> {
+        let Opened { store: journal, recovered, torn_tail } = data.open_journal()?;
+        log_cut(torn_tail);
+        let (mut named, mut stores) = (Vec::new(), Vec::new());
+        for spec in
+            StoreSpec::all(&recovered, settings.fresh_id).map_err(ServerError::Definition)?
+        {
+            let (opened, tenancy) =
+                open_named(&data, &spec).map_err(ServerError::in_store(&spec.name))?;
+            log_cut(opened.torn_tail);
+            stores.push((spec.name.clone(), opened.store, tenancy));
+            named.push((spec, opened.recovered));
+        }
+        let engine = Engine::new(settings, &recovered, &named, wall_clock());
+        let engine = engine.map_err(ServerError::Definition)?;
+        let (epoch, (report, events)) = (engine.epoch(), mpsc::unbounded_channel());
+        // What is on its way when the disk fills must fit the journal's reserve.
+        let backlog_limit = data.store_config.segment_bytes as usize / 2;
+        let hub = Arc::new(Hub::new(engine, backlog_limit, report.clone()));
+        let mut this = Self { hub, epoch, data: Arc::new(data), running: 0, report, events };
+
+        this.spawn("journal", move |hub, _| {
+            drive(hub, StoreId::JOURNAL, FAILSAFE_STORE, journal, Tenancy::default())
+        })?;
+        this.spawn("scratch", |hub, data| match open_scratch(hub, data)? {
+            Some(store) => drive(hub, StoreId::SCRATCH, "scratch", store, Tenancy::default()),
+            None => Ok(()),
+        })?;
+        for (id, (name, store, tenancy)) in StoreId::named().zip(stores) {
+            this.spawn("store", move |hub, _| drive(hub, id, &name, store, tenancy))?;
+        }
+        Ok(this)
+    }
+
+    /// Makes the stores that are asked for, until all have closed or one has failed.
+    pub async fn run(mut self) -> Result<(), ServerError> {
+        while self.running > 0 {
+            match self.events.recv().await.expect("it has a sender itself") {
+                StoreEvent::Ended(outcome) => outcome.map(|()| self.running -= 1)?,
+                StoreEvent::Create(id, spec) => {
+                    if let Err(error) =
+                        self.spawn("store", move |hub, data| create(hub, data, id, &spec))
+                    {
+                        self.hub.with_engine(|engine, _| {
+                            engine.store_created(id, Err(error.to_string()))
+                        });
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn spawn(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&Arc<Hub>, &DataDir) -> Result<(), ServerError> + Send + 'static,
+    ) -> Result<(), ServerError> {
+        let (hub, data, report) = (self.hub.clone(), self.data.clone(), self.report.clone());
+        let run = move || {
+            let crashed = || ServerError::system("go on")("a store's thread crashed");
+            let ended =
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(move || work(&hub, &data)));
+            drop(report.send(StoreEvent::Ended(ended.unwrap_or_else(|_| Err(crashed())))));
+        };
+        let spawned = std::thread::Builder::new().name(name.to_owned()).spawn(run);
+        spawned.map(|_| self.running += 1).map_err(ServerError::system("start a thread"))
+    }
+}
+
+fn create(
+    hub: &Arc<Hub>,
+    data: &DataDir,
+    id: StoreId,
+    spec: &StoreSpec,
+) -> Result<(), ServerError> {
+    let opened = open_named(data, spec);
+    hub.with_engine(|engine, _| {
+        opened.iter().for_each(|(it, _)| engine.set_condition(id, it.store.disk_bytes(), None));
+        engine.store_created(id, opened.as_ref().map(drop).map_err(ToString::to_string));
+    });
+    opened.map_or(Ok(()), |(opened, tenancy)| drive(hub, id, &spec.name, opened.store, tenancy))
+}
+
+fn drive(
+    hub: &Arc<Hub>,
+    id: StoreId,
+    name: &str,
+    store: Box<dyn Store>,
+    tenancy: Tenancy,
+) -> Result<(), ServerError> {
+    if StoreThread::new(id, name, store, hub.clone()).run()? == End::Destroyed {
+        tenancy.vacate();
+        hub.inboxes[id.index()].clear();
+        hub.with_engine(|engine, _| engine.store_destroyed(id));
+    }
+    Ok(())
+}
+
+/// Most queue managers never spill, so this waits for the first record. It also waits for room if
+/// the disk is full: that is no reason to stop the queue manager. `None` if it stops first.
+fn open_scratch(hub: &Hub, data: &DataDir) -> Result<Option<Box<dyn Store>>, ServerError> {
+    let inbox = &hub.inboxes[StoreId::SCRATCH.index()];
+    while inbox.wait_for_work() {
+        let opened = data.open_scratch();
+        let full = opened.as_ref().is_err_and(ServerError::is_disk_full);
+        hub.with_engine(|engine, _| engine.set_full(StoreId::SCRATCH, full));
+        if !full {
+            return opened.map(|opened| Some(opened.store));
+        } else if inbox.stops_within(RETRY_INTERVAL) {
+            break;
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,57 @@
+//! Opening or making a named store.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use baton_model::attribute::{StoreSpec, StoreType};
+use baton_store::disk::OsDisk;
+use baton_store::{FileStore, Opened, Opening, StoreError};
+
+use crate::ServerError;
+use crate::data_dir::{DataDir, lock_directory, store_config_for};
+
+/// What a store's thread keeps until it ends.
+#[derive(Default)]
+pub struct Tenancy {
+    _lock: Option<File>,
+    /// A directory that goes with the store.
+    own_directory: Option<PathBuf>,
+}
+
+impl Tenancy {
+    pub fn vacate(self) {
+        // It stays if someone has put other files there.
+        self.own_directory.into_iter().for_each(|directory| drop(fs::remove_dir(directory)));
+    }
+}
+
+pub fn open_named(data: &DataDir, spec: &StoreSpec) -> Result<(Opened, Tenancy), ServerError> {
+    let id = spec.identity;
+    let opening =
+        spec.decided.map_or(Opening::New { id }, |decided| Opening::Existing { id, decided });
+    let (mut opened, tenancy) = match spec.attributes.kind {
+        StoreType::Dbstore => return Err(ServerError::Setting("this build has no dbstore".into())),
+        _ => open_files(data, spec, opening)?,
+    };
+    opened.store.configure(&spec.attributes);
+    Ok((opened, tenancy))
+}
+
+fn open_files(
+    data: &DataDir,
+    spec: &StoreSpec,
+    opening: Opening,
+) -> Result<(Opened, Tenancy), ServerError> {
+    let path = data.store_path(spec);
+    // An empty mount point must not be taken for the store, nor be written to.
+    if spec.decided.is_some() && !path.try_exists().map_err(ServerError::file("open", &path))? {
+        return Err(StoreError::Missing { path: path.display().to_string() }.into());
+    }
+    let lock = lock_directory(&path)?;
+    data.check_clear_of_own(&path)?;
+    let disk = OsDisk::durable(&path).map_err(ServerError::file("create", &path))?;
+    let opened = FileStore::open(Arc::new(disk), store_config_for(&path)?, opening)?;
+    let own_directory = spec.attributes.path.is_empty().then_some(path);
+    Ok((opened, Tenancy { _lock: Some(lock), own_directory }))
+}
