@@ -13,5 +13,6 @@ mod request;
 mod run;
 mod selecting;
 mod serve;
+mod stores;
 mod token;
 mod topics;
