@@ -59,10 +59,6 @@ impl IndexExport {
             sessions.iter().map(|(&key, it)| Change::Session { key, progress: it.clone() });
         let decided = decided.iter().map(|(&store, &number)| Change::Decide { store, number });
         steps.extend(forgotten.into_iter().chain(sessions).chain(decided).map(Step::Change));
-        for (xid, branch) in branches {
-            let (xid, branch) = (Box::new(xid.clone()), Some(branch.clone()));
-            steps.push_back(Step::Change(Change::Branch { xid, branch }));
-        }
         steps.extend(self.held.index.page_keys().into_iter().map(Step::Page));
         for (&body, chunks) in staged.iter().filter(|it| prepared.is_some() || kept.contains(it.0))
         {
