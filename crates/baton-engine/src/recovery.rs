@@ -39,9 +39,11 @@ impl Engine {
             let stored =
                 journal.queues.iter().find(|it| it.definition.as_ref().is_some_and(defines_it));
             let object = stored.map_or_else(|| self.new_object(), |it| it.id);
-            self.open_store(id, object, recovered.epoch > 0);
+            self.open_store(id, object);
             if stored.is_none() {
                 self.write_store(id);
+            } else if recovered.epoch > 0 {
+                self.outbox.greet(id);
             }
         }
         objects.iter().try_for_each(|(id, parts)| self.recover_object(*id, parts))

@@ -120,7 +120,7 @@ impl Sessions {
             outbox.restate(store, Subject::Session(key), change);
             if is_put {
                 // The note speaks for earlier puts too, so it must not outlast those in other stores.
-                outbox.involve(outbox.awaited(session.after));
+                outbox.involve(outbox.awaited(std::mem::take(&mut session.after)));
             }
         }
         session.after = outbox.join(session.after, after);

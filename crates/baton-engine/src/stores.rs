@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baton_model::attribute::{FAILSAFE_STORE, StoreAttributes, StoreSpec};
+use baton_model::attribute::{FAILSAFE_STORE, StoreAttributes, StoreSpec, StoreType};
 use baton_model::record::QueueId;
 
 use crate::StoreId;
@@ -56,6 +56,17 @@ impl Stores {
 
     pub fn is_open(&self, id: StoreId) -> bool {
         !id.is_durable() || self.by_id.get(&id).is_some_and(|it| it.stage == Stage::Open)
+    }
+
+    /// One in the data directory is full when the journal is, whose reserve it must not hold up.
+    pub fn is_full(&self, id: StoreId) -> bool {
+        let shares_disk = |store: &Store| {
+            let attributes = &store.spec.attributes;
+            attributes.path.is_empty() && attributes.kind != StoreType::Dbstore
+        };
+        self.full.contains(id)
+            || (self.full.contains(StoreId::JOURNAL)
+                && self.by_id.get(&id).is_some_and(shares_disk))
     }
 
     pub fn find(&self, name: &str) -> Option<StoreId> {

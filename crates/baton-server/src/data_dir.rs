@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use baton_model::attribute::StoreSpec;
@@ -90,7 +90,15 @@ impl DataDir {
     /// Refuses a store's directory if it is, or is in, one that the queue manager uses itself.
     pub fn check_clear_of_own(&self, directory: &Path) -> Result<(), ServerError> {
         let real = |path: &Path| fs::canonicalize(path).map_err(ServerError::file("open", path));
-        let (data, directory) = (real(&self.path)?, real(directory)?);
+        let existing = directory.ancestors().find(|it| it.exists()).unwrap_or(&self.path);
+        let rest = directory.strip_prefix(existing).unwrap_or(directory);
+        if rest.components().any(|part| part == Component::ParentDir) {
+            return Err(ServerError::Setting(format!(
+                "{} has `..` after a directory that does not exist",
+                directory.display()
+            )));
+        }
+        let (data, directory) = (real(&self.path)?, real(existing)?.join(rest));
         match ["journal", "scratch"].iter().any(|own| directory.starts_with(data.join(own))) {
             true => Err(ServerError::Setting(format!(
                 "{} is the queue manager's own",

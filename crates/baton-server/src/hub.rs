@@ -25,8 +25,6 @@ pub struct Hub {
     /// By [`StoreId::index`].
     pub inboxes: [Inbox; StoreId::COUNT],
     store_events: mpsc::UnboundedSender<StoreEvent>,
-    /// Producers are not read while their store has this many bytes still to write.
-    backlog_limit: usize,
     deadline_moved: Notify,
 }
 
@@ -42,9 +40,11 @@ struct Core {
     timer_at: Timestamp,
 }
 
-#[derive(Default)]
+/// What a store has still to write.
 struct Backlog {
     bytes: usize,
+    /// Past this, its producers are not read.
+    limit: usize,
     paused: Vec<ConnectionId>,
 }
 
@@ -70,13 +70,21 @@ impl Hub {
             engine,
             routes: FxHashMap::default(),
             last_connection: 0,
-            backlogs: std::array::from_fn(|_| Backlog::default()),
+            backlogs: std::array::from_fn(|_| Backlog {
+                bytes: 0,
+                limit: backlog_limit,
+                paused: Vec::new(),
+            }),
             visits: FxHashMap::default(),
             last_cut: 0,
             timer_at: Timestamp::MAX,
         };
         let (inboxes, deadline_moved) = (std::array::from_fn(|_| Inbox::default()), Notify::new());
-        Self { core: Mutex::new(core), inboxes, store_events, backlog_limit, deadline_moved }
+        Self { core: Mutex::new(core), inboxes, store_events, deadline_moved }
+    }
+
+    pub fn limit_backlog(&self, store: StoreId, bytes: usize) {
+        self.core.lock().backlogs[store.index()].limit = bytes;
     }
 
     pub fn register(&self) -> (ConnectionId, Arc<Mailbox>) {
@@ -117,7 +125,7 @@ impl Hub {
             core.engine.durable(store, total);
             let backlog = &mut core.backlogs[store.index()];
             backlog.bytes -= weight;
-            if backlog.bytes <= self.backlog_limit / 2 {
+            if backlog.bytes <= backlog.limit / 2 {
                 let routes = backlog.paused.drain(..).filter_map(|id| core.routes.get(&id));
                 knocks.extend(
                     routes.filter_map(|route| route.mailbox.post(|mail| mail.resume = true)),
@@ -203,8 +211,7 @@ impl Hub {
         for (work, (inbox, backlog)) in output.stores.iter_mut().zip(stores) {
             let weight = std::mem::take(&mut work.weight);
             backlog.bytes += weight;
-            if let Some(producer) =
-                producer.filter(|_| weight > 0 && backlog.bytes > self.backlog_limit)
+            if let Some(producer) = producer.filter(|_| weight > 0 && backlog.bytes > backlog.limit)
             {
                 backlog.paused.push(producer);
                 paused = true;

@@ -82,8 +82,9 @@ impl Engine {
         let reply = match outcome {
             Ok(()) => {
                 let object = self.new_object();
-                self.open_store(id, object, false);
+                self.open_store(id, object);
                 self.write_store(id);
+                self.outbox.greet(id);
                 AdminReply::Store(Box::new(self.store_status(id, &name)))
             }
             Err(cause) => {
@@ -96,10 +97,10 @@ impl Engine {
         self.outbox.boundary();
     }
 
-    pub(crate) fn open_store(&mut self, id: StoreId, object: QueueId, is_used: bool) {
+    pub(crate) fn open_store(&mut self, id: StoreId, object: QueueId) {
         let store = self.stores.get_mut(id);
         (store.stage, store.object) = (Stage::Open, Some(object));
-        self.outbox.open_store(id, object, store.spec.decided.unwrap_or(0), (self.epoch, is_used));
+        self.outbox.open_store(id, object, store.spec.decided.unwrap_or(0), self.epoch);
         self.outbox.set_async(id, store.spec.attributes.mode == StoreMode::Async);
     }
 
@@ -176,7 +177,7 @@ impl Engine {
             ));
         }
         // What else it remembers must be safe elsewhere before it goes.
-        let mut saved = Barrier::NONE;
+        let mut heirs = StoreSet::EMPTY;
         for queue in self.names.values().copied().collect::<Vec<_>>() {
             let delivered_from = &mut self.queue_mut(queue).delivered_from;
             *delivered_from = delivered_from.without(id);
@@ -185,16 +186,12 @@ impl Engine {
                 self.write_counts(queue);
                 let queue = self.queues.get_mut(&queue).expect("the queue exists");
                 queue.seen_ids.rescue(queue.id, (id, queue.home), &mut self.outbox);
-                self.outbox.insist();
-                saved = self.outbox.join(saved, self.outbox.latest());
+                heirs.insert(queue.home);
                 self.outbox.boundary();
             }
         }
         self.sessions.rescue(id, &mut self.outbox);
-        let stores = self.outbox.awaited(saved);
-        if !stores.is_empty() {
-            self.outbox.involve(stores.union(StoreSet::of(StoreId::JOURNAL)));
-        }
+        self.outbox.order_after(heirs, StoreId::JOURNAL);
         let store = self.stores.get_mut(id);
         store.stage = Stage::Deleting(link, tag);
         let object = store.object.expect("a named store has a definition");
@@ -230,7 +227,7 @@ impl Engine {
         let store = &self.stores.by_id[&id];
         let mut status = StoreStatus {
             name: name.to_owned(),
-            state: match (&store.trouble, self.stores.full.contains(id)) {
+            state: match (&store.trouble, self.stores.is_full(id)) {
                 (Some(_), _) => StoreState::Unavailable,
                 (None, true) => StoreState::Full,
                 (None, false) => StoreState::Ready,

@@ -72,6 +72,10 @@ impl Lanes {
         self.lanes[store.index()].durable >= count
     }
 
+    pub fn is_behind(&self, store: StoreId) -> bool {
+        !self.is_reached((store, self.lanes[store.index()].given))
+    }
+
     /// The journal's records so far include definitions.
     pub fn note_definitions(&mut self) {
         self.definitions = self.get(StoreId::JOURNAL).given;
@@ -83,8 +87,8 @@ impl Lanes {
     }
 
     pub fn greet(&mut self, store: StoreId, work: &mut [StoreWork]) {
-        self.follow_definitions(store, work);
         for record in std::mem::take(&mut self.get(store).preamble) {
+            self.follow_definitions(store, work);
             self.add(store, record, work);
         }
     }
@@ -93,6 +97,7 @@ impl Lanes {
     pub fn write(&mut self, store: StoreId, record: Record, work: &mut [StoreWork]) -> Milestone {
         if self.get(store).object.is_some() {
             self.greet(store, work);
+            self.follow_definitions(store, work);
         }
         self.add(store, record, work)
     }

@@ -44,6 +44,8 @@ struct OpenRecord {
 pub struct Outbox {
     pub output: Output,
     lanes: Lanes,
+    /// The durable stores, but for those that are being destroyed.
+    open_stores: StoreSet,
     parts: Vec<Part>,
     open: OpenRecord,
     scratch_bytes: usize,
@@ -77,6 +79,7 @@ impl Outbox {
         let mut outbox = Self {
             output: Output::default(),
             lanes: Lanes::default(),
+            open_stores: StoreSet::of(StoreId::JOURNAL),
             parts: Vec::new(),
             open: OpenRecord::default(),
             scratch_bytes: 0,
@@ -103,19 +106,16 @@ impl Outbox {
         self.lanes.get(store);
     }
 
-    /// A store that was never used is left untouched until it is.
-    pub fn open_store(
-        &mut self,
-        store: StoreId,
-        object: QueueId,
-        decided: u64,
-        (epoch, is_used): (u64, bool),
-    ) {
+    pub fn open_store(&mut self, store: StoreId, object: QueueId, decided: u64, epoch: u64) {
         self.make_room_for(store);
+        self.open_stores.insert(store);
         self.lanes.open_named(store, object, decided, epoch);
-        if is_used {
-            self.lanes.greet(store, &mut self.output.stores);
-        }
+    }
+
+    /// Begins the epoch in a named store. One that was never written to takes next to no room, and
+    /// so has no reserve and cannot tell that its disk is full.
+    pub fn greet(&mut self, store: StoreId) {
+        self.lanes.greet(store, &mut self.output.stores);
     }
 
     pub fn set_async(&mut self, store: StoreId, is_async: bool) {
@@ -129,6 +129,7 @@ impl Outbox {
     /// Follows the deletion of the store's definition.
     pub fn destroy_store(&mut self, store: StoreId) {
         self.lanes.follow_definitions(store, &mut self.output.stores);
+        self.open_stores = self.open_stores.without(store);
         self.loads.push((store, Item::Destroy));
     }
 
@@ -149,8 +150,17 @@ impl Outbox {
     /// Makes these stores part of the open record, whether or not it changes them, and returns
     /// [`Self::latest`].
     pub fn involve(&mut self, stores: StoreSet) -> Barrier {
-        stores.iter().for_each(|store| self.enter(store));
+        stores.common(self.open_stores).iter().for_each(|store| self.enter(store));
         self.latest()
+    }
+
+    /// Makes what follows in `store` come after all that `others` were given, even asynchronously.
+    pub fn order_after(&mut self, others: StoreSet, store: StoreId) {
+        let is_behind = |it: &StoreId| self.open.stores.contains(*it) || self.lanes.is_behind(*it);
+        let behind: StoreSet = others.durable().without(store).iter().filter(is_behind).collect();
+        if !behind.is_empty() {
+            self.involve(behind.union(StoreSet::of(store)));
+        }
     }
 
     /// The stores in which a change made now would be durable together with `barrier`.

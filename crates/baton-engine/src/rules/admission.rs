@@ -97,7 +97,7 @@ impl Engine {
             }
             let no_room = if route.store.is_durable() {
                 // Without its token going back, a worker could not drain the queue that filled the disk.
-                self.stores.full.contains(route.store)
+                self.stores.is_full(route.store)
                     && !(queue.attributes.token && !chunked && leaving() > 0)
             } else {
                 let in_memory = self.pages.bytes + self.inline_bytes + put.bytes.len();

@@ -82,6 +82,9 @@ impl Engine {
         is_persistent: bool,
     ) -> Barrier {
         self.consume(at, by.0);
+        if is_persistent {
+            self.outbox.insist();
+        }
         let after =
             if is_persistent { self.outbox.join(after, self.outbox.latest()) } else { after };
         self.queues

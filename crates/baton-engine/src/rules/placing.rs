@@ -46,6 +46,11 @@ impl Engine {
             let info = self.as_routed(info, route, route.rules(queue), from);
             if self.drops(route, arrival, &mut original_is_repeat) {
                 self.write_counts(route.queue);
+                if route.store.is_durable() {
+                    // The original may be on its way to a store that the queue had before.
+                    self.outbox
+                        .order_after(self.queues[&route.queue].backlog.stores(), route.store);
+                }
                 continue;
             }
             let head = match body {

@@ -112,6 +112,10 @@ impl Engine {
         levels_of_pattern(&queue).into_iter().for_each(|it| self.patterns.remove(&it, &id));
         self.reviews.remove(&(queue.review_at, id));
         self.unstall(std::mem::take(&mut queue.stalled));
+        if queue.is_stored() {
+            // Or a crash could undo the move of its last message, and then delete that too.
+            self.outbox.order_after(queue.backlog.known_to, StoreId::JOURNAL);
+        }
         for store in with_own(&queue, queue.backlog.known_to, StoreId::JOURNAL) {
             self.outbox.record(store, Record::Delete { queue: id });
         }

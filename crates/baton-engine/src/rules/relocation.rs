@@ -60,6 +60,7 @@ impl Engine {
         let old = std::mem::replace(&mut queue.home, home);
         queue.backlog.known_to.insert(home);
         if old != home {
+            self.outbox.greet(home);
             // Else a crash could keep a later message in the new store, and lose an earlier one.
             if queue.enqueued > 0 {
                 self.outbox.involve([old, home].into_iter().collect());
@@ -81,7 +82,7 @@ impl Engine {
         {
             let mut relocation = self.relocations.0.remove(&id).expect("found above");
             let home = self.queues.get(&id).map(|queue| queue.home);
-            let waits_for_room = home.is_some_and(|home| self.stores.full.contains(home));
+            let waits_for_room = home.is_some_and(|home| self.stores.is_full(home));
             if waits_for_room || self.relocate(id, &mut relocation) {
                 busy += usize::from(!waits_for_room);
                 self.outbox.hurry(relocation.after);

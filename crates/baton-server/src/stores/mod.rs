@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use baton_engine::{Engine, StoreId};
 use baton_model::attribute::{FAILSAFE_STORE, StoreSpec};
-use baton_store::{Opened, Store, TornTail};
+use baton_store::{Opened, Store, StoreConfig, TornTail};
 pub use inbox::{Inbox, Visit};
 use opening::{Tenancy, open_named};
 use thread::{End, StoreThread};
@@ -49,6 +49,11 @@ fn log_cut(torn_tail: Option<TornTail>) {
     }
 }
 
+/// What is on its way when a store's disk fills must fit its reserve.
+fn backlog_limit(config: StoreConfig) -> usize {
+    config.segment_bytes as usize / 2
+}
+
 impl Stores {
     pub fn start(settings: baton_engine::Config, data: DataDir) -> Result<Self, ServerError> {
         let Opened { store: journal, recovered, torn_tail } = data.open_journal()?;
@@ -66,9 +71,7 @@ impl Stores {
         let engine = Engine::new(settings, &recovered, &named, wall_clock());
         let engine = engine.map_err(ServerError::Definition)?;
         let (epoch, (report, events)) = (engine.epoch(), mpsc::unbounded_channel());
-        // What is on its way when the disk fills must fit the journal's reserve.
-        let backlog_limit = data.store_config.segment_bytes as usize / 2;
-        let hub = Arc::new(Hub::new(engine, backlog_limit, report.clone()));
+        let hub = Arc::new(Hub::new(engine, backlog_limit(data.store_config), report.clone()));
         let mut this = Self { hub, epoch, data: Arc::new(data), running: 0, report, events };
 
         this.spawn("journal", move |hub, _| {
@@ -141,6 +144,7 @@ fn drive(
     store: Box<dyn Store>,
     tenancy: Tenancy,
 ) -> Result<(), ServerError> {
+    tenancy.config.into_iter().for_each(|config| hub.limit_backlog(id, backlog_limit(config)));
     if StoreThread::new(id, name, store, hub.clone()).run()? == End::Destroyed {
         tenancy.vacate();
         hub.inboxes[id.index()].clear();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use baton_model::attribute::{StoreSpec, StoreType};
 use baton_store::disk::OsDisk;
-use baton_store::{FileStore, Opened, Opening, StoreError};
+use baton_store::{FileStore, Opened, Opening, StoreConfig, StoreError};
 
 use crate::ServerError;
 use crate::data_dir::{DataDir, lock_directory, store_config_for};
@@ -15,6 +15,7 @@ use crate::data_dir::{DataDir, lock_directory, store_config_for};
 #[derive(Default)]
 pub struct Tenancy {
     _lock: Option<File>,
+    pub config: Option<StoreConfig>,
     /// A directory that goes with the store.
     own_directory: Option<PathBuf>,
 }
@@ -48,10 +49,11 @@ fn open_files(
     if spec.decided.is_some() && !path.try_exists().map_err(ServerError::file("open", &path))? {
         return Err(StoreError::Missing { path: path.display().to_string() }.into());
     }
-    let lock = lock_directory(&path)?;
     data.check_clear_of_own(&path)?;
+    let lock = lock_directory(&path)?;
+    let config = store_config_for(&path)?;
     let disk = OsDisk::durable(&path).map_err(ServerError::file("create", &path))?;
-    let opened = FileStore::open(Arc::new(disk), store_config_for(&path)?, opening)?;
+    let opened = FileStore::open(Arc::new(disk), config, opening)?;
     let own_directory = spec.attributes.path.is_empty().then_some(path);
-    Ok((opened, Tenancy { _lock: Some(lock), own_directory }))
+    Ok((opened, Tenancy { _lock: Some(lock), config: Some(config), own_directory }))
 }

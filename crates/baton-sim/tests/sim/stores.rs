@@ -7,7 +7,7 @@ use baton_model::ReasonCode;
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::limits::CHUNK_BYTES;
 use baton_sim::{Node, Setup, SimDisk, seeds};
-use baton_store::StoreError;
+use baton_store::{StoreConfig, StoreError};
 use fastrand::Rng;
 
 use crate::client::*;
@@ -271,4 +271,84 @@ fn a_store_that_is_missing_or_an_older_copy_refuses_the_start() {
         disk.create(name).unwrap().write_all_at(&older[name], 0).unwrap();
     }
     assert!(matches!(failure(), StoreError::OutOfStep { found: 0, .. }));
+}
+
+fn send_admin(node: &mut Node, request: AdminRequest) {
+    node.send(OTHER, Command::Admin { link: ADMIN, tag: 0, request: Box::new(request) });
+}
+
+#[test]
+fn a_producer_that_never_pauses_lets_go_of_its_old_store() {
+    let mut node = with_queues(1);
+    [CLIENT, OTHER].into_iter().for_each(|client| connect(&mut node, client));
+    for number in 1..=400 {
+        let mut message = Numbered::durable(number, 100);
+        message.facts.sequence = Some(Sequence { session: 5, number });
+        send_put(&mut node, CLIENT, "A", &message);
+        if number == 5 {
+            let attributes = [("store".to_owned(), "b".to_owned())].into();
+            send_admin(&mut node, AdminRequest::QueueAlter { name: "A".into(), attributes });
+        }
+        send_admin(&mut node, AdminRequest::StoreDelete { name: "a".into() });
+        node.work().unwrap();
+    }
+    assert_eq!(confirmations(&mut node, CLIENT).len(), 400);
+    assert!(!node.disk.contents().keys().any(|name| name.starts_with("a/")));
+    node.stop().unwrap();
+}
+
+#[test]
+fn deleting_a_queue_does_not_overtake_the_move_of_its_last_message() {
+    for queue in ["A", "FAST"] {
+        let mut node = with_queues(1);
+        put(&mut node, queue, &Numbered::durable(1, 100)).unwrap();
+        [CLIENT, OTHER].into_iter().for_each(|client| connect(&mut node, client));
+        node.send(CLIENT, open_consumer(LINK, queue, ConsumerOptions::default()));
+        node.send(CLIENT, Command::Credit { link: LINK, limit: 1, drain: false });
+        let delivery = deliveries(&mut node, CLIENT)[0].id;
+        create(&mut node, "NEXT", &[("store", QUEUES.iter().find(|it| it.0 == queue).unwrap().1)])
+            .unwrap();
+        node.stalled.insert(store_of(queue));
+        let unit = declare(&mut node, CLIENT);
+        node.send(CLIENT, accept(LINK, delivery, Some(unit)));
+        Numbered::durable(1, 100)
+            .puts("NEXT", Some(unit))
+            .into_iter()
+            .for_each(|it| node.send(CLIENT, it));
+        node.send(CLIENT, Command::Discharge { link: COORDINATOR, tag: 0, unit, commit: true });
+        send_admin(
+            &mut node,
+            AdminRequest::QueueDelete { name: queue.into(), purge: false, force: true },
+        );
+        node.settle().unwrap();
+        assert_eq!(browse(&mut start(node.disk.after_power_cut()), queue).unwrap(), [1]);
+    }
+}
+
+#[test]
+fn a_message_is_gone_from_an_asynchronous_store_before_a_presettled_consumer_has_it() {
+    let mut node = with_queues(1);
+    put(&mut node, "FAST", &Numbered::durable(1, 100)).unwrap();
+    node.stalled.insert(store_of("FAST"));
+    connect(&mut node, CLIENT);
+    node.send(
+        CLIENT,
+        open_consumer(LINK, "FAST", ConsumerOptions { presettled: true, ..Default::default() }),
+    );
+    node.send(CLIENT, Command::Credit { link: LINK, limit: 1, drain: false });
+    assert!(deliveries(&mut node, CLIENT).is_empty());
+    node.stalled.clear();
+    assert_eq!(numbers(&deliveries(&mut node, CLIENT)), [1]);
+}
+
+#[test]
+fn a_full_disk_still_drains_after_its_queue_is_given_an_unused_store() {
+    let setup = Setup { store: StoreConfig::with_segments_of(128 << 10), ..Setup::roomy() };
+    let mut node = Node::start(SimDisk::new(1), &setup, START, 1).unwrap();
+    node.disk.set_capacity(2 << 20);
+    let filled =
+        (0..).take_while(|it| put(&mut node, "Q", &Numbered::durable(*it, 30_000)).is_ok()).count();
+    move_to_store(&mut node, "Q", "$sys.nonfailsafe").unwrap();
+    let first = fetch(&mut node, "Q", false, 3).unwrap();
+    assert!(filled > 10 && first == [(0, 0), (1, 0), (2, 0)], "{filled} {first:?}");
 }

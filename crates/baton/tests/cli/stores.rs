@@ -94,7 +94,7 @@ fn a_publication_goes_to_its_topics_store_and_a_clean_stop_loses_nothing_of_an_a
 
 #[test]
 fn mistakes_are_refused_with_their_cause() {
-    let broker = Broker::dev();
+    let mut broker = Broker::dev();
     broker.ok("store create own");
     fs::write(broker.scratch("file"), "").unwrap();
     for (words, said) in [
@@ -103,6 +103,8 @@ fn mistakes_are_refused_with_their_cause() {
         ("store create s mode=quick", "sync, async"),
         ("store create s path=stores/own", "in use by another store"),
         ("store create s path=journal", "queue manager's own"),
+        ("store create s path=journal/000000000099.pack", "queue manager's own"),
+        ("store create s path=x/../journal/y", "`..`"),
         ("store create s path=scratch/x", "queue manager's own"),
         ("store create s path=../file/below", "cannot create"),
         ("store alter own path=other", "cannot move"),
@@ -114,6 +116,7 @@ fn mistakes_are_refused_with_their_cause() {
     ] {
         broker.run(words).fails(&[said]);
     }
+    broker.kill_and_restart();
     assert_eq!(broker.json("store list").as_array().unwrap().len(), 4);
 }
 
