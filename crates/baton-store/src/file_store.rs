@@ -12,11 +12,12 @@ use crate::checkpoint::Snapshot;
 use crate::export::IndexExport;
 use crate::files::{FileId, Files};
 use crate::format::BLOCK;
+use crate::format::header::FileHeader;
 use crate::format::manifest::Manifest;
 use crate::index::Index;
 use crate::journal::{self, Cursor, Writer};
 use crate::maintenance::{Maintenance, is_stock_name, last_segment};
-use crate::{Disk, Export, Opened, Opening, Store, StoreConfig, StoreError, Upkeep};
+use crate::{Disk, Export, Opened, Opening, Store, StoreConfig, StoreError, TornTail, Upkeep};
 
 /// A new store's first segment is small, so that it starts at once.
 const FIRST_SEGMENT_BYTES: u64 = 1 << 20;
@@ -59,6 +60,7 @@ impl FileStore {
             names = files.list()?;
         }
         let present: BTreeSet<FileId> = names.iter().filter_map(|n| FileId::parse(n)).collect();
+        FileHeader::refuse_newer(&files, &present)?;
         let pack = *present.last().expect("packs sort last, and there is one");
         let (id, Manifest { cursor: saved, catalog, directory }) =
             Manifest::read(&mut files, pack)?;
@@ -79,6 +81,10 @@ impl FileStore {
         if let Opening::Existing { decided, .. } = opening {
             let (found, is_in_doubt) = (index.catalog.settled, index.catalog.prepared.is_some());
             if !(found..=found + u64::from(is_in_doubt)).contains(&decided) {
+                if let Some(TornTail { path, offset, .. }) = torn_tail.filter(|_| found < decided) {
+                    let what = "the last batch is unreadable, but $sys.meta says that it committed";
+                    return Err(StoreError::Damaged { path, offset, what: what.to_owned() });
+                }
                 let path = index.files.directory();
                 return Err(StoreError::OutOfStep { path, found, expected: decided });
             }

@@ -160,6 +160,10 @@ impl Files {
         StoreError::Missing { path: self.disk.path(name) }
     }
 
+    pub fn path(&self, id: FileId) -> String {
+        self.disk.path(&id.name())
+    }
+
     pub fn directory(&self) -> String {
         self.disk.path("")
     }
@@ -189,7 +193,10 @@ impl Files {
     }
 
     pub fn open_named(&self, name: &str) -> Result<File, StoreError> {
-        let inner = self.explain("open", name, self.disk.open(name))?;
+        let inner = match self.disk.open(name) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(self.missing(name)),
+            opened => self.explain("open", name, opened)?,
+        };
         Ok(File { inner, path: self.disk.path(name).into() })
     }
 

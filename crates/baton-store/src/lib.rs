@@ -13,6 +13,7 @@ mod file_store;
 mod files;
 mod format;
 mod index;
+pub mod inspect;
 mod journal;
 mod maintenance;
 mod scrub;
@@ -29,6 +30,7 @@ pub use disk::Disk;
 pub use error::StoreError;
 pub use export::Export;
 pub use file_store::FileStore;
+pub use format::backup;
 pub use journal::TornTail;
 
 /// Which store is expected in a place. Identities are drawn at random.

@@ -12,6 +12,7 @@ use crate::format::BLOCK;
 pub struct OsDisk {
     directory: PathBuf,
     durable: bool,
+    writable: bool,
 }
 
 impl OsDisk {
@@ -25,13 +26,18 @@ impl OsDisk {
                 opened => opened?.sync_all()?,
             }
         }
-        Ok(Self { directory: directory.to_owned(), durable: true })
+        Ok(Self { directory: directory.to_owned(), durable: true, writable: true })
     }
 
     /// A directory that is never synced, because nothing in it outlives the process.
     pub fn scratch(directory: &Path) -> io::Result<Self> {
         fs::create_dir_all(directory)?;
-        Ok(Self { directory: directory.to_owned(), durable: false })
+        Ok(Self { directory: directory.to_owned(), durable: false, writable: true })
+    }
+
+    /// A directory that is only inspected, and may be on a read-only mount.
+    pub fn read_only(directory: &Path) -> Self {
+        Self { directory: directory.to_owned(), durable: false, writable: false }
     }
 
     /// The size of the file system that holds `directory`.
@@ -42,7 +48,7 @@ impl OsDisk {
 
     fn file(&self, name: &str, options: &mut OpenOptions) -> io::Result<Arc<dyn DiskFile>> {
         let path = self.directory.join(name);
-        let file = options.read(true).write(true).mode(0o600).open(&path)?;
+        let file = options.read(true).write(self.writable).mode(0o600).open(&path)?;
         Ok(Arc::new(OsFile { file, path, durable: self.durable, direct: OnceLock::new() }))
     }
 }

@@ -9,6 +9,7 @@ use super::{Export, PIECE_BYTES, lane_changes};
 use crate::StoreError;
 use crate::files::Extent;
 use crate::index::{Catalog, Entry, Held, PageKey, QueueState, seen};
+use crate::inspect::{Fate, Findings};
 
 /// Each large message is put before the next is staged, and real staged bodies come after all.
 const BODY: BodyId = BodyId(0);
@@ -23,6 +24,7 @@ enum Step {
     Queue(QueueId),
     Page(PageKey),
     Message(Place, Entry),
+    Body(BodyId),
     Chunk(BodyId, Extent),
 }
 
@@ -31,11 +33,14 @@ pub struct IndexExport {
     steps: VecDeque<Step>,
     /// The first message that had each body, by its first chunk.
     shared: FxHashMap<Extent, Place>,
+    /// If present, what cannot be read is noted here and left out, rather than an error.
+    pub findings: Option<Findings>,
 }
 
 impl IndexExport {
     pub fn new(held: Held) -> Self {
-        Self { held, steps: VecDeque::new(), shared: FxHashMap::default() }.planned()
+        Self { held, steps: VecDeque::new(), shared: FxHashMap::default(), findings: None }
+            .planned()
     }
 
     fn planned(mut self) -> Self {
@@ -59,18 +64,15 @@ impl IndexExport {
             sessions.iter().map(|(&key, it)| Change::Session { key, progress: it.clone() });
         let decided = decided.iter().map(|(&store, &number)| Change::Decide { store, number });
         steps.extend(forgotten.into_iter().chain(sessions).chain(decided).map(Step::Change));
-        steps.extend(self.held.index.page_keys().into_iter().map(Step::Page));
-        for (&body, chunks) in staged.iter().filter(|it| prepared.is_some() || kept.contains(it.0))
-        {
-            steps.extend(chunks.iter().map(|chunk| Step::Chunk(body, *chunk)));
-            steps.extend(kept.contains(&body).then_some(Step::Change(Change::Keep { body })));
-        }
         steps.extend(branches.iter().map(|(xid, branch)| {
             Step::Change(Change::Branch {
                 xid: Box::new(xid.clone()),
                 branch: Some(branch.clone()),
             })
         }));
+        steps.extend(self.held.index.page_keys().into_iter().map(Step::Page));
+        let is_needed = |body: &BodyId| prepared.is_some() || kept.contains(body);
+        steps.extend(staged.keys().copied().filter(is_needed).map(Step::Body));
         steps.extend((*settled > 0).then_some(Step::Record(Record::Settle(*settled))));
         steps.extend(prepared.as_deref().cloned().map(Step::Record));
         self
@@ -85,15 +87,67 @@ impl IndexExport {
                 return Ok(Some(Record::Chunk { body, bytes: index.files.read(&chunk)?.into() }));
             }
             Step::Queue(queue) => queue_steps(queue, &index.catalog.queues[&queue]),
-            Step::Page(key) => index.page(key)?.into_iter().map(|it| entry_step(key, it)).collect(),
-            Step::Message(at, entry) => self.message_steps(at, entry)?,
+            Step::Page(key) => self.page_steps(key)?,
+            Step::Message(at, entry) => self.message_steps(at, entry).or_else(|error| {
+                self.excuse(error)?.lose(at, Fate::Lost);
+                Ok(Vec::new())
+            })?,
+            Step::Body(body) => self.body_steps(body).or_else(|error| {
+                let doubt = "A message that a unit of work in doubt had put is lost.";
+                self.excuse(error)?.doubts.push(doubt.to_owned());
+                Ok(Vec::new())
+            })?,
         };
         smaller.into_iter().rev().for_each(|step| self.steps.push_front(step));
         Ok(None)
     }
 
+    fn excuse(&mut self, error: StoreError) -> Result<&mut Findings, StoreError> {
+        let Some(findings) = &mut self.findings else { return Err(error) };
+        findings.damaged(error);
+        Ok(findings)
+    }
+
+    fn page_steps(&mut self, key: PageKey) -> Result<Vec<Step>, StoreError> {
+        let mut entries = self.held.index.page(key).or_else(|error| {
+            let messages = self.held.index.directory.pages[&key].messages;
+            let findings = self.excuse(error)?;
+            match seen::owner(key.0) {
+                Some(_) => findings.doubts.push(format!("{messages} duplicate ids are forgotten.")),
+                None => findings.lose_page(key, messages),
+            }
+            Ok(self.held.index.updated(key, Vec::new()))
+        })?;
+        // If its removal was lost, a message that came back to its place is there twice.
+        entries.dedup_by_key(|entry| entry.slot);
+        Ok(entries.into_iter().map(|entry| entry_step(key, entry)).collect())
+    }
+
+    fn body_steps(&mut self, body: BodyId) -> Result<Vec<Step>, StoreError> {
+        let chunks = self.held.index.catalog.staged[&body].clone();
+        let mut steps = self.chunk_steps(body, &chunks)?;
+        let is_kept = self.held.index.catalog.kept.contains(&body);
+        steps.extend(is_kept.then_some(Step::Change(Change::Keep { body })));
+        Ok(steps)
+    }
+
+    fn chunk_steps(&mut self, body: BodyId, chunks: &[Extent]) -> Result<Vec<Step>, StoreError> {
+        // A body can be left out only before any of it has gone.
+        if self.findings.is_some() {
+            let files = &mut self.held.index.files;
+            let mut errors: Vec<_> = chunks.iter().filter_map(|it| files.read(it).err()).collect();
+            let last = errors.pop();
+            errors.into_iter().try_for_each(|error| self.excuse(error).map(drop))?;
+            last.map_or(Ok(()), Err)?;
+        }
+        Ok(chunks.iter().map(|chunk| Step::Chunk(body, *chunk)).collect())
+    }
+
     fn message_steps(&mut self, at: Place, entry: Entry) -> Result<Vec<Step>, StoreError> {
         let Entry { info, chunks, .. } = entry;
+        if chunks.iter().map(|chunk| u64::from(chunk.length)).sum::<u64>() != u64::from(info.size) {
+            return Err(StoreError::Inconsistent(format!("a chunk of {at:?}")));
+        }
         let (first, mut steps) = (chunks[0], Vec::new());
         let content = match self.shared.get(&first) {
             Some(other) => Content::Same(*other),
@@ -101,7 +155,7 @@ impl IndexExport {
                 Content::Inline(self.held.index.files.read(&first)?.into())
             }
             None => {
-                steps.extend(chunks.iter().map(|chunk| Step::Chunk(BODY, *chunk)));
+                steps = self.chunk_steps(BODY, &chunks)?;
                 Content::Staged(BODY)
             }
         };

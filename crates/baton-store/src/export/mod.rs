@@ -18,7 +18,7 @@ pub const PIECE_BYTES: usize = 512 << 10;
 
 /// A store as it was at one moment. Appending its records to a new store makes an equal one.
 ///
-/// The epoch and the definitions come before any message. Staged bodies that the next epoch would
+/// The epoch, the definitions and the XA branches come before any message. Staged bodies that the next epoch would
 /// drop may be left out. What the store keeps for an export is let go when it is dropped.
 pub trait Export: Send {
     /// The next records; none at the end.

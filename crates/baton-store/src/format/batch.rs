@@ -51,4 +51,14 @@ impl BatchHeader {
             decoded.index > 0 && u32::get_all(checksum) == Some(site.checksum(header))
         })
     }
+
+    /// What is left of the header of batch `index`: bytes that have that index, or that would be a
+    /// header if they had. None of its other fields can be trusted.
+    pub fn remains(bytes: &[u8], site: Site, index: u64) -> Option<Self> {
+        let found = Self::get(&mut &bytes[..])?;
+        let mended = Self { index, ..found };
+        let checksum = BATCH_HEADER_BYTES - 4..BATCH_HEADER_BYTES;
+        let would_be_one = bytes.get(checksum.clone()) == mended.encode(site).get(checksum);
+        (found.index == index || would_be_one).then_some(mended)
+    }
 }

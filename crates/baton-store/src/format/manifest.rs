@@ -51,4 +51,19 @@ impl Manifest {
         manifest.directory.files.entry(pack).or_default().size = header.size;
         Ok((header.store, manifest))
     }
+
+    /// The manifest ends the pack, so its offset or its length finds it. Its own checksum
+    /// proves it, or if that is the damaged field, the header's.
+    pub fn read_despite_header(files: &Files, pack: FileId) -> Option<Self> {
+        let file = files.open(pack).ok()?;
+        let (claimed, size) = (FileHeader::claimed_manifest(&file)?, file.size().ok()?);
+        let starts = [claimed.offset, size.saturating_sub(claimed.length.into())];
+        starts.into_iter().filter(|start| *start < size).find_map(|start| {
+            let bytes = file.read(start, (size - start) as usize).ok()?;
+            let checksum = crc32fast::hash(&bytes);
+            let is_proven =
+                checksum == claimed.checksum || FileHeader::is_sound_with(&file, checksum);
+            is_proven.then(|| Self::get_all(&bytes))?
+        })
+    }
 }

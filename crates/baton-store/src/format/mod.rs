@@ -1,5 +1,6 @@
 //! The bytes on disk, as `docs/storage.md` specifies them. Integers are little-endian.
 
+pub mod backup;
 pub mod batch;
 mod branch;
 mod fields;

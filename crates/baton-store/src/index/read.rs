@@ -53,7 +53,7 @@ impl Index {
         Ok(messages.collect())
     }
 
-    pub(super) fn find(&mut self, at: Place) -> Result<Option<Entry>, StoreError> {
+    pub fn find(&mut self, at: Place) -> Result<Option<Entry>, StoreError> {
         let newest = self.deltas().rev().find_map(|delta| match delta.lookup(at) {
             Lookup::Found(entry) => Some(Some(entry.clone())),
             Lookup::Gone => Some(None),
@@ -80,9 +80,14 @@ impl Index {
     }
 
     pub fn page(&mut self, key: PageKey) -> Result<Vec<Entry>, StoreError> {
-        let mut entries = self.saved_page(key)?.to_vec();
+        let saved = self.saved_page(key)?.to_vec();
+        Ok(self.updated(key, saved))
+    }
+
+    /// A page of the last checkpoint, with the changes since.
+    pub fn updated(&self, key: PageKey, mut entries: Vec<Entry>) -> Vec<Entry> {
         self.deltas().for_each(|delta| delta.update(key, &mut entries));
-        Ok(entries)
+        entries
     }
 
     fn saved_page(&mut self, key: PageKey) -> Result<Arc<[Entry]>, StoreError> {

@@ -1,10 +1,12 @@
 //! The journal: batches of records, appended to preallocated segments.
 
 mod replay;
+mod rescue;
 mod segment;
 mod writer;
 
 pub use replay::{TornTail, replay};
+pub use rescue::rescue;
 pub use segment::{prepare_segment, prepare_stock};
 pub use writer::Writer;
 

@@ -7,8 +7,10 @@
 //! | the next batch                |                     |                    | apply it   |
 //! | no batch                      | it begins the next segment | segment was full | go on there |
 //! | no batch, or a broken one     | a later batch       | it had been synced | refuse     |
-//! | a good header, broken records | no later batch      | torn by a crash    | cut, and say so |
+//! | a broken header, or broken records | no later batch | torn, or damaged   | cut, and say so |
 //! | no batch                      | no later batch      | the end            | append here |
+
+use std::fmt;
 
 use bytes::Bytes;
 
@@ -27,14 +29,28 @@ const READ_AHEAD_BYTES: u64 = 512 << 10;
 pub struct TornTail {
     pub path: String,
     pub offset: u64,
-    pub bytes: u64,
+    /// `None` if its header is broken.
+    pub bytes: Option<u64>,
 }
 
-struct Segment {
+impl fmt::Display for TornTail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size =
+            self.bytes.map_or("whose header is broken".into(), |it| format!("of {it} bytes"));
+        write!(
+            f,
+            "cut an incomplete last write, {size}, at offset {} of {}. If a crash tore it, nothing \
+             in it had been confirmed; if the disk damaged it later, what it held is lost",
+            self.offset, self.path
+        )
+    }
+}
+
+pub(super) struct Segment {
     store: u64,
     number: u64,
-    file: File,
-    size: u64,
+    pub file: File,
+    pub size: u64,
     window: Bytes,
     window_offset: u64,
 }
@@ -75,8 +91,9 @@ pub fn replay(
                 Found::Nothing => {}
             }
         }
-        refuse_if_more_follows(&index.files, &mut segment, cursor, last)?;
-        return Ok((cursor, torn_next.or(torn_here)));
+        let torn = torn_next.or(torn_here);
+        refuse_if_more_follows(&index.files, &mut segment, cursor, last, torn.as_ref())?;
+        return Ok((cursor, torn));
     }
 }
 
@@ -102,11 +119,18 @@ fn refuse_if_more_follows(
     segment: &mut Segment,
     end: Cursor,
     last: u64,
+    broken: Option<&TornTail>,
 ) -> Result<(), StoreError> {
     let missing = end.index + 1;
-    let what = || format!("batch {missing} is unreadable, but later batches follow it");
+    // Unless something of the batch is left, its place is a guess.
+    let refuse = |file: &File, offset| {
+        let (path, offset) =
+            broken.map_or((file.path(), offset), |it| (it.path.clone(), it.offset));
+        let what = format!("batch {missing} is unreadable, but later batches follow it");
+        Err(StoreError::Damaged { path, offset, what })
+    };
     if segment.first_later_than(missing, end.offset, u64::MAX)?.is_some() {
-        return Err(segment.file.damaged(end.offset, what()));
+        return refuse(&segment.file, end.offset);
     }
     for number in end.segment + 1..=last {
         let mut later = Segment::open(files, segment.store, number)?;
@@ -115,9 +139,9 @@ fn refuse_if_more_follows(
         match later.first_later_than(missing, BLOCK as u64, until)? {
             None => {}
             Some(offset) if is_next && offset > BLOCK as u64 => {
-                return Err(later.file.damaged(BLOCK as u64, what()));
+                return refuse(&later.file, BLOCK as u64);
             }
-            Some(_) => return Err(segment.file.damaged(end.offset, what())),
+            Some(_) => return refuse(&segment.file, end.offset),
         }
     }
     Ok(())
@@ -131,11 +155,15 @@ impl Segment {
         file.sync()?;
         file.forget_cache()?;
         FileHeader::read(&file, id, Some(store))?;
+        Self::unchecked(file, store, number)
+    }
+
+    pub fn unchecked(file: File, store: u64, number: u64) -> Result<Self, StoreError> {
         Ok(Self { store, number, size: file.size()?, file, window: Bytes::new(), window_offset: 0 })
     }
 
     /// `None` if the file ends first.
-    fn read(&mut self, offset: u64, length: usize) -> Result<Option<Bytes>, StoreError> {
+    pub fn read(&mut self, offset: u64, length: usize) -> Result<Option<Bytes>, StoreError> {
         let end = offset + length as u64;
         if end > self.size {
             return Ok(None);
@@ -151,26 +179,34 @@ impl Segment {
         Ok(Some(self.window.slice(start..start + length)))
     }
 
-    fn header_at(&mut self, offset: u64) -> Result<Option<BatchHeader>, StoreError> {
+    pub fn header_at(&mut self, offset: u64) -> Result<Option<BatchHeader>, StoreError> {
         let site = Site { store: self.store, segment: self.number, offset };
         let bytes = self.read(offset, BATCH_HEADER_BYTES)?;
         Ok(bytes.and_then(|bytes| BatchHeader::decode(&bytes, site)))
     }
 
+    /// What is left of the header of the batch that should be at `at`.
+    pub fn remains_at(&mut self, at: Cursor) -> Result<Option<BatchHeader>, StoreError> {
+        let bytes = self.read(at.offset, BATCH_HEADER_BYTES)?;
+        Ok(bytes.and_then(|bytes| BatchHeader::remains(&bytes, at.site(self.store), at.index + 1)))
+    }
+
     fn next_batch(&mut self, at: Cursor) -> Result<Found, StoreError> {
         let follows = |header: &BatchHeader| header.index == at.index + 1 && header.term >= at.term;
-        let Some(header) = self.header_at(at.offset)?.filter(follows) else {
-            return Ok(Found::Nothing);
+        let torn = |file: &File, bytes| {
+            Found::Torn(TornTail { path: file.path(), offset: at.offset, bytes })
+        };
+        let header = match self.header_at(at.offset)? {
+            Some(header) if follows(&header) => header,
+            None if self.remains_at(at)?.is_some() => return Ok(torn(&self.file, None)),
+            _ => return Ok(Found::Nothing),
         };
         let length = BATCH_HEADER_BYTES + header.length as usize;
         Ok(match self.read(at.offset, length)? {
             Some(batch) if crc32fast::hash(&batch[BATCH_HEADER_BYTES..]) == header.checksum => {
                 Found::Batch(header, batch)
             }
-            _ => {
-                let path = self.file.path();
-                Found::Torn(TornTail { path, offset: at.offset, bytes: length as u64 })
-            }
+            _ => torn(&self.file, Some(length as u64)),
         })
     }
 
