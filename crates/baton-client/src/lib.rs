@@ -21,6 +21,7 @@
 #![warn(missing_docs)]
 
 pub mod admin;
+mod backup;
 mod browser;
 mod builder;
 mod cache;
@@ -47,6 +48,7 @@ pub mod token;
 mod unit;
 mod url;
 
+pub use backup::Backup;
 pub use baton_amqp::{Body, Properties, Symbol, Timestamp, Value};
 pub use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
 pub use baton_model::{ReasonCode, Refusal};

@@ -3,6 +3,9 @@
 /// Takes a JSON [`AdminRequest`](crate::admin::AdminRequest) and answers to its `reply-to`.
 pub const ADMIN_ADDRESS: &str = "$admin";
 
+/// Gives a receiving link a backup file, as data messages of which the last is empty.
+pub const BACKUP_ADDRESS: &str = "$backup";
+
 /// Takes what no backout queue does. It always exists.
 pub const DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
 

@@ -53,6 +53,10 @@ impl Authenticator {
         matches!(self, Self::Anyone)
     }
 
+    pub fn is_administrator(&self, user: &str) -> bool {
+        self.allows_anonymous() || user == ADMINISTRATOR
+    }
+
     /// The user that a SASL PLAIN response proves.
     pub fn check_plain(&self, response: &[u8]) -> Option<String> {
         let fields: Vec<&str> = str::from_utf8(response).ok()?.splitn(3, '\0').collect();

@@ -9,16 +9,20 @@ use std::sync::Arc;
 use baton_model::attribute::StoreSpec;
 use baton_store::disk::OsDisk;
 use baton_store::{FileStore, Opened, Opening, StoreConfig, StoreError};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
 
 use crate::ServerError;
 
 const MIN_SEGMENT_BYTES: u64 = 1 << 20;
+/// While a directory has this file, it is not yet whole.
+const UNFINISHED: &str = "unfinished";
 
 /// Holds the directory's lock until it is dropped, or the process dies.
 pub struct DataDir {
     path: PathBuf,
     pub store_config: StoreConfig,
-    _lock: File,
+    lock: Option<File>,
 }
 
 /// A relative `path` is taken from the data directory.
@@ -55,32 +59,75 @@ pub fn lock_directory(path: &Path) -> Result<File, ServerError> {
 }
 
 impl DataDir {
+    /// Makes the directory and its lock if need be, and changes nothing else.
     pub fn lock(path: &Path) -> Result<Self, ServerError> {
         create_private(path)?;
         let lock_path = path.join("lock");
         let opened = OpenOptions::new().create(true).append(true).mode(0o600).open(&lock_path);
-        let mut lock = opened.map_err(ServerError::file("open", &lock_path))?;
-        match lock.try_lock() {
+        Self::with_lock(path, Some(opened.map_err(ServerError::file("open", &lock_path))?))
+    }
+
+    /// Locks a directory that is only to be read.
+    pub fn lock_unchanged(path: &Path) -> Result<Self, ServerError> {
+        let has = |name| path.join(name).try_exists().map_err(ServerError::file("open", path));
+        if !(has("journal")? || has("stores")? || has(UNFINISHED)?) {
+            return Err(ServerError::NotData(path.to_owned()));
+        }
+        let lock_path = path.join("lock");
+        let lock = has("lock")?.then(|| File::open(&lock_path)).transpose();
+        Self::with_lock(path, lock.map_err(ServerError::file("open", &lock_path))?)
+    }
+
+    fn with_lock(path: &Path, lock: Option<File>) -> Result<Self, ServerError> {
+        let lock_path = path.join("lock");
+        match lock.as_ref().map_or(Ok(()), File::try_lock) {
             Ok(()) => {}
             Err(TryLockError::Error(error)) => {
                 return Err(ServerError::file("lock", &lock_path)(error));
             }
             Err(TryLockError::WouldBlock) => {
-                let pid =
-                    fs::read_to_string(&lock_path).ok().and_then(|t| t.trim().parse::<u32>().ok());
+                let pid = fs::read_to_string(&lock_path).ok().and_then(|t| t.trim().parse().ok());
+                // Whoever has not claimed the directory has left an old number there.
+                let is_alive = |pid: &Pid| test_kill_process(*pid) != Err(Errno::SRCH);
+                let pid = pid.filter(|pid| *pid > 0).and_then(Pid::from_raw).filter(is_alive);
                 let holder = pid.map_or_else(String::new, |pid| format!(" (process {pid})"));
                 return Err(ServerError::Locked { directory: path.to_owned(), holder });
             }
         }
-        // The number only improves an error message, so a full disk need not stop the start.
-        let _ = lock.set_len(0).and_then(|()| writeln!(lock, "{}", std::process::id()));
-
-        let scratch = path.join("scratch");
-        match fs::remove_dir_all(&scratch) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            removed => removed.map_err(ServerError::file("remove", &scratch))?,
+        if path.join(UNFINISHED).exists() {
+            return Err(ServerError::Unfinished(path.to_owned()));
         }
-        Ok(Self { path: path.to_owned(), store_config: store_config_for(path)?, _lock: lock })
+        Ok(Self { path: path.to_owned(), store_config: store_config_for(path)?, lock })
+    }
+
+    /// Clears what the last process left. Until every store has opened, nothing may be changed.
+    pub fn claim(&self) -> Result<(), ServerError> {
+        if let Some(mut lock) = self.lock.as_ref() {
+            // The number only improves an error message, so a full disk need not stop the start.
+            let _ = lock.set_len(0).and_then(|()| writeln!(lock, "{}", std::process::id()));
+        }
+        let scratch = self.path.join("scratch");
+        match fs::remove_dir_all(&scratch) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            removed => removed.map_err(ServerError::file("remove", &scratch)),
+        }
+    }
+
+    /// Keeps every queue manager out, also after a crash, until [`Self::mark_finished`].
+    pub fn mark_unfinished(&self) -> Result<(), ServerError> {
+        let marker = self.path.join(UNFINISHED);
+        let marked = File::create(&marker).and_then(|_| File::open(&self.path)?.sync_all());
+        marked.map_err(ServerError::file("create", &marker))
+    }
+
+    pub fn mark_finished(&self) -> Result<(), ServerError> {
+        let marker = self.path.join(UNFINISHED);
+        let removed = fs::remove_file(&marker).and_then(|()| File::open(&self.path)?.sync_all());
+        removed.map_err(ServerError::file("remove", &marker))
+    }
+
+    pub fn journal_path(&self) -> PathBuf {
+        self.path.join("journal")
     }
 
     pub fn store_path(&self, spec: &StoreSpec) -> PathBuf {
@@ -114,7 +161,7 @@ impl DataDir {
 
     pub fn open_journal(&self) -> Result<Opened, ServerError> {
         // The journal is made first, so with other stores but without it something was lost.
-        let path = self.path.join("journal");
+        let path = self.journal_path();
         let is_empty = fs::read_dir(&path).map_or(true, |mut files| files.next().is_none());
         if is_empty && self.path.join("stores").exists() {
             return Err(StoreError::Missing { path: path.display().to_string() }.into());

@@ -16,6 +16,18 @@ pub enum ServerError {
     #[error("{} is in use by another queue manager{holder}; stop it, or choose another --data", directory.display())]
     Locked { directory: PathBuf, holder: String },
 
+    #[error("{} is not empty; name a new or empty directory", .0.display())]
+    NotEmpty(PathBuf),
+
+    #[error("{} is not a data directory; name one with --data", .0.display())]
+    NotData(PathBuf),
+
+    #[error("{} is left from a restore or salvage that did not finish; delete it, with the stores that it made elsewhere, and begin again", .0.display())]
+    Unfinished(PathBuf),
+
+    #[error("store {name} cannot be made in its place: {cause}. Choose another with {remedy}")]
+    NoPlace { name: String, cause: String, remedy: String },
+
     #[error("cannot listen on {address}: {source}; choose another address with {flag}")]
     Listen { address: SocketAddr, flag: &'static str, source: io::Error },
 

@@ -137,7 +137,6 @@ impl Hub {
 
     /// Runs `visit` on every durable store, all at one point between units of work, and returns
     /// their names. The journal comes first.
-    #[allow(dead_code)]
     pub fn cut(&self, visit: impl Fn(&str, &mut dyn Store) + Send + Sync + 'static) -> Vec<String> {
         let mut names = Vec::new();
         let (_, knocks) = self.run(None, |core, _, _| {

@@ -5,6 +5,7 @@
 
 mod amqp;
 mod auth;
+mod backup;
 mod config;
 mod data_dir;
 mod error;
@@ -12,6 +13,7 @@ mod http;
 mod hub;
 mod listener;
 mod mailbox;
+pub mod offline;
 mod server;
 mod stores;
 

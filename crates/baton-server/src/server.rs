@@ -71,7 +71,8 @@ impl Server {
         let (hub, epoch) = (stores.hub.clone(), stores.epoch);
 
         let mut services = JoinSet::new();
-        let shared = Arc::new(Shared { hub: hub.clone(), auth, name: config.name.clone(), epoch });
+        let (name, backups) = (config.name.clone(), Default::default());
+        let shared = Arc::new(Shared { hub: hub.clone(), auth, name, epoch, backups });
         let seat_count = listener::connection_limit();
         let seats = Arc::new(Semaphore::new(seat_count as usize));
         let mut addresses = Vec::new();

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod attributes;
+mod backup;
 mod bench;
 mod bridge;
 mod connection;
@@ -104,6 +105,12 @@ enum Command {
     Status,
     /// Stop the queue manager
     Stop(manager::Stop),
+    /// Copy a running queue manager's definitions and messages to a file
+    Backup(backup::Backup),
+    /// Make a data directory from a backup
+    Restore(backup::Restore),
+    /// Verify a data directory, and salvage what is intact
+    Check(backup::Check),
     /// Say what a reason code means and what to do about it
     Explain(explain::Explain),
     /// Measure a broker under load
@@ -142,6 +149,9 @@ fn main() -> ExitCode {
         Command::Manager(manager) => block_on(manager.run(&context)),
         Command::Status => block_on(manager::status(&context)),
         Command::Stop(stop) => block_on(stop.run(&context)),
+        Command::Backup(backup) => block_on(backup.run(&context)),
+        Command::Restore(restore) => restore.run(&context),
+        Command::Check(check) => check.run(&context),
         Command::Explain(explain) => explain.run(&context),
         Command::Demo => block_on(demo::run(&context)),
     };
@@ -156,6 +166,12 @@ fn parse() -> Result<Cli, clap::Error> {
     {
         let hint = if name == "serve" { "; set its address with --listen" } else { "" };
         let cause = format!("`{name}` starts its own queue manager and takes no --url{hint}\n");
+        return Err(clap::Error::raw(ErrorKind::ArgumentConflict, cause));
+    }
+    if let Some(name @ ("restore" | "check")) = matches.subcommand_name()
+        && matches.value_source("url") == Some(ValueSource::CommandLine)
+    {
+        let cause = format!("`{name}` works on files and takes no --url; name them with --data\n");
         return Err(clap::Error::raw(ErrorKind::ArgumentConflict, cause));
     }
     Cli::from_arg_matches(&matches)

@@ -14,6 +14,7 @@ use bytes::BytesMut;
 use rustc_hash::FxHashMap;
 
 use super::Shared;
+use super::backup::{Backup, is_backup};
 use super::errors::{Scope, to_error};
 use super::inbound::{Committing, Inbound};
 use super::outbound::Outbound;
@@ -45,6 +46,7 @@ pub struct Client {
     /// The bytes of half-received messages.
     pub(super) assembling: usize,
     pub(super) committing: Option<Committing>,
+    pub(super) backup: Option<Box<Backup>>,
 }
 
 pub(super) fn to_engine(link: LinkId) -> baton_engine::LinkId {
@@ -80,6 +82,7 @@ impl Client {
             unreported: 0,
             assembling: 0,
             committing: None,
+            backup: None,
         }
     }
 
@@ -121,6 +124,9 @@ impl Client {
             Event::Transfer(transfer) => self.on_transfer(transfer),
             Event::TransferDropped { txn_id } => self.doom(self.unit_of(txn_id), Lost::Put),
             Event::SentUpdated(update) => self.on_outcome(update),
+            Event::Flow { link, limit, drain } if self.is_backup_link(link) => {
+                self.on_backup_flow(limit, drain);
+            }
             Event::Flow { link, limit, drain } => {
                 self.commands.push(Command::Credit { link: to_engine(link), limit, drain });
             }
@@ -128,11 +134,19 @@ impl Client {
             Event::SaslInit(init) => self.on_sasl(&init.mechanism, init.initial_response),
             Event::SaslResponse(response) => self.on_sasl("PLAIN", Some(response)),
             Event::Opened(open) => self.on_open(&open),
+            Event::AttachRequested { link, attach, .. } if is_backup(&attach) => {
+                self.open_backup(link, &attach);
+            }
             Event::AttachRequested { link, attach, .. } => self.on_attach(link, &attach),
             Event::Detached { link, closed, answer_owed: true, .. } => {
                 // Answered once the engine has made the link's outcomes durable.
                 self.detached.insert(link, closed);
-                self.commands.push(Command::Close { link: to_engine(link), for_good: closed });
+                match self.is_backup_link(link) {
+                    true => self.detach(link, None),
+                    false => self
+                        .commands
+                        .push(Command::Close { link: to_engine(link), for_good: closed }),
+                }
             }
             Event::SessionEnded { links, .. } => links.into_iter().for_each(|link| {
                 self.forget(link);
@@ -200,6 +214,7 @@ impl Client {
             inbound.unfinished_in.into_iter().for_each(|unit| self.doom(unit, Lost::Put));
         }
         self.outbound.remove(&link);
+        self.backup.take_if(|backup| backup.link == link);
         self.answers.remove(&link);
         self.detached.remove(&link);
     }

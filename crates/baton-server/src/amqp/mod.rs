@@ -3,6 +3,7 @@
 mod admin;
 mod assembler;
 mod attach;
+mod backup;
 mod client;
 mod errors;
 mod facts;
@@ -35,4 +36,5 @@ pub struct Shared {
     /// The queue manager's.
     pub name: String,
     pub epoch: u64,
+    pub backups: crate::backup::Seats,
 }

@@ -118,6 +118,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
             }
         }
         self.client.send_deliveries();
+        progress |= self.client.send_backup(context);
         progress |= self.submit();
         progress |= self.keep_time(context);
         if self.client.is_closed || self.client.wire.is_finished() {

@@ -11,7 +11,7 @@ use baton_engine::{Engine, StoreId};
 use baton_model::attribute::{FAILSAFE_STORE, StoreSpec};
 use baton_store::{Opened, Store, StoreConfig, TornTail};
 pub use inbox::{Inbox, Visit};
-use opening::{Tenancy, open_named};
+pub use opening::{Tenancy, open_named};
 use thread::{End, StoreThread};
 use tokio::sync::mpsc;
 
@@ -39,13 +39,7 @@ pub struct Stores {
 
 fn log_cut(torn_tail: Option<TornTail>) {
     if let Some(torn) = torn_tail {
-        tracing::warn!(
-            "cut an incomplete last write of {} bytes at offset {} of {}; after a crash that is \
-             normal, and nothing in it had been confirmed",
-            torn.bytes,
-            torn.offset,
-            torn.path
-        );
+        tracing::warn!("{torn}");
     }
 }
 
@@ -68,6 +62,7 @@ impl Stores {
             stores.push((spec.name.clone(), opened.store, tenancy));
             named.push((spec, opened.recovered));
         }
+        data.claim()?;
         let engine = Engine::new(settings, &recovered, &named, wall_clock());
         let engine = engine.map_err(ServerError::Definition)?;
         let (epoch, (report, events)) = (engine.epoch(), mpsc::unbounded_channel());

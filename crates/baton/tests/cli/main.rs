@@ -4,7 +4,9 @@
 mod support;
 
 mod admin;
+mod backup;
 mod consume;
+mod damage;
 mod demo;
 mod get;
 mod ordering;

@@ -1,0 +1,200 @@
+//! Checking a data directory, and salvaging it on the way.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use baton_model::attribute::{FAILSAFE_STORE, StoreSpec, StoreType, check_store_name};
+use baton_model::position::DELAYED_LANE;
+use baton_model::record::Record;
+use baton_store::Export;
+use baton_store::disk::OsDisk;
+use baton_store::inspect::{self, Fate, Findings, Inspection};
+use serde::Serialize;
+
+use super::mend;
+use super::rebuild::{Elsewhere, Placements, Rebuild, Rebuilt};
+use super::survey::{Contents, Survey};
+use crate::ServerError;
+use crate::data_dir::{DataDir, lock_directory};
+use crate::stores::open_named;
+
+#[derive(Serialize)]
+pub struct Checked {
+    pub data: String,
+    /// What is intact.
+    #[serde(flatten)]
+    pub contents: Contents,
+    pub damage: Vec<Damage>,
+    pub losses: Vec<Loss>,
+    /// What else may be wrong, in words.
+    pub doubts: Vec<String>,
+    pub salvaged: Option<Rebuilt>,
+}
+
+#[derive(Serialize)]
+pub struct Damage {
+    pub file: String,
+    /// `None` if all of it is missing or unreadable.
+    pub offset: Option<u64>,
+    pub what: String,
+}
+
+/// Messages of one queue and priority, among the sequence numbers from `first` to `last`.
+#[derive(Serialize)]
+pub struct Loss {
+    pub queue: String,
+    pub store: String,
+    /// `None` for those that were delayed.
+    pub priority: Option<u8>,
+    pub first: u64,
+    pub last: u64,
+    pub messages: u64,
+    pub fate: &'static str,
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.offset {
+            Some(offset) => write!(f, "{} is damaged at offset {offset}: {}", self.file, self.what),
+            None => write!(f, "{}: {}", self.file, self.what),
+        }
+    }
+}
+
+struct Check<'a> {
+    survey: Survey,
+    rebuild: Option<Rebuild<'a>>,
+    findings: Vec<(String, Findings)>,
+}
+
+/// Reads all of `path`. With `salvage`, also copies what is intact to that new directory.
+pub fn check(path: &Path, salvage: Option<(&Path, &Placements)>) -> Result<Checked, ServerError> {
+    let data = DataDir::lock_unchanged(path)?;
+    let rebuild =
+        salvage.map(|(target, it)| Rebuild::new(target, it, Elsewhere::MovedIn)).transpose()?;
+    let mut check = Check { survey: Survey::default(), rebuild, findings: Vec::new() };
+    check.files(FAILSAFE_STORE, &data.journal_path(), None)?;
+    let has_gaps = check.findings[0].1.has_gaps;
+    check.rebuild.iter().try_for_each(|rebuild| rebuild.check_places(&check.survey))?;
+    for (_, spec) in check.survey.specs()? {
+        check.named(&data, &spec).map_err(ServerError::in_store(&spec.name))?;
+    }
+    let mut doubts = Vec::new();
+    if has_gaps {
+        for (name, directory) in undefined_stores(path, &check.survey) {
+            doubts.push(format!(
+                "The store {name} has lost its definition, and gets the default attributes."
+            ));
+            check.files(&name, &directory, None)?;
+        }
+        let orphans = mend::orphans(&check.survey, &mut doubts);
+        check.take(FAILSAFE_STORE, orphans)?;
+    }
+    if check.findings.iter().any(|(_, findings)| findings.damage().next().is_some()) {
+        let branches = mend::branches(&check.survey, &mut doubts);
+        check.take(FAILSAFE_STORE, branches)?;
+    }
+
+    let Check { survey, rebuild, findings } = check;
+    let mut checked = Checked {
+        data: path.display().to_string(),
+        contents: survey.contents(),
+        damage: secret_damage(&data.secret_path()).into_iter().collect(),
+        losses: Vec::new(),
+        doubts,
+        salvaged: rebuild.map(Rebuild::finish).transpose()?,
+    };
+    for (store, findings) in findings {
+        let damage = |(file, offset, what): (&str, _, &str)| Damage {
+            file: file.into(),
+            offset,
+            what: what.into(),
+        };
+        checked.damage.extend(findings.damage().map(damage));
+        checked
+            .losses
+            .extend(findings.losses().into_iter().map(|it| describe(it, &store, &survey)));
+        checked
+            .doubts
+            .extend(findings.doubts.iter().map(|doubt| format!("Store {store}: {doubt}")));
+    }
+    Ok(checked)
+}
+
+impl Check<'_> {
+    fn named(&mut self, data: &DataDir, spec: &StoreSpec) -> Result<(), ServerError> {
+        if spec.attributes.kind == StoreType::Dbstore {
+            let (mut opened, _tenancy) = open_named(data, spec)?;
+            return self.read(&spec.name, &mut *opened.store.export()?);
+        }
+        let path = data.store_path(spec);
+        let _lock: Option<File> = path.is_dir().then(|| lock_directory(&path)).transpose()?;
+        self.files(&spec.name, &path, spec.decided.map(|decided| (spec.identity, decided)))
+    }
+
+    fn files(
+        &mut self,
+        name: &str,
+        path: &Path,
+        expected: Option<(u64, u64)>,
+    ) -> Result<(), ServerError> {
+        let mut inspection = Inspection::open(Arc::new(OsDisk::read_only(path)), expected)?;
+        self.read(name, &mut inspection)?;
+        self.findings.push((name.to_owned(), inspection.into_findings()));
+        Ok(())
+    }
+
+    fn read(&mut self, name: &str, export: &mut dyn Export) -> Result<(), ServerError> {
+        loop {
+            let records = export.next()?;
+            if records.is_empty() {
+                return Ok(());
+            }
+            self.take(name, records)?;
+        }
+    }
+
+    fn take(&mut self, store: &str, records: Vec<Record>) -> Result<(), ServerError> {
+        self.survey.note(store, &records);
+        self.rebuild.as_mut().map_or(Ok(()), |rebuild| rebuild.add(store, records))
+    }
+}
+
+fn undefined_stores(data: &Path, survey: &Survey) -> Vec<(String, PathBuf)> {
+    let entries = fs::read_dir(data.join("stores")).into_iter().flatten().flatten();
+    let named =
+        entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())));
+    let is_store = |name: &str, path: &Path| check_store_name(name).is_ok() && path.is_dir();
+    named.filter(|(name, path)| is_store(name, path) && !survey.stores.contains_key(name)).collect()
+}
+
+/// Any text is a password, so only what a start would refuse is damage.
+fn secret_damage(path: &Path) -> Option<Damage> {
+    let bytes = fs::read(path).ok()?;
+    let offset = match str::from_utf8(&bytes) {
+        Ok(text) => text.trim().is_empty().then_some(0)?,
+        Err(error) => error.valid_up_to() as u64,
+    };
+    let what = "it is not a password; delete it to have a new one made".to_owned();
+    Some(Damage { file: path.display().to_string(), offset: Some(offset), what })
+}
+
+fn describe(loss: inspect::Loss, store: &str, survey: &Survey) -> Loss {
+    let inspect::Loss { queue, first, last, messages, fate } = loss;
+    let name = survey.definitions.get(&queue).map(|definition| definition.name.clone());
+    Loss {
+        queue: name.unwrap_or_else(|| Survey::orphan_name(queue)),
+        store: store.to_owned(),
+        priority: (first.lane() != DELAYED_LANE).then(|| first.priority().get()),
+        first: first.sequence(),
+        last: last.sequence(),
+        messages,
+        fate: match fate {
+            Fate::Lost => "lost",
+            Fate::ProbablyLost => "probably_lost",
+            Fate::MayRepeat => "may_repeat",
+        },
+    }
+}

@@ -1,0 +1,63 @@
+//! `baton check`.
+
+use std::path::PathBuf;
+
+use baton_model::refusal::Printable;
+use baton_server::offline;
+use clap::Args;
+
+use super::{DEFAULT_DATA, Placement, failure, parse_placement, placements, report, restore};
+use crate::context::Context;
+use crate::failure::{Failure, Outcome};
+use crate::output::counted;
+
+#[derive(Args)]
+#[command(after_help = "It reads every store and every message, and changes nothing in the data \
+directory. No queue manager may be running there. The exit status is 1 if anything is damaged, \
+also after a salvage.
+
+Examples:
+  baton check --data /var/lib/baton
+  baton check --data /var/lib/baton --salvage /var/lib/baton-saved
+  baton check --backup qm1.backup")]
+pub struct Check {
+    /// The data directory
+    #[arg(long, env = "BATON_DATA", value_name = "DIR", default_value = DEFAULT_DATA)]
+    data: PathBuf,
+    /// Copy what is intact, of every store, to this new data directory
+    #[arg(long, value_name = "NEWDIR")]
+    salvage: Option<PathBuf>,
+    /// Give a salvaged store another attribute, such as a path; may be repeated
+    #[arg(long, value_name = "NAME:ATTRIBUTE=VALUE", value_parser = parse_placement, requires = "salvage")]
+    store: Vec<Placement>,
+    /// Verify this backup instead; - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "salvage")]
+    backup: Option<PathBuf>,
+}
+
+impl Check {
+    pub fn run(self, context: &Context) -> Outcome {
+        if let Some(path) = &self.backup {
+            let (file, name) = restore::open(path)?;
+            let backup = offline::verify(file, &name).map_err(failure)?;
+            let manager = Printable(&backup.queue_manager);
+            let text = || format!("The backup of {manager} is whole.\n{}", report::backup(&backup));
+            return context.print(&backup, text);
+        }
+        let placements = placements(self.store);
+        let salvage = self.salvage.as_deref().map(|target| (target, &placements));
+        let checked = offline::check(&self.data, salvage).map_err(failure)?;
+        context.print(&checked, || report::checked(&checked))?;
+        let Some(first) = checked.damage.first() else { return Ok(()) };
+        let others = checked.damage.len() as u64 - 1;
+        let more = if others > 0 {
+            format!(", and {}", counted(others, "more fault"))
+        } else {
+            String::new()
+        };
+        Err(Failure::new(format!("{first}{more}")).noting(match &self.salvage {
+            Some(target) => format!("What is intact is now in {}.", target.display()),
+            None => "Restore a backup, or copy what is intact with --salvage NEWDIR.".to_owned(),
+        }))
+    }
+}
