@@ -18,6 +18,7 @@ pub mod report;
 pub mod selector;
 pub mod topic;
 pub mod units;
+pub mod utf8;
 pub mod wire;
 pub mod xa;
 

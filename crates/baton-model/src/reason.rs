@@ -50,9 +50,15 @@ catalogue! {
     2003 BACKED_OUT
         "The unit of work was backed out: its puts are gone and its gets are back in place."
         "Mend the cause and run the unit of work again."
+    2004 BUFFER_ERROR
+        "The application could not read a streamed body from its source, or write it out."
+        "Mend the cause and try again."
     2009 CONNECTION_BROKEN
         "The connection was lost. Any open unit of work was backed out."
         "Connect again and repeat the unit of work."
+    2010 DATA_LENGTH_ERROR
+        "A streamed body was not as long as it was said to be."
+        "Give its exact length, and keep a file from changing while it is put."
     2016 GET_INHIBITED
         "Gets are disabled on the queue."
         "Allow them with `baton queue alter NAME get=enabled`."

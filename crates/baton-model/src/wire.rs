@@ -30,6 +30,8 @@ pub const CAPABILITY_SEQUENCES: &str = "BATON-SEQUENCES";
 pub const SEQUENCE: &str = "x-opt-baton-sequence";
 /// Message annotation of a settled put whose refusal is only counted and logged.
 pub const RELIABLE: &str = "x-opt-baton-reliable";
+/// Message annotation of a body in data sections of 256 KiB, which are to be delivered as one.
+pub const JOIN_SECTIONS: &str = "x-opt-baton-join";
 
 /// Content encoding of a body that holds the original body sections in zlib's format.
 pub const DEFLATE_ENCODING: &str = "x-baton-deflate";

@@ -29,6 +29,8 @@ pub struct Session {
     next_incoming_id: u32,
     incoming_window: u32,
     received_since_flow: u32,
+    /// Only the caller renews the window, and `incoming_window` is what is left of it.
+    is_metered: bool,
 
     pub links: BTreeSet<LinkId>,
     pub by_peer_handle: FxHashMap<u32, LinkId>,
@@ -56,6 +58,7 @@ impl Session {
             next_incoming_id: 0,
             incoming_window: config.incoming_window,
             received_since_flow: 0,
+            is_metered: false,
             links: BTreeSet::new(),
             by_peer_handle: FxHashMap::default(),
             unanswered: BTreeMap::new(),
@@ -104,6 +107,10 @@ impl Session {
     #[inline]
     pub fn count_received_frame(&mut self, output: &mut Output) {
         self.next_incoming_id = self.next_incoming_id.wrapping_add(1);
+        if self.is_metered {
+            self.incoming_window = self.incoming_window.saturating_sub(1);
+            return;
+        }
         self.received_since_flow += 1;
         if self.received_since_flow >= self.incoming_window.div_ceil(2) {
             output.small_frame(self.channel(), &self.flow());
@@ -205,6 +212,29 @@ impl Sessions {
 impl Connection {
     /// Begins a session. Links may be attached without waiting for the peer's answer.
     pub fn begin(&mut self) -> Result<SessionId, CallError> {
+        self.begin_with(None)
+    }
+
+    /// Begins a session that takes `frames` transfer frames, and more only after
+    /// [`set_window`](Self::set_window). That holds up a long delivery, and no other session's.
+    pub fn begin_metered(&mut self, frames: u32) -> Result<SessionId, CallError> {
+        self.begin_with(Some(frames))
+    }
+
+    /// How many more transfer frames the peer may send on a metered session.
+    pub fn window(&mut self, session: SessionId) -> u32 {
+        self.sessions.live(session).map_or(0, |session| session.incoming_window)
+    }
+
+    /// Replaces a metered session's window. Frames that are already on their way still arrive.
+    pub fn set_window(&mut self, session: SessionId, frames: u32) -> Result<(), CallError> {
+        let session = self.sessions.live(session)?;
+        session.incoming_window = frames.min(serial::MAX_DISTANCE);
+        self.output.small_frame(session.channel(), &session.flow());
+        Ok(())
+    }
+
+    fn begin_with(&mut self, window: Option<u32>) -> Result<SessionId, CallError> {
         match self.outbound {
             Outbound::Open => {}
             Outbound::Closed => return Err(CallError::Gone),
@@ -212,6 +242,10 @@ impl Connection {
         }
         let session =
             self.sessions.add(&self.config).ok_or(CallError::LimitReached("channel-max"))?;
+        if let Some(frames) = window {
+            (session.is_metered, session.incoming_window) =
+                (true, frames.min(serial::MAX_DISTANCE));
+        }
         session.write_begin(None, &self.config, &mut self.output);
         Ok(session.id)
     }

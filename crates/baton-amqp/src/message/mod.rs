@@ -1,5 +1,6 @@
 //! Messages: owned for applications, scanned and spliced in place for a broker.
 
+mod contents;
 mod header;
 mod owned;
 mod scan;
@@ -7,8 +8,9 @@ mod section;
 mod splice;
 mod walk;
 
+pub use contents::{Contents, PREAMBLE_BYTES, Preamble};
 pub use header::{EncodedHeader, Header};
 pub use owned::{Body, Message, Properties};
 pub use scan::{Encoded, Id, Keyed, Scan, scan};
 pub use splice::{Spliced, splice};
-pub use walk::SectionWalk;
+pub use walk::{SectionShape, SectionWalk};

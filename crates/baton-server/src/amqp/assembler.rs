@@ -10,6 +10,7 @@ use bytes::{Buf, Bytes, BytesMut};
 
 use super::facts::{self, annotated_kind};
 use super::fields::DELIVERY_TIME;
+use super::joining::{self, Layout};
 use crate::hub::wall_clock;
 
 /// The longest that a body section's descriptor and length can be.
@@ -40,6 +41,7 @@ pub struct Envelope {
     overhead: u64,
     /// The length that the first body section announces.
     announced: u64,
+    is_to_be_joined: bool,
 }
 
 pub struct Piece {
@@ -55,6 +57,7 @@ pub struct Assembler {
     /// Known once the first chunk has been cut, with the bytes handed on so far.
     started: Option<(Envelope, u64)>,
     walk: SectionWalk,
+    layout: Layout,
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Refusal {
@@ -90,12 +93,14 @@ impl Envelope {
             facts,
             overhead: contents.start - scan.stored_offset as u64,
             announced: contents.end - contents.start,
+            is_to_be_joined: joining::is_asked(bytes, &scan),
         };
         Ok((envelope, scan.stored_offset))
     }
 
-    fn piece(&self, bytes: Bytes, stored_so_far: u64, more: bool) -> Piece {
-        let length = stored_so_far.saturating_sub(self.overhead).max(self.announced);
+    /// `so_far` counts the stored bytes, without the preambles of further data sections.
+    fn piece(&self, bytes: Bytes, so_far: u64, more: bool) -> Piece {
+        let length = so_far.saturating_sub(self.overhead).max(self.announced);
         Piece { bytes, length, more }
     }
 }
@@ -160,20 +165,23 @@ impl Assembler {
                 (envelope, 0)
             }
         };
-        self.walk.advance(&self.buffer, handed_on, !more).map_err(malformed)?;
+        let note = |section| self.layout.note(section);
+        self.walk.advance(&self.buffer, handed_on, !more, note).map_err(malformed)?;
+        if envelope.is_to_be_joined && self.layout.is_uneven {
+            return Err(malformed("the sections to be joined are not all data of 256 KiB"));
+        }
+        let framing = self.layout.framing;
         while self.buffer.len() > CHUNK_BYTES + held_back {
             handed_on += CHUNK_BYTES as u64;
-            sink(
-                &envelope,
-                envelope.piece(self.buffer.split_to(CHUNK_BYTES).freeze(), handed_on, true),
-            );
+            let chunk = self.buffer.split_to(CHUNK_BYTES).freeze();
+            sink(&envelope, envelope.piece(chunk, handed_on.saturating_sub(framing), true));
         }
         if more {
             self.started = Some((envelope, handed_on));
         } else {
             let last = Bytes::copy_from_slice(&std::mem::take(&mut self.buffer));
             handed_on += last.len() as u64;
-            sink(&envelope, envelope.piece(last, handed_on, false));
+            sink(&envelope, envelope.piece(last, handed_on - framing, false));
         }
         Ok(())
     }
@@ -228,6 +236,23 @@ mod tests {
         assert_eq!(outcome(&whole), Ok(()));
         for broken in [&whole[..whole.len() - 1], &[&whole[..], b"junk"].concat()] {
             assert_eq!(outcome(broken).unwrap_err().code, ReasonCode::FORMAT_ERROR);
+        }
+    }
+
+    #[test]
+    fn sections_count_by_their_contents_and_must_be_even_to_be_joined() {
+        let length = |sections: &[usize]| {
+            let parts = sections.iter().map(|length| vec![7; *length].into()).collect();
+            let mut message = Message { body: baton_amqp::Body::Data(parts), ..Message::default() };
+            message.message_annotations.insert(baton_model::wire::JOIN_SECTIONS, true);
+            let (mut bytes, mut length) = (Vec::new(), 0);
+            message.encode(&mut bytes);
+            let note = |_: &Envelope, piece: Piece| length = piece.length as usize;
+            Assembler::default().push(&bytes, false, Origin::default(), note).map(|()| length)
+        };
+        assert_eq!(length(&[CHUNK_BYTES, CHUNK_BYTES, 300]), Ok(2 * CHUNK_BYTES + 300));
+        for uneven in [[CHUNK_BYTES, 300, 300], [CHUNK_BYTES, CHUNK_BYTES, CHUNK_BYTES + 1]] {
+            assert_eq!(length(&uneven).unwrap_err().code, ReasonCode::FORMAT_ERROR);
         }
     }
 

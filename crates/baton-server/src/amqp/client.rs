@@ -45,6 +45,8 @@ pub struct Client {
     pub(super) unreported: usize,
     /// The bytes of half-received messages.
     pub(super) assembling: usize,
+    /// A unit of work may have a delivery that is still being sent.
+    pub(super) has_unfinished_gets: bool,
     pub(super) committing: Option<Committing>,
     pub(super) backup: Option<Box<Backup>>,
 }
@@ -81,6 +83,7 @@ impl Client {
             sendable: VecDeque::new(),
             unreported: 0,
             assembling: 0,
+            has_unfinished_gets: false,
             committing: None,
             backup: None,
         }

@@ -248,6 +248,7 @@ impl Client {
                 if self.assembling > 0 && self.inbound.values().any(has_unfinished) {
                     self.doom(unit, Lost::Put);
                 }
+                self.stop_sending_for(unit);
                 if let Some(name) = envelope.facts.sequence {
                     self.commands.push(Command::NameUnit { link, tag: None, unit, name });
                 }

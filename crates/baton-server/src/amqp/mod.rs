@@ -11,6 +11,7 @@ mod fields;
 mod filters;
 mod handshake;
 mod inbound;
+mod joining;
 mod notices;
 mod outbound;
 mod reports;

@@ -7,7 +7,7 @@ use baton_amqp::{
     SenderSettleMode, Spliced, Value, splice,
 };
 use baton_engine::{
-    CONNECTION_WINDOW_BYTES, Command, Delivery, DeliveryId, Lost, Outcome, Stamps, Tag,
+    CONNECTION_WINDOW_BYTES, Command, Delivery, DeliveryId, Lost, Outcome, Stamps, Tag, UnitId,
     WRITE_WINDOW_BYTES,
 };
 use baton_model::{ReasonCode, Refusal, wire};
@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 
 use super::client::{Client, to_engine};
 use super::fields::scan_head;
+use super::joining::Joiner;
 
 /// Deliveries wait, uncopied, while the socket has this much still to take.
 pub const OUTPUT_LIMIT_BYTES: usize = 256 << 10;
@@ -49,6 +50,20 @@ struct Sending {
     unfetched: usize,
     next_chunk: u32,
     fetching: bool,
+    /// The message has left its queue, so there is nothing more to fetch.
+    is_gone: bool,
+    joiner: Option<Joiner>,
+    wanted: Wanted,
+}
+
+/// For how long a consumer wants the rest of a delivery. It may answer before the end.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    ToTheEnd,
+    UntilDischarged(UnitId),
+    /// An aborted delivery could no longer be settled.
+    UntilSettled(Tag),
+    NoLonger,
 }
 
 /// Why a link stopped sending.
@@ -109,6 +124,7 @@ fn stamp(head: &[u8], stamps: &Stamps) -> Result<Spliced, DecodeError> {
 impl Sending {
     fn new(delivery: Delivery) -> Self {
         let mut head = delivery.head.clone();
+        let joiner = delivery.rest.and_then(|_| Joiner::begin(&mut head, delivery.size as usize));
         let mut parts = VecDeque::from([Bytes::copy_from_slice(&header_of(&delivery))]);
         // It was scanned when it was put. Were it unreadable now, its own bytes serve best.
         if let Some(Ok(spliced)) = delivery.stamps.as_ref().map(|stamps| stamp(&head, stamps)) {
@@ -117,7 +133,17 @@ impl Sending {
         }
         parts.push_back(head);
         let unfetched = delivery.size as usize - delivery.head.len();
-        Self { delivery, begun: false, parts, unfetched, next_chunk: 1, fetching: false }
+        Self {
+            delivery,
+            begun: false,
+            parts,
+            unfetched,
+            next_chunk: 1,
+            fetching: false,
+            is_gone: false,
+            joiner,
+            wanted: Wanted::ToTheEnd,
+        }
     }
 
     fn advance(&mut self, mut taken: usize) {
@@ -212,19 +238,45 @@ impl Client {
         let Some(sending) = self.outbound.get_mut(&link).and_then(|o| o.current.as_mut()) else {
             return;
         };
-        let Some(bytes) = bytes else {
-            // Qpid JMS cannot take an aborted transfer, so the link has to go.
-            let cause = "the message left its queue while it was being sent";
-            return self.fail_link(
-                link,
-                &Refusal::new(ReasonCode::NO_MSG_AVAILABLE, "", cause)
-                    .with_remedy("Open the queue again."),
-            );
-        };
-        sending.unfetched -= bytes.len();
-        sending.parts.push_back(bytes);
         sending.fetching = false;
+        match (bytes, sending.wanted) {
+            (Some(bytes), _) => {
+                sending.unfetched -= bytes.len();
+                match &mut sending.joiner {
+                    Some(joiner) => joiner.push(bytes, &mut sending.parts),
+                    None => sending.parts.push_back(bytes),
+                }
+            }
+            (None, Wanted::ToTheEnd) => {
+                // Qpid JMS cannot take an aborted transfer, so the link has to go.
+                let cause = "the message left its queue while it was being sent";
+                return self.fail_link(
+                    link,
+                    &Refusal::new(ReasonCode::NO_MSG_AVAILABLE, "", cause)
+                        .with_remedy("Open the queue again."),
+                );
+            }
+            (None, Wanted::UntilSettled(_)) => sending.is_gone = true,
+            (None, _) => sending.wanted = Wanted::NoLonger,
+        }
         self.line_up(link);
+    }
+
+    /// Cuts short the deliveries that were answered in a unit of work before their end.
+    pub(super) fn stop_sending_for(&mut self, unit: UnitId) {
+        if !std::mem::take(&mut self.has_unfinished_gets) {
+            return;
+        }
+        let mut stopped = Vec::new();
+        for (link, outbound) in &mut self.outbound {
+            let Some(sending) = &mut outbound.current else { continue };
+            if sending.wanted == Wanted::UntilDischarged(unit) {
+                sending.wanted = Wanted::NoLonger;
+                stopped.push(*link);
+            }
+            self.has_unfinished_gets |= matches!(sending.wanted, Wanted::UntilDischarged(_));
+        }
+        stopped.into_iter().for_each(|link| self.line_up(link));
     }
 
     /// Moves deliveries into the output, link by link in turn, until it is full.
@@ -291,6 +343,13 @@ impl Client {
                     }
                 },
             };
+            // A chunk that is on its way must not be taken for one of the next delivery.
+            if sending.wanted == Wanted::NoLonger && sending.unfetched > 0 && !sending.fetching {
+                // A link that is gone has nothing to abort.
+                let _ = self.wire.abort(link);
+                outbound.finish(link, &sending.delivery, &mut self.commands, &mut self.unreported);
+                continue;
+            }
             let parts: Vec<&[u8]> = sending.parts.iter().map(|part| &part[..]).collect();
             let last = sending.unfetched == 0;
             let sent = match sending.begun {
@@ -305,6 +364,7 @@ impl Client {
             sent.into_iter().for_each(|sent| sending.advance(sent.taken));
             if let Some(rest) = sending.delivery.rest
                 && !last
+                && !sending.is_gone
                 && sending.parts.is_empty()
                 && !std::mem::replace(&mut sending.fetching, true)
             {
@@ -348,6 +408,17 @@ impl Client {
             }
             let tag = (!update.settled).then_some(delivery.id);
             outbound.answered.extend(tag.and_then(|tag| Some((tag, given?.clone()))));
+            if let Some(sending) = &mut outbound.current
+                && sending.delivery.id.0 == delivery.cookie
+            {
+                sending.wanted = match (tag, unit) {
+                    (Some(tag), _) => Wanted::UntilSettled(tag),
+                    (None, Some(unit)) => Wanted::UntilDischarged(unit),
+                    (None, None) => Wanted::NoLonger,
+                };
+                self.has_unfinished_gets |= unit.is_some();
+                self.line_up(delivery.link);
+            }
             let (link, delivery) = (to_engine(delivery.link), DeliveryId(delivery.cookie));
             self.commands.push(Command::Settle { link, delivery, outcome, unit, tag });
         }
@@ -357,6 +428,12 @@ impl Client {
         if let Some(given) = self.outbound.get_mut(&link).and_then(|o| o.answered.remove(&tag)) {
             let outcome = if applied { given } else { baton_amqp::Outcome::modified(true, false) };
             self.wire.settle_sent(link, tag, DeliveryState::Outcome(outcome));
+        }
+        if let Some(sending) = self.outbound.get_mut(&link).and_then(|o| o.current.as_mut())
+            && sending.wanted == Wanted::UntilSettled(tag)
+        {
+            sending.wanted = Wanted::NoLonger;
+            self.line_up(link);
         }
     }
 }
