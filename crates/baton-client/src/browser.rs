@@ -8,7 +8,7 @@ use baton_amqp::SenderSettleMode;
 use crate::get::Get;
 use crate::handle::{LinkHandle, Owner};
 use crate::state::Mode;
-use crate::{Delivery, Message, Result, Wait, consumer, filter};
+use crate::{Download, Message, Result, Wait, consumer, filter};
 
 /// Small, because the messages may be large.
 const PREFETCH: u32 = 32;
@@ -19,6 +19,8 @@ const PREFETCH: u32 = 32;
 pub struct Browser {
     link: Arc<LinkHandle>,
     generation: u64,
+    /// A long message whose get was cancelled.
+    arriving: Option<Download>,
 }
 
 impl Browser {
@@ -28,9 +30,9 @@ impl Browser {
         let source = request.source.get_or_insert_default();
         source.distribution_mode = Some("copy".into());
         filter::add_selector(source, selector);
-        let key = owner.lock().add_receiver(request, Mode::Browse, PREFETCH);
+        let key = owner.lock().add_receiver(request, Mode::Browse, PREFETCH, true);
         let link = LinkHandle::new(owner, key);
-        Ok(Self { generation: link.opened().await?, link })
+        Ok(Self { generation: link.opened().await?, link, arriving: None })
     }
 
     /// The next message, or `None` at the end of the queue.
@@ -40,8 +42,24 @@ impl Browser {
 
     /// The next message, waiting at the end of the queue for one to be put.
     pub async fn get(&mut self, wait: impl Into<Wait>) -> Result<Option<Message>> {
+        self.arriving = self.get_stream(wait).await?;
+        let gathered = match &mut self.arriving {
+            Some(download) => download.gather().await,
+            None => Ok(()),
+        };
+        let download = self.arriving.take();
+        gathered.map(|()| download.map(|mut download| download.delivery.take_message()))
+    }
+
+    /// [`get`](Self::get), without holding a long body in memory. Read the download to its end, or
+    /// drop it, before asking for the next.
+    pub async fn get_stream(&mut self, wait: impl Into<Wait>) -> Result<Option<Download>> {
+        if let Some(download) = self.arriving.take() {
+            return Ok(Some(download));
+        }
         self.link.owner.lock().check_browser(self.link.key, self.generation)?;
-        Ok(Get::run(&self.link, wait.into(), Some(self.generation)).await?.map(Delivery::ack))
+        let front = Get::run_for_front(&self.link, wait.into(), Some(self.generation)).await?;
+        Ok(front.map(Download::new))
     }
 
     /// Every remaining message.

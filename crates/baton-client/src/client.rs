@@ -25,6 +25,7 @@ pub(crate) struct Inner {
     producers: Mutex<Cache<Producer>>,
     publishers: Mutex<Cache<Producer>>,
     consumers: Mutex<Cache<Consumer>>,
+    streaming_consumers: Mutex<Cache<Consumer>>,
     pub relay: OnceLock<Producer>,
     pub admin: tokio::sync::Mutex<Option<admin::Channel>>,
     /// The token queues on which this client has a worker.
@@ -48,6 +49,7 @@ impl Client {
             producers: Mutex::default(),
             publishers: Mutex::default(),
             consumers: Mutex::default(),
+            streaming_consumers: Mutex::default(),
             relay: OnceLock::new(),
             admin: tokio::sync::Mutex::default(),
             token_queues: Mutex::default(),
@@ -160,14 +162,15 @@ impl Client {
     /// Closes the handles that calls naming this queue have left open.
     pub async fn close_queue(&self, queue: &str) -> Result<()> {
         let producer = self.0.producers.lock().remove(queue);
-        let consumer = self.0.consumers.lock().remove(queue);
+        let consumers = [&self.0.consumers, &self.0.streaming_consumers];
+        let consumers = consumers.map(|cache| cache.lock().remove(queue));
         if let Some(producer) = producer {
             producer.close().await?;
         }
-        match consumer {
-            Some(consumer) => consumer.close().await,
-            None => Ok(()),
+        for consumer in consumers.into_iter().flatten() {
+            consumer.close().await?;
         }
+        Ok(())
     }
 
     /// Closes the connection, for every clone and handle.
@@ -193,6 +196,13 @@ impl Client {
     pub(crate) fn cached_publisher(&self, topic: &str) -> Producer {
         let open = || Producer::attach_to_topic(self.owner(), topic);
         self.0.publishers.lock().get_or_open(topic, open)
+    }
+
+    pub(crate) fn cached_streaming_consumer(&self, queue: &str) -> Consumer {
+        self.0.streaming_consumers.lock().get_or_open(queue, || {
+            let options = ConsumerOptions::new().streaming(true);
+            Consumer::attach(self.owner(), consumer::from_queue(queue), &options)
+        })
     }
 
     pub(crate) fn cached_consumer(&self, queue: &str) -> Consumer {

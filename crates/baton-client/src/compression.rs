@@ -1,6 +1,6 @@
 //! Compressed bodies, in the form that Baton's Java library uses too. The broker has no part in it.
 
-use baton_amqp::{Body, Message as Sections, Value};
+use baton_amqp::{Body, Message as Sections, Scan, Value};
 use baton_model::limits::MAX_MESSAGE_LENGTH;
 use baton_model::wire::{DEFLATE_ENCODING, ORIGINAL_TYPE};
 use miniz_oxide::deflate::compress_to_vec_zlib;
@@ -12,9 +12,9 @@ const WANTED: &str = "JMS_TIBCO_COMPRESS";
 const JMS_TYPE: &str = "x-opt-jms-msg-type";
 const JMS_BYTES: i8 = 3;
 /// zlib's default.
-const LEVEL: u8 = 6;
+pub const LEVEL: u8 = 6;
 /// The longest body that could have been sent as it is, and room for its section's first bytes.
-const MAX_INFLATED_BYTES: usize = MAX_MESSAGE_LENGTH as usize + 16;
+pub const MAX_INFLATED_BYTES: usize = MAX_MESSAGE_LENGTH as usize + 16;
 
 impl Message {
     /// Has the body travel and be stored compressed, by setting `JMS_TIBCO_COMPRESS`. Baton's Rust
@@ -37,12 +37,22 @@ pub fn deflate(original: &Sections) -> Sections {
     let mut plain = Vec::new();
     Sections { body: std::mem::take(&mut sections.body), ..Sections::default() }.encode(&mut plain);
     sections.body = Body::Data(vec![compress_to_vec_zlib(&plain, LEVEL).into()]);
+    mark(&mut sections);
+    sections
+}
+
+/// Adds the marks of a compressed body.
+pub fn mark(sections: &mut Sections) {
     sections.properties.get_or_insert_default().content_encoding = Some(DEFLATE_ENCODING.into());
     if let Some(kind) = sections.message_annotations.remove(JMS_TYPE) {
         sections.message_annotations.insert(ORIGINAL_TYPE, kind);
     }
     sections.message_annotations.insert(JMS_TYPE, JMS_BYTES);
-    sections
+}
+
+pub fn is_marked(scan: &Scan<'_>) -> bool {
+    let properties = scan.properties.as_ref().and_then(|_| scan.decode_properties().ok());
+    properties.is_some_and(|all| all.content_encoding.as_deref() == Some(DEFLATE_ENCODING))
 }
 
 /// A body that is damaged or too large stays as it came, with its content encoding.

@@ -18,6 +18,7 @@ pub struct ConsumerOptions {
     prefetch: u32,
     exclusive: bool,
     presettled: bool,
+    streaming: bool,
     selector: String,
 }
 
@@ -45,6 +46,13 @@ impl ConsumerOptions {
     /// Has messages consumed as they are sent: at most once, and without acknowledgements.
     pub fn presettled(mut self, presettled: bool) -> Self {
         self.presettled = presettled;
+        self
+    }
+
+    /// Allows [`Consumer::get_stream`], and limits what is prefetched to a few MiB. The consumer
+    /// has an AMQP session of its own, so the broker must allow a transaction to span sessions.
+    pub fn streaming(mut self, streaming: bool) -> Self {
+        self.streaming = streaming;
         self
     }
 
@@ -79,7 +87,7 @@ impl Consumer {
             source.capabilities.push(CAPABILITY_EXCLUSIVE.into());
         }
         filter::add_selector(source, &options.selector);
-        let key = owner.lock().add_receiver(request, mode, options.prefetch);
+        let key = owner.lock().add_receiver(request, mode, options.prefetch, options.streaming);
         Self { link: LinkHandle::new(owner, key) }
     }
 

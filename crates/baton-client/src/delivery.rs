@@ -9,6 +9,7 @@ use bytes::Bytes;
 
 use crate::handle::LinkHandle;
 use crate::state::{Arrival, DeliveryRef};
+use crate::stream::Remainder;
 use crate::{Confirmation, Message, Result};
 
 /// A message that this consumer holds. It dereferences to its [`Message`].
@@ -18,14 +19,17 @@ use crate::{Confirmation, Message, Result};
 /// messages are already consumed, and answering them does nothing.
 #[must_use = "a delivery that is dropped goes back to its queue; call `ack` to consume it"]
 pub struct Delivery {
-    message: Message,
+    pub(crate) message: Message,
     pub(crate) unsettled: Option<(Arc<LinkHandle>, DeliveryRef)>,
+    /// Present if the message is only a front. The application never sees such a delivery.
+    pub(crate) remainder: Option<Box<Remainder>>,
 }
 
 impl Delivery {
     pub(crate) fn new(link: &Arc<LinkHandle>, arrival: Arrival) -> Self {
         let unsettled = arrival.unsettled.map(|delivery| (link.clone(), delivery));
-        Self { message: Message::from_encoded(arrival.payload), unsettled }
+        let remainder = arrival.rest.map(|rest| Remainder::new(link, rest));
+        Self { message: Message::from_encoded(arrival.payload), unsettled, remainder }
     }
 
     /// The message.

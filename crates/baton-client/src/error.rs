@@ -1,7 +1,7 @@
 //! Errors, each with a reason code.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use baton_amqp::{Value, condition};
 use baton_model::{ReasonCode, Refusal, wire};
@@ -21,7 +21,7 @@ pub enum ErrorKind {
     BackedOut,
     /// The answer was lost, so the operation may or may not have happened (2549).
     OutcomeUnknown,
-    /// The call itself is wrong, such as a bad URL or a closed handle.
+    /// The call itself is wrong, such as a bad URL, a closed handle or a body that cannot be read.
     Invalid,
 }
 
@@ -33,6 +33,7 @@ struct Details {
     kind: ErrorKind,
     refusal: Refusal,
     underlying: Option<Error>,
+    io: Option<io::Error>,
 }
 
 impl Error {
@@ -56,8 +57,20 @@ impl Error {
         self.0.underlying.as_ref()
     }
 
+    /// The failure of the application's own reader or writer (2004).
+    pub fn io_error(&self) -> Option<&io::Error> {
+        self.0.io.as_ref()
+    }
+
+    pub(crate) fn from_io(action: &str, error: io::Error) -> Self {
+        let cause = format!("the body cannot be {action}: {error}");
+        let refusal = Refusal::new(ReasonCode::BUFFER_ERROR, "", cause);
+        let kind = ErrorKind::Invalid;
+        Self(Arc::new(Details { kind, refusal, underlying: None, io: Some(error) }))
+    }
+
     pub(crate) fn new(kind: ErrorKind, refusal: Refusal) -> Self {
-        Self(Arc::new(Details { kind, refusal, underlying: None }))
+        Self(Arc::new(Details { kind, refusal, underlying: None, io: None }))
     }
 
     pub(crate) fn refused(code: ReasonCode, object: &str, cause: impl Into<String>) -> Self {
@@ -115,7 +128,7 @@ impl Error {
     }
 
     fn leading_to(&self, kind: ErrorKind, refusal: Refusal) -> Self {
-        Self(Arc::new(Details { kind, refusal, underlying: Some(self.clone()) }))
+        Self(Arc::new(Details { kind, refusal, underlying: Some(self.clone()), io: None }))
     }
 
     /// Rebuilds Baton's refusal from the info map, or makes one from another broker's condition.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::time::{Sleep, sleep};
 
 use crate::handle::LinkHandle;
+use crate::stream;
 use crate::{Delivery, Result};
 
 /// How long a get waits for a message. A [`Duration`] converts to one.
@@ -51,6 +52,20 @@ impl Get {
 
     /// Takes a prefetched message, or else begins a get and waits for it.
     pub async fn run(
+        link: &Arc<LinkHandle>,
+        wait: Wait,
+        bound_to: Option<u64>,
+    ) -> Result<Option<Delivery>> {
+        match Self::run_for_front(link, wait, bound_to).await {
+            Ok(Some(front)) if front.remainder.is_some() => {
+                Box::pin(stream::gather(front)).await.map(Some)
+            }
+            whole => whole,
+        }
+    }
+
+    /// [`run`](Self::run), which on a streaming consumer does not wait for a long message's end.
+    pub async fn run_for_front(
         link: &Arc<LinkHandle>,
         wait: Wait,
         bound_to: Option<u64>,

@@ -43,6 +43,7 @@ mod reliable;
 mod report;
 mod request;
 mod state;
+mod stream;
 mod subscription;
 pub mod token;
 mod unit;
@@ -64,6 +65,7 @@ pub use message::{DeadLetter, Message};
 pub use moving::MoveOptions;
 pub use producer::{Confirmation, Producer};
 pub use report::{Report, ReportData};
+pub use stream::{BodyKind, Download, Upload};
 pub use subscription::Subscription;
 pub use unit::{Commit, CommitOutcome, Destination, Origin, UnitOfWork};
 

@@ -69,8 +69,7 @@ impl Message {
     /// A message with any body.
     pub fn new(body: Body) -> Self {
         let header = Some(Header { durable: true, ..Header::default() });
-        let sections = Sections { header, body, ..Sections::default() };
-        Self { encoded: None, sections: Arc::new(sections).into() }
+        Self::from_sections(Sections { header, body, ..Sections::default() })
     }
 
     /// Replaces the body and keeps the rest.
@@ -249,6 +248,15 @@ impl Message {
         Self { encoded: Some(encoded), sections: OnceLock::new() }
     }
 
+    pub(crate) fn from_sections(sections: Sections) -> Self {
+        Self { encoded: None, sections: Arc::new(sections).into() }
+    }
+
+    /// The bytes that it came as, unless it has been changed.
+    pub(crate) fn encoding(&self) -> Option<&Bytes> {
+        self.encoded.as_ref()
+    }
+
     /// Spares the decoding of a received message that does not have the property.
     pub(crate) fn without_property(self, name: &str) -> Self {
         let scanned = self.encoded.as_ref().and_then(|bytes| baton_amqp::scan(bytes, true).ok());
@@ -289,7 +297,7 @@ impl Message {
         self.sections().header.unwrap_or_default()
     }
 
-    fn sections(&self) -> &Arc<Sections> {
+    pub(crate) fn sections(&self) -> &Arc<Sections> {
         self.sections.get_or_init(|| {
             let encoded = self.encoded.clone().unwrap_or_default();
             Arc::new(Sections::decode(&encoded).map(compression::inflate).unwrap_or_else(|why| {

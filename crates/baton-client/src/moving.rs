@@ -1,5 +1,8 @@
 //! Moving messages from one queue to another.
 
+use std::fmt;
+use std::sync::Arc;
+
 use baton_amqp::Outcome;
 use baton_model::limits::MAX_UNIT_MESSAGES;
 use baton_model::wire;
@@ -7,7 +10,7 @@ use baton_model::wire;
 use crate::get::Get;
 use crate::state::DeliveryRef;
 use crate::{Client, Consumer, ConsumerOptions, Error, Producer, ReasonCode, Refusal, Result};
-use crate::{UnitOfWork, Wait, consumer};
+use crate::{Download, UnitOfWork, Wait, consumer};
 
 /// Each message is a get and a put.
 const MAX_MOVED: usize = MAX_UNIT_MESSAGES / 2;
@@ -19,6 +22,16 @@ const PREFETCH: u32 = 128;
 pub struct MoveOptions {
     selector: String,
     limit: Option<u64>,
+    observer: Option<Observer>,
+}
+
+#[derive(Clone)]
+struct Observer(Arc<dyn Fn(u64, Option<u64>) + Send + Sync>);
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Observer").finish_non_exhaustive()
+    }
 }
 
 impl MoveOptions {
@@ -36,22 +49,30 @@ impl MoveOptions {
     pub fn limit(self, messages: u64) -> Self {
         Self { limit: Some(messages), ..self }
     }
+
+    /// While a long message is copied, has `observer` told how many of its bytes are done, and its
+    /// [expected length](Download::expected_length).
+    pub fn on_progress(self, observer: impl Fn(u64, Option<u64>) + Send + Sync + 'static) -> Self {
+        Self { observer: Some(Observer(Arc::new(observer))), ..self }
+    }
 }
 
 impl Client {
     /// Moves messages in order, in one unit of work, and tells how many. More than 50,000 are
-    /// refused (2024). They lose their [duplicate ids](crate::Message::with_dedup_id).
+    /// refused (2024). They lose their [duplicate ids](crate::Message::with_dedup_id). Long ones
+    /// are streamed.
     ///
     /// If a put is refused, that refusal is the error, and no message has its backout count raised.
     pub async fn move_messages(&self, from: &str, to: &str, options: MoveOptions) -> Result<u64> {
         let mut request = consumer::from_queue(from);
         // Closing the consumer then gives back, unchanged, whatever was not moved.
         request.source.get_or_insert_default().default_outcome = Some(Outcome::Released);
-        let reading = ConsumerOptions::new().selector(options.selector).prefetch(PREFETCH);
+        let reading =
+            ConsumerOptions::new().selector(&options.selector).prefetch(PREFETCH).streaming(true);
         let source = Consumer::attach(self.owner(), request, &reading).opened().await?;
         let target = self.producer(to).await?;
         let unit = self.begin().await?;
-        let copied = put_copies(&unit, &source, &target, options.limit).await;
+        let copied = put_copies(&unit, &source, &target, &options).await;
         let originals = copied.map_err(|error| error.underlying().cloned().unwrap_or(error))?;
         // They join the unit last, since a backout would count against each of them.
         for original in &originals {
@@ -67,18 +88,32 @@ async fn put_copies(
     unit: &UnitOfWork,
     source: &Consumer,
     target: &Producer,
-    limit: Option<u64>,
+    options: &MoveOptions,
 ) -> Result<Vec<DeliveryRef>> {
     let (mut originals, mut latest) = (Vec::new(), None);
-    while limit != Some(originals.len() as u64)
-        && let Some(mut delivery) = Get::run(&source.link, Wait::No, Some(unit.generation)).await?
+    while options.limit != Some(originals.len() as u64)
+        && let Some(mut delivery) =
+            Get::run_for_front(&source.link, Wait::No, Some(unit.generation)).await?
     {
         originals.extend(delivery.unsettled.take().map(|(_, original)| original));
         if originals.len() > MAX_MOVED {
             return Err(too_many(&source.address()));
         }
         // A queue that has seen the id would drop the copy, as one that a dead letter came from has.
-        let copy = delivery.take_message().without_property(wire::DEDUP_ID);
+        let unwanted = wire::DEDUP_ID;
+        if delivery.remainder.is_some() {
+            if let Some(earlier) = latest.take() {
+                unit.put(target, earlier).await?;
+            }
+            let mut download = Download::new(delivery);
+            if let Some(Observer(observer)) = options.observer.clone() {
+                let length = download.expected_length();
+                download.on_progress(move |done| observer(done, length));
+            }
+            unit.forward_without(target.into(), &mut download, Some(unwanted)).await?;
+            continue;
+        }
+        let copy = delivery.take_message().without_property(unwanted);
         if let Some(earlier) = latest.replace(copy) {
             unit.put(target, earlier).await?;
         }

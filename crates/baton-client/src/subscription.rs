@@ -141,7 +141,7 @@ impl Client {
         request.desired_capabilities.extend(scope(self));
         let owner = self.owner();
         owner.lock().check_usable()?;
-        let key = owner.lock().add_receiver(request, Mode::Acknowledged, 0);
+        let key = owner.lock().add_receiver(request, Mode::Acknowledged, 0, false);
         let link = LinkHandle::new(owner, key);
         // In one step, since closing a link whose connection has just gone would delete nothing.
         owner.until(|state| Some(state.opened(key)?.map(|_| state.close_link(key)))).await?;

@@ -105,8 +105,8 @@ impl Future for Commit {
 /// its puts is refused, each further operation fails with 2003.
 #[must_use = "a unit of work that is dropped is backed out"]
 pub struct UnitOfWork {
-    client: Client,
-    id: UnitId,
+    pub(crate) client: Client,
+    pub(crate) id: UnitId,
     pub(crate) generation: u64,
     has_ended: bool,
 }
@@ -169,11 +169,7 @@ impl UnitOfWork {
             Origin::Consumer(consumer) => Cow::Borrowed(consumer),
         };
         let link = &consumer.link;
-        self.check_own(link)?;
-        self.check()?;
-        if link.owner.lock().mode(link.key) != Mode::Acknowledged {
-            return Err(presettled());
-        }
+        self.check_origin(link)?;
         match Get::run(link, wait.into(), Some(self.generation)).await {
             Ok(delivery) => delivery.map(|delivery| self.accept(delivery)).transpose(),
             Err(error) => self.check().and(Err(error)),
@@ -182,11 +178,13 @@ impl UnitOfWork {
 
     /// Makes a message that was got outside the unit part of it.
     pub fn accept(&self, mut delivery: Delivery) -> Result<Message> {
+        self.take_over(&mut delivery).map(|()| delivery.take_message())
+    }
+
+    pub(crate) fn take_over(&self, delivery: &mut Delivery) -> Result<()> {
         self.check_own(&delivery.unsettled.as_ref().ok_or_else(presettled)?.0)?;
-        if let Some((link, unsettled)) = delivery.unsettled.take() {
-            self.accept_unsettled(&link, unsettled)?;
-        }
-        Ok(delivery.take_message())
+        let Some((link, unsettled)) = delivery.unsettled.take() else { return Ok(()) };
+        self.accept_unsettled(&link, unsettled)
     }
 
     /// Waits until the unit can no longer commit, and gives the error (2003) that says why: its
@@ -227,15 +225,28 @@ impl UnitOfWork {
         message: Message,
         reply: Option<Reply>,
     ) -> Result<()> {
+        let producer = self.producer(to)?;
+        let (id, key) = (self.id, producer.link.key);
+        producer.with_room(message, |state, parts| state.put_in_unit(id, key, parts, reply)).await
+    }
+
+    pub(crate) fn producer<'a>(&self, to: Destination<'a>) -> Result<Cow<'a, Producer>> {
         let producer = match to {
             Destination::Queue(queue) => Cow::Owned(self.client.cached_producer(queue)),
             Destination::Producer(producer) => Cow::Borrowed(producer),
             Destination::Topic(topic) => Cow::Owned(self.client.cached_publisher(topic)),
         };
         self.check_own(&producer.link)?;
+        self.check().map(|()| producer)
+    }
+
+    pub(crate) fn check_origin(&self, link: &LinkHandle) -> Result<()> {
+        self.check_own(link)?;
         self.check()?;
-        let (id, key) = (self.id, producer.link.key);
-        producer.with_room(message, |state, parts| state.put_in_unit(id, key, parts, reply)).await
+        match link.owner.lock().mode(link.key) {
+            Mode::Acknowledged => Ok(()),
+            _ => Err(presettled()),
+        }
     }
 
     /// Fails if the unit can no longer commit.

@@ -54,6 +54,10 @@ impl State {
             Event::SessionEnded { session, error, .. } if session == wire.session => {
                 self.hang_up(Error::from_close(error.as_ref()));
             }
+            Event::SessionEnded { links, error, .. } => {
+                let keys: Vec<_> = links.iter().filter_map(|link| wire.keys.remove(link)).collect();
+                keys.into_iter().for_each(|key| self.on_detached(key, error.as_ref(), true));
+            }
             Event::Closed { error } => {
                 let was_asked = self.closing.as_ref().is_some_and(|closing| closing.close_sent);
                 wire.closed_in_order = was_asked && error.is_none();

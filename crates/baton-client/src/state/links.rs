@@ -3,6 +3,7 @@
 use baton_amqp::{AnyTarget, Attach, ExpiryPolicy, LinkId, Role};
 
 use super::doubts::is_stopping;
+use super::inflow::Meter;
 use super::{Receiver, Sender, State};
 use crate::error::stated_code;
 use crate::{Error, ReasonCode, Result};
@@ -138,7 +139,11 @@ impl State {
             request.name = format!("{}-{serial}", self.client_id);
         }
         let Some(wire) = &mut self.wire else { return };
-        match wire.amqp.attach(wire.session, request) {
+        let session = match self.receivers.get_mut(&key).and_then(|it| it.meter.as_mut()) {
+            Some(meter) => meter.begin_session(&mut wire.amqp),
+            None => Ok(wire.session),
+        };
+        match session.and_then(|session| wire.amqp.attach(session, request)) {
             Ok(id) => {
                 wire.keys.insert(id, key);
                 self.link(key).phase = Phase::Attaching(id);
@@ -296,6 +301,12 @@ impl State {
         }
         if let Some(receiver) = self.receivers.get_mut(&key) {
             receiver.interrupt(&error, |_| true);
+            if let Some(session) = receiver.meter.as_mut().and_then(Meter::take_session)
+                && let Some(wire) = &mut self.wire
+            {
+                wire.amqp.end(session, None);
+                self.flush.soon();
+            }
             self.abandon_acknowledgements(key, &error);
         } else {
             self.fail_sends(key, &error, doubtful_bytes);

@@ -7,6 +7,7 @@
 mod checkpoints;
 mod doubts;
 mod events;
+mod inflow;
 mod links;
 mod peer;
 mod receiver;
@@ -15,6 +16,7 @@ mod sender;
 mod sending;
 mod session;
 mod units;
+mod uploads;
 mod wire;
 
 use std::task::Waker;
@@ -24,11 +26,13 @@ use rustc_hash::FxHashMap;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
+pub use inflow::{FRONT_BYTES, Inflow, Rest};
 pub use links::Key;
 pub use peer::Peer;
 pub use receiver::{Arrival, DeliveryRef, Mode};
 pub use sending::Assurance;
 pub use units::UnitId;
+pub use uploads::{Piece, UploadId};
 pub use wire::Wire;
 
 use crate::builder::Settings;

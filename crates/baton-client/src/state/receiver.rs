@@ -14,6 +14,7 @@ use baton_amqp::{DeliveryState, IncomingTransfer, LinkId};
 use bytes::Bytes;
 
 use super::Wire;
+use super::inflow::{FRONT_BYTES, Meter, Rest};
 use super::links::Link;
 use crate::{Error, Result};
 
@@ -37,6 +38,8 @@ pub struct Arrival {
     pub payload: Bytes,
     /// Absent if no outcome is owed.
     pub unsettled: Option<DeliveryRef>,
+    /// Present if the payload is only the front of the message.
+    pub rest: Option<Rest>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +65,8 @@ pub struct Receiver {
     arrivals: VecDeque<Arrival>,
     /// The frames so far of a message that has more.
     partial: Option<Vec<u8>>,
+    /// Present if the consumer streams.
+    pub meter: Option<Meter>,
     line: VecDeque<Waiter>,
     /// Gets that have left the line without a message, and have yet to learn of it.
     turned_away: Vec<(u64, Result<()>)>,
@@ -89,13 +94,14 @@ impl Waiter {
 }
 
 impl Receiver {
-    pub fn new(link: Link, mode: Mode, prefetch: u32) -> Self {
+    pub fn new(link: Link, mode: Mode, prefetch: u32, streams: bool) -> Self {
         Self {
             link,
             mode,
             prefetch,
             arrivals: VecDeque::new(),
             partial: None,
+            meter: streams.then(Meter::default),
             line: VecDeque::new(),
             turned_away: Vec::new(),
             draining: false,
@@ -177,6 +183,7 @@ impl Receiver {
     /// The broker has taken back all that was unsettled. Fails the gets that `chosen` picks.
     pub fn interrupt(&mut self, error: &Error, chosen: impl Fn(&Waiter) -> bool) {
         self.arrivals.retain(|arrival| arrival.unsettled.is_none());
+        self.meter.iter_mut().for_each(|meter| meter.interrupt(error));
         (self.partial, self.draining) = (None, false);
         (self.is_ordered, self.is_recalling) = (None, false);
         self.turn_away(&Err(error.clone()), chosen);
@@ -186,6 +193,7 @@ impl Receiver {
         // A temporary queue, and a browser's place, went with the connection.
         let ends_all = self.link.is_temporary() || self.mode == Mode::Browse;
         self.interrupt(error, |waiter| ends_all || waiter.is_bound);
+        self.meter.as_mut().and_then(Meter::take_session);
         self.forget_drain();
         // One whose time is up must start to limit its wait for the next connection.
         self.line.iter_mut().for_each(Waiter::wake);
@@ -220,36 +228,43 @@ impl Receiver {
         generation: u64,
         wire: &mut Wire,
     ) -> bool {
-        let IncomingTransfer { link, delivery_id: id, payload, .. } = transfer;
-        if transfer.aborted {
-            self.partial = None;
-            return false;
-        } else if transfer.more {
-            self.partial.get_or_insert_default().extend_from_slice(&payload);
-            return false;
-        }
-        let payload = match self.partial.take() {
-            None => payload,
-            Some(mut whole) => {
-                whole.extend_from_slice(&payload);
-                whole.into()
-            }
-        };
+        let (link, id) = (transfer.link, transfer.delivery_id);
         let is_owed = !transfer.settled && self.mode == Mode::Acknowledged;
-        if !transfer.settled && !is_owed {
+        if !transfer.settled && !is_owed && !transfer.more {
             wire.amqp.dispose(link, id, DeliveryState::ACCEPTED, true);
         }
+        let Some((payload, rest)) = self.assemble(transfer) else { return false };
         if is_owed {
-            self.is_ordered.get_or_insert_with(|| has_fence(&payload));
+            self.is_ordered.get_or_insert_with(|| has_fence(&payload, rest.is_none()));
             if self.is_recalling || self.backouts > 0 {
                 wire.amqp.dispose(link, id, DeliveryState::RELEASED, true);
                 return true;
             }
         }
         let unsettled = is_owed.then_some(DeliveryRef { generation, link, id });
-        self.arrivals.push_back(Arrival { payload, unsettled });
+        self.arrivals.push_back(Arrival { payload, unsettled, rest });
         self.wake_last_served();
         false
+    }
+
+    /// Gives a message once it is whole, or once a streaming consumer has its front.
+    fn assemble(&mut self, transfer: IncomingTransfer) -> Option<(Bytes, Option<Rest>)> {
+        if self.meter.as_mut().is_some_and(|meter| meter.divert(&transfer, &self.link.address)) {
+            return None;
+        } else if transfer.aborted {
+            self.partial = None;
+            return None;
+        } else if !transfer.more && self.partial.is_none() {
+            return Some((transfer.payload, None));
+        }
+        let so_far = self.partial.get_or_insert_default();
+        so_far.extend_from_slice(&transfer.payload);
+        let rest = match &mut self.meter {
+            _ if !transfer.more => None,
+            Some(meter) if so_far.len() > FRONT_BYTES => Some(meter.begin_inflow()),
+            _ => return None,
+        };
+        Some((self.partial.take()?.into(), rest))
     }
 
     pub fn on_drained(&mut self) {
@@ -260,8 +275,15 @@ impl Receiver {
         self.turn_away(&Ok(()), |waiter| waiter.patience == Patience::Draining);
     }
 
-    /// Brings the link's credit into line with its gets, and tells whether that sent anything.
+    /// Brings the link's credit into line with its gets, and any window with what they have read.
+    /// Tells whether that sent anything.
     pub fn adjust_credit(&mut self, wire: &mut Wire) -> bool {
+        let granted = self.grant(wire);
+        let meter = self.meter.as_ref().filter(|_| self.link.attached().is_some());
+        granted | meter.is_some_and(|meter| meter.adjust(&self.arrivals, &mut wire.amqp))
+    }
+
+    fn grant(&mut self, wire: &mut Wire) -> bool {
         let is_free = !self.draining && self.backouts == 0;
         let Some(id) = self.link.attached().filter(|_| is_free) else { return false };
         let credit = wire.amqp.credit(id);
@@ -310,7 +332,8 @@ impl Receiver {
     }
 }
 
-fn has_fence(message: &[u8]) -> bool {
-    let fence = baton_amqp::scan(message, true).and_then(|it| it.application_property(wire::FENCE));
+fn has_fence(message: &[u8], is_whole: bool) -> bool {
+    let scan = baton_amqp::scan(message, is_whole);
+    let fence = scan.and_then(|scan| scan.application_property(wire::FENCE));
     matches!(fence, Ok(Some(_)))
 }

@@ -9,11 +9,17 @@ use super::{Arrival, DeliveryRef, Key, Mode, Receiver, Reply, State};
 use crate::{Error, ErrorKind, ReasonCode, Refusal, Result};
 
 impl State {
-    pub fn add_receiver(&mut self, request: Attach, mode: Mode, prefetch: u32) -> Key {
+    pub fn add_receiver(
+        &mut self,
+        request: Attach,
+        mode: Mode,
+        prefetch: u32,
+        streams: bool,
+    ) -> Key {
         let key = self.new_key();
         let address = request.source.as_ref().and_then(|source| source.address.clone());
         let link = Link::new(request, &address.unwrap_or_default());
-        self.receivers.insert(key, Receiver::new(link, mode, prefetch));
+        self.receivers.insert(key, Receiver::new(link, mode, prefetch, streams));
         self.attach_if_wanted(key);
         key
     }
@@ -24,6 +30,10 @@ impl State {
 
     pub fn mode(&mut self, key: Key) -> Mode {
         self.receiver(key).mode
+    }
+
+    pub fn streams(&mut self, key: Key) -> bool {
+        self.receiver(key).meter.is_some()
     }
 
     /// Fails if the browser has lost its place, since attaching again would start from the front.
@@ -77,7 +87,7 @@ impl State {
         self.adjust_credit(key);
     }
 
-    pub(super) fn adjust_credit(&mut self, key: Key) {
+    pub fn adjust_credit(&mut self, key: Key) {
         if let (Some(receiver), Some(wire)) = (self.receivers.get_mut(&key), &mut self.wire)
             && receiver.adjust_credit(wire)
         {
@@ -132,7 +142,7 @@ impl State {
             return Err(Error::new(ErrorKind::Invalid, refusal.with_remedy("Get it again.")));
         }
         if let Some(reply) = confirmation {
-            wire.acknowledgements.insert(delivery.id, (key, reply));
+            wire.acknowledgements.insert((delivery.link, delivery.id), (key, reply));
         }
         if may_linger {
             self.flush.soon();
@@ -172,7 +182,7 @@ impl State {
             }
         };
         for delivery in &update.deliveries {
-            if let Some((_, reply)) = wire.acknowledgements.remove(&delivery.id) {
+            if let Some((_, reply)) = wire.acknowledgements.remove(&(delivery.link, delivery.id)) {
                 let _ = reply.send(result.clone());
             }
         }

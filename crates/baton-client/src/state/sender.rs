@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::checkpoints::Checkpoints;
 use super::links::Link;
 use super::session::{Moment, Session};
-use super::{Reply, UnitId, Wire};
+use super::{Piece, Reply, UnitId, UploadId, Wire};
 use crate::Error;
 
 /// Messages are copied into the output until it holds this much, which also sizes a write.
@@ -63,6 +63,8 @@ pub struct Queued {
     parts: [Bytes; 2],
     transaction: Option<TxnId>,
     resend: Option<Resend>,
+    /// Present while more pieces are to come. Each replaces the parts, once those are written.
+    upload: Option<UploadId>,
     pub receipt: Receipt,
 }
 
@@ -94,13 +96,20 @@ pub enum Progress {
     TooLarge(Receipt, u64),
     /// It needs room in the output or the session's window.
     Stalled,
-    /// The queue is empty, or the link lacks credit.
+    /// It has just become ready for its next piece.
+    Hungry,
+    /// The queue is empty, the link lacks credit, or the next piece has not come.
     Idle,
 }
 
 impl Queued {
     pub fn new(parts: [Bytes; 2], receipt: Receipt) -> Self {
-        Self { parts, transaction: None, resend: None, receipt }
+        Self { parts, transaction: None, resend: None, upload: None, receipt }
+    }
+
+    /// Makes the parts only the first piece.
+    pub fn continued_by(self, upload: UploadId) -> Self {
+        Self { upload: Some(upload), ..self }
     }
 
     pub fn in_transaction(self, transaction: TxnId) -> Self {
@@ -119,6 +128,10 @@ impl Queued {
 
     fn sequence(&self) -> Option<u64> {
         self.resend?.sequence
+    }
+
+    fn is_hungry(&self) -> bool {
+        self.upload.is_some() && self.len() == 0
     }
 
     fn len(&self) -> usize {
@@ -234,7 +247,9 @@ impl Sender {
                 return Progress::Idle;
             }
         }
-        if wire.amqp.output_len() >= OUTPUT_BYTES {
+        if front.is_hungry() {
+            return Progress::Idle;
+        } else if wire.amqp.output_len() >= OUTPUT_BYTES {
             return Progress::Stalled;
         }
         front.resend.take_if(|_| !wire.has_sequences);
@@ -259,7 +274,7 @@ impl Sender {
             }
         };
         let before = self.front_written.unwrap_or(0);
-        let last = narrow(&mut slices, before, OUTPUT_BYTES);
+        let last = narrow(&mut slices, before, OUTPUT_BYTES) && front.upload.is_none();
         let (cookie, settled) = (self.next_cookie, matches!(front.receipt, Receipt::None));
         let sent = if self.front_written.is_some() {
             wire.amqp.send_more(id, &slices, last)
@@ -269,7 +284,11 @@ impl Sender {
             wire.amqp.send(id, Outgoing { cookie, settled, state }, &slices, last)
         };
         let Ok(sent) = sent else { return Progress::Stalled };
-        if !sent.complete {
+        if front.upload.is_some() && before + sent.taken == front.len() {
+            self.queued_bytes -= front.len();
+            (front.parts, self.front_written) = (Default::default(), Some(0));
+            return Progress::Hungry;
+        } else if !sent.complete {
             self.front_written = Some(before + sent.taken);
             return Progress::Stalled;
         }
@@ -288,6 +307,31 @@ impl Sender {
             self.unconfirmed.push_back(Unconfirmed { cookie, output_end, message });
         }
         progress
+    }
+
+    /// Takes an upload's next piece if it is ready for it, and tells whether it did.
+    pub fn feed(&mut self, upload: UploadId, piece: &mut Piece) -> bool {
+        let is_ready = |front: &&mut Queued| front.upload == Some(upload) && front.is_hungry();
+        let Some(front) = self.queue.front_mut().filter(is_ready) else { return false };
+        front.parts = std::mem::take(&mut piece.parts);
+        front.upload.take_if(|_| piece.is_last);
+        self.queued_bytes += front.len();
+        true
+    }
+
+    /// Gives up an upload that lacks its last piece. The broker drops what it has of it.
+    pub fn take_upload(&mut self, upload: UploadId, wire: Option<&mut Wire>) -> Option<Receipt> {
+        let index = self.queue.iter().position(|message| message.upload == Some(upload))?;
+        if index == 0 && self.front_written.take().is_some() {
+            self.next_cookie += 1;
+            if let Some((id, wire)) = self.link.attached().zip(wire) {
+                // A link that is gone has nothing to abort.
+                let _ = wire.amqp.abort(id);
+            }
+        }
+        let message = self.queue.remove(index)?;
+        self.queued_bytes -= message.len();
+        Some(message.receipt)
     }
 
     fn pop_front(&mut self) -> Queued {

@@ -114,6 +114,10 @@ impl State {
             moved |= sender.queued_bytes != before;
             match progress {
                 Progress::Idle => break,
+                Progress::Hungry => {
+                    self.changed();
+                    break;
+                }
                 Progress::Written if sender.queued_bytes == 0 => break,
                 Progress::Written => {}
                 Progress::WrittenInUnit(unit) => self.unit_put_done(unit),
@@ -174,7 +178,12 @@ impl State {
             None => Err(Error::broken("the broker gave no outcome").in_doubt("put", address)),
         };
         self.conclude(receipt, result, was_written);
-        if was_written { self.review_sender(key) } else { self.pump(key) }
+        if was_written {
+            self.review_sender(key);
+        } else {
+            self.flush.now();
+            self.pump(key);
+        }
     }
 
     /// Fails everything that the link was sending. See [`link_ended`](Self::link_ended).
@@ -244,7 +253,7 @@ impl State {
         self.conclude(receipt, Err(error), was_written);
     }
 
-    fn conclude(&mut self, receipt: Receipt, result: Result<()>, was_written: bool) {
+    pub(super) fn conclude(&mut self, receipt: Receipt, result: Result<()>, was_written: bool) {
         match receipt {
             Receipt::None => {}
             Receipt::Unchecked => {

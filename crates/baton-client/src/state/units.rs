@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::doubts::{Doubt, Ticket};
 use super::sender::{Queued, Receipt};
 use super::session::{Moment, Session};
-use super::{DeliveryRef, Key, Reply, State};
+use super::{DeliveryRef, Inflow, Key, Reply, State};
 use crate::{CommitOutcome, Error, ErrorKind, Result};
 
 /// Never reused, unlike a broker's transaction ids.
@@ -40,6 +40,8 @@ struct Unit {
     puts_ahead: usize,
     /// The consumers of ordered queues from which it has got messages.
     ordered: Vec<Key>,
+    /// The long messages that it has got, which may still be arriving.
+    inflows: Vec<Inflow>,
     ending: Option<Ending>,
 }
 
@@ -83,8 +85,9 @@ impl State {
             return Some(Err(error));
         } else if let Some(transaction) = self.units.spare.pop() {
             let id = UnitId(self.serial());
-            let (doom, ordered, ending) = (None, Vec::new(), None);
-            let unit = Unit { transaction, doom, is_lost: false, puts_ahead: 0, ordered, ending };
+            let (doom, ordered, inflows, ending) = Default::default();
+            let unit =
+                Unit { transaction, doom, is_lost: false, puts_ahead: 0, ordered, inflows, ending };
             self.units.open.insert(id, unit);
             return Some(Ok((id, self.generation)));
         }
@@ -139,7 +142,7 @@ impl State {
     }
 
     /// Also wakes whoever waits for the unit to be lost.
-    fn doom_unit(&mut self, id: UnitId, error: &Error) -> Error {
+    pub fn doom_unit(&mut self, id: UnitId, error: &Error) -> Error {
         self.changed();
         self.unit(id).doom(error)
     }
@@ -160,17 +163,33 @@ impl State {
         parts: [Bytes; 2],
         reply: Option<Reply>,
     ) -> Result<()> {
-        let transaction = self.check_unit(id)?;
-        self.reopen(key).inspect_err(|error| drop(self.doom_unit(id, error)))?;
-        self.unit(id).puts_ahead += 1;
         if reply.is_some() {
             self.flush.now()
         } else {
             self.flush.soon()
         }
-        let put = Queued::new(parts, Receipt::UnitPut { unit: id, reply });
+        self.enqueue_in_unit(id, key, Queued::new(parts, Receipt::UnitPut { unit: id, reply }))
+    }
+
+    pub(super) fn enqueue_in_unit(&mut self, id: UnitId, key: Key, put: Queued) -> Result<()> {
+        let transaction = self.check_unit(id)?;
+        self.reopen(key).inspect_err(|error| drop(self.doom_unit(id, error)))?;
+        self.unit(id).puts_ahead += 1;
         self.enqueue(key, put.in_transaction(transaction));
         Ok(())
+    }
+
+    /// Keeps the unit from committing if this message breaks off, or is still being read.
+    pub fn watch_inflow(&mut self, id: UnitId, inflow: Inflow) {
+        self.unit(id).inflows.push(inflow);
+    }
+
+    /// The unit is about to end.
+    fn check_inflows(&mut self, id: UnitId) {
+        let unit = self.unit(id);
+        if let Some(error) = unit.inflows.iter().find_map(Inflow::obstacle_to_commit) {
+            unit.doom(&error);
+        }
     }
 
     /// Makes a delivery part of the unit. If that cannot be, the delivery is released.
@@ -209,6 +228,7 @@ impl State {
     /// Commits or backs out. The caller must not name the unit again.
     pub fn end_unit(&mut self, id: UnitId, commits: bool) -> oneshot::Receiver<CommitOutcome> {
         let (reply, outcome) = oneshot::channel();
+        self.check_inflows(id);
         let has_paused = self.check_unit(id).is_err() || !commits;
         if has_paused {
             self.unit(id).ordered.clone().into_iter().for_each(|key| self.pause_for_backout(key));

@@ -24,8 +24,8 @@ pub struct Wire {
     /// The origin of the times given to `amqp`.
     pub(super) started: Instant,
     pub(super) keys: FxHashMap<LinkId, Key>,
-    /// Acknowledgements that await the broker's settlement, by delivery id.
-    pub(super) acknowledgements: FxHashMap<u32, (Key, Reply)>,
+    /// Acknowledgements that await the broker's settlement, by link and delivery id.
+    pub(super) acknowledgements: FxHashMap<(LinkId, u32), (Key, Reply)>,
     /// A frame that ends past this count has not left the process.
     pub(super) written_bytes: u64,
     socket_is_full: bool,

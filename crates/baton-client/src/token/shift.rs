@@ -15,7 +15,7 @@ use super::worker::FailurePause;
 use super::{Ending, Event, HandlerError, Summary, Work, data_of, stray};
 use crate::get::Get;
 use crate::{Client, CommitOutcome, Consumer, ConsumerOptions, Error, ErrorKind, Message};
-use crate::{Commit, Producer, ReasonCode, Result, UnitOfWork, Wait, consumer};
+use crate::{Commit, Download, Producer, ReasonCode, Result, UnitOfWork, Wait, consumer};
 
 pub struct Shift<'a> {
     client: Client,
@@ -23,6 +23,7 @@ pub struct Shift<'a> {
     tokens: Consumer,
     token_return: Producer,
     messages: Consumer,
+    streaming: bool,
     control: Control,
     attention: Attention<'a>,
     /// The request that rode behind the last commit.
@@ -42,18 +43,22 @@ impl<'a> Shift<'a> {
         client: Client,
         token_queue: &str,
         queue: &str,
+        streaming: bool,
         control: Control,
         attention: Attention<'a>,
         failure_pause: FailurePause,
     ) -> Self {
         let owner = client.owner();
-        let open =
-            |name| Consumer::attach(owner, consumer::from_queue(name), &ConsumerOptions::new());
+        let open = |name, streaming| {
+            let options = ConsumerOptions::new().streaming(streaming);
+            Consumer::attach(owner, consumer::from_queue(name), &options)
+        };
         Self {
             token_queue: token_queue.to_owned(),
-            tokens: open(token_queue),
+            tokens: open(token_queue, false),
             token_return: Producer::attach(owner, token_queue),
-            messages: open(queue),
+            messages: open(queue, streaming),
+            streaming,
             client,
             control,
             attention,
@@ -89,6 +94,7 @@ impl<'a> Shift<'a> {
             let result = match self.next_work().await {
                 Ok(Some(mut work)) => {
                     let verdict = handler(&mut work).await;
+                    work.download = None;
                     self.finish(work, verdict, remaining > 1).await
                 }
                 Ok(None) => Ok(()),
@@ -149,8 +155,13 @@ impl<'a> Shift<'a> {
         // Bound to the token's connection, so that it is never repeated without the token.
         let mut request = Get::begin(&self.messages.link, Wait::Forever, Some(unit.generation))?;
         if let Some(delivery) = self.attention.wait_for(&mut request).await.transpose()?.flatten() {
-            let message = unit.accept(delivery)?;
-            return Ok(Some(Work { message, unit, token }));
+            let (message, download) = if self.streaming {
+                let download = unit.accept_stream(Download::new(delivery))?;
+                (download.head().clone(), Some(download))
+            } else {
+                (unit.accept(delivery)?, None)
+            };
+            return Ok(Some(Work { message, download, unit, token }));
         }
         // A message on its way must be back in its place before the next holder asks for it.
         request.expire();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::attention::Attention;
 use super::control::Control;
 use super::shift::Shift;
-use crate::{Client, Error, Message, Result, UnitOfWork};
+use crate::{Client, Download, Error, Message, Result, UnitOfWork};
 
 /// Why a handler wants its unit of work backed out.
 pub type HandlerError = Box<dyn std::error::Error + Send + Sync>;
@@ -74,14 +74,22 @@ pub struct Summary {
 #[derive(Debug)]
 pub struct Work {
     pub(super) message: Message,
+    pub(super) download: Option<Download>,
     pub(super) unit: UnitOfWork,
     pub(super) token: Message,
 }
 
 impl Work {
-    /// The application message.
+    /// The application message. On a [streaming](Worker::streaming) worker, a long one lacks its
+    /// body.
     pub fn message(&self) -> &Message {
         &self.message
+    }
+
+    /// On a [streaming](Worker::streaming) worker, the first call gives the message with its body
+    /// to read. Drop that before the handler returns, unless it is read to its end.
+    pub fn take_download(&mut self) -> Option<Download> {
+        self.download.take()
     }
 
     /// The unit of work, for puts and gets that are to commit with the message.
@@ -110,6 +118,7 @@ pub struct Worker {
     queue: String,
     max_messages: Option<u64>,
     max_idle: Option<Duration>,
+    streaming: bool,
     failure_pause: FailurePause,
     observer: Observer,
 }
@@ -123,6 +132,7 @@ impl Worker {
             queue: queue.to_owned(),
             max_messages: None,
             max_idle: None,
+            streaming: false,
             failure_pause: Box::new(|_| Duration::ZERO),
             observer: Box::new(drop),
         }
@@ -137,6 +147,12 @@ impl Worker {
     /// Ends the worker once it has waited this long for a token and a message, unless paused.
     pub fn max_idle(mut self, time: Duration) -> Self {
         self.max_idle = Some(time);
+        self
+    }
+
+    /// Keeps long bodies out of memory: the handler reads them from [`Work::take_download`].
+    pub fn streaming(mut self, streaming: bool) -> Self {
+        self.streaming = streaming;
         self
     }
 
@@ -176,8 +192,16 @@ impl Worker {
         shutdown: impl Future + Send,
         handler: impl AsyncFnMut(&mut Work) -> Result<(), HandlerError>,
     ) -> Result<Summary> {
-        let Self { client, token_queue, queue, max_messages, max_idle, failure_pause, observer } =
-            self;
+        let Self {
+            client,
+            token_queue,
+            queue,
+            max_messages,
+            max_idle,
+            streaming,
+            failure_pause,
+            observer,
+        } = self;
         if token_queue == queue {
             let (cause, remedy) = ("it cannot hold both tokens and messages", "Name two queues.");
             return Err(Error::invalid(crate::ReasonCode::OPTIONS_ERROR, &queue, cause, remedy));
@@ -185,7 +209,7 @@ impl Worker {
         let shutdown = pin!(async { drop(shutdown.await) });
         let (control, words) = Control::start(&client, &token_queue)?;
         let attention = Attention::new(words, shutdown, max_idle, observer);
-        Shift::new(client, &token_queue, &queue, control, attention, failure_pause)
+        Shift::new(client, &token_queue, &queue, streaming, control, attention, failure_pause)
             .run(max_messages, handler)
             .await
     }

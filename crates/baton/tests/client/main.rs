@@ -16,6 +16,7 @@ mod proxy;
 mod requests;
 mod resolution;
 mod selecting;
+mod streams;
 mod token_control;
 mod token_workers;
 mod topics;
