@@ -75,6 +75,7 @@ impl Get {
         let options = ConsumerOptions::new()
             .exclusive(self.exclusive)
             .prefetch(prefetch)
+            .streaming(true)
             .selector(self.selection.text());
         let consumer = client.consumer_with(&self.queue, options).await?;
         take::print(consumer, limit, self.wait.unwrap_or(Wait::No), printer).await
@@ -104,8 +105,8 @@ impl Browse {
             let mut browser = client.browse_matching(&self.queue, self.selection.text()).await?;
             let mut printer = Printer::new(layout, None);
             for _ in 0..self.count.unwrap_or(u64::MAX) {
-                let Some(message) = browser.next().await? else { break };
-                printer.write(&message)?;
+                let Some(mut download) = browser.get_stream(Wait::No).await? else { break };
+                printer.write_download(&mut download).await?;
             }
             printer.finish()
         });

@@ -9,6 +9,7 @@ use crate::arguments::{Selection, parse_count};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::output::counted;
+use crate::progress::Progress;
 
 #[derive(Args)]
 #[command(after_help = "The messages move in order, in one unit of work, which takes up to 50,000.
@@ -31,8 +32,13 @@ pub struct Move {
 impl Move {
     pub async fn run(self, context: &Context) -> Outcome {
         let Self { from, to, selection, count } = self;
-        let options =
-            MoveOptions::new().selector(selection.text()).limit(count.unwrap_or(u64::MAX));
+        let progress = Progress::new("Moving");
+        let options = MoveOptions::new()
+            .selector(selection.text())
+            .limit(count.unwrap_or(u64::MAX))
+            .on_progress(move |done, length| {
+                progress.show(done.min(length.unwrap_or(done)), length)
+            });
         let moving = context.with_reconnecting_client(async |client| {
             client.move_messages(&from, &to, options).await.map_err(account)
         });

@@ -41,7 +41,7 @@ impl Request {
         let Self { queue, message, input, wait, template } = self;
         let request = template.message(match message {
             Some(text) => text.into_vec(),
-            None => read_whole(input.open()?).map_err(|error| input.failure(error))?,
+            None => read_whole(input.open_body()?).map_err(|error| input.failure(error))?,
         });
         let asked =
             context.with_client(async |client| Ok(client.request(&queue, request, wait).await?));

@@ -51,7 +51,10 @@ impl Subscribe {
         let is_durable = self.durable.is_some() || self.shared_durable.is_some();
         // Prefetching would hold messages that were not asked for, or that others could take.
         let prefetch = if is_shared || self.count.is_some() { 0 } else { BATCH_MESSAGES };
-        let options = ConsumerOptions::new().prefetch(prefetch).selector(self.selection.text());
+        let options = ConsumerOptions::new()
+            .prefetch(prefetch)
+            .streaming(true)
+            .selector(self.selection.text());
         let layout = if context.json { Layout::JsonLines } else { Layout::Lines };
         let printed = context.with_client_as(self.client_id.as_deref(), async |client| {
             let consumer = client.subscribe_with(subscription, options).await?;

@@ -1,6 +1,6 @@
 //! Takes messages, acknowledging each only once it is written out.
 
-use baton_client::{Consumer, Delivery, Wait};
+use baton_client::{Consumer, Download, Wait};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::{Printer, counted};
@@ -9,7 +9,8 @@ use crate::output::{Printer, counted};
 pub const BATCH_MESSAGES: u32 = 256;
 const BATCH_BYTES: usize = 4 << 20;
 
-/// Prints up to `limit` messages, or until none comes within `wait`, and closes the consumer.
+/// Prints up to `limit` messages, or until none comes within `wait`, and closes the consumer,
+/// which must be a streaming one.
 pub async fn print(consumer: Consumer, limit: u64, wait: Wait, printer: &mut Printer) -> Outcome {
     let mut taken = 0;
     while taken < limit {
@@ -19,22 +20,28 @@ pub async fn print(consumer: Consumer, limit: u64, wait: Wait, printer: &mut Pri
             filled?;
             break;
         }
-        let written = batch.iter().try_for_each(|delivery| printer.write(delivery));
-        if let Err(failure) = written.and_then(|()| printer.make_safe()) {
-            batch.into_iter().for_each(Delivery::release);
+        if let Err(failure) = write(&mut batch, printer).await {
+            batch.into_iter().for_each(Download::release);
             let taken = counted(taken, "message");
             return Err(failure.noting(format_args!("Took {taken}; the rest stay queued.")));
         }
         taken += batch.len() as u64;
-        batch.into_iter().for_each(|delivery| drop(delivery.ack()));
+        batch.into_iter().for_each(Download::ack);
         filled.map_err(unconfirmed)?;
     }
     consumer.close().await.map_err(unconfirmed)
 }
 
-/// Waits for one message, then adds those that are there already.
+async fn write(batch: &mut [Download], printer: &mut Printer) -> Outcome {
+    for download in batch {
+        printer.write_download(download).await?;
+    }
+    printer.make_safe()
+}
+
+/// Waits for one message, then adds those that are there already, up to the first long one.
 async fn fill(
-    batch: &mut Vec<Delivery>,
+    batch: &mut Vec<Download>,
     consumer: &Consumer,
     wanted: u64,
     mut wait: Wait,
@@ -42,10 +49,11 @@ async fn fill(
     let mut bytes = 0;
     while (batch.len() as u64) < wanted.min(BATCH_MESSAGES.into())
         && bytes < BATCH_BYTES
-        && let Some(delivery) = consumer.get(wait).await?
+        && let Some(download) = consumer.get_stream(wait).await?
     {
-        bytes += delivery.as_bytes().map_or(0, <[u8]>::len);
-        batch.push(delivery);
+        let whole = download.whole();
+        bytes += whole.map_or(BATCH_BYTES, |message| message.as_bytes().map_or(0, <[u8]>::len));
+        batch.push(download);
         wait = Wait::No;
     }
     Ok(())

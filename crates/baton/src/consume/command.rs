@@ -1,10 +1,10 @@
 //! Runs the user's command for one message.
 
 use std::ffi::OsStr;
-use std::io;
+use std::io::{self, Cursor};
 use std::process::Stdio;
 
-use baton_client::Message;
+use baton_client::{Download, Error, Message};
 use baton_model::limits::MAX_MESSAGE_LENGTH;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, Command};
@@ -12,6 +12,8 @@ use tokio::process::{Child, ChildStdin, Command};
 use crate::failure::{Failure, Outcome};
 use crate::output::message::{body, properties, value_text};
 use crate::process_group::ProcessGroup;
+use crate::progress::Progress;
+use crate::spool::{SHORT_BYTES, Spool};
 
 const PREFIX: &str = "BATON_MESSAGE_";
 const TOKEN_DATA: &str = "BATON_TOKEN_DATA";
@@ -26,21 +28,30 @@ pub struct Invocation<'a> {
     pub token_data: Option<&'a str>,
 }
 
+/// What the command wrote.
+pub enum Output {
+    Short(Vec<u8>),
+    Long(Spool),
+}
+
 impl Invocation<'_> {
-    /// Gives the command's output, if it is captured, or why it failed.
-    /// Cancelling this kills the command and all that it started.
-    pub async fn run(&self, captures: bool) -> io::Result<Outcome<Vec<u8>>> {
+    /// Gives the command's output, if it is captured, or why it failed. The outer failure is the
+    /// worker's. Cancelling this kills the command and all that it started.
+    pub async fn run(&self, body: &mut Download, captures: bool) -> Outcome<Outcome<Output>> {
         let mut shell = Command::new("/bin/sh");
         shell.arg("-c").arg(self.command).stdin(Stdio::piped());
         shell.stdout(if captures { Stdio::piped() } else { Stdio::inherit() });
         self.describe_message(&mut shell);
 
-        let group = ProcessGroup::new()?;
-        let mut child = group.spawn(&mut shell)?;
-        let (input, body) = (child.stdin.take(), body(self.message));
+        // Declared first, so that it is dropped last: a command whose body breaks off is killed
+        // before it can see the end of its input.
+        let mut input;
+        let group = ProcessGroup::new().map_err(cannot_run)?;
+        let mut child = group.spawn(&mut shell).map_err(cannot_run)?;
+        input = child.stdin.take();
         let verdict = tokio::select! {
             verdict = collect(&mut child) => verdict?,
-            never = feed(input, &body) => match never {},
+            error = feed(&mut input, body) => Err(Failure::from(error).noting("The command was killed.")),
         };
         if verdict.is_ok() {
             group.release().await;
@@ -96,23 +107,49 @@ impl Invocation<'_> {
     }
 }
 
-/// Never ends: only the command's exit does, whether or not it has read the body.
-async fn feed(input: Option<ChildStdin>, body: &[u8]) -> std::convert::Infallible {
-    if let Some(mut input) = input {
-        let _ = input.write_all(body).await;
+fn cannot_run(error: io::Error) -> Failure {
+    Failure::cannot("run the command")(error)
+}
+
+/// Ends only if the body breaks off. Otherwise the command's exit decides, whether or not it has
+/// read the body.
+async fn feed(input: &mut Option<ChildStdin>, download: &mut Download) -> Error {
+    match (input.as_mut(), download.whole()) {
+        (None, _) => {}
+        (Some(pipe), Some(message)) => drop(pipe.write_all(&body(message)).await),
+        (Some(pipe), None) => {
+            let (progress, mut done) = (Progress::new("Getting"), 0);
+            loop {
+                match download.chunk().await {
+                    Ok(Some(chunk)) if pipe.write_all(&chunk).await.is_ok() => done += chunk.len(),
+                    Ok(_) => break,
+                    Err(error) => return error,
+                }
+                progress.show(done as u64, download.expected_length());
+            }
+        }
     }
+    *input = None;
     std::future::pending().await
 }
 
-async fn collect(child: &mut Child) -> io::Result<Outcome<Vec<u8>>> {
-    let mut output = Vec::new();
-    if let Some(pipe) = child.stdout.take() {
-        pipe.take(MAX_MESSAGE_LENGTH + 1).read_to_end(&mut output).await?;
+async fn collect(child: &mut Child) -> Outcome<Outcome<Output>> {
+    let mut output = Output::Short(Vec::new());
+    if let Some(mut pipe) = child.stdout.take() {
+        let mut start = Vec::new();
+        (&mut pipe).take(SHORT_BYTES + 1).read_to_end(&mut start).await.map_err(cannot_run)?;
+        output = if start.len() as u64 <= SHORT_BYTES {
+            Output::Short(start)
+        } else {
+            // The input's bar has the line.
+            let reader = Cursor::new(start).chain(pipe);
+            Output::Long(Spool::of_reader(reader, Progress::hidden()).await?.map_err(cannot_run)?)
+        };
     }
-    if output.len() as u64 > MAX_MESSAGE_LENGTH {
+    if matches!(&output, Output::Long(spool) if spool.length > MAX_MESSAGE_LENGTH) {
         return Ok(Err(Failure::new("the command wrote more than the 512 MiB of a message")));
     }
-    let status = child.wait().await?;
+    let status = child.wait().await.map_err(cannot_run)?;
     Ok(match status.success() {
         true => Ok(output),
         false => Err(Failure::new(format_args!("the command ended with {status}"))),

@@ -4,14 +4,16 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::time::Duration;
 
-use baton_client::{Client, Error, Message, Producer, ReasonCode, UnitOfWork};
+use baton_client::{BodyKind, Client, Download, Error, Message, Producer, ReasonCode, UnitOfWork};
 
-use super::command::Invocation;
+use super::command::{Invocation, Output};
 use super::{Consume, Shutdown};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::output::{Layout, Printer};
+use crate::progress::Progress;
 use crate::put::text_or_bytes;
+use crate::spool::Spool;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -63,10 +65,10 @@ impl Handler {
     pub async fn handle(
         &mut self,
         unit: &UnitOfWork,
-        message: &Message,
+        mut message: Download,
         token_data: Option<&str>,
     ) -> Outcome {
-        match self.act(unit, message, token_data).await {
+        match self.act(unit, &mut message, token_data).await {
             Ok(verdict) => verdict,
             Err(fatal) => {
                 self.fatal = Some(fatal);
@@ -84,28 +86,49 @@ impl Handler {
     async fn act(
         &self,
         unit: &UnitOfWork,
-        message: &Message,
+        download: &mut Download,
         token_data: Option<&str>,
     ) -> Outcome<Outcome> {
-        let result = match &self.action {
-            Action::Print(layout) => return print(*layout, message.clone()).await.map(Ok),
-            Action::Forward => message.clone(),
-            Action::Run(command) => {
-                let invocation = Invocation { command, queue: &self.queue, message, token_data };
+        if !matches!(self.action, Action::Forward)
+            && download.kind() == BodyKind::Other
+            && let Err(error) = download.gather().await
+        {
+            return Ok(Err(error.into()));
+        }
+        let put = match (&self.action, &self.output) {
+            (Action::Print(layout), _) => return print(*layout, download).await,
+            (Action::Forward, None) => unreachable!("forwarding is chosen by having an output"),
+            (Action::Forward, Some(to)) => {
+                if download.whole().is_none() {
+                    let length = download.expected_length();
+                    download.on_progress(Progress::new("Moving").observer(length));
+                }
+                unit.forward(to, download).await
+            }
+            (Action::Run(command), to) => {
+                let message = download.head().clone();
+                let invocation =
+                    Invocation { command, queue: &self.queue, message: &message, token_data };
                 let ran = tokio::select! {
-                    ran = invocation.run(self.output.is_some()) => ran,
+                    ran = invocation.run(download, to.is_some()) => ran?,
                     error = unit.lost() => {
                         return Ok(Err(Failure::from(error).noting("The command was killed.")));
                     }
                 };
-                match ran.map_err(Failure::cannot("run the command"))? {
-                    Ok(output) => message.clone().with_body(text_or_bytes(output).body().clone()),
-                    Err(failure) => return Ok(Err(failure)),
+                match (ran, to) {
+                    (Err(failure), _) => return Ok(Err(failure)),
+                    (Ok(_), None) => return Ok(Ok(())),
+                    (Ok(Output::Short(output)), Some(to)) => {
+                        let body = text_or_bytes(output).body().clone();
+                        unit.put_checked(to, message.with_body(body)).await
+                    }
+                    (Ok(Output::Long(output)), Some(to)) => {
+                        unit.put_stream(to, output.upload()?.with_head(message)).await
+                    }
                 }
             }
         };
-        let Some(output) = &self.output else { return Ok(Ok(())) };
-        match unit.put_checked(output, result).await {
+        match put {
             // Trying again would run up a healthy message's backouts, and dead-letter it.
             Err(error) if OUTPUT_FAULTS.contains(&error.reason_code()) => Err(error.into()),
             put => Ok(put.map_err(Failure::from)),
@@ -113,11 +136,27 @@ impl Handler {
     }
 }
 
+/// A long body is printed only once all of it has come: the worker outlives a lost connection,
+/// so nothing would tell the reader of a part.
+async fn print(layout: Layout, download: &mut Download) -> Outcome<Outcome> {
+    let spool = match download.whole() {
+        Some(_) => None,
+        None => match Spool::of_download(download).await? {
+            Ok(spool) => Some(spool),
+            Err(error) => return Ok(Err(error.into())),
+        },
+    };
+    print_whole(layout, download.head().clone(), spool).await.map(Ok)
+}
+
 /// Prints on another thread, so that signals are heard while a reader stalls.
-async fn print(layout: Layout, message: Message) -> Outcome {
+async fn print_whole(layout: Layout, message: Message, long_body: Option<Spool>) -> Outcome {
     let printing = tokio::task::spawn_blocking(move || {
         let mut printer = Printer::new(layout, None);
-        printer.write(&message)?;
+        match long_body {
+            Some(body) => printer.write_spooled(&message, &body)?,
+            None => printer.write(&message)?,
+        }
         printer.finish()
     });
     printing.await.map_err(Failure::new)?

@@ -14,7 +14,7 @@ pub async fn work(
     handler: &mut Handler,
     shutdown: &Shutdown,
 ) -> Outcome {
-    let reading = ConsumerOptions::new().selector(options.selection.text());
+    let reading = ConsumerOptions::new().streaming(true).selector(options.selection.text());
     let opening =
         persist(client, async || client.consumer_with(&options.queue, reading.clone()).await);
     let Some(consumer) = shutdown.or(opening).await.transpose()? else { return Ok(()) };
@@ -23,10 +23,10 @@ pub async fn work(
     while options.count != Some(committed) {
         let next = persist(client, async || {
             let unit = client.begin().await?;
-            Ok(unit.get(&consumer, options.wait).await?.map(|message| (unit, message)))
+            Ok(unit.get_stream(&consumer, options.wait).await?.map(|message| (unit, message)))
         });
         let Some((unit, message)) = shutdown.or(next).await.transpose()?.flatten() else { break };
-        if let Err(failure) = handler.handle(&unit, &message, None).await {
+        if let Err(failure) = handler.handle(&unit, message, None).await {
             unit.backout().await;
             log_backout(&failure);
             failures_in_a_row = failures_in_a_row.saturating_add(1);

@@ -16,6 +16,7 @@ pub async fn work(
     shutdown: &Shutdown,
 ) -> Outcome {
     let mut worker = Worker::new(client, token_queue, &options.queue)
+        .streaming(true)
         .pause_after_failure(pause_after)
         .on_event(log);
     if let Some(count) = options.count {
@@ -25,7 +26,8 @@ pub async fn work(
         worker = worker.max_idle(time);
     }
     let handle = async |work: &mut Work| {
-        Ok(handler.handle(work.unit(), work.message(), Some(work.token_data())).await?)
+        let message = work.take_download().expect("the worker streams");
+        Ok(handler.handle(work.unit(), message, Some(work.token_data())).await?)
     };
     if worker.run_until(shutdown.requested(), handle).await?.ending == Ending::Stopped {
         tracing::info!("stopped by an operator");

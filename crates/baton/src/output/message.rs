@@ -33,6 +33,17 @@ pub fn to_json(message: &Message) -> String {
             Err(_) => (BASE64.encode(&bytes).into(), "base64"),
         },
     };
+    describe(message, body, body_encoding)
+}
+
+/// What [`to_json`] would have before and after the characters of a body that `head` lacks.
+pub fn json_around(head: &Message, is_text: bool) -> (&'static str, String) {
+    const BEFORE: &str = r#"{"body":""#;
+    let json = describe(head, "".into(), if is_text { "utf-8" } else { "base64" });
+    (BEFORE, json.strip_prefix(BEFORE).expect("the body comes first").to_owned())
+}
+
+fn describe(message: &Message, body: Json, body_encoding: &'static str) -> String {
     let shown = MessageJson {
         body,
         body_encoding,

@@ -1,6 +1,7 @@
 //! What commands print.
 
 pub mod message;
+mod pieces;
 mod printer;
 mod table;
 

@@ -2,6 +2,7 @@
 
 mod input;
 mod lines;
+mod long;
 mod outgoing;
 mod sender;
 mod template;

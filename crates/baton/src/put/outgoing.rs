@@ -1,6 +1,7 @@
 //! The messages that `put` and `publish` are asked to send.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, BufReader};
 use std::os::unix::ffi::OsStringExt;
 
@@ -9,12 +10,19 @@ use clap::Args;
 use tokio::sync::mpsc;
 
 use super::lines::Lines;
-use super::{Input, Template, read_whole, sender};
+use super::long::{Body, Needs};
+use super::{Input, Template, sender};
 use crate::arguments::parse_count;
 use crate::context::Context;
 use crate::failure::Outcome;
 
 type Bodies = Box<dyn Iterator<Item = io::Result<Vec<u8>>> + Send>;
+
+enum Source {
+    Several(Bodies),
+    /// One body, which may be long.
+    Whole(File),
+}
 
 #[derive(Args)]
 pub struct Outgoing {
@@ -49,38 +57,61 @@ pub struct Outgoing {
 impl Outgoing {
     /// Sends them all to a queue or topic, and tells how many.
     pub async fn send(self, context: &Context, to: Destination<'_>) -> Outcome<u64> {
-        let (bodies, atomic) = (self.bodies()?, self.atomic);
+        let (source, atomic) = (self.source()?, self.atomic);
         let sent = context.with_reconnecting_client(async |client| {
             let producer = match to {
-                _ if self.reliable => {
-                    return sender::send_reliably(client, to, self.read_ahead(bodies)).await;
-                }
-                Destination::Topic(topic) => client.publisher(topic).await?,
-                Destination::Queue(queue) => client.producer(queue).await?,
+                _ if self.reliable => None,
+                Destination::Topic(topic) => Some(client.publisher(topic).await?),
+                Destination::Queue(queue) => Some(client.producer(queue).await?),
                 _ => unreachable!("commands name their destinations"),
             };
+            let bodies = match source {
+                Source::Several(bodies) => bodies,
+                Source::Whole(file) => match Body::read(file, &self.input, self.needs()).await? {
+                    Body::Short(body) => Box::new(std::iter::once(Ok(body))),
+                    Body::Long(body) => {
+                        let to = producer.as_ref().map_or(to, Destination::Producer);
+                        let head = self.head();
+                        let head = |number| self.numbered(head.clone(), number);
+                        return body.put(client, to, (self.count, atomic), head).await;
+                    }
+                },
+            };
             let messages = self.read_ahead(bodies);
-            match atomic {
-                true => sender::put_atomically(client, &producer, messages).await,
-                false => sender::put_in_order(client, &producer, messages).await,
+            match producer {
+                None => sender::send_reliably(client, to, messages).await,
+                Some(producer) if atomic => {
+                    sender::put_atomically(client, &producer, messages).await
+                }
+                Some(producer) => sender::put_in_order(client, &producer, messages).await,
             }
         });
         sent.await
     }
 
-    fn bodies(&self) -> Outcome<Bodies> {
+    fn source(&self) -> Outcome<Source> {
         if !self.messages.is_empty() {
-            return Ok(Box::new(self.messages.clone().into_iter().map(|text| Ok(text.into_vec()))));
+            let texts = self.messages.clone().into_iter().map(|text| Ok(text.into_vec()));
+            return Ok(Source::Several(Box::new(texts)));
+        } else if !self.lines {
+            return self.input.open_body().map(Source::Whole);
         }
-        let input = self.input.open()?;
-        if !self.lines {
-            return Ok(Box::new(std::iter::once_with(|| read_whole(input))));
-        }
-        let keep_empty = self.keep_empty;
+        let (input, keep_empty) = (self.input.open()?, self.keep_empty);
         let lines = Lines::new(BufReader::with_capacity(64 << 10, input), self.template.binary);
-        Ok(Box::new(
+        Ok(Source::Several(Box::new(
             lines.filter(move |line| keep_empty || !line.as_ref().is_ok_and(Vec::is_empty)),
-        ))
+        )))
+    }
+
+    fn needs(&self) -> Needs {
+        let needs_file = self.count > 1 || self.template.compress;
+        Needs { is_binary: self.template.binary, needs_file }
+    }
+
+    /// All of a long message but its body.
+    fn head(&self) -> Message {
+        let head = self.message(Vec::new());
+        if self.reliable { head.with_persistence(false) } else { head }
     }
 
     fn message(&self, body: Vec<u8>) -> Message {
@@ -91,13 +122,19 @@ impl Outgoing {
         }
     }
 
+    /// With one duplicate id for all, only the first would be kept.
+    fn numbered(&self, message: Message, number: u64) -> Message {
+        let is_single = !self.lines && self.messages.len() <= 1 && self.count == 1;
+        match self.template.dedup_id.as_ref().filter(|_| !is_single) {
+            Some(stem) => message.with_dedup_id(format!("{stem}.{number}")),
+            None => message,
+        }
+    }
+
     /// Reads on a thread, so that a slow writer's lines are put as they come.
     fn read_ahead(self, bodies: Bodies) -> mpsc::Receiver<Outcome<Message>> {
         let (sender, receiver) = mpsc::channel(sender::BATCH_MESSAGES);
-        let is_single = !self.lines && self.messages.len() <= 1 && self.count == 1;
         std::thread::spawn(move || {
-            // With one id for all, only the first would be kept.
-            let id_stem = self.template.dedup_id.as_ref().filter(|_| !is_single);
             let mut number = 0_u64;
             for body in bodies {
                 let message = match body {
@@ -106,10 +143,7 @@ impl Outgoing {
                 };
                 for _ in 0..self.count {
                     number += 1;
-                    sender.blocking_send(Ok(match id_stem {
-                        Some(stem) => message.clone().with_dedup_id(format!("{stem}.{number}")),
-                        None => message.clone(),
-                    }))?;
+                    sender.blocking_send(Ok(self.numbered(message.clone(), number)))?;
                 }
             }
             Ok(())

@@ -8,7 +8,7 @@ use crate::output::counted;
 
 pub const BATCH_MESSAGES: usize = 2048;
 /// A batch that loses its connection this often may be the cause.
-const MAX_ATTEMPTS: u32 = 3;
+pub const MAX_ATTEMPTS: u32 = 3;
 
 /// Puts messages up to the first that is refused, and tells how many.
 ///
@@ -96,11 +96,11 @@ async fn commit(client: &Client, producer: &Producer, part: &[Message]) -> Resul
 }
 
 /// A backout is only the consequence of what the user needs to hear.
-fn cause(error: &Error) -> &Error {
+pub fn cause(error: &Error) -> &Error {
     error.underlying().filter(|_| error.kind() == ErrorKind::BackedOut).unwrap_or(error)
 }
 
-fn account(error: &Error, put: u64, in_flight: u64) -> Failure {
+pub fn account(error: &Error, put: u64, in_flight: u64) -> Failure {
     let failure = Failure::from(cause(error).clone()).noting(progress(put));
     match error.kind() {
         ErrorKind::OutcomeUnknown => {
@@ -110,6 +110,6 @@ fn account(error: &Error, put: u64, in_flight: u64) -> Failure {
     }
 }
 
-fn progress(put: u64) -> String {
+pub fn progress(put: u64) -> String {
     format!("Put {} before that.", counted(put, "message"))
 }

@@ -44,7 +44,7 @@ pub struct Template {
     pub dedup_id: Option<String>,
     /// Compress the body; Baton's own clients inflate it again
     #[arg(long)]
-    compress: bool,
+    pub compress: bool,
 }
 
 impl Template {

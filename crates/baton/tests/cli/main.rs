@@ -16,5 +16,6 @@ mod run;
 mod selecting;
 mod serve;
 mod stores;
+mod streams;
 mod token;
 mod topics;
