@@ -155,3 +155,15 @@ fn a_command_never_sees_the_end_of_a_body_that_broke_off() {
     let printed = worker.wait().ok();
     assert_eq!(printed.split_whitespace().collect::<Vec<_>>(), ["held", "held", &LONG.to_string()]);
 }
+
+#[test]
+fn a_part_that_filled_the_file_is_cut_from_it() {
+    let broker = Broker::dev();
+    broker.feed("put Q", binary(3 * MIB)).ok();
+    let file = broker.scratch("out");
+    let script = r#"trap '' XFSZ; ulimit -f 2048; exec "$0" get Q --url "$1" --output "$2""#;
+    let mut limited = std::process::Command::new("/bin/sh");
+    limited.args(["-c", script, crate::support::BATON, &broker.url()]).arg(&file);
+    limited.run().fails(&["cannot write", "stay queued"]);
+    assert_eq!((fs::metadata(file).unwrap().len(), broker.depth("Q")), (0, 1));
+}
