@@ -79,8 +79,8 @@ impl FileStore {
         let mut index = Index::new(catalog, directory, files);
         let (cursor, torn_tail) = journal::replay(&mut index, id, saved, last)?;
         if let Opening::Existing { decided, .. } = opening {
-            let (found, is_in_doubt) = (index.catalog.settled, index.catalog.prepared.is_some());
-            if !(found..=found + u64::from(is_in_doubt)).contains(&decided) {
+            if !index.catalog.is_in_step(decided) {
+                let found = index.catalog.settled;
                 if let Some(TornTail { path, offset, .. }) = torn_tail.filter(|_| found < decided) {
                     let what = "the last batch is unreadable, but $sys.meta says that it committed";
                     return Err(StoreError::Damaged { path, offset, what: what.to_owned() });

@@ -5,6 +5,7 @@
 //! so a message that comes and goes between two checkpoints never reaches a page on disk.
 
 mod apply;
+mod catalog;
 mod delta;
 mod hold;
 mod read;

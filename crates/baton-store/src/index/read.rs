@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baton_model::Position;
-use baton_model::load::{Load, Loaded, PageSummary, Recovered, RecoveredQueue, StoredMessage};
+use baton_model::load::{Load, Loaded, PageSummary, Recovered, StoredMessage};
 use baton_model::record::{Place, QueueId};
 
 use super::delta::{Lookup, key_of};
-use super::{Catalog, Entry, Index, PageKey, PageRef, seen, summarize};
+use super::{Entry, Index, PageKey, PageRef, seen, summarize};
 use crate::StoreError;
 use crate::format::page;
 
@@ -143,35 +143,13 @@ impl Index {
                 pages.entry(queue).or_default().push(summary);
             }
         }
-        let mut queues = Vec::new();
-        for (id, state) in self.catalog.queues.clone() {
-            let definition = state.definition.as_deref().cloned();
+        self.catalog.clone().outline(|id| {
             let mut seen_ids = Vec::new();
             for page in pages.remove(&seen::shadow(id)).unwrap_or_default() {
                 let entries = self.page((seen::shadow(id), page.id))?;
                 seen_ids.extend(entries.iter().map(|entry| seen::from_entry(page.id, entry)));
             }
-            seen_ids.sort_unstable_by_key(|seen| seen.number);
-            queues.push(RecoveredQueue {
-                id,
-                definition,
-                removed: state.removed,
-                next_sequence: state.next_sequence,
-                marks: state.marks,
-                pages: pages.remove(&id).unwrap_or_default(),
-                halts: state.halts,
-                seen_ids,
-            });
-        }
-        let Catalog { epoch, sessions, forgotten_age, kept, decided, .. } = &self.catalog;
-        Ok(Recovered {
-            epoch: *epoch,
-            queues,
-            sessions: sessions.clone(),
-            forgotten_age: *forgotten_age,
-            kept_bodies: kept.iter().copied().collect(),
-            decided: decided.clone(),
-            branches: self.catalog.branches.clone(),
+            Ok((pages.remove(&id).unwrap_or_default(), seen_ids))
         })
     }
 }
