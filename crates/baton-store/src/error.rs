@@ -27,6 +27,15 @@ pub enum StoreError {
     )]
     OutOfStep { path: String, found: u64, expected: u64 },
 
+    #[error("cannot use {path}: {what}")]
+    DatabaseRefused { path: String, what: String },
+
+    #[error("{path} is damaged: {what}")]
+    DatabaseDamaged { path: String, what: String },
+
+    #[error("another queue manager opened {path} while this one was cut off from it")]
+    TakenOver { path: String },
+
     /// The only error that does not stop a store.
     #[error("{0}")]
     Unavailable(String),

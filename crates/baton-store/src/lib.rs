@@ -2,6 +2,7 @@
 //!
 //! The rest of Baton sees only [`Store`]. [`FileStore`] implements it on a [`Disk`], which is a
 //! directory in production and a faulty fake in simulation. `docs/storage.md` gives the format.
+//! [`PostgresStore`] implements it on a database.
 
 mod checkpoint;
 mod compaction;
@@ -16,6 +17,7 @@ mod index;
 pub mod inspect;
 mod journal;
 mod maintenance;
+mod postgres;
 mod scrub;
 mod sharing;
 
@@ -32,6 +34,7 @@ pub use export::Export;
 pub use file_store::FileStore;
 pub use format::backup;
 pub use journal::TornTail;
+pub use postgres::PostgresStore;
 
 /// Which store is expected in a place. Identities are drawn at random.
 #[derive(Clone, Copy, Debug)]

@@ -1,5 +1,6 @@
 //! A store's state as records. Backups, checks and salvage all read a store this way.
 
+pub(crate) mod catalog;
 mod import;
 mod index;
 

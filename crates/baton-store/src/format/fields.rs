@@ -38,7 +38,7 @@ macro_rules! fields {
         }
     };
 }
-pub(super) use fields;
+pub(crate) use fields;
 
 macro_rules! integers {
     ($($type:ty),*) => {$(

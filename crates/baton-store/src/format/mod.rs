@@ -3,7 +3,7 @@
 pub mod backup;
 pub mod batch;
 mod branch;
-mod fields;
+pub mod fields;
 pub mod header;
 mod info;
 pub mod manifest;
