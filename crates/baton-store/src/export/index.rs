@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
-use baton_model::record::{BodyId, Change, Content, Place, QueueId, Record};
+use baton_model::record::{BodyId, Change, Content, Place, Record};
 use rustc_hash::FxHashMap;
 
-use super::{Export, PIECE_BYTES, lane_changes};
+use super::catalog::{first_records, last_records};
+use super::{Export, PIECE_BYTES};
 use crate::StoreError;
 use crate::files::Extent;
-use crate::index::{Catalog, Entry, Held, PageKey, QueueState, seen};
+use crate::index::{Catalog, Entry, Held, PageKey, seen};
 use crate::inspect::{Fate, Findings};
 
 /// Each large message is put before the next is staged, and real staged bodies come after all.
@@ -21,7 +22,6 @@ const MOST_SHARED: usize = 100_000;
 enum Step {
     Record(Record),
     Change(Change),
-    Queue(QueueId),
     Page(PageKey),
     Message(Place, Entry),
     Body(BodyId),
@@ -44,37 +44,14 @@ impl IndexExport {
     }
 
     fn planned(mut self) -> Self {
-        let Catalog {
-            epoch,
-            queues,
-            staged,
-            sessions,
-            forgotten_age,
-            kept,
-            prepared,
-            settled,
-            decided,
-            branches,
-        } = &self.held.index.catalog;
+        let catalog = &self.held.index.catalog;
+        let Catalog { staged, kept, prepared, .. } = catalog;
         let steps = &mut self.steps;
-        steps.push_back(Step::Record(Record::Epoch(*epoch)));
-        steps.extend(queues.keys().copied().map(Step::Queue));
-        let forgotten = forgotten_age.map(|age| Change::ForgetSessions { keys: Vec::new(), age });
-        let sessions =
-            sessions.iter().map(|(&key, it)| Change::Session { key, progress: it.clone() });
-        let decided = decided.iter().map(|(&store, &number)| Change::Decide { store, number });
-        steps.extend(forgotten.into_iter().chain(sessions).chain(decided).map(Step::Change));
-        steps.extend(branches.iter().map(|(xid, branch)| {
-            Step::Change(Change::Branch {
-                xid: Box::new(xid.clone()),
-                branch: Some(branch.clone()),
-            })
-        }));
+        steps.extend(first_records(catalog).into_iter().map(Step::Record));
         steps.extend(self.held.index.page_keys().into_iter().map(Step::Page));
         let is_needed = |body: &BodyId| prepared.is_some() || kept.contains(body);
         steps.extend(staged.keys().copied().filter(is_needed).map(Step::Body));
-        steps.extend((*settled > 0).then_some(Step::Record(Record::Settle(*settled))));
-        steps.extend(prepared.as_deref().cloned().map(Step::Record));
+        steps.extend(last_records(catalog).map(Step::Record));
         self
     }
 
@@ -86,7 +63,6 @@ impl IndexExport {
             Step::Chunk(body, chunk) => {
                 return Ok(Some(Record::Chunk { body, bytes: index.files.read(&chunk)?.into() }));
             }
-            Step::Queue(queue) => queue_steps(queue, &index.catalog.queues[&queue]),
             Step::Page(key) => self.page_steps(key)?,
             Step::Message(at, entry) => self.message_steps(at, entry).or_else(|error| {
                 self.excuse(error)?.lose(at, Fate::Lost);
@@ -167,21 +143,6 @@ impl IndexExport {
         steps.push(Step::Change(Change::Put { at, info, content }));
         Ok(steps)
     }
-}
-
-fn queue_steps(queue: QueueId, state: &QueueState) -> Vec<Step> {
-    let QueueState { definition, removed, next_sequence, marks, halts } = state;
-    let define =
-        definition.as_deref().cloned().map(|definition| Record::Define { queue, definition });
-    let mut changes = vec![Change::Count { queue, removed: *removed }];
-    changes.extend(lane_changes(queue, next_sequence, marks));
-    let halt = |(&group, halt): (_, &_)| Change::Halt {
-        queue,
-        group,
-        halt: Some(Box::new(Clone::clone(halt))),
-    };
-    let records = define.into_iter().chain([Record::Commit(changes)]).map(Step::Record);
-    records.chain(halts.iter().map(halt).map(Step::Change)).collect()
 }
 
 fn entry_step((queue, page): PageKey, entry: Entry) -> Step {
