@@ -24,14 +24,14 @@ fn restore(file: &Path, data: &Path, words: &str) -> Command {
 }
 
 impl Broker {
-    fn back_up(&self, name: &str) -> std::path::PathBuf {
+    pub fn back_up(&self, name: &str) -> std::path::PathBuf {
         let file = self.scratch(name);
         self.command("backup").arg(&file).run().ok();
         file
     }
 
     /// Kills it, and starts it on a directory restored from `file`.
-    fn replace_from(&mut self, file: &Path, words: &str) -> String {
+    pub fn replace_from(&mut self, file: &Path, words: &str) -> String {
         self.kill();
         fs::remove_dir_all(self.data()).unwrap();
         let report = restore(file, &self.data(), words).run().ok();

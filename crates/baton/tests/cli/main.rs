@@ -10,6 +10,7 @@ mod damage;
 mod demo;
 mod get;
 mod ordering;
+mod postgres;
 mod put;
 mod request;
 mod run;
