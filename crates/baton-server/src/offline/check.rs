@@ -8,9 +8,9 @@ use std::sync::Arc;
 use baton_model::attribute::{FAILSAFE_STORE, StoreSpec, StoreType, check_store_name};
 use baton_model::position::DELAYED_LANE;
 use baton_model::record::Record;
-use baton_store::Export;
 use baton_store::disk::OsDisk;
 use baton_store::inspect::{self, Fate, Findings, Inspection};
+use baton_store::{Export, PostgresStore, StoreError};
 use serde::Serialize;
 
 use super::mend;
@@ -18,7 +18,6 @@ use super::rebuild::{Elsewhere, Placements, Rebuild, Rebuilt};
 use super::survey::{Contents, Survey};
 use crate::ServerError;
 use crate::data_dir::{DataDir, lock_directory};
-use crate::stores::open_named;
 
 #[derive(Serialize)]
 pub struct Checked {
@@ -36,7 +35,7 @@ pub struct Checked {
 #[derive(Serialize)]
 pub struct Damage {
     pub file: String,
-    /// `None` if all of it is missing or unreadable.
+    /// `None` for a whole file, and in a database.
     pub offset: Option<u64>,
     pub what: String,
 }
@@ -125,13 +124,30 @@ pub fn check(path: &Path, salvage: Option<(&Path, &Placements)>) -> Result<Check
 
 impl Check<'_> {
     fn named(&mut self, data: &DataDir, spec: &StoreSpec) -> Result<(), ServerError> {
+        let expected = (spec.identity, spec.decided.unwrap_or(0));
         if spec.attributes.kind == StoreType::Dbstore {
-            let (mut opened, _tenancy) = open_named(data, spec)?;
-            return self.read(&spec.name, &mut *opened.store.export()?);
+            return self.database(spec, expected);
         }
         let path = data.store_path(spec);
         let _lock: Option<File> = path.is_dir().then(|| lock_directory(&path)).transpose()?;
-        self.files(&spec.name, &path, spec.decided.map(|decided| (spec.identity, decided)))
+        self.files(&spec.name, &path, Some(expected))
+    }
+
+    /// A database that cannot be reached may well be sound, so that is an error and not damage.
+    fn database(&mut self, spec: &StoreSpec, expected: (u64, u64)) -> Result<(), ServerError> {
+        use StoreError::{DatabaseDamaged, Foreign, Missing};
+        match PostgresStore::inspect(&spec.name, &spec.attributes, expected) {
+            Err(damage @ (DatabaseDamaged { .. } | Foreign { .. } | Missing { .. })) => {
+                let mut findings = Findings::default();
+                findings.damaged(damage);
+                findings.doubts.push(
+                    "Nothing in it can be read, so every message that it held is lost.".into(),
+                );
+                self.findings.push((spec.name.clone(), findings));
+                self.take(&spec.name, vec![Record::Epoch(0)])
+            }
+            inspection => self.read(&spec.name, inspection?),
+        }
     }
 
     fn files(
@@ -140,16 +156,14 @@ impl Check<'_> {
         path: &Path,
         expected: Option<(u64, u64)>,
     ) -> Result<(), ServerError> {
-        let mut inspection = Inspection::open(Arc::new(OsDisk::read_only(path)), expected)?;
-        self.read(name, &mut inspection)?;
-        self.findings.push((name.to_owned(), inspection.into_findings()));
-        Ok(())
+        self.read(name, Inspection::open(Arc::new(OsDisk::read_only(path)), expected)?)
     }
 
-    fn read(&mut self, name: &str, export: &mut dyn Export) -> Result<(), ServerError> {
+    fn read(&mut self, name: &str, mut inspection: Inspection) -> Result<(), ServerError> {
         loop {
-            let records = export.next()?;
+            let records = inspection.next()?;
             if records.is_empty() {
+                self.findings.push((name.to_owned(), inspection.into_findings()));
                 return Ok(());
             }
             self.take(name, records)?;

@@ -160,7 +160,9 @@ impl<'a> Rebuild<'a> {
                 Some((object, old)) => (*object, old.decided.unwrap_or(0)),
                 None => (unused.next().expect("it is endless"), survey.stores[name].settled),
             };
-            import.add((decided > 0).then_some(Record::Settle(decided)).into_iter().collect())?;
+            if decided.max(survey.stores[name].settled) > 0 {
+                import.add(vec![Record::Settle(decided)])?;
+            }
             import.finish()?;
             let definition = Definition {
                 kind: ObjectKind::Store,

@@ -10,7 +10,7 @@ use super::{Export, PIECE_BYTES};
 use crate::StoreError;
 use crate::files::Extent;
 use crate::index::{Catalog, Entry, Held, PageKey, seen};
-use crate::inspect::{Fate, Findings};
+use crate::inspect::{Fate, Findings, Tolerant};
 
 /// Each large message is put before the next is staged, and real staged bodies come after all.
 const BODY: BodyId = BodyId(0);
@@ -69,8 +69,7 @@ impl IndexExport {
                 Ok(Vec::new())
             })?,
             Step::Body(body) => self.body_steps(body).or_else(|error| {
-                let doubt = "A message that a unit of work in doubt had put is lost.";
-                self.excuse(error)?.doubts.push(doubt.to_owned());
+                self.excuse(error)?.lose_body();
                 Ok(Vec::new())
             })?,
         };
@@ -87,11 +86,7 @@ impl IndexExport {
     fn page_steps(&mut self, key: PageKey) -> Result<Vec<Step>, StoreError> {
         let mut entries = self.held.index.page(key).or_else(|error| {
             let messages = self.held.index.directory.pages[&key].messages;
-            let findings = self.excuse(error)?;
-            match seen::owner(key.0) {
-                Some(_) => findings.doubts.push(format!("{messages} duplicate ids are forgotten.")),
-                None => findings.lose_page(key, messages),
-            }
+            self.excuse(error)?.lose_page(key, messages);
             Ok(self.held.index.updated(key, Vec::new()))
         })?;
         // If its removal was lost, a message that came back to its place is there twice.
@@ -168,5 +163,11 @@ impl Export for IndexExport {
             }
         }
         Ok(records)
+    }
+}
+
+impl Tolerant for IndexExport {
+    fn findings(&mut self) -> &mut Option<Findings> {
+        &mut self.findings
     }
 }

@@ -1,6 +1,6 @@
 //! What is wrong with a store, and what that costs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use baton_model::Position;
@@ -8,7 +8,7 @@ use baton_model::position::PAGE_SLOTS;
 use baton_model::record::{Change, Place, QueueId, Record};
 
 use crate::StoreError;
-use crate::index::PageKey;
+use crate::index::{PageKey, seen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
@@ -31,8 +31,8 @@ pub struct Loss {
 
 #[derive(Debug, Default)]
 pub struct Findings {
-    /// By file and offset, so that each is told once.
-    damage: BTreeMap<(String, Option<u64>), String>,
+    /// A set, so that each is told once.
+    damage: BTreeSet<(String, Option<u64>, String)>,
     losses: Vec<Loss>,
     /// What may be wrong beyond the losses, in words.
     pub doubts: Vec<String>,
@@ -47,7 +47,7 @@ pub struct Findings {
 impl Findings {
     /// Each file, the offset if it has one, and what is wrong there.
     pub fn damage(&self) -> impl Iterator<Item = (&str, Option<u64>, &str)> {
-        self.damage.iter().map(|((path, offset), what)| (&**path, *offset, &**what))
+        self.damage.iter().map(|(path, offset, what)| (&**path, *offset, &**what))
     }
 
     /// By queue, then position.
@@ -69,9 +69,17 @@ impl Findings {
             }
             // It follows from damage that is named already.
             StoreError::Inconsistent(_) if !self.damage.is_empty() => return,
+            StoreError::DatabaseDamaged { path, what } => (path, None, what),
+            StoreError::Foreign { path } => (path, None, "it is of another store".into()),
+            StoreError::OutOfStep { path, found, expected } => {
+                let what = format!(
+                    "it has {found} units that span stores, but $sys.meta has {expected} for it"
+                );
+                (path, None, what)
+            }
             other => (self.directory.clone(), None, other.to_string()),
         };
-        self.damage.entry((path, offset)).or_insert(what);
+        self.damage.insert((path, offset, what));
     }
 
     pub(crate) fn lose(&mut self, at: Place, fate: Fate) {
@@ -79,8 +87,15 @@ impl Findings {
     }
 
     pub(crate) fn lose_page(&mut self, (queue, page): PageKey, messages: u16) {
+        if seen::owner(queue).is_some() {
+            return self.doubts.push(format!("{messages} duplicate ids are forgotten."));
+        }
         let (first, last) = (page.position(0), page.position(PAGE_SLOTS - 1));
         self.losses.push(Loss { queue, first, last, messages: messages.into(), fate: Fate::Lost });
+    }
+
+    pub(crate) fn lose_body(&mut self) {
+        self.doubts.push("A message that a unit of work in doubt had put is lost.".to_owned());
     }
 
     /// A later record took the message from its queue, so nothing is amiss there.
@@ -93,7 +108,7 @@ impl Findings {
         self.has_gaps = true;
         self.doubts.push(format!("Nothing is known of {batches}. {CONSEQUENCE}"));
         // Where whole files are gone, the one before them is not to blame.
-        if !self.is_rebuilt && !self.damage.keys().any(|(_, offset)| offset.is_none()) {
+        if !self.is_rebuilt && !self.damage.iter().any(|(_, offset, _)| offset.is_none()) {
             let what = format!("{batches} are unreadable");
             self.damaged(StoreError::Damaged { path, offset, what });
         }

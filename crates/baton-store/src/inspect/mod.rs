@@ -1,4 +1,4 @@
-//! Reading a file store that may be damaged, without changing it.
+//! Reading a store that may be damaged, without changing it.
 
 mod findings;
 
@@ -19,10 +19,19 @@ use crate::journal::{self, Cursor};
 use crate::{Disk, Export, StoreError};
 
 /// An export of all that is intact. Reading it to its end checks every live byte.
-pub struct Inspection(IndexExport);
+pub struct Inspection(Box<dyn Tolerant>);
+
+/// An export that, given findings, notes damage in them and goes on.
+pub(crate) trait Tolerant: Export {
+    fn findings(&mut self) -> &mut Option<Findings>;
+}
 
 impl Inspection {
-    /// `expected` is a named store's identity, and the last of its parts that committed.
+    pub(crate) fn of(export: impl Tolerant + 'static) -> Self {
+        Self(Box::new(export))
+    }
+
+    /// Of a file store. `expected` is a named store's identity, and the last of its parts that committed.
     /// Only a newer format is an error.
     pub fn open(disk: Arc<dyn Disk>, expected: Option<(u64, u64)>) -> Result<Self, StoreError> {
         let mut files = Files::new(disk);
@@ -55,12 +64,12 @@ impl Inspection {
         journal::rescue(&mut index, &mut findings, (store, decided), cursor, tail);
         let mut export = IndexExport::new(index.hold());
         export.findings = Some(findings);
-        Ok(Self(export))
+        Ok(Self::of(export))
     }
 
     /// What has been found so far.
-    pub fn into_findings(self) -> Findings {
-        self.0.findings.unwrap_or_default()
+    pub fn into_findings(mut self) -> Findings {
+        self.0.findings().take().unwrap_or_default()
     }
 }
 

@@ -4,6 +4,7 @@
 //! connection, that row therefore tells whether the batch in doubt must be sent again.
 
 mod batch;
+mod inspect;
 mod ledger;
 mod read;
 mod rows;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use baton_model::record::{BodyId, Change, Content, Place, QueueId, Record};
 use rustc_hash::FxHashMap;
 
+use super::inspect::intact_entries;
 use super::ledger::Ledger;
 use super::read;
 use super::rows::{Body, Entry, Key};
@@ -14,6 +15,7 @@ use super::target::Target;
 use crate::StoreError;
 use crate::export::{Export, PIECE_BYTES, catalog};
 use crate::index::seen;
+use crate::inspect::{Findings, Tolerant};
 
 /// Nobody's commit waits for an export, and it cannot be resumed.
 const LEAST_PATIENCE: Duration = Duration::from_secs(60);
@@ -29,7 +31,8 @@ const SHARED_BODIES: &str = "
 /// What is still to be exported. A step may put smaller ones in its place.
 enum Step {
     Record(Record),
-    Page(QueueId, Key),
+    /// With its number of entries.
+    Page(QueueId, Key, u16),
     /// Messages of one chunk, which are fetched together.
     Messages(Vec<(Place, Entry)>),
     /// A body's chunks from this one on.
@@ -41,6 +44,8 @@ pub struct Snapshot {
     steps: VecDeque<Step>,
     /// The first message that had each shared body.
     shared: FxHashMap<u64, Place>,
+    /// If present, what is damaged is noted here and left out, rather than an error.
+    pub findings: Option<Findings>,
 }
 
 fn commit(change: Change) -> Step {
@@ -69,9 +74,9 @@ impl Snapshot {
             catalog::first_records(catalog).into_iter().map(Step::Record).collect();
         for (&queue, &shelf) in shelves {
             let pages = summaries.remove(&shelf).into_iter().flatten();
-            steps.extend(
-                pages.map(|it| Step::Page(queue, Key { shelf, position: it.id.position(0) })),
-            );
+            steps.extend(pages.map(|it| {
+                Step::Page(queue, Key { shelf, position: it.id.position(0) }, it.messages)
+            }));
         }
         for (&id, &body) in staged {
             let is_kept = catalog.kept.contains(&id);
@@ -81,14 +86,14 @@ impl Snapshot {
             steps.extend(is_kept.then(|| commit(Change::Keep { body: id })));
         }
         steps.extend(catalog::last_records(catalog).map(Step::Record));
-        Ok(Self { session, steps, shared: FxHashMap::default() })
+        Ok(Self { session, steps, shared: FxHashMap::default(), findings: None })
     }
 
     fn advance(&mut self, step: Step) -> Result<Option<Record>, StoreError> {
         match step {
             Step::Record(record) => Ok(Some(record)),
-            Step::Page(queue, key) => {
-                let smaller = self.page_steps(queue, key)?;
+            Step::Page(queue, key, count) => {
+                let smaller = self.page_steps(queue, key, count)?;
                 smaller.into_iter().rev().for_each(|step| self.steps.push_front(step));
                 Ok(None)
             }
@@ -110,8 +115,16 @@ impl Snapshot {
         }
     }
 
-    fn page_steps(&mut self, queue: QueueId, page: Key) -> Result<Vec<Step>, StoreError> {
-        let entries = read::page(&mut self.session, page)?;
+    fn page_steps(
+        &mut self,
+        queue: QueueId,
+        page: Key,
+        count: u16,
+    ) -> Result<Vec<Step>, StoreError> {
+        let entries = match &mut self.findings {
+            Some(findings) => intact_entries(&mut self.session, findings, (queue, page, count))?,
+            None => read::page(&mut self.session, page)?,
+        };
         if let Some(queue) = seen::owner(queue) {
             let remember = |(key, entry): (_, Entry)| Change::Remember {
                 queue,
@@ -171,5 +184,11 @@ impl Export for Snapshot {
             records.extend(record);
         }
         Ok(records)
+    }
+}
+
+impl Tolerant for Snapshot {
+    fn findings(&mut self) -> &mut Option<Findings> {
+        &mut self.findings
     }
 }

@@ -195,3 +195,35 @@ fn a_backup_restores_to_files_or_to_a_new_schema() {
     broker.kill();
     baton("check --data").arg(broker.data()).run().ok();
 }
+
+#[test]
+fn a_damaged_database_store_is_checked_and_salvaged() {
+    let mut postgres = Postgres::running();
+    let mut broker = broker_on(&postgres);
+    broker.ok("put M one two three four");
+    broker.ok("move M Q");
+    broker.feed("put LARGE", vec![b'x'; 600_000]).ok();
+    broker.ok("move LARGE Q");
+    postgres.stop();
+    broker.command("backup").arg(broker.scratch("backup")).run().fails(&["store pg"]);
+    postgres.start();
+    await_state(&broker, "ready");
+    broker.back_up("backup");
+
+    broker.kill();
+    let (data, saved, schema) = (broker.data(), broker.scratch("saved"), schemas(&postgres));
+    assert_has(&baton("check --data").arg(&data).run().ok(), &["5 messages"]);
+    let damaged = "position('two' IN bytes) > 0 OR number = 2";
+    postgres.sql(&format!("UPDATE {schema}.chunks SET checksum = 0 WHERE {damaged}"));
+    let state = || postgres.sql(&format!("SELECT * FROM {schema}.store"));
+    let before = state();
+    let ended = baton("check --data").arg(&data).arg("--salvage").arg(&saved).run();
+    ended.fails(&[&schema, "of table chunks", "1 more fault"]);
+    assert_eq!(state(), before);
+    postgres.sql(&format!("DROP SCHEMA {schema} CASCADE"));
+    baton("check --data").arg(&data).run().fails(&[&schema, "is missing"]);
+
+    std::fs::remove_dir_all(&data).and_then(|()| std::fs::rename(saved, &data)).unwrap();
+    broker.start();
+    assert_eq!(broker.ok("browse Q"), "one\nthree\nfour\n");
+}
