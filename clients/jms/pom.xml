@@ -62,6 +62,7 @@
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
           <failIfNoTests>true</failIfNoTests>
           <systemPropertyVariables>
+            <baton.scripts>${project.basedir}/../../../scripts</baton.scripts>
             <junit.jupiter.execution.timeout.default>2m</junit.jupiter.execution.timeout.default>
             <junit.jupiter.execution.timeout.thread.mode.default>SEPARATE_THREAD</junit.jupiter.execution.timeout.thread.mode.default>
           </systemPropertyVariables>

@@ -37,7 +37,8 @@
             <configuration>
               <target>
                 <sync todir="${rewritten}" overwrite="true">
-                  <fileset dir="${project.basedir}/../src"/>
+                  <!-- The test with Narayana and PostgreSQL is slow, so it runs only once. -->
+                  <fileset dir="${project.basedir}/../src" excludes="**/Narayana*,**/Database.java"/>
                 </sync>
                 <replace dir="${rewritten}" token="jakarta.jms" value="javax.jms" encoding="UTF-8"/>
               </target>

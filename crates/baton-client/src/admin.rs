@@ -303,6 +303,26 @@ impl Admin {
         ask!(self, AdminRequest::ConnectionStop { id }, AdminReply::Done => ())
     }
 
+    /// Every branch of a global transaction, oldest first.
+    pub async fn transaction_list(&self) -> Result<Vec<BranchStatus>> {
+        ask!(self, AdminRequest::TransactionList, AdminReply::Transactions(all) => all)
+    }
+
+    /// Commits a prepared branch by hand. Its transaction manager is told so.
+    pub async fn transaction_commit(&self, xid: &Xid) -> Result<()> {
+        ask!(self, AdminRequest::TransactionCommit { xid: xid.clone() }, AdminReply::Done => ())
+    }
+
+    /// Rolls a branch back by hand. Its transaction manager is told so.
+    pub async fn transaction_rollback(&self, xid: &Xid) -> Result<()> {
+        ask!(self, AdminRequest::TransactionRollback { xid: xid.clone() }, AdminReply::Done => ())
+    }
+
+    /// Drops what is remembered of a branch that was settled by hand.
+    pub async fn transaction_forget(&self, xid: &Xid) -> Result<()> {
+        ask!(self, AdminRequest::TransactionForget { xid: xid.clone() }, AdminReply::Done => ())
+    }
+
     /// Who holds a token queue's tokens, and who waits for them.
     pub async fn token_status(&self, queue: &str) -> Result<TokenStatus> {
         let request = AdminRequest::TokenStatus { queue: queue.to_owned() };

@@ -48,6 +48,7 @@ mod subscription;
 pub mod token;
 mod unit;
 mod url;
+mod xa;
 
 pub use backup::Backup;
 pub use baton_amqp::{Body, Properties, Symbol, Timestamp, Value};
@@ -68,9 +69,11 @@ pub use report::{Report, ReportData};
 pub use stream::{BodyKind, Download, Upload};
 pub use subscription::Subscription;
 pub use unit::{Commit, CommitOutcome, Destination, Origin, UnitOfWork};
+pub use xa::{Branches, Vote, Xid};
 
 /// Compiles the examples in the manual.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust-client.md")]
 #[doc = include_str!("../../../docs/token-pattern.md")]
+#[doc = include_str!("../../../docs/xa.md")]
 struct Manual;

@@ -206,6 +206,10 @@ impl UnitOfWork {
         let _ = self.start_backout().await;
     }
 
+    pub(crate) fn client(&self) -> &Client {
+        &self.client
+    }
+
     pub(crate) fn accept_unsettled(&self, link: &LinkHandle, delivery: DeliveryRef) -> Result<()> {
         link.owner.lock().accept_in_unit(self.id, link.key, delivery)
     }

@@ -6,6 +6,7 @@ use baton_model::admin::{AdminRequest, Peer};
 use baton_model::keys::Keys;
 use baton_model::message::Traits;
 use baton_model::report::ReportRequest;
+use baton_model::xa::Xid;
 use baton_model::{Priority, ReasonCode, Refusal, Selector, Timestamp};
 use bytes::Bytes;
 
@@ -84,8 +85,32 @@ pub enum Command {
     /// Asks whether a unit committed, its commit having been sent `age` milliseconds ago. It never
     /// can afterwards. Answered by `Confirmed`.
     Resolve { link: LinkId, tag: Tag, name: Sequence, age: u64 },
+    /// A transaction manager's request. Answered by `Confirmed`.
+    Branch { link: LinkId, tag: Tag, xid: Box<Xid>, request: BranchRequest },
     /// On an admin link. Answered by `AdminReply`.
     Admin { link: LinkId, tag: u64, request: Box<AdminRequest> },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum BranchRequest {
+    /// Makes the branch and binds a unit to it. That unit's commit then only hands its work to the
+    /// branch, and its backout rolls the branch back. `timeout` is in milliseconds.
+    Start {
+        unit: UnitId,
+        timeout: Option<u64>,
+    },
+    /// Binds another unit.
+    Join {
+        unit: UnitId,
+    },
+    Prepare,
+    Commit,
+    /// With a name, it can be asked about as a unit can.
+    CommitOnePhase {
+        name: Option<Sequence>,
+    },
+    Rollback,
+    Forget,
 }
 
 /// A client's own name for a put or a unit of work.

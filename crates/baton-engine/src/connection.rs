@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use baton_model::admin::Peer;
 use baton_model::record::{BodyId, Place, QueueId};
+use baton_model::xa::Xid;
 use baton_model::{MessageInfo, Priority, QueueAttributes, Refusal, Timestamp};
 use bytes::Bytes;
 use smallvec::SmallVec;
@@ -103,6 +104,8 @@ pub struct Arrival {
     pub info: MessageInfo,
     pub body: Body,
     pub dedup_id: Option<u128>,
+    /// Who put it, once it is in a branch and may outlast its connection.
+    pub user: Option<Arc<str>>,
 }
 
 /// A delivery whose outcome takes effect at commit.
@@ -117,6 +120,8 @@ pub struct Get {
 pub struct Unit {
     pub coordinator: LinkId,
     pub name: Option<Sequence>,
+    /// The branch that its commit hands its work to.
+    pub branch: Option<Box<Xid>>,
     pub puts: Vec<Arrival>,
     pub gets: Vec<Get>,
     consumed: SmallVec<[(QueueId, u64); 2]>,
@@ -136,6 +141,7 @@ impl Unit {
         Self {
             coordinator,
             name: None,
+            branch: None,
             puts: Vec::new(),
             gets: Vec::new(),
             consumed: SmallVec::new(),
@@ -149,6 +155,30 @@ impl Unit {
 
     pub fn routes(&self) -> impl Iterator<Item = &Route> {
         self.puts.iter().flat_map(|put| &put.routes)
+    }
+
+    pub fn queues(&self) -> impl Iterator<Item = QueueId> {
+        self.gets.iter().map(|get| get.at.queue).chain(self.routes().map(|route| route.queue))
+    }
+
+    /// Its gets, and its puts once for each route.
+    pub fn messages(&self) -> usize {
+        self.gets.len() + self.puts.iter().map(|put| put.routes.len().max(1)).sum::<usize>()
+    }
+
+    /// Takes on another's work, behind its own.
+    pub fn absorb(&mut self, mut other: Self) {
+        self.puts.append(&mut other.puts);
+        self.gets.append(&mut other.gets);
+        self.inline_bytes += other.inline_bytes;
+        self.began_at = self.began_at.or(other.began_at);
+        self.working_since = self.working_since.or(other.working_since);
+    }
+
+    /// Leaves it open and unbound, with nothing done.
+    pub fn take_work(&mut self) -> Self {
+        let (doomed, uploads) = (self.doomed.take(), self.uploads);
+        std::mem::replace(self, Self { doomed, uploads, ..Self::new(self.coordinator) })
     }
 
     /// How many messages its commit will take off a queue.

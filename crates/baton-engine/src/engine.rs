@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use crate::admin::Resumption;
 use crate::backlog::{PageKey, PageTable};
+use crate::branch::Branches;
 use crate::bridges::Bridges;
 use crate::connection::Connection;
 use crate::fence::Fence;
@@ -98,6 +99,7 @@ pub struct Engine {
     /// By user and instance.
     pub(crate) instances: BTreeMap<(String, String), ConnectionId>,
     pub(crate) sessions: Sessions,
+    pub(crate) branches: Branches,
     pub(crate) connections: FxHashMap<ConnectionId, Connection>,
     pub(crate) producers: FxHashMap<LinkKey, Producer>,
     pub(crate) consumers: FxHashMap<LinkKey, Consumer>,
@@ -148,6 +150,7 @@ impl Engine {
             now,
             phase: Phase::Running,
             sessions: Sessions::new(manager.outcome_retention),
+            branches: Branches::default(),
             identity: String::new(),
             manager,
             queues: FxHashMap::default(),
@@ -181,6 +184,7 @@ impl Engine {
             config,
         };
         engine.recover(recovered, named)?;
+        engine.recover_branches(recovered, named)?;
         if engine.identity.is_empty() {
             engine.identity = format!("{:016x}", engine.config.fresh_id);
             engine.write_manager();
@@ -221,6 +225,9 @@ impl Engine {
 
     pub fn handle(&mut self, from: ConnectionId, command: Command, now: Timestamp) {
         self.set_time(now);
+        if let Some(relocking) = &mut self.branches.relocking {
+            return relocking.commands.push((from, command));
+        }
         let writes = self.outbox.writes;
         match command {
             Command::Connect { peer, sole, instance } => self.connect(from, peer, sole, instance),
@@ -254,6 +261,9 @@ impl Engine {
             }
             Command::Resolve { link, tag, name, age } => {
                 self.resolve_unit((from, link), tag, name, age)
+            }
+            Command::Branch { link, tag, xid, request } => {
+                self.branch_request((from, link), tag, &xid, request);
             }
             Command::Admin { link, tag, request } => self.admin((from, link), tag, *request),
         }
@@ -307,6 +317,12 @@ impl Engine {
     /// Expires, dispatches and evicts as the inputs so far and the time require.
     pub fn step(&mut self, now: Timestamp) -> &mut Output {
         self.set_time(now);
+        if !self.relock() {
+            self.trim_cache();
+            self.outbox.seal();
+            return &mut self.outbox.output;
+        }
+        self.time_out_branches();
         self.sweep();
         self.run_reviews();
         self.dispatch();
@@ -324,7 +340,9 @@ impl Engine {
     /// When to call [`Self::step`] if nothing else happens.
     pub fn next_deadline(&self) -> Option<Timestamp> {
         let review = self.reviews.first().map(|(at, _)| *at);
-        self.next_sweep().into_iter().chain(review).chain(self.stop_deadline()).min()
+        let timeout = self.branches.deadlines.first().map(|(at, _)| *at);
+        let deadlines = [self.next_sweep(), review, timeout, self.stop_deadline()];
+        deadlines.into_iter().flatten().min().filter(|_| self.branches.relocking.is_none())
     }
 
     pub(crate) fn serial(&mut self) -> u64 {

@@ -5,6 +5,7 @@
 
 mod admin;
 mod backlog;
+mod branch;
 mod bridges;
 mod command;
 mod connection;
@@ -26,8 +27,8 @@ mod topics;
 mod turns;
 
 pub use command::{
-    Command, ConnectionId, ConsumerOptions, DeliveryId, Facts, LinkId, Lost, Node, Outcome, Put,
-    Requests, Sequence, SubscriptionName, Tag, Target, UnitId,
+    BranchRequest, Command, ConnectionId, ConsumerOptions, DeliveryId, Facts, LinkId, Lost, Node,
+    Outcome, Put, Requests, Sequence, SubscriptionName, Tag, Target, UnitId,
 };
 pub use effect::{
     Delivery, Effect, LoadTicket, Notice, Opened, Output, Pace, Rest, Stamps, StoreRequest,

@@ -84,6 +84,8 @@ pub struct Queue {
     /// It is on the engine's list for the next dispatch.
     pub dirty: bool,
 
+    /// The held messages that prepared branches have got. Each is flagged in its store.
+    pub locked: u64,
     pub uncommitted_puts: u64,
     pub uncommitted_bytes: u64,
     pub enqueued: u64,
@@ -126,6 +128,7 @@ impl Queue {
             opened_exclusively: false,
             choosy: Vec::new(),
             dirty: false,
+            locked: 0,
             uncommitted_puts: 0,
             uncommitted_bytes: 0,
             enqueued: 0,

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::attribute::QueueType;
 use crate::attribute::Settings;
 use crate::record::Removed;
+pub use crate::xa::{BranchState, Xid};
 use crate::{QueueAttributes, Refusal};
 
 /// A command. Each says which [`AdminReply`] answers it, unless it is refused.
@@ -116,6 +117,14 @@ pub enum AdminRequest {
     ConnectionList,
     /// Ends a connection and backs out its work. Answered by `Done`.
     ConnectionStop { id: u64 },
+    /// Answered by `Transactions`: the branches of global transactions, oldest first.
+    TransactionList,
+    /// Commits a prepared branch by hand. Answered by `Done`.
+    TransactionCommit { xid: Xid },
+    /// Rolls a branch back by hand. Answered by `Done`.
+    TransactionRollback { xid: Xid },
+    /// Drops what is remembered of a branch that was settled by hand. Answered by `Done`.
+    TransactionForget { xid: Xid },
     /// Answered by `Token`.
     TokenStatus { queue: String },
 }
@@ -137,6 +146,7 @@ pub enum AdminReply {
     Bridges(Vec<BridgeStatus>),
     Subscriptions(Vec<SubscriptionStatus>),
     Connections(Vec<ConnectionStatus>),
+    Transactions(Vec<BranchStatus>),
     Token(TokenStatus),
     Store(Box<StoreStatus>),
     Stores(Vec<StoreStatus>),
@@ -337,6 +347,20 @@ pub struct UnitStatus {
     pub queues: Vec<String>,
     /// It holds only a token, and is waiting for work.
     pub idle: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BranchStatus {
+    pub xid: Xid,
+    pub state: BranchState,
+    /// Who started it, and how long ago.
+    pub user: String,
+    pub client_id: String,
+    pub age_ms: u64,
+    /// What it holds, apart from units of work that are still open.
+    pub gets: u64,
+    pub puts: u64,
+    pub queues: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

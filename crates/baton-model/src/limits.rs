@@ -13,6 +13,13 @@ pub const MAX_UNIT_MESSAGES: usize = 100_000;
 /// The most units of work that one connection may have open.
 pub const MAX_UNITS_PER_CONNECTION: usize = 4096;
 
+/// The most branches of global transactions, those settled by hand included.
+pub const MAX_BRANCHES: usize = 4096;
+
+/// The most gets and puts in all branches together, which keeps a checkpoint's manifest bounded.
+/// A put counts once for each queue that it goes to.
+pub const MAX_BRANCH_MESSAGES: usize = 100_000;
+
 /// The most duplicate ids that one queue may be set to remember.
 pub const MAX_DEDUP_IDS: usize = 10_000_000;
 

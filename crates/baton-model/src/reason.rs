@@ -179,6 +179,24 @@ catalogue! {
     65538 HOLD_TIMEOUT
         "A consumer kept its turn on an ordered queue too long. Its connection was closed and its work backed out."
         "Answer sooner, or allow longer with `baton queue alter NAME hold_timeout=TIME`."
+    65550 XA_UNKNOWN_BRANCH
+        "There is no such branch. It has been settled, or was rolled back before it was prepared."
+        "See those that exist with `baton transaction list`."
+    65551 XA_DUPLICATE_BRANCH
+        "A branch with this XID exists."
+        "Join it, or use another XID."
+    65552 XA_WRONG_STATE
+        "The branch is not in a state that allows this."
+        "See its state with `baton transaction list`."
+    65553 XA_READ_ONLY
+        "The branch did no work, so it was ended instead of prepared."
+        "Nothing is wrong. Leave it out of the second phase."
+    65554 XA_COMMITTED_BY_HAND
+        "An administrator committed the branch while it was in doubt."
+        "Check that the transaction's other branches agree, then forget it."
+    65555 XA_ROLLED_BACK_BY_HAND
+        "An administrator rolled the branch back while it was in doubt."
+        "Check that the transaction's other branches agree, then forget it."
 }
 
 impl ReasonCode {

@@ -24,6 +24,15 @@ pub const UNIT_SEQUENCE: &str = "sequence";
 /// Application property of a question: the milliseconds since the commit was sent.
 pub const UNIT_AGE: &str = "age";
 
+/// Takes the requests of a transaction manager.
+pub const XA_ADDRESS: &str = "$xa";
+/// Application property on [`XA_ADDRESS`]: what is asked for, such as `prepare`.
+pub const XA_OPERATION: &str = "operation";
+/// Application property on [`XA_ADDRESS`]: the branch, as [`Xid`](crate::xa::Xid) writes it.
+pub const XA_XID: &str = "xid";
+/// Application property of a `start`: the milliseconds within which the branch must be prepared.
+pub const XA_TIMEOUT: &str = "timeout";
+
 /// Connection capability: the queue manager takes [`SEQUENCE`] and [`UNIT_ADDRESS`].
 pub const CAPABILITY_SEQUENCES: &str = "BATON-SEQUENCES";
 /// Annotation that numbers a put or a discharge: a session, then a big-endian 8-byte number.

@@ -29,6 +29,7 @@ mod subscription;
 mod take;
 mod token;
 mod topic;
+mod transaction;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -100,6 +101,9 @@ enum Command {
     /// List and end connections
     #[command(subcommand)]
     Connection(connection::Connection),
+    /// List XA branches, and settle those in doubt by hand
+    #[command(subcommand)]
+    Transaction(transaction::Transaction),
     /// Show and change the queue manager's own attributes
     #[command(subcommand)]
     Manager(manager::Manager),
@@ -148,6 +152,7 @@ fn main() -> ExitCode {
         Command::Store(store) => block_on(store.run(&context)),
         Command::Token(token) => block_on(token.run(&context)),
         Command::Connection(connection) => block_on(connection.run(&context)),
+        Command::Transaction(transaction) => block_on(transaction.run(&context)),
         Command::Manager(manager) => block_on(manager.run(&context)),
         Command::Status => block_on(manager::status(&context)),
         Command::Stop(stop) => block_on(stop.run(&context)),

@@ -1,5 +1,6 @@
 //! Admin commands. Those that only report are in `status`.
 
+mod branches;
 mod bridges;
 mod queues;
 mod status;
@@ -57,6 +58,9 @@ impl Engine {
                 self.outbox.join(self.outbox.latest(), self.outbox.last_definition)
             }
             AdminReply::Status(_) | AdminReply::Connections(_) | AdminReply::Done => Barrier::NONE,
+            AdminReply::Transactions(_) | AdminReply::Refused(_) => {
+                self.outbox.join(self.branches.written, self.outbox.last_definition)
+            }
             _ => self.outbox.last_definition,
         };
         self.reply(key, tag, after, reply);
@@ -150,6 +154,16 @@ impl Engine {
             AdminRequest::ConnectionStop { id } => {
                 self.stop_connection(ConnectionId(id))?;
                 AdminReply::Done
+            }
+            AdminRequest::TransactionList => AdminReply::Transactions(self.list_branches()),
+            AdminRequest::TransactionCommit { xid } => {
+                self.settle_by_hand(&xid, true).map(|()| AdminReply::Done)?
+            }
+            AdminRequest::TransactionRollback { xid } => {
+                self.settle_by_hand(&xid, false).map(|()| AdminReply::Done)?
+            }
+            AdminRequest::TransactionForget { xid } => {
+                self.forget_branch(&xid).map(|()| AdminReply::Done)?
             }
             AdminRequest::TokenStatus { queue } => {
                 AdminReply::Token(self.token_status(self.find_queue(&queue)?))

@@ -110,6 +110,7 @@ impl Engine {
             )
         };
         let (handles, depth) = (queue.links().count(), queue.backlog.depth);
+        self.check_not_in_doubt(queue.id, name)?;
         if queue.is_system() {
             return Err(Refusal::new(
                 ReasonCode::OBJECT_IN_USE,

@@ -93,7 +93,7 @@ impl Engine {
     fn connection_status(&self, id: ConnectionId) -> ConnectionStatus {
         let connection = &self.connections[&id];
         let mut units: Vec<UnitStatus> =
-            connection.units.values().filter_map(|unit| self.unit_status(id, unit)).collect();
+            self.work_of(id).filter_map(|unit| self.unit_status(id, unit)).collect();
         units.sort_by_key(|unit| std::cmp::Reverse(unit.age_ms));
         let input = self.consumers_of(id).filter(|consumer| !consumer.options.browse);
         ConnectionStatus {
@@ -107,18 +107,16 @@ impl Engine {
     }
 
     fn unit_status(&self, owner: ConnectionId, unit: &Unit) -> Option<UnitStatus> {
-        let queues =
-            unit.gets.iter().map(|get| get.at.queue).chain(unit.routes().map(|route| route.queue));
         Some(UnitStatus {
             age_ms: self.since(unit.working_since.or(unit.began_at)?),
             gets: unit.gets.len() as u64,
             puts: unit.puts.len() as u64,
-            queues: self.lasting_names(queues),
+            queues: self.lasting_names(unit.queues()),
             idle: self.is_idle(owner, unit),
         })
     }
 
-    fn lasting_names(&self, ids: impl Iterator<Item = QueueId>) -> Vec<String> {
+    pub(super) fn lasting_names(&self, ids: impl Iterator<Item = QueueId>) -> Vec<String> {
         let queues =
             ids.filter_map(|id| self.queues.get(&id)).filter(|queue| !queue.is_temporary());
         let names: BTreeSet<_> = queues.map(|queue| queue.label()).collect();

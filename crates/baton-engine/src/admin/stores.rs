@@ -146,7 +146,8 @@ impl Engine {
         let user = queues.chain(topics.map(|it| it.name.as_str())).min();
         let holder = self.queues.values().find(|queue| queue.backlog.stores().contains(id));
         let leads_to_it = |route: &Route| route.store == id;
-        let mut units = self.connections.values().flat_map(|connection| connection.units.values());
+        let open = self.connections.values().flat_map(|connection| connection.units.values());
+        let mut units = open.chain(self.branches.by_xid.values().map(|branch| &branch.work));
         let is_uploading = self.producers.values().any(|producer| {
             matches!(&producer.upload, Upload::Staging(it) if it.routes.iter().any(leads_to_it))
         });

@@ -79,7 +79,7 @@ impl Engine {
             self.note_idle(id);
             let queue = self.queues.get_mut(&id).expect("found above");
             queue.dirty = false;
-            if queue.consumers.is_empty() && queue.held() == 0 {
+            if queue.consumers.is_empty() && queue.held() == queue.locked {
                 let written = std::mem::take(&mut queue.delivered_from).durable();
                 for (lane, mark) in queue.marks.iter_mut().enumerate() {
                     mark.retract((id, lane), queue.home, written, &mut self.outbox);

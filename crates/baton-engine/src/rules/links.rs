@@ -27,6 +27,17 @@ pub enum Ending {
     BrokerClosed,
 }
 
+impl Ending {
+    /// When the broker ends the work, no message is to blame.
+    fn outcome_of_work(self) -> Outcome {
+        match self {
+            Self::ClientClosed => Outcome::Failed,
+            Self::ClientFailed => Outcome::Lost { alone: false },
+            Self::BrokerClosed => Outcome::Abandoned,
+        }
+    }
+}
+
 /// Marks each lost message that was the only one on its link.
 fn single_out_the_lone(returns: &mut [Return]) {
     let mut lost: Vec<_> =
@@ -99,7 +110,8 @@ impl Engine {
         let Some(connection) = self.connections.get(&id) else { return };
         let links: Vec<LinkKey> = connection.links.iter().map(|link| (id, *link)).collect();
         let writes = self.outbox.writes;
-        self.remove_links(&links, ending);
+        let returns = self.abandon_branches_of(id, &ending.outcome_of_work());
+        self.remove_links_with(&links, ending, returns);
         let connection = self.connections.remove(&id).expect("found above");
         if let Some(instance) = connection.instance {
             self.instances.remove(&(connection.peer.user, instance));
@@ -152,16 +164,14 @@ impl Engine {
 
     /// Takes back all that some links of one connection hold, in one step.
     pub(crate) fn remove_links(&mut self, links: &[LinkKey], ending: Ending) {
-        let mut returns = Vec::new();
+        self.remove_links_with(links, ending, Vec::new());
+    }
+
+    fn remove_links_with(&mut self, links: &[LinkKey], ending: Ending, mut returns: Vec<Return>) {
         for consumer in links.iter().filter_map(|key| self.consumers.get(key)) {
             self.collect_unanswered(consumer, ending, &mut returns);
         }
-        // When the broker ends the work, no message is to blame.
-        let outcome = match ending {
-            Ending::ClientClosed => Outcome::Failed,
-            Ending::ClientFailed => Outcome::Lost { alone: false },
-            Ending::BrokerClosed => Outcome::Abandoned,
-        };
+        let outcome = ending.outcome_of_work();
         for &key in links {
             self.abort_put(key);
             self.back_out_units_of(key, &outcome, &mut returns);

@@ -1,6 +1,7 @@
 //! What the engine does, one concept to a module.
 
 mod admission;
+mod branches;
 mod cache;
 mod credit;
 mod dead_letters;
@@ -10,6 +11,7 @@ mod expiry;
 mod halts;
 mod inheritance;
 mod links;
+mod locks;
 mod naming;
 mod notices;
 mod opening;
@@ -17,6 +19,7 @@ mod ordering;
 mod outcomes;
 mod overflow;
 mod placing;
+mod preparing;
 mod puts;
 mod queues;
 mod relocation;

@@ -7,6 +7,7 @@ use baton_model::record::Place;
 use baton_model::refusal::{Printable, Refusal};
 use bytes::Bytes;
 
+use crate::connection::Connection;
 use crate::{ConnectionId, Engine, Notice, TraceEvent, Traced};
 
 const UNREPORTED_NOTICE_INTERVAL_MS: u64 = 10_000;
@@ -18,7 +19,10 @@ impl Engine {
     }
 
     pub(crate) fn describe_connection(&self, id: ConnectionId) -> String {
-        let peer = &self.connections[&id].peer;
+        // A branch's work outlasts its connection.
+        let Some(Connection { peer, .. }) = self.connections.get(&id) else {
+            return "a connection that has ended".to_owned();
+        };
         let client_id: String = peer.client_id.chars().take(256).collect();
         format!("connection {} ({} at {})", id.0, Printable(&client_id), peer.address)
     }

@@ -9,6 +9,7 @@ use baton_model::{ReasonCode, Refusal, Timestamp};
 use rustc_hash::FxHashMap;
 
 use super::Ending;
+use crate::branch::BranchId;
 use crate::connection::Get;
 use crate::link::LinkKey;
 use crate::outbox::Barrier;
@@ -169,7 +170,11 @@ impl Engine {
     }
 
     /// Refuses a commit that would consume a message while an earlier one goes or has gone back.
-    pub(crate) fn check_order(&self, gets: &[Get]) -> Result<(), Refusal> {
+    pub(crate) fn check_order(
+        &self,
+        gets: &[Get],
+        within: Option<BranchId>,
+    ) -> Result<(), Refusal> {
         let in_turn = |get: &Get| {
             let queue = self.queues.get(&get.at.queue)?;
             let turns = queue.turns.as_ref().filter(|turns| turns.is_ordered())?;
@@ -190,6 +195,7 @@ impl Engine {
             *first = held.delivery.min(*first);
         }
         let accepted = gets.iter().filter(|get| get.outcome == Outcome::Accepted);
+        accepted.clone().try_for_each(|get| self.check_lock(get.at, within))?;
         for (queue, held, group) in accepted.filter_map(in_turn) {
             let mut earlier =
                 returning.get(&(queue.id, held.group)).into_iter().chain(&group.came_back);
@@ -220,7 +226,8 @@ impl Engine {
         let (mut next, mut overdue, mut stuck) = (NEVER, Vec::new(), None);
         for group in turns.groups() {
             next = next.min(group.paused_until.unwrap_or(NEVER));
-            let Some(holder) = group.holder else { continue };
+            let is_timed = group.lock.is_none_or(|lock| !lock.is_prepared);
+            let Some(holder) = group.holder.filter(|_| is_timed) else { continue };
             let limit = match (queue.attributes.hold_timeout, group.came_back) {
                 (0, None) => NEVER,
                 (0, Some(_)) => RETURN_TIMEOUT_MS,

@@ -13,7 +13,7 @@ use crate::outbox::Barrier;
 use crate::{ConnectionId, DeliveryId, Effect, Engine, Lost, Outcome, Tag, TraceEvent, UnitId};
 
 /// The most of a consumer's words that a dead letter keeps.
-const MAX_DETAIL_CHARS: usize = 256;
+pub const MAX_DETAIL_CHARS: usize = 256;
 
 impl Outcome {
     fn counted(&self, mut attempts: Attempts) -> Attempts {
@@ -49,7 +49,9 @@ impl Engine {
             return self.doom(key.0, unit, &Lost::Get.refusal());
         };
         let at = Place { queue, position: unanswered.position };
-        if let Err(refusal) = self.check_answer(at, &outcome) {
+        let is_consumed = unit.is_none() && outcome == Outcome::Accepted;
+        let passes_locks = if is_consumed { self.check_lock(at, None) } else { Ok(()) };
+        if let Err(refusal) = self.check_answer(at, &outcome).and(passes_locks) {
             self.apply_outcome(Return { at, link: key, outcome: Outcome::Abandoned });
             return self.expel(key.0, Ending::BrokerClosed, refusal);
         }
@@ -156,7 +158,7 @@ impl Engine {
         }
     }
 
-    fn record_attempts(&mut self, at: Place, attempts: Attempts) {
+    pub(super) fn record_attempts(&mut self, at: Place, attempts: Attempts) {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         let was_flagged = queue.flagged.remove(&at.position);
         queue.backlog.amend(at.position, |entry| {
@@ -237,7 +239,7 @@ impl Engine {
         let group = if queue.attributes.order == Order::Group { entry.info.keys.group } else { 0 };
         let ends_halt = queue.halts.get(&group).is_some_and(|halt| halt.position == at.position);
         // With nothing held, a standby may take over and the delivery mark may go back.
-        if queue.held() == 0 || !queue.stalled.is_empty() {
+        if queue.held() <= queue.locked || !queue.stalled.is_empty() {
             self.touch(at.queue);
         }
         if has_turns {

@@ -43,7 +43,7 @@ impl Engine {
             // A subscription may have ended since the message was routed.
             let Some(queue) = self.queues.get(&route.queue) else { continue };
             confirm_after = self.outbox.join(confirm_after, queue.defined_after);
-            let info = self.as_routed(info, route, route.rules(queue), from);
+            let info = self.as_routed(arrival, route, route.rules(queue), from);
             if self.drops(route, arrival, &mut original_is_repeat) {
                 self.write_counts(route.queue);
                 if route.store.is_durable() {
@@ -90,12 +90,12 @@ impl Engine {
     /// A message's metadata as one destination's attributes have it.
     fn as_routed(
         &self,
-        info: &MessageInfo,
+        arrival: &Arrival,
         route: &Route,
         rules: &QueueAttributes,
         from: ConnectionId,
     ) -> MessageInfo {
-        let mut info = info.clone();
+        let mut info = arrival.info.clone();
         if rules.token {
             info.expires_at = NEVER;
         } else if rules.expiration > 0 {
@@ -103,7 +103,9 @@ impl Engine {
             info.traits.0 |= Traits::IMPOSED_EXPIRY.0 | Traits::WRONG_EXPIRY.0;
         }
         if names_sender(rules, &info) {
-            info.extras_mut().sender = Some(self.connections[&from].peer.user.clone());
+            let user =
+                arrival.user.as_deref().unwrap_or_else(|| &self.connections[&from].peer.user);
+            info.extras_mut().sender = Some(user.to_owned());
         }
         if rules.trace != Trace::Off {
             info.traits.0 |=

@@ -139,7 +139,7 @@ impl Engine {
             }
         };
         let dedup_id = put.facts.dedup_id();
-        Ok(Some(Arrival { routes, priority: put.priority, info, body, dedup_id }))
+        Ok(Some(Arrival { routes, priority: put.priority, info, body, dedup_id, user: None }))
     }
 
     fn describe(&self, put: &Put) -> MessageInfo {
@@ -161,7 +161,7 @@ impl Engine {
         }
     }
 
-    fn stage(&mut self, routes: &Routes, body: BodyId, bytes: &Bytes) {
+    pub(super) fn stage(&mut self, routes: &Routes, body: BodyId, bytes: &Bytes) {
         for store in stores_of(routes) {
             self.outbox.record(store, Record::Chunk { body, bytes: bytes.clone() });
         }

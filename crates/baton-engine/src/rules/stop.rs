@@ -64,10 +64,7 @@ impl Engine {
         };
         let delays = |(id, connection): (&ConnectionId, &Connection)| {
             let in_unit = !connection.units.is_empty();
-            connection
-                .units
-                .values()
-                .any(|unit| unit.began_at.is_some() && !self.is_idle(*id, unit))
+            self.work_of(*id).any(|unit| unit.began_at.is_some() && !self.is_idle(*id, unit))
                 || ((in_unit || self.now < grace_until) && self.has_unanswered_work(*id))
         };
         if self.now < deadline && self.connections.iter().any(delays) {
@@ -125,10 +122,15 @@ impl Engine {
     /// During a quiesce, only a connection that has work in hand may put.
     pub(crate) fn check_may_work(&self, id: ConnectionId, object: &str) -> Result<(), Refusal> {
         let Some(refusal) = self.quiescing_refusal(object) else { return Ok(()) };
-        let units = &self.connections[&id].units;
-        let in_flight = units.values().any(|unit| unit.began_at.is_some())
+        let in_flight = self.work_of(id).any(|unit| unit.began_at.is_some())
             || self.consumers_of(id).any(|consumer| !consumer.unanswered.is_empty());
         if in_flight { Ok(()) } else { Err(refusal) }
+    }
+
+    /// A connection's units of work, and the work of its branches that are not prepared.
+    pub(crate) fn work_of(&self, id: ConnectionId) -> impl Iterator<Item = &Unit> {
+        let branches = self.branches.active_of(id).map(|(_, branch)| &branch.work);
+        self.connections[&id].units.values().chain(branches)
     }
 
     pub(crate) fn consumers_of(&self, id: ConnectionId) -> impl Iterator<Item = &Consumer> {

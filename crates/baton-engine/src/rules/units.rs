@@ -10,7 +10,7 @@ use crate::outbox::Barrier;
 use crate::store_id::StoreSet;
 use crate::{ConnectionId, Effect, Engine, Outcome, StoreId, Tag, UnitId};
 
-fn unknown_unit() -> Refusal {
+pub fn unknown_unit() -> Refusal {
     Refusal::new(
         ReasonCode::SYNCPOINT_NOT_AVAILABLE,
         "",
@@ -68,29 +68,35 @@ impl Engine {
             return;
         }
         let writes = self.outbox.writes;
-        let to_commit = self.connections[&key.0].units.get(&id).filter(|_| commit);
-        if let Some(Err(refusal)) = to_commit.map(|unit| self.check_order(&unit.gets)) {
-            return self.expel(key.0, Ending::ClientFailed, refusal);
+        if let Some(unit) = self.connections[&key.0].units.get(&id).filter(|_| commit) {
+            let within = unit.branch.as_ref().map(|xid| self.branches.by_xid[xid].id);
+            if let Err(refusal) = self.check_order(&unit.gets, within) {
+                return self.expel(key.0, Ending::ClientFailed, refusal);
+            }
         }
         let unit = self.connections.get_mut(&key.0).and_then(|owner| owner.units.remove(&id));
         let mut after = Barrier::NONE;
         let refusal = match unit {
             None => Some(unknown_unit()),
             Some(mut unit) => {
+                self.leave_connection(key.0, &unit);
+                self.lack_of_room(&unit).iter().for_each(|refusal| unit.doom(refusal));
                 let obstacle = if commit { self.obstacle(&unit) } else { None };
-                let gets = std::mem::take(&mut unit.gets);
                 let committed = commit && obstacle.is_none();
-                if committed {
-                    self.commit(key.0, unit, &gets);
-                } else {
+                if !committed {
                     let mut returns = Vec::new();
-                    self.back_out(key.0, unit, &gets, &Outcome::Failed, &mut returns);
+                    self.back_out_with_branch(key.0, &unit, &Outcome::Failed, &mut returns);
                     self.apply_returns(returns);
+                } else if unit.branch.is_none() {
+                    self.commit(key.0, &unit);
                 }
                 if self.outbox.writes != writes {
                     after = self.outbox.latest();
                 }
-                self.settle_gets(key.0, &gets, after, committed);
+                self.settle_gets(key.0, &unit.gets, after, committed);
+                if let Some(xid) = unit.branch.take().filter(|_| committed) {
+                    self.hand_over(&xid, (key.0, id), unit);
+                }
                 obstacle
             }
         };
@@ -101,7 +107,7 @@ impl Engine {
     }
 
     /// Why the unit cannot commit.
-    fn obstacle(&self, unit: &Unit) -> Option<Refusal> {
+    pub(super) fn obstacle(&self, unit: &Unit) -> Option<Refusal> {
         let backed_out = |object: &str, why: &dyn std::fmt::Display| {
             Refusal::new(ReasonCode::BACKED_OUT, object, format!("the unit was backed out: {why}"))
         };
@@ -123,7 +129,7 @@ impl Engine {
     }
 
     /// Everything here goes into one record.
-    fn commit(&mut self, owner: ConnectionId, unit: Unit, gets: &[Get]) {
+    pub(super) fn commit(&mut self, owner: ConnectionId, unit: &Unit) {
         let writes = self.outbox.writes;
         let outcome = |get: &Get| Return {
             at: get.at,
@@ -131,7 +137,7 @@ impl Engine {
             outcome: get.outcome.clone(),
         };
         // The puts keep their reserved room while the gets' outcomes look for room of their own.
-        self.apply_returns(gets.iter().map(outcome).collect());
+        self.apply_returns(unit.gets.iter().map(outcome).collect());
         let stores = unit.puts.iter().map(|put| self.durable_stores(&put.routes));
         let mut stores = stores.fold(StoreSet::EMPTY, StoreSet::union);
         let has_written = self.outbox.writes != writes;
@@ -148,7 +154,7 @@ impl Engine {
         } else {
             Barrier::NONE
         };
-        self.release_room(owner, &unit, gets);
+        self.release_room(unit);
         for put in &unit.puts {
             self.enqueue(owner, put, after);
         }
@@ -157,15 +163,14 @@ impl Engine {
         }
     }
 
-    fn back_out(
+    pub(super) fn back_out(
         &mut self,
         owner: ConnectionId,
-        unit: Unit,
-        gets: &[Get],
+        unit: &Unit,
         outcome: &Outcome,
         returns: &mut Vec<Return>,
     ) {
-        self.release_room(owner, &unit, gets);
+        self.release_room(unit);
         for put in &unit.puts {
             if let Body::Staged(body) = put.body {
                 self.discard(&put.routes, body);
@@ -173,12 +178,30 @@ impl Engine {
         }
         let failed =
             |get: &Get| Return { at: get.at, link: (owner, get.link), outcome: outcome.clone() };
-        returns.extend(gets.iter().map(failed));
+        returns.extend(unit.gets.iter().map(failed));
     }
 
-    fn release_room(&mut self, owner: ConnectionId, unit: &Unit, gets: &[Get]) {
+    /// A branch cannot commit without one of its units.
+    fn back_out_with_branch(
+        &mut self,
+        owner: ConnectionId,
+        unit: &Unit,
+        outcome: &Outcome,
+        returns: &mut Vec<Return>,
+    ) {
+        self.back_out(owner, unit, outcome, returns);
+        if let Some(xid) = &unit.branch {
+            self.abandon_branch(xid, "another unit of its branch was", outcome, returns);
+        }
+    }
+
+    /// Its messages no longer count against the connection's limit.
+    pub(super) fn leave_connection(&mut self, owner: ConnectionId, unit: &Unit) {
         self.connections.get_mut(&owner).expect("a unit has a connection").uncommitted -=
-            unit.puts.len() + gets.len();
+            unit.puts.len() + unit.gets.len();
+    }
+
+    fn release_room(&mut self, unit: &Unit) {
         self.inline_bytes -= unit.inline_bytes;
         for put in &unit.puts {
             for route in &put.routes {
@@ -202,14 +225,20 @@ impl Engine {
         let Some(connection) = self.connections.get_mut(&key.0) else { return };
         let units: Vec<_> =
             connection.units.extract_if(.., |_, unit| unit.coordinator == key.1).collect();
-        for (_, mut unit) in units {
-            let gets = std::mem::take(&mut unit.gets);
-            self.back_out(key.0, unit, &gets, outcome, returns);
-            self.settle_gets(key.0, &gets, Barrier::NONE, false);
+        for (_, unit) in units {
+            self.leave_connection(key.0, &unit);
+            self.back_out_with_branch(key.0, &unit, outcome, returns);
+            self.settle_gets(key.0, &unit.gets, Barrier::NONE, false);
         }
     }
 
-    fn settle_gets(&mut self, owner: ConnectionId, gets: &[Get], after: Barrier, applied: bool) {
+    pub(super) fn settle_gets(
+        &mut self,
+        owner: ConnectionId,
+        gets: &[Get],
+        after: Barrier,
+        applied: bool,
+    ) {
         for get in gets {
             let Some(consumer) = self.consumers.get_mut(&(owner, get.link)) else { continue };
             consumer.in_units -= 1;

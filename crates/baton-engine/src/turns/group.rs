@@ -4,7 +4,17 @@ use baton_model::{Position, Timestamp};
 
 use super::parked::Parked;
 use crate::DeliveryId;
+use crate::branch::BranchId;
 use crate::link::LinkKey;
+
+/// A branch's hold on some deliveries of a turn.
+#[derive(Clone, Copy)]
+pub struct Lock {
+    pub branch: BranchId,
+    pub first: DeliveryId,
+    /// Then the turn cannot be taken away, so it is not timed.
+    pub is_prepared: bool,
+}
 
 #[derive(Default)]
 pub struct Group {
@@ -19,6 +29,7 @@ pub struct Group {
     pub active_at: Timestamp,
     pub paused_until: Option<Timestamp>,
     pub halted: bool,
+    pub lock: Option<Lock>,
     pub(super) parked: Parked,
     /// Its entry among the open groups.
     pub(super) listed: Option<(Option<LinkKey>, Position)>,

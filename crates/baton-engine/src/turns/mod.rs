@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use baton_model::keys::GroupKey;
 use baton_model::position::LANES;
 use baton_model::{MessageInfo, Position, Timestamp};
-pub use group::Group;
+pub use group::{Group, Lock};
 use rustc_hash::FxHashMap;
 
 use crate::DeliveryId;
@@ -205,7 +205,7 @@ impl Turns {
             if group.outstanding > 0 {
                 return None;
             }
-            (group.delivered, group.came_back) = (0, None);
+            (group.delivered, group.came_back, group.lock) = (0, None, None);
             let has_left = std::mem::take(&mut group.holder_left);
             group.holder.take_if(|_| is_ordered || has_left)
         })

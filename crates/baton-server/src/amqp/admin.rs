@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use super::assembler::{Assembler, Origin};
 use super::client::{Client, to_engine};
 use super::inbound::{Inbound, Purpose, PutContext};
+use super::xa::recoverable;
 
 /// The requests on one link that the engine has yet to answer.
 #[derive(Default)]
@@ -20,7 +21,7 @@ pub struct Requests {
     waiting: FxHashMap<u64, ReturnPath>,
 }
 
-struct ReturnPath {
+pub struct ReturnPath {
     /// The request is confirmed as the put of its reply is.
     context: PutContext,
     reply_to: Node,
@@ -41,6 +42,10 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
     })
 }
 
+fn to_json(reply: &AdminReply) -> String {
+    serde_json::to_string(reply).expect("replies are plain data")
+}
+
 impl Client {
     pub(super) fn admin_request(
         &mut self,
@@ -54,26 +59,38 @@ impl Client {
         }
         let message =
             Message::decode(bytes).map_err(|e| refuse(ReasonCode::FORMAT_ERROR, e.to_string()))?;
-        let Properties { reply_to, message_id, correlation_id, .. } =
-            message.properties.unwrap_or_default();
-        let reply_to = reply_to.ok_or_else(|| {
-            refuse(ReasonCode::MISSING_REPLY_TO_Q, "the request has no reply-to".into())
-        })?;
-        let reply_to = self.node(&reply_to, None)?.0;
-        let path = ReturnPath { context, reply_to, correlation_id: message_id.or(correlation_id) };
+        let path = self.return_path(context, message.properties, wire::ADMIN_ADDRESS)?;
         match parse(&message.body) {
-            Ok(request) => {
-                self.log_request(&request);
-                let requests = self.requests(context.link).expect("it came on an admin link");
-                requests.last += 1;
-                let tag = requests.last;
-                requests.waiting.insert(tag, path);
-                let (link, request) = (to_engine(context.link), Box::new(request));
-                self.commands.push(Command::Admin { link, tag, request });
-            }
-            Err(refusal) => self.reply(path, &AdminReply::Refused(refusal)),
+            Ok(request) => self.ask(path, request),
+            Err(refusal) => self.reply(path, to_json(&AdminReply::Refused(refusal))),
         }
         Ok(())
+    }
+
+    pub(super) fn return_path(
+        &self,
+        context: PutContext,
+        properties: Option<Properties>,
+        address: &str,
+    ) -> Result<ReturnPath, Refusal> {
+        let Properties { reply_to, message_id, correlation_id, .. } =
+            properties.unwrap_or_default();
+        let reply_to = reply_to.ok_or_else(|| {
+            Refusal::new(ReasonCode::MISSING_REPLY_TO_Q, address, "the request has no reply-to")
+        })?;
+        let reply_to = self.node(&reply_to, None)?.0;
+        Ok(ReturnPath { context, reply_to, correlation_id: message_id.or(correlation_id) })
+    }
+
+    pub(super) fn ask(&mut self, path: ReturnPath, request: AdminRequest) {
+        self.log_request(&request);
+        let link = path.context.link;
+        let requests = self.requests(link).expect("it came on an admin link");
+        requests.last += 1;
+        let tag = requests.last;
+        requests.waiting.insert(tag, path);
+        let (link, request) = (to_engine(link), Box::new(request));
+        self.commands.push(Command::Admin { link, tag, request });
     }
 
     fn log_request(&self, request: &AdminRequest) {
@@ -88,6 +105,9 @@ impl Client {
             AdminRequest::QueueResume { name, action, .. } => {
                 format!("resume {name:.256} ({action:?})")
             }
+            AdminRequest::TransactionCommit { xid } => format!("commit branch {xid} by hand"),
+            AdminRequest::TransactionRollback { xid } => format!("roll branch {xid} back by hand"),
+            AdminRequest::TransactionForget { xid } => format!("forget branch {xid}"),
             _ => return,
         };
         let user = Printable(&self.peer.user);
@@ -96,26 +116,31 @@ impl Client {
 
     fn requests(&mut self, link: LinkId) -> Option<&mut Requests> {
         match self.inbound.get_mut(&link)? {
-            Inbound { purpose: Purpose::Admin(requests), .. } => Some(requests),
+            Inbound { purpose: Purpose::Admin(requests) | Purpose::Xa(requests), .. } => {
+                Some(requests)
+            }
             _ => None,
         }
     }
 
     pub(super) fn on_admin_reply(&mut self, link: LinkId, tag: u64, reply: &AdminReply) {
         if let Some(path) = self.requests(link).and_then(|requests| requests.waiting.remove(&tag)) {
-            self.reply(path, reply);
+            let text = match (&self.inbound[&link].purpose, reply) {
+                (Purpose::Xa(_), AdminReply::Transactions(branches)) => recoverable(branches),
+                _ => to_json(reply),
+            };
+            self.reply(path, text);
         }
     }
 
     fn reply(
         &mut self,
         ReturnPath { context, reply_to, correlation_id }: ReturnPath,
-        reply: &AdminReply,
+        text: String,
     ) {
-        let json = serde_json::to_string(reply).expect("replies are plain data");
         let properties = Some(Properties { correlation_id, ..Properties::default() });
         let mut bytes = Vec::new();
-        Message { properties, ..Message::value(json) }.encode(&mut bytes);
+        Message { properties, ..Message::value(text) }.encode(&mut bytes);
         let cut = Assembler::default().push(&bytes, false, Origin::default(), |envelope, piece| {
             let to = Some(reply_to.clone());
             self.commands.push(context.put(envelope, piece, to, PutOverrides::default()));

@@ -105,6 +105,8 @@ impl Client {
                 ),
                 None | Some("") => (Target::Relay, Purpose::Relay),
                 Some(wire::ADMIN_ADDRESS) => (Target::Admin, Purpose::Admin(Default::default())),
+                // It is an admin link so that it can relay the reply to `recover`.
+                Some(wire::XA_ADDRESS) => (Target::Admin, Purpose::Xa(Default::default())),
                 Some(wire::UNIT_ADDRESS) => (Target::Coordinator, Purpose::Resolution),
                 Some(text) => {
                     let (node, address) = self.node(text, kind_of(&target.capabilities))?;

@@ -17,6 +17,7 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
         ReasonCode::UNKNOWN_OBJECT_NAME
         | ReasonCode::UNKNOWN_REMOTE_Q_MGR
         | ReasonCode::UNKNOWN_ALIAS_BASE_Q
+        | ReasonCode::XA_UNKNOWN_BRANCH
         | ReasonCode::NO_SUBSCRIPTION => condition::NOT_FOUND,
         ReasonCode::NOT_AUTHORIZED => condition::UNAUTHORIZED_ACCESS,
         _ if is_client_id_in_use => condition::INVALID_FIELD,
@@ -32,6 +33,11 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
         ReasonCode::GET_INHIBITED
         | ReasonCode::PUT_INHIBITED
         | ReasonCode::Q_TYPE_ERROR
+        | ReasonCode::XA_DUPLICATE_BRANCH
+        | ReasonCode::XA_WRONG_STATE
+        | ReasonCode::XA_READ_ONLY
+        | ReasonCode::XA_COMMITTED_BY_HAND
+        | ReasonCode::XA_ROLLED_BACK_BY_HAND
         | ReasonCode::ALIAS_BASE_Q_TYPE_ERROR => condition::NOT_ALLOWED,
         ReasonCode::MISSING_REPLY_TO_Q
         | ReasonCode::OPTIONS_ERROR

@@ -27,6 +27,7 @@ pub enum Purpose {
     Coordinator,
     /// The `$unit` address.
     Resolution,
+    Xa(Requests),
 }
 
 pub struct Inbound {
@@ -198,6 +199,7 @@ impl Client {
                     self.control(context.link, transfer.delivery_id, &envelope, &piece.bytes)
                 }
                 Purpose::Relay | Purpose::Resolution => self.unit_request(context, &piece.bytes),
+                Purpose::Xa(_) => self.xa_request(context, &piece.bytes),
                 _ => self.admin_request(context, &piece.bytes),
             }
         })
@@ -238,8 +240,9 @@ impl Client {
         let command = match control {
             Control::Declare { global_id: None } => Command::Declare { link, tag },
             Control::Declare { .. } => {
-                let cause = "distributed transactions are not supported";
-                return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", cause));
+                let cause = "AMQP's distributed transactions are not supported";
+                return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", cause)
+                    .with_remedy("Declare a local one, and bind it to a branch on `$xa`."));
             }
             Control::Discharge { txn_id, fail } => {
                 let unit = self.unit_of(txn_id);
@@ -268,7 +271,10 @@ impl Client {
     pub(super) fn renew_credit(&mut self, link: LinkId) {
         let Some(inbound) = self.inbound.get_mut(&link) else { return };
         let window = match (&inbound.purpose, inbound.pace) {
-            (Purpose::Admin(_) | Purpose::Coordinator | Purpose::Resolution, _) => REQUEST_CREDIT,
+            (
+                Purpose::Admin(_) | Purpose::Coordinator | Purpose::Resolution | Purpose::Xa(_),
+                _,
+            ) => REQUEST_CREDIT,
             (_, Pace::Free) => PUT_CREDIT,
             (_, Pace::Limited) => LIMITED_CREDIT,
             (_, Pace::Stopped) => return,

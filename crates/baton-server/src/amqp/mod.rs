@@ -17,6 +17,7 @@ mod outbound;
 mod reports;
 mod resolution;
 mod socket;
+mod xa;
 
 use std::sync::Arc;
 

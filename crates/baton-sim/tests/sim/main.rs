@@ -1,5 +1,6 @@
 //! The engine and store together, under seeded workloads and faults.
 
+mod branches;
 mod client;
 mod crash_points;
 mod damage;

@@ -20,3 +20,4 @@ mod stores;
 mod streams;
 mod token;
 mod topics;
+mod transaction;

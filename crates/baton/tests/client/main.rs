@@ -21,3 +21,4 @@ mod token_control;
 mod token_workers;
 mod topics;
 mod units;
+mod xa;

@@ -22,7 +22,7 @@ import org.apache.qpid.jms.policy.JmsDefaultMessageIDPolicy;
 import org.apache.qpid.jms.provider.ProviderException;
 
 /** A connection that makes Baton's sessions, over a {@link BatonProvider}. */
-final class BatonConnection extends JmsConnection {
+class BatonConnection extends JmsConnection {
     private static final long CONNECT_TIMEOUT_MILLIS = 10_000;
 
     private final BatonProvider provider;
@@ -31,7 +31,7 @@ final class BatonConnection extends JmsConnection {
     private final Set<BatonSession> sessions = ConcurrentHashMap.newKeySet();
     private final UnitNames.Pool unitNames = new UnitNames.Pool();
 
-    private BatonConnection(JmsConnectionInfo info, BatonProvider provider, Settings settings,
+    BatonConnection(JmsConnectionInfo info, BatonProvider provider, Settings settings,
             Domain domain) throws JMSException {
         super(info, provider);
         this.provider = provider;
@@ -39,13 +39,19 @@ final class BatonConnection extends JmsConnection {
         this.domain = domain;
     }
 
-    static BatonConnection open(Settings settings, Domain domain, String user, String password,
-            String clientId) throws JMSException {
+    /** The constructor of this class or a subclass. */
+    interface Kind<C extends BatonConnection> {
+        C make(JmsConnectionInfo info, BatonProvider provider, Settings settings, Domain domain)
+                throws JMSException;
+    }
+
+    static <C extends BatonConnection> C open(Kind<C> kind, Settings settings, Domain domain,
+            String user, String password, String clientId) throws JMSException {
         JmsConnectionInfo info = describe(settings);
         info.setUsername(user);
         info.setPassword(password);
         BatonProvider provider = new BatonProvider(settings);
-        BatonConnection connection = new BatonConnection(info, provider, settings, domain);
+        C connection = kind.make(info, provider, settings, domain);
         boolean isOpen = false;
         try {
             provider.connect(info);
@@ -116,12 +122,18 @@ final class BatonConnection extends JmsConnection {
                     .because("a session that is not transacted needs an acknowledge mode")
                     .toJMSException();
         }
+        int actualMode = transacted ? Session.SESSION_TRANSACTED : mode;
+        return adopt(wanted, () -> new BatonSession(this, actualMode, wanted));
+    }
+
+    <S extends BatonSession> S adopt(Domain wanted, Unchecked.Call<S> make) throws JMSException {
+        checkClosedOrFailed();
+        domain.check(wanted);
         if (!isConnected()) {
             // Qpid JMS opens the connection with its first session, and offers no other way.
             super.createSession(false, Session.AUTO_ACKNOWLEDGE).close();
         }
-        BatonSession session =
-                new BatonSession(this, transacted ? Session.SESSION_TRANSACTED : mode, wanted);
+        S session = make.get();
         sessions.add(session);
         if (isStarted()) {
             session.startDelivery();

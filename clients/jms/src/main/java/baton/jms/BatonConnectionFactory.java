@@ -19,8 +19,8 @@ import javax.naming.Referenceable;
  * <p>A setting applies to the connections made after it. Setters throw {@link
  * IllegalArgumentException} for a bad value.
  */
-public final class BatonConnectionFactory implements ConnectionFactory, QueueConnectionFactory,
-        TopicConnectionFactory, Referenceable, Serializable {
+public sealed class BatonConnectionFactory implements ConnectionFactory, QueueConnectionFactory,
+        TopicConnectionFactory, Referenceable, Serializable permits BatonXAConnectionFactory {
     private static final long serialVersionUID = 1L;
 
     private String url = "amqp://127.0.0.1:5672";
@@ -55,7 +55,7 @@ public final class BatonConnectionFactory implements ConnectionFactory, QueueCon
      *
      * @param url {@code amqp://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...]}
      */
-    public void setUrl(String url) {
+    public final void setUrl(String url) {
         BrokerUrl parsed = BrokerUrl.parse(url);
         this.url = parsed.toString();
         if (parsed.user() != null) {
@@ -233,23 +233,23 @@ public final class BatonConnectionFactory implements ConnectionFactory, QueueCon
 
     @Override
     public String toString() {
-        return "BatonConnectionFactory[" + url + "]";
+        return getClass().getSimpleName() + "[" + url + "]";
     }
 
     BatonConnection connectWithoutPrefetch() throws JMSException {
-        return connect(Domain.ANY, user, password, 0);
+        return connect(BatonConnection::new, Domain.ANY, user, password, 0);
     }
 
     private BatonConnection connect(Domain domain, String user, String password)
             throws JMSException {
-        return connect(domain, user, password, prefetch);
+        return connect(BatonConnection::new, domain, user, password, prefetch);
     }
 
-    private BatonConnection connect(Domain domain, String user, String password, int prefetch)
-            throws JMSException {
+    <C extends BatonConnection> C connect(BatonConnection.Kind<C> kind, Domain domain, String user,
+            String password, int prefetch) throws JMSException {
         Settings settings = new Settings(BrokerUrl.parse(url), prefetch,
                 SendCheck.named(npSendCheckMode), reconnectTimeoutMillis, idleTimeoutMillis);
-        return BatonConnection.open(settings, domain, user, password, clientID);
+        return BatonConnection.open(kind, settings, domain, user, password, clientID);
     }
 
     private static void require(boolean condition, String rule, Object value) {

@@ -88,7 +88,7 @@ class BatonConsumer extends JmsMessageConsumer implements QueueReceiver, TopicSu
     }
 
     private int choosePrefetch() {
-        int chosen = session().connection().settings().prefetch();
+        int chosen = session().prefetch();
         if (chosen >= 0) {
             return chosen;
         }
@@ -311,6 +311,7 @@ class BatonConsumer extends JmsMessageConsumer implements QueueReceiver, TopicSu
     @Override
     public void setMessageListener(MessageListener next) throws JMSException {
         checkClosed();
+        session().checkTakesListener(next);
         boolean isRemoval = listener != null && next == null;
         listener = next;
         super.setMessageListener(next == null ? null : message -> dispatch(next, message));

@@ -25,7 +25,7 @@ import org.apache.qpid.jms.JmsAcknowledgeCallback;
 import org.apache.qpid.jms.JmsConsumer;
 
 /** The simplified API. Qpid's context would refuse EMS's modes. */
-final class BatonContext implements JMSContext {
+class BatonContext implements JMSContext {
     private final BatonConnection connection;
     /** How many contexts have the connection. The last one closes it. */
     private final AtomicInteger sharers;
@@ -88,11 +88,15 @@ final class BatonContext implements JMSContext {
         return connection;
     }
 
-    private synchronized BatonSession session() throws JMSException {
+    synchronized BatonSession session() throws JMSException {
         if (session == null) {
-            session = connection().createSession(mode);
+            session = createSession(connection());
         }
         return session;
+    }
+
+    BatonSession createSession(BatonConnection on) throws JMSException {
+        return on.createSession(mode);
     }
 
     private <T> T started(Unchecked.Call<T> make) {

@@ -6,6 +6,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import javax.naming.ConfigurationException;
 import javax.naming.Context;
 import javax.naming.Name;
@@ -27,6 +28,9 @@ import org.apache.qpid.jms.jndi.ReadOnlyContext;
 public final class BatonInitialContextFactory implements InitialContextFactory, ObjectFactory {
     private static final List<String> DEFAULT_NAMES =
             List.of("ConnectionFactory", "QueueConnectionFactory", "TopicConnectionFactory");
+    private static final Map<String, Supplier<BatonConnectionFactory>> CLASSES = Map.of(
+            BatonConnectionFactory.class.getName(), BatonConnectionFactory::new,
+            BatonXAConnectionFactory.class.getName(), BatonXAConnectionFactory::new);
 
     /** The URL comes first, so that a separate user and password replace those in it. */
     private static final List<Setting> SETTINGS = List.of(
@@ -60,21 +64,10 @@ public final class BatonInitialContextFactory implements InitialContextFactory, 
         Map<String, String> entries = new HashMap<>();
         environment.forEach((key, value) -> entries.put(key.toString(), value.toString()));
 
-        Map<String, String> urls = new HashMap<>();
-        if (entries.containsKey(Context.PROVIDER_URL)) {
-            DEFAULT_NAMES.forEach(name -> urls.put(name, entries.get(Context.PROVIDER_URL)));
-        }
-        urls.putAll(under("connectionfactory.", entries));
-
         Map<String, Object> bindings = new HashMap<>();
-        for (Map.Entry<String, String> url : urls.entrySet()) {
-            String prefix = "property.connectionfactory." + url.getKey() + ".";
-            Map<String, String> settings = under(prefix, entries);
-            settings.putIfAbsent("url", url.getValue());
-            settings.putIfAbsent("user", entries.get(Context.SECURITY_PRINCIPAL));
-            settings.putIfAbsent("password", entries.get(Context.SECURITY_CREDENTIALS));
-            bindings.put(url.getKey(), factoryWith(settings));
-        }
+        bindings.putAll(factories(entries, "connectionfactory.", "", BatonConnectionFactory::new));
+        bindings.putAll(
+                factories(entries, "xaconnectionfactory.", "XA", BatonXAConnectionFactory::new));
         under("queue.", entries).forEach((name, queue) -> bindings.put(name, new JmsQueue(queue)));
         under("topic.", entries).forEach((name, topic) -> bindings.put(name, new JmsTopic(topic)));
         bindings.put("dynamicQueues", new Destinations(JmsQueue::new));
@@ -82,12 +75,32 @@ public final class BatonInitialContextFactory implements InitialContextFactory, 
         return new ReadOnlyContext(new Hashtable<Object, Object>(environment), bindings);
     }
 
+    private static Map<String, Object> factories(Map<String, String> entries, String key,
+            String defaultPrefix, Supplier<BatonConnectionFactory> kind) throws NamingException {
+        Map<String, String> urls = new HashMap<>();
+        if (entries.containsKey(Context.PROVIDER_URL)) {
+            DEFAULT_NAMES.forEach(
+                    name -> urls.put(defaultPrefix + name, entries.get(Context.PROVIDER_URL)));
+        }
+        urls.putAll(under(key, entries));
+
+        Map<String, Object> factories = new HashMap<>();
+        for (Map.Entry<String, String> url : urls.entrySet()) {
+            Map<String, String> settings = under("property." + key + url.getKey() + ".", entries);
+            settings.putIfAbsent("url", url.getValue());
+            settings.putIfAbsent("user", entries.get(Context.SECURITY_PRINCIPAL));
+            settings.putIfAbsent("password", entries.get(Context.SECURITY_CREDENTIALS));
+            factories.put(url.getKey(), configure(kind.get(), settings));
+        }
+        return factories;
+    }
+
     @Override
     public Object getObjectInstance(
             Object object, Name name, Context context, Hashtable<?, ?> environment)
             throws NamingException {
         if (!(object instanceof Reference reference)
-                || !reference.getClassName().equals(BatonConnectionFactory.class.getName())) {
+                || !CLASSES.containsKey(reference.getClassName())) {
             return null;
         }
         // Containers add addresses of their own, so only the known ones are read.
@@ -98,11 +111,11 @@ public final class BatonInitialContextFactory implements InitialContextFactory, 
                 settings.put(setting.name(), address.getContent().toString());
             }
         }
-        return factoryWith(settings);
+        return configure(CLASSES.get(reference.getClassName()).get(), settings);
     }
 
     static Reference referenceTo(BatonConnectionFactory factory) {
-        Reference reference = new Reference(BatonConnectionFactory.class.getName(),
+        Reference reference = new Reference(factory.getClass().getName(),
                 BatonInitialContextFactory.class.getName(), null);
         for (Setting setting : SETTINGS) {
             Object value = setting.getter().apply(factory);
@@ -113,9 +126,9 @@ public final class BatonInitialContextFactory implements InitialContextFactory, 
         return reference;
     }
 
-    private static BatonConnectionFactory factoryWith(Map<String, String> settings)
+    private static BatonConnectionFactory configure(
+            BatonConnectionFactory factory, Map<String, String> settings)
             throws ConfigurationException {
-        BatonConnectionFactory factory = new BatonConnectionFactory();
         for (Setting setting : SETTINGS) {
             String value = settings.remove(setting.name());
             try {

@@ -57,6 +57,11 @@ final class BatonProvider implements Provider, Reconnector.Owner {
         return reconnector;
     }
 
+    /** The line in use or else the last one, once the connection has been opened. */
+    Line lastOpened() {
+        return lastOpened;
+    }
+
     Puts puts() {
         return puts;
     }

@@ -5,6 +5,7 @@ import jakarta.jms.CompletionListener;
 import jakarta.jms.Destination;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
+import jakarta.jms.MessageListener;
 import jakarta.jms.Queue;
 import jakarta.jms.QueueBrowser;
 import jakarta.jms.TemporaryQueue;
@@ -13,6 +14,7 @@ import jakarta.jms.Topic;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiFunction;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.qpid.jms.JmsDestination;
@@ -27,7 +29,7 @@ import org.apache.qpid.jms.meta.JmsSessionId;
 import org.apache.qpid.jms.provider.ProviderConstants.ACK_TYPE;
 
 /** A session with EMS's modes, which makes Baton's consumers, producers and units of work. */
-final class BatonSession extends JmsSession {
+class BatonSession extends JmsSession {
     private static final int QPID_NO_ACKNOWLEDGE = 100;
     private static final int QPID_INDIVIDUAL_ACKNOWLEDGE = 101;
     private static final Pattern IMPOSED_PERSISTENCE =
@@ -40,10 +42,15 @@ final class BatonSession extends JmsSession {
     private final Set<BatonConsumer> consumers = ConcurrentHashMap.newKeySet();
 
     BatonSession(BatonConnection connection, int mode, Domain domain) throws JMSException {
+        this(connection, mode, domain, UnitOfWork::new);
+    }
+
+    BatonSession(BatonConnection connection, int mode, Domain domain,
+            BiFunction<BatonSession, Reconnector, UnitOfWork> units) throws JMSException {
         super(connection, connection.nextSessionId(), qpidMode(mode));
         this.mode = mode;
         this.domain = domain;
-        unit = isTransacted() ? new UnitOfWork(this, connection.provider().reconnector()) : null;
+        unit = isTransacted() ? units.apply(this, connection.provider().reconnector()) : null;
         super.setTransactionContext(unit != null ? unit : new NoUnitOfWork());
     }
 
@@ -334,6 +341,14 @@ final class BatonSession extends JmsSession {
         if (unit != null) {
             unit.checkNotLost();
         }
+    }
+
+    /** How many messages its consumers fetch ahead, or -1 to leave that to their destinations. */
+    int prefetch() {
+        return connection().settings().prefetch();
+    }
+
+    void checkTakesListener(MessageListener listener) throws JMSException {
     }
 
     /** Rung whenever a waiting receive should look again. */

@@ -1,5 +1,6 @@
 package baton.jms;
 
+import jakarta.jms.IllegalStateException;
 import jakarta.jms.InvalidClientIDException;
 import jakarta.jms.InvalidDestinationException;
 import jakarta.jms.InvalidSelectorException;
@@ -61,6 +62,7 @@ final class Refusal extends ProviderException {
             case 2035 -> new JMSSecurityException(message, errorCode);
             case 2052, 2082, 2085, 2087, 2152, 2428 ->
                 new InvalidDestinationException(message, errorCode);
+            case 2072 -> new IllegalStateException(message, errorCode);
             case 2110 -> new MessageFormatException(message, errorCode);
             case 2459 -> new InvalidSelectorException(message, errorCode);
             default -> getCause() instanceof ProviderInvalidClientIDException

@@ -1,24 +1,20 @@
 package baton.jms;
 
-import io.netty.buffer.ByteBuf;
-import jakarta.jms.JMSException;
-import jakarta.jms.Session;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.Map;
 import java.util.UUID;
-import org.apache.qpid.jms.JmsQueue;
-import org.apache.qpid.jms.message.JmsMessage;
-import org.apache.qpid.jms.message.JmsOutboundMessageDispatch;
-import org.apache.qpid.jms.message.facade.JmsMessageFacade;
 import org.apache.qpid.jms.meta.JmsProducerId;
-import org.apache.qpid.jms.meta.JmsProducerInfo;
 import org.apache.qpid.jms.meta.JmsSessionInfo;
 import org.apache.qpid.jms.provider.ProviderException;
+import org.apache.qpid.jms.provider.exceptions.ProviderIOException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Names a session's units of work to the broker, so that it can be asked how the last ended. */
 final class UnitNames {
-    private static final JmsQueue ADDRESS = new JmsQueue("$unit");
+    private static final Logger LOG = LoggerFactory.getLogger(UnitNames.class);
+    private static final String ADDRESS = "$unit";
 
     private final BatonSession session;
     private final Pool pool;
@@ -27,8 +23,7 @@ final class UnitNames {
     /** The broker may yet commit the last unit that was named, or be asked about it. */
     private boolean isInDoubt;
     private Moment namedAt;
-    private JmsProducerInfo markers;
-    private Line markersLine;
+    private Requests markers;
 
     UnitNames(BatonSession session) {
         this.session = session;
@@ -37,25 +32,25 @@ final class UnitNames {
 
     /** Attaches before there is any work, which a refusal to attach would otherwise undo. */
     void prepare(Line line) throws ProviderException {
-        if (markersLine != line && line.hasSequences()) {
-            markers = attach(line, session.nextProducerId());
-            markersLine = line;
+        if ((markers == null || markers.line() != line) && line.hasSequences()) {
+            markers = Requests.attach(line, session.nextProducerId(), ADDRESS);
         }
     }
 
     /** Names the open unit. Once this returns, a commit cannot overtake the name. */
-    void nameNext(Line line) throws ProviderException {
-        advance();
-        send(line, markers, Map.of("session", series.name, "sequence", series.last), true);
+    void nameNext() throws ProviderException {
+        markers.tell(next());
     }
 
-    private synchronized void advance() {
+    /** The properties that name the next unit. */
+    synchronized Map<String, Object> next() {
         if (series == null) {
             series = pool.take();
         }
         series.last++;
         isInDoubt = true;
         namedAt = Moment.now();
+        return Map.of("session", series.name, "sequence", series.last);
     }
 
     /** The broker has said how the last unit that was named ended. */
@@ -72,48 +67,46 @@ final class UnitNames {
     }
 
     /**
-     * Asks about the last unit that was named, which can never commit afterwards. It returns if the
-     * unit committed, and fails with 2003 if it was backed out.
+     * Finds out how the last unit that was named ended, waiting for a line if need be.
+     *
+     * @return whether it committed; if not, it never can
      */
-    void ask(Line line) throws ProviderException {
-        // Whatever is sent on a transacted session would be part of its next unit.
-        JmsSessionInfo outside = new JmsSessionInfo(session.connection().nextSessionId());
-        outside.setAcknowledgementMode(Session.AUTO_ACKNOWLEDGE);
-        line.call(result -> line.amqp().create(outside, result));
+    boolean resolve(Line committedOn) throws CommitUnknownException {
+        Line on = committedOn;
+        while (true) {
+            try {
+                on = session.connection().provider().reconnector().awaitLine();
+                if (!on.hasSameManager(committedOn)) {
+                    throw Reason.CONNECTION_BROKEN.because(
+                            "the connection came back to another queue manager");
+                }
+                ask(on);
+                onResolved();
+                return true;
+            } catch (ProviderIOException lost) {
+                LOG.debug("The line was lost while asking about a commit", lost);
+            } catch (ProviderException answer) {
+                if (Reason.BACKED_OUT.isOf(answer)) {
+                    onResolved();
+                    return false;
+                } else if (!Reason.isStopping(answer)) {
+                    throw new CommitUnknownException(answer);
+                }
+                on.awaitLoss();
+            }
+        }
+    }
+
+    /** Returns if the unit committed, and fails with 2003 if it was backed out. */
+    private void ask(Line line) throws ProviderException {
+        JmsSessionInfo outside = Requests.beginSession(line, session.connection());
         try {
-            JmsProducerInfo questions = attach(line, new JmsProducerId(outside.getId(), 1));
-            send(line, questions, Map.of("session", series.name, "sequence", series.last,
-                    "age", namedAt.ageMillis()), false);
+            Requests.attach(line, new JmsProducerId(outside.getId(), 1), ADDRESS).ask(Map.of(
+                    "session", series.name, "sequence", series.last, "age", namedAt.ageMillis()),
+                    null);
         } finally {
             line.submit(result -> line.amqp().destroy(outside, result), new Result());
         }
-    }
-
-    private static JmsProducerInfo attach(Line line, JmsProducerId id) throws ProviderException {
-        JmsProducerInfo producer = new JmsProducerInfo(id);
-        producer.setDestination(ADDRESS);
-        line.call(result -> line.amqp().create(producer, result));
-        return producer;
-    }
-
-    private static void send(Line line, JmsProducerInfo producer, Map<String, Object> properties,
-            boolean presettled) throws ProviderException {
-        JmsOutboundMessageDispatch envelope = new JmsOutboundMessageDispatch();
-        try {
-            JmsMessage message = line.amqp().getMessageFactory().createMessage();
-            for (Map.Entry<String, Object> property : properties.entrySet()) {
-                message.setObjectProperty(property.getKey(), property.getValue());
-            }
-            envelope.setMessage(message);
-        } catch (JMSException impossible) {
-            throw new AssertionError(impossible);
-        }
-        envelope.setProducerId(producer.getId());
-        envelope.setDestination(ADDRESS);
-        JmsMessageFacade facade = envelope.getMessage().getFacade();
-        facade.setPersistent(false);
-        ByteBuf payload = (ByteBuf) facade.encodeMessage();
-        line.call(result -> line.transfer(envelope, payload, presettled, () -> { }, result));
     }
 
     /**

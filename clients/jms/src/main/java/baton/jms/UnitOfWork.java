@@ -23,7 +23,7 @@ import org.slf4j.LoggerFactory;
  * <p>A unit commits only on the line where it began, and only if nothing in it failed. Otherwise it
  * is doomed: its later sends are dropped, and its commit is a rollback.
  */
-final class UnitOfWork extends JmsNoTxTransactionContext {
+class UnitOfWork extends JmsNoTxTransactionContext {
     private static final Logger LOG = LoggerFactory.getLogger(UnitOfWork.class);
 
     /** Why a unit cannot commit, and the destination that refused it, if one did. */
@@ -73,7 +73,7 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
         }
     }
 
-    private boolean isLost() {
+    boolean isLost() {
         if (hasWork && line != null && line.isLost()) {
             doom.set(new Doom(connectionLost(line.loss()), null));
         }
@@ -206,7 +206,7 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
         AtomicReference<Doom> unit = doom;
         if (!isLost() && unit.get() == null && on.hasSequences()) {
             try {
-                names.nameNext(on);
+                names.nameNext();
             } catch (ProviderException failure) {
                 unit.compareAndSet(null, new Doom(failure, null));
             }
@@ -231,43 +231,43 @@ final class UnitOfWork extends JmsNoTxTransactionContext {
         if (!committedOn.hasSequences()) {
             throw new CommitUnknownException(unanswered);
         }
-        Line on = committedOn;
-        while (true) {
-            try {
-                on = reconnector.awaitLine();
-                if (!on.hasSameManager(committedOn)) {
-                    throw Reason.CONNECTION_BROKEN.because(
-                            "the connection came back to another queue manager");
-                }
-                names.ask(on);
-                names.onResolved();
-                return;
-            } catch (ProviderIOException lost) {
-                LOG.debug("The line was lost while asking about a commit", lost);
-            } catch (ProviderException answer) {
-                if (Reason.BACKED_OUT.isOf(answer)) {
-                    names.onResolved();
-                    session.handingBack(() -> { });
-                    throw backedOut(Reason.CONNECTION_BROKEN.because(
-                            "the commit did not take effect", Refusal.coded(unanswered)));
-                } else if (!Reason.isStopping(answer)) {
-                    throw new CommitUnknownException(answer);
-                }
-                on.awaitLoss();
-            }
+        if (!names.resolve(committedOn)) {
+            session.handingBack(() -> { });
+            throw backedOut(Reason.CONNECTION_BROKEN.because(
+                    "the commit did not take effect", Refusal.coded(unanswered)));
         }
+    }
+
+    /** Begins a unit before it has work, and ties it to the line that is returned. */
+    Line beginNow() throws JMSException {
+        Line on = awaitTransaction();
+        hasWork = true;
+        return on;
+    }
+
+    /** Ends a unit that is bound to a branch, and fails unless the branch now has its work. */
+    void handOver() throws ProviderException {
+        AtomicReference<Doom> unit = doom;
+        if (isLost() || unit.get() != null) {
+            discard();
+            throw unit.get().cause();
+        }
+        discharge(true);
     }
 
     @Override
     public void rollback() throws JMSException {
         if (hasWork) {
-            session.handingBack(() -> {
-                try {
-                    discharge(false);
-                } catch (ProviderException failure) {
-                    LOG.debug("A rollback failed, but its unit of work cannot commit", failure);
-                }
-            });
+            session.handingBack(this::discard);
+        }
+    }
+
+    /** Rolls back, whatever has been prefetched. */
+    void discard() {
+        try {
+            discharge(false);
+        } catch (ProviderException failure) {
+            LOG.debug("A rollback failed, but its unit of work cannot commit", failure);
         }
     }
 
