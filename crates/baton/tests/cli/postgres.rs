@@ -3,6 +3,7 @@
 #[path = "../../../baton-store/tests/postgres/server.rs"]
 mod server;
 
+use baton_client::{Client, Vote, Wait};
 use server::Postgres;
 
 use crate::run::{Run, assert_has, baton, numbers};
@@ -226,4 +227,32 @@ fn a_damaged_database_store_is_checked_and_salvaged() {
     std::fs::remove_dir_all(&data).and_then(|()| std::fs::rename(saved, &data)).unwrap();
     broker.start();
     assert_eq!(broker.ok("browse Q"), "one\nthree\nfour\n");
+}
+
+#[test]
+fn a_prepared_branch_in_the_database_outlasts_crashes_and_a_restore() {
+    let mut postgres = Postgres::running();
+    let mut broker = broker_on(&postgres);
+    broker.feed("put Q --lines", numbers(2)).ok();
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let unit = Client::connect(&broker.url()).await.unwrap().begin().await.unwrap();
+        unit.get("Q", Wait::Forever).await.unwrap();
+        unit.put("Q", "3").await.unwrap();
+        unit.put("IN.FILES", "4").await.unwrap();
+        assert_eq!(unit.prepare(&"1:0a:".parse().unwrap()).await.unwrap(), Vote::Prepared);
+    });
+    broker.kill();
+    postgres.crash();
+    postgres.start();
+    broker.start();
+    let file = broker.back_up("backup");
+    for is_restored in [false, true] {
+        if is_restored {
+            assert_has(&broker.replace_from(&file, ""), &["1:0a:"]);
+        }
+        assert_eq!(broker.ok("browse Q"), "2\n");
+        broker.ok("transaction commit 1:0a:");
+        broker.kill_and_restart();
+        assert_eq!(broker.ok("browse Q") + &broker.ok("browse IN.FILES"), "2\n3\n4\n");
+    }
 }
