@@ -8,9 +8,10 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use baton_client::{Client, Message, Value, Wait};
+use baton_client::{Client, Message, Value, Vote, Wait};
 use rustix::process::Signal;
 
+use crate::damage::Image;
 use crate::run::{Run, assert_has, baton};
 use crate::support::{Broker, wait_until};
 
@@ -242,4 +243,38 @@ fn backups_that_are_abandoned_let_go() {
     let names =
         fs::read_dir(file.parent().unwrap()).unwrap().map(|entry| entry.unwrap().file_name());
     assert_eq!(names.filter(|name| name.to_string_lossy().ends_with(".tmp")).count(), 0);
+}
+
+#[tokio::test]
+async fn prepared_branches_are_listed_and_can_be_settled_after_a_restore_or_a_salvage() {
+    let mut broker = Broker::dev();
+    broker.ok("store create own");
+    broker.ok("queue create OUT store=own");
+    broker.ok("put IN taken-1 taken-2");
+    let client = Client::connect(&broker.url()).await.unwrap();
+    let unit = client.begin().await.unwrap();
+    for body in ["given-1", "given-2"] {
+        unit.get("IN", Wait::Forever).await.unwrap().unwrap();
+        unit.put("OUT", body).await.unwrap();
+    }
+    assert_eq!(unit.prepare(&"1:0a:".parse().unwrap()).await.unwrap(), Vote::Prepared);
+    let file = broker.back_up("backup");
+
+    assert_has(&broker.replace_from(&file, ""), &["1:0a:", "baton transaction commit"]);
+    assert_eq!(broker.ok("browse IN"), "");
+    broker.ok("transaction commit 1:0a:");
+    assert_eq!((broker.depth("IN"), broker.ok("browse OUT")), (0, "given-1\ngiven-2\n".into()));
+
+    broker.replace_from(&file, "");
+    broker.kill();
+    let (data, saved, mut image) =
+        (broker.data(), broker.scratch("saved"), Image::of(&broker.data()));
+    ["taken-1", "given-2"].map(|body| image.find(body)).iter().for_each(|place| image.flip(place));
+    image.lay_out(&data);
+    let ended = baton("check --data").arg(&data).arg("--salvage").arg(&saved).run();
+    assert_has(&String::from_utf8(ended.stdout).unwrap(), &["1:0a: is partial: 2 of"]);
+    fs::remove_dir_all(&data).and_then(|()| fs::rename(saved, &data)).unwrap();
+    broker.start();
+    broker.ok("transaction commit 1:0a:");
+    assert_eq!((broker.depth("IN"), broker.ok("browse OUT")), (0, "given-1\n".into()));
 }

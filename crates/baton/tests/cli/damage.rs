@@ -18,10 +18,10 @@ const USED_BYTES: usize = 256 << 10;
 
 /// A directory's files, without the zeroes that end them, and their sizes.
 #[derive(Clone, PartialEq)]
-struct Image(BTreeMap<PathBuf, (Vec<u8>, u64)>);
+pub struct Image(BTreeMap<PathBuf, (Vec<u8>, u64)>);
 
 impl Image {
-    fn of(directory: &Path) -> Self {
+    pub fn of(directory: &Path) -> Self {
         let mut files = BTreeMap::new();
         for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
             if path.is_dir() {
@@ -36,7 +36,7 @@ impl Image {
         Self(files)
     }
 
-    fn lay_out(&self, directory: &Path) {
+    pub fn lay_out(&self, directory: &Path) {
         fs::remove_dir_all(directory).unwrap();
         for (path, (bytes, size)) in &self.0 {
             fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -46,12 +46,12 @@ impl Image {
     }
 
     /// The file and offset of a message's body.
-    fn find(&self, body: &str) -> (PathBuf, usize) {
+    pub fn find(&self, body: &str) -> (PathBuf, usize) {
         let at = |bytes: &[u8]| bytes.windows(body.len()).position(|it| it == body.as_bytes());
         self.0.iter().find_map(|(path, (bytes, _))| Some((path.clone(), at(bytes)?))).unwrap()
     }
 
-    fn flip(&mut self, (path, at): &(PathBuf, usize)) {
+    pub fn flip(&mut self, (path, at): &(PathBuf, usize)) {
         self.0.get_mut(path).unwrap().0[*at] ^= 1 << (at % 8);
     }
 }
