@@ -3,17 +3,19 @@
 import json
 import os
 import re
+import shutil
 import signal
+import socket
 import time
 from abc import ABC, abstractmethod
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import install
-from goals import NATS, SCENARIOS
-from processes import LOOPBACK, Command, Server, free_port, output_of
+from goals import NATS, PLAIN_BACKLOG, SCENARIOS, Backlog
+from processes import LOOPBACK, START_SECONDS, BenchError, Command, Server, free_port, output_of
 from results import BATON, Limits
 
 # What a broker does just after a run must not be frozen into its next window.
@@ -34,6 +36,8 @@ class Broker(ABC):
         self.options = options
         self.servers: list[Server] = []
         self.port = 0
+        # What it is launched for.
+        self.scenarios: list[str] = options.scenarios
         self.version = ""
         directory.mkdir()
         self.install()
@@ -100,12 +104,58 @@ class Broker(ABC):
     def pids(self) -> list[int]:
         return [pid for server in self.servers for pid in server.pids()]
 
-    def stop(self) -> None:
-        while self.servers:
-            self.servers.pop().stop()
+    def stop(self) -> float:
+        """Kills it, and returns the time of that."""
+        times = [server.stop() for server in reversed(self.servers)]
+        self.servers.clear()
+        return min(times, default=0)
 
 
-class Baton(Broker):
+class BacklogBroker(Broker):
+    """One that runs F and G too."""
+
+    # What a client says first, and how the answer of a broker that is ready begins.
+    greeting = (b"AMQP\x03\x01\x00\x00", b"AMQP")
+
+    def wipe(self) -> None:
+        self.stop()
+        shutil.rmtree(self.directory)
+        self.directory.mkdir()
+        os.sync()
+        self.port = free_port()
+
+    def greet(self) -> None:
+        said, expected = self.greeting
+        with socket.create_connection((LOOPBACK, self.port), timeout=START_SECONDS) as connection:
+            connection.sendall(said)
+            if connection.recv(len(expected), socket.MSG_WAITALL) != expected:
+                raise BenchError("it did not answer in its protocol")
+
+    def bench_command(self, *arguments: str) -> Command:
+        common = ("--url", self.url(), "--size", str(self.options.size))
+        return [self.options.binary, "bench", *arguments, *common]
+
+    def fill_command(self, backlog: Backlog, count: int) -> Command:
+        shape = ["--queues", str(backlog.queues), *(["--mixed"] if backlog.is_mixed else [])]
+        address = self.address(PLAIN_BACKLOG)
+        return self.bench_command("fill", address, "--count", str(count), *shape)
+
+    def first_command(self) -> Command:
+        return self.bench_command("first", self.address(PLAIN_BACKLOG).format(0))
+
+    def count_backlog(self) -> int | None:
+        """The messages that it has or has let expire, if it can be asked."""
+        return None
+
+    def disk_bytes(self) -> int:
+        total = 0
+        for path in self.directory.rglob("*"):
+            with suppress(FileNotFoundError):
+                total += path.stat().st_blocks * 512
+        return total
+
+
+class Baton(BacklogBroker):
     name = BATON
 
     def install(self) -> None:
@@ -117,6 +167,11 @@ class Baton(Broker):
     def address_options(self, scenario: str) -> Command:
         # S needs a queue with attributes, which the load generator makes itself.
         return [] if scenario == "S" else super().address_options(scenario)
+
+    def count_backlog(self) -> int | None:
+        command = ["queue", "list", "--json", "--url", self.url()]
+        queues = json.loads(output_of([self.options.binary, *command]))
+        return sum(queue["depth"] + queue["expired"] for queue in queues)
 
     def launch(self, limits: Limits) -> None:
         listeners = ["--listen", f"{LOOPBACK}:{self.port}", "--http", f"{LOOPBACK}:0"]
@@ -147,7 +202,7 @@ class Artemis(Broker):
         self.version = re.findall(r"^Version: (.*)", server.log.read_text(), re.MULTILINE)[0]
 
 
-class RabbitMq(Broker):
+class RabbitMq(BacklogBroker):
     name = "RabbitMQ"
     QUEUE_TYPES: Mapping[str, str] = {
         "A": "quorum",
@@ -155,6 +210,7 @@ class RabbitMq(Broker):
         "C": "classic",
         "E1": "quorum",
         "E8": "quorum",
+        PLAIN_BACKLOG: "quorum",
     }
     CLIENTS_OVER_0_9_1: Mapping[str, int] = {"E1": 1, "E8": 8}
     notes: Mapping[str, str] = dict.fromkeys(
@@ -177,7 +233,7 @@ class RabbitMq(Broker):
         return f"amqp://bench:bench@{LOOPBACK}:{self.port}"
 
     def queue(self, scenario: str) -> str:
-        return super().address(scenario).format("work")
+        return super().address(scenario).format(0 if scenario == PLAIN_BACKLOG else "work")
 
     def address(self, scenario: str) -> str:
         return f"/{'exchanges' if scenario == 'D' else 'queues'}/{super().address(scenario)}"
@@ -199,8 +255,10 @@ class RabbitMq(Broker):
     def definitions(self) -> Mapping[str, object]:
         rights = dict.fromkeys(("configure", "write", "read"), ".*")
         lasting = {"vhost": "/", "durable": True, "auto_delete": False}
-        subscribers = [f"bench.D.{index}" for index in range(SUBSCRIBERS_IN_D)]
-        queues = {self.queue(scenario): kind for scenario, kind in self.QUEUE_TYPES.items()}
+        subscribers = [f"bench.D.{n}" for n in range(SUBSCRIBERS_IN_D) if "D" in self.scenarios]
+        queues = {
+            self.queue(s): kind for s, kind in self.QUEUE_TYPES.items() if s in self.scenarios
+        }
         queues |= dict.fromkeys(subscribers, "classic")
         topic = "bench.D.topic"
         binding = {"vhost": "/", "source": topic, "destination_type": "queue", "routing_key": ""}
@@ -261,11 +319,13 @@ class Ramqp(Broker):
         self.spawn("ramqp", [self.binary, "--listen", listen, "--data-dir", "data"], self.port)
 
 
-class Nats(Broker):
+class Nats(BacklogBroker):
     name = NATS
+    greeting = (b"", b"INFO")
     SUBSCRIBERS: Mapping[str, int] = {"C": 1, "D": SUBSCRIBERS_IN_D}
     notes: Mapping[str, str] = dict.fromkeys(
-        SUBSCRIBERS, "driven over its own protocol, by a client that only checks and counts"
+        SUBSCRIBERS,
+        "core NATS, driven over its own protocol, by a client that only checks and counts",
     )
 
     def install(self) -> None:
@@ -274,17 +334,28 @@ class Nats(Broker):
         self.version = output_of([self.binary, "--version"]).split()[-1].removeprefix("v")
 
     def why_unsupported(self, scenario: str) -> str | None:
-        return "it stores nothing" if SCENARIOS[scenario].in_flight else None
+        return "core NATS stores nothing" if SCENARIOS[scenario].in_flight else None
+
+    def bench_command(self, *arguments: str) -> Command:
+        common = ("--server", f"{LOOPBACK}:{self.port}", "--size", str(self.options.size))
+        return [self.load_client, *common, *arguments]
 
     def load_command(self, scenario: str, seconds: float) -> Command:
-        return [
-            *(self.load_client, "--server", f"{LOOPBACK}:{self.port}"),
-            *("--subscribers", str(self.SUBSCRIBERS[scenario]), "--size", str(self.options.size)),
+        return self.bench_command(
+            *("fan-out", "--subscribers", str(self.SUBSCRIBERS[scenario])),
             *("--warmup", str(self.options.warmup), "--duration", str(seconds)),
-        ]
+        )
+
+    def fill_command(self, backlog: Backlog, count: int) -> Command:
+        return self.bench_command("fill", str(count))
+
+    def first_command(self) -> Command:
+        return self.bench_command("first")
 
     def launch(self, limits: Limits) -> None:
-        self.spawn("nats", [self.binary, "--addr", LOOPBACK, "--port", str(self.port)], self.port)
+        command: Command = [self.binary, "--addr", LOOPBACK, "--port", str(self.port)]
+        storage = ["--jetstream", "--store_dir", "data"] if PLAIN_BACKLOG in self.scenarios else []
+        self.spawn("nats", [*command, *storage], self.port)
 
 
 BROKERS: dict[str, type[Broker]] = {

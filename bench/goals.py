@@ -1,13 +1,14 @@
-"""The scenarios, the rates that Baton aims for in each, and whether it reaches them."""
+"""The scenarios, what Baton aims for in each, and whether it reaches that."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from results import BATON, Cell, Results
+from results import BATON, Cell, Footprint, Results, mebibytes, milliseconds
 
 BEST_PEER = "best peer"
 EVERY_PEER = "every peer"
 LIMIT = "the limit"
-NATS = "core NATS"
+NATS = "NATS"
 # No ratio to a peer asks for more than this share of the physical limit.
 CAP = 0.75
 # Leaves room for the window's edges in the count of flushes.
@@ -88,6 +89,83 @@ SCENARIOS = {
         target=[Goal(20, BEST_PEER, "T")],
     ),
 }
+
+
+@dataclass(frozen=True)
+class Backlog:
+    description: str
+    queues: int
+    is_mixed: bool
+
+
+# The peers run only the first, which sets the goals for all.
+PLAIN_BACKLOG = "F"
+BACKLOGS = {
+    PLAIN_BACKLOG: Backlog("A backlog in one queue; NATS keeps it in JetStream", 1, False),
+    "FQ": Backlog("In a thousand queues", 1000, False),
+    "FM": Backlog("In one queue, with mixed priorities, expiry times and delays", 1, True),
+    "FQM": Backlog("In a thousand queues, and mixed likewise", 1000, True),
+}
+IDLE = "G"
+RESTART_SPEEDUP = 4
+DEPTH_FACTOR = 1.5
+IDLE_MEMORY_FACTOR = 1.2
+START_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    of: Callable[[Footprint], float | None]
+    shown: Callable[[float | None], str]
+
+
+MEMORY = Figure("Memory", lambda row: row.memory_bytes, mebibytes)
+RESTARTED = Figure("Memory after a restart", lambda row: row.restarted_bytes, mebibytes)
+START = Figure("Start", lambda row: row.start, milliseconds)
+
+
+def ceilings(rows: Sequence[Footprint]) -> Iterator[tuple[str, ...]]:
+    """For each of Baton's rows and goals: what it may take, what it took, and the verdict."""
+    measured = {(row.broker, row.scenario, row.depth): row for row in rows if row.is_measured}
+    least_depth = min((row.depth for row in rows if row.depth), default=0)
+
+    def scaled(figure: Figure, factor: float, broker: str, name: str, depth: int) -> float | None:
+        row = measured.get((broker, name, depth))
+        value = figure.of(row) if row else None
+        return None if value is None else factor * value
+
+    for row in (row for row in rows if row.broker == BATON):
+        goals: list[tuple[Figure, str, float | None]]
+        if row.scenario == IDLE:
+            memory = scaled(MEMORY, IDLE_MEMORY_FACTOR, NATS, IDLE, depth=0)
+            goals = [(MEMORY, f"within {IDLE_MEMORY_FACTOR}x of NATS's", memory)]
+            goals += [(START, "fixed", START_SECONDS)]
+        elif row.depth == least_depth:
+            goals = [
+                (figure, text, scaled(figure, factor, NATS, PLAIN_BACKLOG, depth=row.depth))
+                for figure, text, factor in (
+                    (MEMORY, "no more than JetStream's", 1),
+                    (RESTARTED, "no more than JetStream's", 1),
+                    (START, f"{RESTART_SPEEDUP}x faster than JetStream's", 1 / RESTART_SPEEDUP),
+                )
+            ]
+        else:
+            text = f"within {DEPTH_FACTOR}x of its own at {least_depth:,}"
+            goals = [
+                (figure, text, scaled(figure, DEPTH_FACTOR, BATON, row.scenario, depth=least_depth))
+                for figure in (MEMORY, RESTARTED, START)
+            ]
+        for figure, text, most in goals:
+            value = figure.of(row) if row.is_measured else None
+            if value is None:
+                verdict = "**missed**: not measured"
+            elif most is None:
+                verdict = "unknown: its basis was not measured"
+            else:
+                verdict = "holds" if value <= most else f"**missed**: {value / most:.0%}"
+            goal, figures = f"{figure.name}: {text}", (figure.shown(most), figure.shown(value))
+            yield row.scenario, f"{row.depth:,}", goal, *figures, verdict
 
 
 def skips_syncs(cell: Cell) -> bool:

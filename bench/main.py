@@ -11,37 +11,57 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
+import footprint
 import install
 import machine
 import report
-from brokers import BROKERS, Broker
-from goals import SCENARIOS
+from brokers import BROKERS, BacklogBroker, Broker
+from goals import BACKLOGS, IDLE, PLAIN_BACKLOG, SCENARIOS
 from load import measure, measure_limits
 from processes import BenchError, progress
-from results import Cell, Results
+from results import BATON, Cell, Results
 
 FIRST_WARMUP_SECONDS = 1.0
+
+
+def has_footprint(kind: type[Broker], scenario: str) -> bool:
+    is_for_all = scenario in (PLAIN_BACKLOG, IDLE)
+    return issubclass(kind, BacklogBroker) and (is_for_all or kind.name == BATON)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     option = parser.add_argument
-    option("--scenarios", nargs="+", type=str.upper, choices=SCENARIOS, default=list(SCENARIOS))
+    scenarios = [*SCENARIOS, *BACKLOGS, IDLE]
+    option("--scenarios", nargs="+", type=str.upper, choices=scenarios, default=scenarios)
     option("--brokers", nargs="+", type=str.lower, choices=BROKERS, default=list(BROKERS))
     option("--rounds", type=int, default=5, help="runs of each scenario on each broker (5)")
     option("--duration", type=float, default=3, help="seconds in a timed window (3)")
     option("--warmup", type=float, default=0.7, help="seconds of load before each window (0.7)")
     option("--jvm-warmup", type=float, default=10, help="seconds a scenario for Artemis, once (10)")
     option("--size", type=int, default=1024, help="bytes in a message's body (1024)")
+    option("--depths", nargs="+", type=int, default=[10**6, 10**7], help="backlogs for F (1M 10M)")
+    option("--fill-seconds", type=float, default=150, help="the most to reach each depth (150)")
+    option("--fill-memory", type=int, default=4096, help="the most MiB while filling (4096)")
     option("--data", type=Path, default=install.WORK, help="where the brokers keep their data")
     option("--binary", type=Path, help="a baton binary to use instead of building one")
     option("--artemis-nio", action="store_true", help="give Artemis its NIO journal, not libaio")
     options = parser.parse_args()
-    times = (options.duration, options.warmup, options.jvm_warmup)
-    if options.rounds < 1 or not all(0 < seconds < math.inf for seconds in times):
-        parser.error("rounds and times must be above zero")
-    options.scenarios = list(dict.fromkeys(options.scenarios))
-    options.brokers = list(dict.fromkeys(options.brokers))
+    times = (options.duration, options.warmup, options.jvm_warmup, options.fill_seconds)
+    counts = (options.rounds, options.fill_memory, *options.depths)
+    if not all(0 < number < math.inf for number in (*times, *counts)):
+        parser.error("rounds, times, depths and sizes must be above zero")
+    chosen = list(dict.fromkeys(options.scenarios))
+    options.scenarios = [name for name in chosen if name in SCENARIOS]
+    options.footprints = [name for name in chosen if name not in SCENARIOS]
+    options.depths = sorted(set(options.depths))
+    options.brokers = [
+        key
+        for key in dict.fromkeys(options.brokers)
+        if options.scenarios or any(has_footprint(BROKERS[key], s) for s in options.footprints)
+    ]
+    if not options.brokers:
+        parser.error("none of those brokers runs any of those scenarios")
     return options
 
 
@@ -74,6 +94,17 @@ def run_rounds(brokers: list[Broker], results: Results, options: argparse.Namesp
                 run_once(broker, results.cell(scenario, broker.name), options, is_warmup=not number)
 
 
+def run_footprints(brokers: list[Broker], results: Results, options: argparse.Namespace) -> None:
+    """One broker runs at a time, and its backlog is deleted before the next is made."""
+    for broker in brokers:
+        broker.stop()
+    for scenario in options.footprints:
+        for broker in brokers:
+            if isinstance(broker, BacklogBroker) and has_footprint(type(broker), scenario):
+                progress(f"{scenario} on {broker.name}")
+                results.footprints += footprint.measure(broker, scenario, results.limits)
+
+
 def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
     options.binary = (options.binary or install.workspace_binary("baton")).resolve()
     options.data.mkdir(parents=True, exist_ok=True)
@@ -83,13 +114,14 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
     progress("Measuring the limits")
     limits = measure_limits(options.binary, data, options.size)
     for broker in brokers:
-        progress(f"Starting {broker.name}")
         stack.callback(broker.stop)
-        broker.start(limits)
+        if options.scenarios:
+            progress(f"Starting {broker.name}")
+            broker.start(limits)
+    windows = f"; median of {options.rounds} alternating windows of {options.duration:g} s"
     results = Results(
         command=" ".join(["bench/run", *sys.argv[1:]]),
-        method=f"Messages of {options.size:,} bytes; median of {options.rounds} "
-        f"alternating windows of {options.duration:g} s",
+        method=f"Messages of {options.size:,} bytes{windows if options.scenarios else ''}",
         hardware=machine.describe(data),
         versions={broker.name: broker.version for broker in brokers},
         limits=limits,
@@ -104,7 +136,9 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
             for broker in brokers
         ],
     )
-    run_rounds(brokers, results, options)
+    if options.scenarios:
+        run_rounds(brokers, results, options)
+    run_footprints(brokers, results, options)
     return results
 
 
@@ -130,7 +164,9 @@ def main() -> int:
         return 130
     save(results)
     print(report.markdown(results))
-    return int(any(cell.failure for cell in results.cells))
+    return int(
+        any(cell.failure for cell in results.cells) or any(r.failure for r in results.footprints)
+    )
 
 
 if __name__ == "__main__":

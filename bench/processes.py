@@ -1,6 +1,7 @@
 """Child processes: running tools, and freezing, accounting for and stopping servers."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -12,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 LOOPBACK = "127.0.0.1"
-START_SECONDS = 120
+START_SECONDS = 180
 
 Command = Sequence[str | Path]
 
@@ -61,6 +62,16 @@ def cpu_seconds(pids: Sequence[int]) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def memory_bytes(pids: Sequence[int], field: str = "VmRSS") -> int:
+    """Their resident memory, or with `VmHWM` the sum of its peaks."""
+    total = 0
+    for pid in pids:
+        with suppress(OSError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            total += sum(map(int, re.findall(rf"^{field}:\s*(\d+) kB", status, re.MULTILINE)))
+    return total * 1024
+
+
 class Server:
     """A process and its descendants, with their output in a log."""
 
@@ -78,11 +89,12 @@ class Server:
             )
 
     def wait_for_port(self, port: int) -> None:
-        deadline = time.monotonic() + START_SECONDS
-        while self.process.poll() is None and time.monotonic() < deadline:
+        began = time.monotonic()
+        while self.process.poll() is None and (waited := time.monotonic() - began) < START_SECONDS:
             with suppress(OSError), socket.create_connection((LOOPBACK, port), timeout=1):
                 return
-            time.sleep(0.1)
+            # Often enough to time a quick start, and seldom enough not to slow a long one.
+            time.sleep(min(0.0005 + waited / 50, 0.1))
         raise BenchError(f"{self.log.stem} did not start:\n{last_lines(self.log.read_text())}")
 
     def pids(self) -> list[int]:
@@ -102,7 +114,12 @@ class Server:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
 
-    def stop(self) -> None:
-        """Kills it, which works on a frozen process too. Its data is about to be deleted."""
-        self.send(signal.SIGKILL)
+    def stop(self) -> float:
+        """Kills it, which works on a frozen process too, and returns the time of that."""
+        pids = self.pids()
+        killed_at = time.monotonic()
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         self.process.wait()
+        return killed_at

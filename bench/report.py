@@ -1,28 +1,30 @@
 """The results as Markdown."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from statistics import median
 
+import footprint_report
 from goals import SCENARIOS, best_peer, judge, skips_syncs
 from results import BATON, Cell, Results
+from tables import table
 
 
 def markdown(results: Results) -> str:
-    sections = {
+    sections = rate_sections(results) if results.cells else {}
+    sections |= footprint_report.sections(results.footprints)
+    sections["Setting"] = setting(results)
+    return "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items())
+
+
+def rate_sections(results: Results) -> dict[str, str]:
+    return {
         "Messages a second: median (lowest to highest)": by_broker(results, rate) + notes(results),
         f"{BATON}'s ratios": ratios(results),
         "Device flushes per message": by_broker(results, flushes),
         "Broker CPU seconds per million messages": by_broker(results, cpu),
         "Goals": goals(results),
-        "Setting": setting(results),
     }
-    return "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items())
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def absence(cell: Cell) -> str:
@@ -113,16 +115,21 @@ def goals(results: Results) -> str:
 
 def setting(results: Results) -> str:
     limits = results.limits
-    stolen = [sample.stolen_share for cell in results.cells for sample in cell.samples] or [0]
+    stolen = [sample.stolen_share for cell in results.cells for sample in cell.samples]
+    theft = (
+        f"The host took {median(stolen):.0%} of the processors' time in the median window, "
+        f"and {max(stolen):.0%} in the worst"
+        if stolen
+        else None
+    )
     lines = [
         f"Command: `{results.command}`",
         results.method,
         results.hardware,
-        f"The host took {median(stolen):.0%} of the processors' time in the median window, "
-        f"and {max(stolen):.0%} in the worst",
+        theft,
         f"{limits.sync_seconds * 1e6:.0f} µs to write and sync 4 KiB, "
         f"{limits.bytes_per_second / 1e6:.0f} MB/s of synced writes, "
         f"{limits.round_trip_seconds * 1e6:.0f} µs for a loopback round trip",
         *(f"{name} {version}" for name, version in results.versions.items()),
     ]
-    return "\n".join(f"- {line}" for line in lines)
+    return "\n".join(f"- {line}" for line in lines if line)

@@ -57,6 +57,43 @@ class Cell:
         return median(shares) if shares else None
 
 
+def mebibytes(size: float | None) -> str:
+    return "" if size is None else f"{size / 2**20:,.1f} MiB"
+
+
+def milliseconds(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds * 1000:,.0f} ms"
+
+
+@dataclass
+class Footprint:
+    """One broker at one depth of a backlog scenario, or idle at depth 0."""
+
+    scenario: str
+    broker: str
+    depth: int
+    memory_bytes: int | None = None
+    restarted_bytes: int | None = None
+    peak_bytes: int | None = None
+    disk_bytes: int | None = None
+    fill_rate: float | None = None
+    start_seconds: list[float] = field(default_factory=list)
+    gave_up: str | None = None
+    failure: str | None = None
+
+    @property
+    def is_measured(self) -> bool:
+        return self.memory_bytes is not None
+
+    @property
+    def start(self) -> float:
+        return median(self.start_seconds)
+
+    def __str__(self) -> str:
+        outcome = self.gave_up or f"{mebibytes(self.memory_bytes)}, {milliseconds(self.start)}"
+        return f"{self.scenario} on {self.broker} at {self.depth:,}: {outcome}"
+
+
 @dataclass
 class Results:
     command: str
@@ -65,6 +102,7 @@ class Results:
     versions: dict[str, str]
     limits: Limits
     cells: list[Cell]
+    footprints: list[Footprint] = field(default_factory=list)
 
     @property
     def scenarios(self) -> list[str]:

@@ -96,6 +96,27 @@ fn limits_follow_from_the_measured_times_and_leave_no_file() {
     assert_eq!(directory.path().read_dir().unwrap().count(), 0);
 }
 
+#[tokio::test]
+async fn a_backlog_is_dealt_to_its_queues_and_the_first_delivery_leaves_it_whole() {
+    let broker = Broker::dev();
+    let run = |arguments: &[&str]| bench(&[arguments, &["--url", &broker.url()]].concat());
+    let client = Client::connect(&broker.url()).await.unwrap();
+
+    assert_eq!(run(&["fill", "BENCH.{}", "--count", "5", "--queues", "2"]).stdout, b"5\n");
+    assert_eq!(run(&["first", "BENCH.1"]).stdout, b"delivered\n");
+
+    let depths = [("BENCH.0".to_owned(), 3), ("BENCH.1".to_owned(), 2)];
+    assert_eq!(queue_depths(&client).await, depths);
+    assert_eq!(run(&["fill", "MIXED", "--count", "99", "--mixed"]).stdout, b"99\n");
+    for (wrong, cause) in [
+        (&["first", "BENCH.0", "--size", "9"][..], "did not put"),
+        (&["first", "EMPTY", "--within", "0.1"], "no message"),
+        (&["fill", "BENCH", "--count", "1", "--queues", "2"], "must contain {}"),
+    ] {
+        assert!(String::from_utf8_lossy(&run(wrong).stderr).contains(cause), "{wrong:?}");
+    }
+}
+
 #[test]
 fn wrong_usage_is_refused() {
     let broker = Broker::dev();

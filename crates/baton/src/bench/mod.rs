@@ -1,5 +1,6 @@
 //! `baton bench`: a load generator for any AMQP 1.0 broker, and the machine's physical limits.
 
+mod backlog;
 mod fan_out;
 mod ledger;
 mod limits;
@@ -19,6 +20,7 @@ use clap::ValueEnum;
 use tokio::task::LocalSet;
 
 use crate::context::Context;
+use backlog::{Fill, First};
 use queues::Queues;
 use run::{Measurement, Settings};
 use scenario::Scenario;
@@ -81,15 +83,20 @@ enum Command {
         #[arg(long)]
         dir: PathBuf,
     },
+    /// Build a backlog, and print how many messages have been confirmed
+    Fill(Fill),
+    /// Wait for a broker to start and deliver a message of that backlog, which stays queued
+    First(First),
 }
 
 impl Bench {
     pub fn run(self) -> ExitCode {
+        let size = self.size as usize;
         let result = match &self.command {
-            Some(Command::Limits { dir }) => {
-                limits::report(dir, self.size as usize, self.context.json)
-            }
-            None => self.generate_load(),
+            Some(Command::Limits { dir }) => limits::report(dir, size, self.context.json),
+            Some(Command::Fill(fill)) => on_one_thread(fill.run(&self.context.builder(), size)),
+            Some(Command::First(first)) => on_one_thread(first.run(&self.context.builder(), size)),
+            None => on_one_thread(self.run_scenarios()),
         };
         match result {
             Ok(()) => ExitCode::SUCCESS,
@@ -98,12 +105,6 @@ impl Bench {
                 ExitCode::FAILURE
             }
         }
-    }
-
-    /// One thread runs every client and connection, which leaves the other cores to the broker.
-    fn generate_load(&self) -> Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        LocalSet::new().block_on(&runtime, self.run_scenarios())
     }
 
     async fn run_scenarios(&self) -> Result<()> {
@@ -150,6 +151,12 @@ impl Bench {
         let deleted = queues.delete(&broker).await;
         measured.and_then(|measurement| deleted.map(|()| measurement))
     }
+}
+
+/// One thread runs every client and connection, which leaves the other cores to the broker.
+fn on_one_thread(load: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    LocalSet::new().block_on(&runtime, load)
 }
 
 fn print_row(measurement: &Measurement, is_first: bool) -> io::Result<()> {

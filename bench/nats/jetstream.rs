@@ -1,0 +1,103 @@
+//! Scenario F on JetStream: what `baton bench fill` and `baton bench first` do, with their output.
+
+use std::net::SocketAddr;
+use std::time::Instant;
+
+use serde_json::json;
+
+use crate::Result;
+use crate::connection::{Connection, SUBJECT};
+
+const STREAM: &str = "backlog";
+const CONSUMER: &str = "first";
+const INBOX: &str = "inbox";
+const IN_FLIGHT: u64 = 4096;
+const BATCH: u64 = 256;
+const REPORT_EVERY: u64 = 10_000;
+
+fn body(size: u32) -> Vec<u8> {
+    (0..=u8::MAX).cycle().take(size as usize).collect()
+}
+
+fn request(subject: &str, payload: &[u8]) -> Vec<u8> {
+    [format!("PUB {subject} {INBOX} {}\r\n", payload.len()).as_bytes(), payload, b"\r\n"].concat()
+}
+
+async fn open(server: SocketAddr) -> Result<Connection> {
+    Connection::open(server, &format!("SUB {INBOX} 1\r\n")).await
+}
+
+async fn ask(connection: &mut Connection, subject: &str, payload: &str) -> Result<Vec<u8>> {
+    connection.write(&request(subject, payload.as_bytes())).await?;
+    let mut answers = Vec::new();
+    while answers.is_empty() {
+        let keep = |answer: &[u8]| {
+            answers.push(answer.to_vec());
+            Ok(())
+        };
+        connection.read(keep).await?;
+    }
+    Ok(answers.swap_remove(0))
+}
+
+fn check(answer: &[u8]) -> Result<()> {
+    match answer.windows(7).any(|window| window == b"\"error\"") {
+        true => Err(format!("the server said {}", answer.escape_ascii()).into()),
+        false => Ok(()),
+    }
+}
+
+/// Makes a work queue in files and its consumer, unless they exist, and adds `count` messages.
+pub async fn fill(server: SocketAddr, size: u32, count: u64) -> Result<()> {
+    let mut connection = open(server).await?;
+    let stream =
+        json!({"name": STREAM, "subjects": [SUBJECT], "storage": "file", "retention": "workqueue"});
+    let create = format!("$JS.API.STREAM.CREATE.{STREAM}");
+    check(&ask(&mut connection, &create, &stream.to_string()).await?)?;
+    let config = json!({"durable_name": CONSUMER, "ack_policy": "explicit"});
+    let consumer = json!({"stream_name": STREAM, "config": config});
+    let create = format!("$JS.API.CONSUMER.DURABLE.CREATE.{STREAM}.{CONSUMER}");
+    let known = format!("$JS.API.CONSUMER.INFO.{STREAM}.{CONSUMER}");
+    if check(&ask(&mut connection, &known, "").await?).is_err() {
+        check(&ask(&mut connection, &create, &consumer.to_string()).await?)?;
+    }
+
+    let frame = request(SUBJECT, &body(size));
+    let batch = frame.repeat(BATCH as usize);
+    let (mut sent, mut confirmed) = (0, 0);
+    while confirmed < count {
+        while sent < count && sent + BATCH <= confirmed + IN_FLIGHT {
+            let more = BATCH.min(count - sent);
+            connection.write(&batch[..more as usize * frame.len()]).await?;
+            sent += more;
+        }
+        let confirm = |answer: &[u8]| {
+            check(answer)?;
+            confirmed += 1;
+            if confirmed % REPORT_EVERY == 0 || confirmed == count {
+                println!("{confirmed}");
+            }
+            Ok(())
+        };
+        connection.read(confirm).await?;
+    }
+    Ok(())
+}
+
+/// Waits for the server to start, then for a message, which it does not acknowledge.
+pub async fn first(server: SocketAddr, size: u32) -> Result<()> {
+    let began = Instant::now();
+    let mut connection = loop {
+        match open(server).await {
+            Ok(connection) => break connection,
+            Err(error) if began.elapsed().as_secs() >= 300 => return Err(error),
+            Err(_) => tokio::time::sleep(began.elapsed() / 50).await,
+        }
+    };
+    let next = format!("$JS.API.CONSUMER.MSG.NEXT.{STREAM}.{CONSUMER}");
+    if ask(&mut connection, &next, "1").await? != body(size) {
+        return Err("a message arrived that `fill` did not put, or that was altered".into());
+    }
+    println!("delivered");
+    Ok(())
+}
