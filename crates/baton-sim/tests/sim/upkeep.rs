@@ -10,7 +10,7 @@ use baton_model::message::NEVER;
 use baton_model::record::{Change, Content, Place, QueueId, Record};
 use baton_model::{MessageInfo, Position};
 use baton_sim::{SimDisk, seeds};
-use baton_store::{FileStore, Job, Opening, Store, StoreConfig, StoreError, Upkeep};
+use baton_store::{Disk, FileStore, Job, Opening, Store, StoreConfig, StoreError, Upkeep};
 use fastrand::Rng;
 
 use crate::client::content;
@@ -221,6 +221,20 @@ fn a_restart_reads_no_page_that_only_gained_messages() {
     assert_eq!(rig.depth, 200);
     rig.wait(20);
     rig.assert_has(100, 0..2);
+}
+
+#[test]
+fn no_checkpoint_begins_while_its_name_is_being_removed_as_a_leftover() {
+    let mut rig = Rig::new("");
+    rig.publish(1..2, 0..10);
+    rig.disk.create("000000000002.pack.tmp").unwrap();
+    let mut rig = Rig::open(rig.disk, "");
+    rig.now = Duration::from_secs(60);
+    let jobs = rig.due_jobs();
+    assert_eq!(jobs.len(), 1);
+    jobs.into_iter().for_each(|job| job());
+    rig.work();
+    assert!(rig.disk.contents().contains_key("000000000002.pack"));
 }
 
 #[test]

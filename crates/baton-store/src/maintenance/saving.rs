@@ -124,6 +124,7 @@ impl Saving {
             Some(Stage::Starved) => return Some(self.saved_at + FULL_DISK_RETRY),
             Some(Stage::GivenRoom) if !space.is_busy() => return Some(Duration::ZERO),
             Some(Stage::GivenRoom | Stage::Running) => return None,
+            None if space.has_unfinished_files() => return None,
             None => {}
         }
         let (changed, is_full) = (self.saved.index != cursor.index, space.is_full(cursor));

@@ -48,6 +48,8 @@ pub struct Space {
     stock: Vec<Unused>,
     last_stock: u64,
     garbage: Vec<Unused>,
+    /// How much of the garbage is files that the last process left unfinished.
+    unfinished: usize,
     /// The size of every file, and of the segments and the stock alone.
     bytes: u64,
     claimed: u64,
@@ -108,6 +110,7 @@ impl Space {
             stock: Vec::new(),
             last_stock: 0,
             garbage: Vec::new(),
+            unfinished: 0,
             bytes: 0,
             claimed: 0,
             is_busy: false,
@@ -127,6 +130,7 @@ impl Space {
             } else if FileId::is_temporary_name(&name) {
                 let size = measure()?;
                 space.bytes += size;
+                space.unfinished += 1;
                 space.garbage.push(Unused { name, size });
             }
         }
@@ -140,6 +144,11 @@ impl Space {
     /// Exact, but for what a running job has written or removed so far.
     pub fn bytes(&self) -> u64 {
         self.bytes
+    }
+
+    /// Whether the name of a new pack might yet be removed as a leftover.
+    pub fn has_unfinished_files(&self) -> bool {
+        self.unfinished > 0
     }
 
     pub fn is_busy(&self) -> bool {
@@ -314,6 +323,8 @@ impl Space {
             (_, Err(error)) => return Err(error),
             (Chore::Remove(garbage), Ok(())) => {
                 self.bytes -= garbage.iter().map(|file| file.size).sum::<u64>();
+                self.unfinished -=
+                    garbage.iter().filter(|file| FileId::is_temporary_name(&file.name)).count();
             }
             (Chore::Stock { new, .. }, Ok(())) => self.add_stock(new),
             (Chore::Segment { number, size, .. }, Ok(())) => {
