@@ -50,7 +50,9 @@ fn backlog_limit(config: StoreConfig) -> usize {
 
 impl Stores {
     pub fn start(settings: baton_engine::Config, data: DataDir) -> Result<Self, ServerError> {
-        let Opened { store: journal, recovered, torn_tail } = data.open_journal()?;
+        let Opened { store: mut journal, recovered, torn_tail } = data.open_journal()?;
+        // The engine sends others only if `$sys.failsafe` has been altered.
+        journal.configure(&Default::default());
         log_cut(torn_tail);
         let (mut named, mut stores) = (Vec::new(), Vec::new());
         for spec in

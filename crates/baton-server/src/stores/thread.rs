@@ -267,6 +267,9 @@ impl StoreThread {
                 Upkeep::Idle => break None,
             }
         };
+        while let Some(damage) = self.store.take_damage() {
+            tracing::error!("the scrub of store {} found that {damage}", self.name);
+        }
         if self.full != self.store.is_full() {
             self.full = !self.full;
             match self.full {
