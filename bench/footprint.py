@@ -13,7 +13,7 @@ from processes import BenchError, last_lines, memory_bytes, progress
 from results import Footprint, Limits
 
 IDLE_SECONDS = 2
-SETTLE_SECONDS = 10
+SETTLE_SECONDS = 20
 # Put just before every kill, so that each restart has fresh work to recover, as the first would.
 TOP_UP = 20_000
 RESTART_SECONDS = 180

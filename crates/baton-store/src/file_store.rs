@@ -164,6 +164,9 @@ impl Store for FileStore {
                 store.maintenance.retire_files(&store.index);
             }
             let next = store.maintenance.next(&mut store.index, store.journal.cursor, now)?;
+            if store.maintenance.has_saved(store.journal.cursor) {
+                store.journal.rest();
+            }
             Ok(match next {
                 Upkeep::Idle if store.index.is_held() => Upkeep::WaitUntil(now + HOLD_POLL),
                 Upkeep::WaitUntil(at) if store.index.is_held() => {

@@ -55,6 +55,9 @@ impl Serve {
     pub fn run(self) -> ExitCode {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
         stop_on_panic();
+        // Where the system gives huge pages unasked, they double our memory. Failing costs only that.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         match self.config().and_then(|config| serve(&config)) {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => {

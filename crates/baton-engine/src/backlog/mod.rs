@@ -36,6 +36,8 @@ pub struct PageTable {
     pub bytes: usize,
     /// When each page is next searched for messages that have expired, or whose delay is over.
     pub sweeps: BTreeSet<(Timestamp, PageKey)>,
+    /// Pages that nobody is likely to read soon. They leave memory at the end of the step.
+    pub unwanted: Vec<PageKey>,
     /// The memory that indexes of ids may still take.
     index_room: usize,
     loads: u64,

@@ -4,7 +4,7 @@ use baton_model::load::{Load, StoredMessage};
 use baton_model::record::{Change, Content, Place};
 use baton_model::{PageId, Position};
 
-use super::{Backlog, Entry, PageTable};
+use super::{Backlog, Entry, Page, PageTable, Window};
 use crate::StoreId;
 use crate::effect::Purpose;
 use crate::outbox::{Barrier, Outbox};
@@ -16,10 +16,22 @@ pub enum Eviction {
     Spared,
 }
 
+impl Page {
+    fn close_window(&mut self, is_indexed: bool, table: &mut PageTable) {
+        if is_indexed {
+            self.index(table);
+        }
+        self.window = None;
+    }
+}
+
 impl Backlog {
+    fn window(&self, id: PageId) -> Option<&Window> {
+        self.pages.get(&id)?.window.as_deref()
+    }
+
     pub fn is_loading(&self, id: PageId) -> bool {
-        let window = self.pages.get(&id).and_then(|page| page.window.as_ref());
-        window.is_some_and(|window| window.loads > 0)
+        self.window(id).is_some_and(|window| window.loads > 0)
     }
 
     /// Asks for the page of `from`, with about `head_bytes` of its messages from there on, unless
@@ -55,8 +67,7 @@ impl Backlog {
         messages: Vec<StoredMessage>,
         table: &mut PageTable,
     ) {
-        let window = self.pages.get(&id).and_then(|page| page.window.as_ref());
-        if window.is_none_or(|window| window.serial != serial) {
+        if self.window(id).is_none_or(|window| window.serial != serial) {
             return;
         }
         let is_indexed = self.is_indexed;
@@ -89,6 +100,27 @@ impl Backlog {
                 page.index(table);
             }
         });
+    }
+
+    /// Whether the page is in memory only because it was written, and has not been read since.
+    pub fn is_unread(&self, id: PageId) -> bool {
+        self.window(id).is_some_and(|window| !window.used)
+    }
+
+    /// Whether any of the page's messages could be delivered without a load.
+    pub fn has_heads(&self, id: PageId) -> bool {
+        self.window(id).is_some_and(Window::has_heads)
+    }
+
+    /// Drops a page from memory, unless that would lose anything or it is in use.
+    pub fn forget(&mut self, id: PageId, table: &mut PageTable) {
+        let is_all_stored = |window: &Window| window.slots().all(|(_, it)| it.store.is_some());
+        if self.window(id).is_some_and(|window| window.loads == 0 && is_all_stored(window))
+            && self.pages[&id].held == 0
+        {
+            let is_indexed = self.is_indexed;
+            self.edit(id, table, |page, table| page.close_window(is_indexed, table));
+        }
     }
 
     /// Frees what it can of a page that has not been read since the last attempt. Messages that
@@ -127,10 +159,7 @@ impl Backlog {
             if pinned {
                 window.shrink();
             } else {
-                if is_indexed {
-                    page.index(table);
-                }
-                page.window = None;
+                page.close_window(is_indexed, table);
             }
         });
         if let (messages @ 1.., bytes) = spilled {

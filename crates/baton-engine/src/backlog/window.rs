@@ -47,6 +47,10 @@ impl Window {
         size_of::<Self>() + self.entries.capacity() * size_of::<Option<Entry>>() + self.head_bytes
     }
 
+    pub fn has_heads(&self) -> bool {
+        self.head_bytes > 0
+    }
+
     pub fn get(&self, slot: usize) -> Option<&Entry> {
         self.entries.get(slot.checked_sub(self.first_slot)?)?.as_ref()
     }

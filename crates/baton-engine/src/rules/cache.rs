@@ -69,6 +69,11 @@ impl Engine {
 
     /// Evicts pages in rotation, sparing once those that were read since the last round.
     pub(crate) fn trim_cache(&mut self) {
+        while let Some((id, page)) = self.pages.unwanted.pop() {
+            if let Some(queue) = self.queues.get_mut(&id) {
+                queue.backlog.forget(page, &mut self.pages);
+            }
+        }
         let mut spared = 0;
         while (self.pages.bytes > self.config.cache_bytes
             || self.pages.resident.len() > self.config.cache_pages)

@@ -12,9 +12,12 @@ use crate::Engine;
 
 /// Keeps a mass expiry from holding up everything else.
 const PAGES_PER_STEP: usize = 8;
-/// A page is not swept again sooner than this, nor than a millisecond for every page with expiring
-/// messages: a deep backlog with scattered times must not be read over and over.
+/// A page is not swept again sooner than this, nor than a few milliseconds for every page with
+/// expiring messages: a deep backlog with scattered times must not be read over and over.
 const LEAST_INTERVAL_MS: u64 = 50;
+const INTERVAL_MS_A_PAGE: u64 = 4;
+/// A page stays in memory for its next sweep only if that comes sooner than this.
+const SOON_MS: u64 = 250;
 
 impl Engine {
     pub(crate) fn next_sweep(&self) -> Option<Timestamp> {
@@ -41,14 +44,18 @@ impl Engine {
             let Some((positions, next)) = queue.backlog.due(page, until) else {
                 return queue.backlog.load(page.position(0), 0, &mut self.pages, &mut self.outbox);
             };
+            let rest = LEAST_INTERVAL_MS.max(INTERVAL_MS_A_PAGE * self.pages.sweeps.len() as u64);
+            let next = if is_delayed { next } else { next.max(self.now + rest) };
+            queue.backlog.sweep_at(page, next, &mut self.pages);
+            let serves_consumers = !queue.consumers.is_empty() && queue.backlog.has_heads(page);
+            if next > self.now + SOON_MS && !serves_consumers {
+                self.pages.unwanted.push((id, page));
+            }
             if is_delayed {
-                queue.backlog.sweep_at(page, next, &mut self.pages);
                 positions
                     .into_iter()
                     .for_each(|position| self.end_delay(Place { queue: id, position }));
             } else {
-                let soonest = self.now + LEAST_INTERVAL_MS.max(self.pages.sweeps.len() as u64);
-                queue.backlog.sweep_at(page, next.max(soonest), &mut self.pages);
                 self.expire(id, &positions);
             }
             self.outbox.boundary();

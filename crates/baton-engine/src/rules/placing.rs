@@ -16,6 +16,8 @@ use crate::{ConnectionId, Engine, StoreId, TraceEvent};
 
 /// Past this much in memory, a queue's new persistent messages are left on disk until needed.
 const QUEUE_WINDOW_BYTES: usize = 4 << 20;
+/// Likewise for a queue without consumers, once all queues together have this much in memory.
+const UNATTENDED_BYTES: usize = 256 << 10;
 
 pub fn names_sender(rules: &QueueAttributes, info: &MessageInfo) -> bool {
     rules.sender_name_enforced || (rules.sender_name && !info.traits.has(Traits::DISABLE_SENDER))
@@ -209,7 +211,16 @@ impl Engine {
     pub(crate) fn place(&mut self, id: QueueId, position: Position, mut entry: Entry) {
         let may_spill = self.may_spill();
         let queue = self.queues.get_mut(&id).expect("the queue exists");
-        let near_the_front = queue.backlog.cached_bytes < QUEUE_WINDOW_BYTES;
+        let can_wait = queue.consumers.is_empty()
+            && entry.store.is_some()
+            && queue.backlog.depth > 0
+            && self.pages.bytes >= UNATTENDED_BYTES;
+        let page = (id, position.page());
+        if can_wait && self.pages.unwanted.last() != Some(&page) && queue.backlog.is_unread(page.1)
+        {
+            self.pages.unwanted.push(page);
+        }
+        let near_the_front = !can_wait && queue.backlog.cached_bytes < QUEUE_WINDOW_BYTES;
         let room = self.pages.bytes + entry.head_bytes() < self.config.cache_bytes;
         let keep = queue.backlog.has_window_for(position)
             && (near_the_front || (entry.store.is_none() && (room || !may_spill)));

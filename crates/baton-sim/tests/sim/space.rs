@@ -57,7 +57,7 @@ fn a_purge_gives_the_disk_back_and_is_counted() {
         AdminReply::Purged(300)
     );
     pass_time(&mut node);
-    assert!(node.disk.used() < 16 * SEGMENT, "{}", node.disk.used());
+    assert!(node.disk.used() < 6 * SEGMENT, "{}", node.disk.used());
     let status = show(&mut roomy(node.disk.after_power_cut(), 0), "Q").unwrap();
     assert_eq!((status.depth, status.removed.purged), (0, 300));
 }
@@ -71,13 +71,40 @@ fn memory_stays_within_its_limit_and_non_persistent_messages_never_reach_the_jou
     for number in 0..1500 {
         put(&mut node, "Q", &Numbered { durable: false, ..Numbered::durable(number, 2000) })
             .unwrap();
-        let AdminReply::Status(status) = admin(&mut node, AdminRequest::Status).unwrap() else {
-            panic!()
-        };
-        assert!(status.cache_bytes <= 200_000, "{}", status.cache_bytes);
+        assert!(cache_bytes(&mut node) <= 200_000, "{}", cache_bytes(&mut node));
     }
     assert_eq!(consume(&mut node, "Q", 2000), (0..1500).collect::<Vec<_>>());
     assert!(node.disk.contents() == journal);
+}
+
+fn cache_bytes(node: &mut Node) -> u64 {
+    let AdminReply::Status(status) = admin(node, AdminRequest::Status).unwrap() else { panic!() };
+    status.cache_bytes
+}
+
+#[test]
+fn queues_that_nobody_consumes_stay_out_of_memory_even_while_their_messages_fall_due() {
+    let mut setup = Setup::roomy();
+    setup.engine.cache_pages = usize::MAX;
+    let mut node = Node::start(SimDisk::new(0), &setup, START, 0).unwrap();
+    let message = |number| Numbered {
+        priority: number as u8 % 3,
+        time_to_live: (number % 2 == 0).then_some(1000 + number * 37 % 1000 * 10),
+        ..Numbered::durable(number, 200)
+    };
+    let names: Vec<String> = (0..20).map(|number| format!("Q{number}")).collect();
+    names.iter().for_each(|name| fill(&mut node, name, (0..1000).map(message)));
+    for _ in 0..6 {
+        assert!(cache_bytes(&mut node) < 300_000, "{}", cache_bytes(&mut node));
+        node.now += 2000;
+        node.settle_fully().unwrap();
+    }
+    let mut left: Vec<u64> = (1..1000).step_by(2).collect();
+    left.sort_by_key(|number| std::cmp::Reverse(message(*number).priority));
+    for name in &names {
+        assert_eq!(show(&mut node, name).unwrap().removed.expired, 500);
+        assert_eq!(consume(&mut node, name, 1000), left);
+    }
 }
 
 #[test]

@@ -42,6 +42,11 @@ impl Writer {
         Ok(())
     }
 
+    /// Frees the megabytes that a busy spell may have left in the buffers.
+    pub fn rest(&mut self) {
+        (self.batch, self.contents) = Default::default();
+    }
+
     /// Writes, syncs and applies as many of `records` as fit this segment, and says how many.
     pub fn append(&mut self, records: &[Record], index: &mut Index) -> Result<usize, StoreError> {
         let count = self.encode(records);

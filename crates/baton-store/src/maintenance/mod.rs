@@ -74,6 +74,10 @@ impl Maintenance {
         self.saving.is_behind(index)
     }
 
+    pub fn has_saved(&self, cursor: Cursor) -> bool {
+        self.saving.covers(cursor)
+    }
+
     pub fn configure(&mut self, attributes: &StoreAttributes) {
         self.space.configure(attributes);
         self.scan.configure(attributes);
