@@ -88,7 +88,8 @@ pub struct Engine {
     pub(crate) identity: String,
     pub(crate) manager: ManagerAttributes,
 
-    pub(crate) queues: FxHashMap<QueueId, Queue>,
+    /// Boxed, since a queue takes nearly 2 KiB and up to half of the table is empty.
+    pub(crate) queues: FxHashMap<QueueId, Box<Queue>>,
     pub(crate) names: BTreeMap<QueueName, QueueId>,
     /// The queues that are wildcard entries.
     pub(crate) patterns: Tree<QueueId>,

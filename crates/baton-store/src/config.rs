@@ -17,8 +17,8 @@ impl StoreConfig {
 
     pub fn with_segments_of(bytes: u64) -> Self {
         let segment_bytes = bytes.max(2 * BLOCK as u64).next_multiple_of(BLOCK as u64);
-        // At 40 bytes each, four times as many fit the one segment that a full disk can spare.
-        let checkpoint_entries = (segment_bytes / 256) as usize;
+        // At 40 bytes each, eight times as many fit the one segment that a full disk can spare.
+        let checkpoint_entries = (segment_bytes / 512) as usize;
         Self { segment_bytes, checkpoint_bytes: 8 * segment_bytes, checkpoint_entries }
     }
 }

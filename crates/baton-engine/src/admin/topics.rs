@@ -117,7 +117,8 @@ impl Engine {
     }
 
     pub(super) fn list_topics(&self) -> Vec<TopicStatus> {
-        let subscribed = self.queues.values().filter_map(Queue::subscription).map(|it| &it.topic);
+        let subscribed =
+            self.queues.values().filter_map(|queue| queue.subscription()).map(|it| &it.topic);
         let names: BTreeSet<_> =
             self.topics.defined.values().map(|topic| &topic.name).chain(subscribed).collect();
         names
@@ -147,7 +148,7 @@ impl Engine {
                 queue: queue.name.to_string(),
             })
         };
-        let mut list: Vec<_> = self.queues.values().filter_map(status).collect();
+        let mut list: Vec<_> = self.queues.values().filter_map(|queue| status(queue)).collect();
         list.sort_by(|a, b| (&a.topic, &a.name, &a.queue).cmp(&(&b.topic, &b.name, &b.queue)));
         list
     }

@@ -18,7 +18,7 @@ impl Engine {
     pub(crate) fn patterns_over(&self, name: &str) -> Vec<&Settings> {
         let Ok(levels) = TopicName::new(name) else { return Vec::new() };
         let mut entries: Vec<&Queue> =
-            self.patterns.matching(&levels).map(|id| &self.queues[id]).collect();
+            self.patterns.matching(&levels).map(|id| &*self.queues[id]).collect();
         entries.retain(|entry| entry.name.as_str() != name);
         entries.sort_by_key(|entry| (Reverse(entry.name.as_str().len()), entry.id));
         entries.into_iter().map(|entry| &entry.own).collect()

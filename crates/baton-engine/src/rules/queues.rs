@@ -50,7 +50,7 @@ impl Engine {
         }
         levels_of_pattern(&queue).into_iter().for_each(|it| self.patterns.insert(&it, queue.id));
         self.names.insert(queue.name.clone(), queue.id);
-        self.queues.insert(queue.id, queue);
+        self.queues.insert(queue.id, Box::new(queue));
     }
 
     pub(crate) fn write_definition(&mut self, id: QueueId) {

@@ -95,7 +95,7 @@ impl Saving {
 
     pub fn is_behind(&self, index: &Index) -> bool {
         self.stage() == Some(Stage::Running)
-            && (index.unsaved_entries() > 4 * self.config.checkpoint_entries
+            && (index.unsaved_entries() > 8 * self.config.checkpoint_entries
                 || self.unsaved_bytes > 4 * self.config.checkpoint_bytes)
     }
 
