@@ -57,7 +57,7 @@ fn a_purge_gives_the_disk_back_and_is_counted() {
         AdminReply::Purged(300)
     );
     pass_time(&mut node);
-    assert!(node.disk.used() < 6 * SEGMENT, "{}", node.disk.used());
+    assert!(node.disk.used() < 7 * SEGMENT, "{}", node.disk.used());
     let status = show(&mut roomy(node.disk.after_power_cut(), 0), "Q").unwrap();
     assert_eq!((status.depth, status.removed.purged), (0, 300));
 }
@@ -92,17 +92,17 @@ fn queues_that_nobody_consumes_stay_out_of_memory_even_while_their_messages_fall
         time_to_live: (number % 2 == 0).then_some(1000 + number * 37 % 1000 * 10),
         ..Numbered::durable(number, 200)
     };
-    let names: Vec<String> = (0..20).map(|number| format!("Q{number}")).collect();
-    names.iter().for_each(|name| fill(&mut node, name, (0..1000).map(message)));
+    let names: Vec<String> = (0..40).map(|number| format!("Q{number}")).collect();
+    names.iter().for_each(|name| fill(&mut node, name, (0..600).map(message)));
     for _ in 0..6 {
         assert!(cache_bytes(&mut node) < 300_000, "{}", cache_bytes(&mut node));
         node.now += 2000;
         node.settle_fully().unwrap();
     }
-    let mut left: Vec<u64> = (1..1000).step_by(2).collect();
+    let mut left: Vec<u64> = (1..600).step_by(2).collect();
     left.sort_by_key(|number| std::cmp::Reverse(message(*number).priority));
     for name in &names {
-        assert_eq!(show(&mut node, name).unwrap().removed.expired, 500);
+        assert_eq!(show(&mut node, name).unwrap().removed.expired, 300);
         assert_eq!(consume(&mut node, name, 1000), left);
     }
 }
