@@ -52,7 +52,8 @@ impl UnitOfWork {
 }
 
 /// A transaction manager's calls on prepared branches. One whose answer is lost fails with 2549,
-/// and may be repeated: `XA_UNKNOWN_BRANCH` then means that the first took effect.
+/// and may be repeated: `XA_UNKNOWN_BRANCH` then means that the first took effect. A client that has
+/// reached more than one queue manager cannot know that, and says 2549 instead.
 #[derive(Clone, Debug)]
 pub struct Branches {
     client: Client,
@@ -89,6 +90,17 @@ impl Branches {
     }
 
     async fn ask(&self, operation: &str, xid: &Xid) -> Result<()> {
-        self.client.cached_producer(wire::XA_ADDRESS).put_checked(request(operation, xid)).await
+        let producer = self.client.cached_producer(wire::XA_ADDRESS);
+        producer.put_checked(request(operation, xid)).await.map_err(|error| {
+            let is_unknown = error.reason_code() == ReasonCode::XA_UNKNOWN_BRANCH;
+            // An unprepared branch went with its connection, wherever that led.
+            if is_unknown && operation != "prepare" && self.client.owner().lock().has_changed_broker
+            {
+                let error =
+                    error.with_cause_added("this client has also used another queue manager");
+                return error.in_doubt(operation, &xid.to_string());
+            }
+            error
+        })
     }
 }

@@ -169,7 +169,7 @@ impl Unit {
     /// Takes on another's work, behind its own.
     pub fn absorb(&mut self, mut other: Self) {
         self.puts.append(&mut other.puts);
-        self.gets.append(&mut other.gets);
+        other.gets.into_iter().for_each(|get| self.add_get(get));
         self.inline_bytes += other.inline_bytes;
         self.began_at = self.began_at.or(other.began_at);
         self.working_since = self.working_since.or(other.working_since);

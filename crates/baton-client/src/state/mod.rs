@@ -58,6 +58,8 @@ pub struct State {
     peer: Peer,
     /// How many connections have been lost. It names the current one, or the next.
     pub generation: u64,
+    /// Not every connection so far reached the same queue manager.
+    pub has_changed_broker: bool,
     last_loss: Option<Error>,
     pub reconnects: bool,
     closing: Option<Closing>,
@@ -93,6 +95,7 @@ impl State {
             wire: None,
             peer: Peer::default(),
             generation: 0,
+            has_changed_broker: false,
             last_loss: None,
             reconnects: settings.reconnect.enabled,
             closing: None,
@@ -160,6 +163,7 @@ impl State {
             return;
         }
         let is_same_broker = peer.succeeds(&self.peer);
+        self.has_changed_broker |= !is_same_broker && self.peer.has_sequences;
         wire.has_sequences = peer.has_sequences;
         self.peer = peer;
         if !is_same_broker {

@@ -89,7 +89,11 @@ impl Engine {
                 }
             };
             // A unit that gets a message may put one back, as a token's holder does.
-            let leaving = || unit.map_or(0, |unit| unit.consumes_from(route.queue));
+            let leaving = || {
+                let branch = unit.and_then(|it| self.branches.by_xid.get(it.branch.as_deref()?));
+                let work = unit.into_iter().chain(branch.map(|branch| &branch.work));
+                work.map(|work| work.consumes_from(route.queue)).sum()
+            };
             // The first of its kind may be what filled the queue.
             if !route.is_repeat {
                 check_rules(queue.label(), route.rules(queue), put)?;

@@ -195,7 +195,10 @@ impl Engine {
             *first = held.delivery.min(*first);
         }
         let accepted = gets.iter().filter(|get| get.outcome == Outcome::Accepted);
-        accepted.clone().try_for_each(|get| self.check_lock(get.at, within))?;
+        // A branch locks the turn whatever it makes of a message.
+        let mut locking =
+            gets.iter().filter(|get| within.is_some() || get.outcome == Outcome::Accepted);
+        locking.try_for_each(|get| self.check_lock(get.at, within))?;
         for (queue, held, group) in accepted.filter_map(in_turn) {
             let mut earlier =
                 returning.get(&(queue.id, held.group)).into_iter().chain(&group.came_back);

@@ -542,3 +542,17 @@ fn branches_are_bounded_in_number_and_size() {
     ask(&mut node, B, 1, BranchRequest::CommitOnePhase { name: None }).unwrap();
     assert_eq!(browse(&mut node, "Q").unwrap(), [1]);
 }
+
+#[test]
+fn a_branchs_earlier_get_makes_room_for_its_put() {
+    let mut node = with_queue(&[("max_depth", "1")], small(0..1));
+    let unit = begin(&mut node, A, 1);
+    assert_eq!(get(&mut node, A, "Q", unit), Some(0));
+    assert!(commits(&mut node, A, unit));
+    let unit = declare(&mut node, A);
+    ask(&mut node, A, 1, BranchRequest::Join { unit }).unwrap();
+    send(&mut node, A, "Q", &Numbered::durable(1, 50), unit);
+    prepare(&mut node, A, 1, unit);
+    ask(&mut node, A, 1, BranchRequest::Commit).unwrap();
+    assert_eq!(consume(&mut node, "Q"), [1]);
+}

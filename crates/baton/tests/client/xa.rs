@@ -7,6 +7,7 @@ use baton_client::{Client, ErrorKind, Message, ReasonCode, Vote, Wait, Xid};
 
 use crate::fixtures::*;
 use crate::proxy::Proxy;
+use crate::support::Broker;
 
 fn xid(name: &str) -> Xid {
     Xid::new(1, name.as_bytes(), b"").unwrap()
@@ -128,4 +129,17 @@ async fn malformed_requests_are_refused() {
         let request = request.with_property("operation", operation).with_property("xid", xid);
         assert_eq!(code(requests.put_checked(request).await), expected, "{operation}");
     }
+}
+
+#[tokio::test]
+async fn another_queue_managers_ignorance_is_not_taken_for_a_settled_branch() {
+    let (mut first, second) = (Broker::dev(), Broker::dev());
+    let client = Client::connect(&format!("{},{}", first.url(), second.address)).await.unwrap();
+    put_all(&client, "IN", ["a"]).await;
+    forward_in(&client, &xid("a")).await;
+    first.kill();
+    while client.admin().status().await.is_err() {}
+    let error = client.branches().commit(&xid("a")).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutcomeUnknown);
+    assert!(error.to_string().contains("another queue manager"), "{error}");
 }

@@ -27,6 +27,8 @@ final class BatonXAResource implements XAResource {
     private final BatonSession session;
     private final BranchWork work;
     private final Map<BranchId, Begun> begun = new ConcurrentHashMap<>();
+    /** Stands in {@link #begun} for every branch that the last recovery scan found. */
+    private volatile Begun scanned;
     private volatile int timeoutSeconds = DEFAULT_TIMEOUT_SECONDS;
 
     BatonXAResource(BatonXAConnection connection, BatonSession session, BranchWork work) {
@@ -188,7 +190,9 @@ final class BatonXAResource implements XAResource {
                 Xid[] found =
                         reply.getBody(String.class).lines().map(BranchId::new).toArray(Xid[]::new);
                 // This queue manager has them, even if it was restored and is not the same.
-                Arrays.stream(found).forEach(begun::remove);
+                begun.values().removeIf(known -> known == scanned);
+                scanned = new Begun(line, true);
+                Arrays.stream(found).forEach(xid -> begun.put(BranchId.of(xid), scanned));
                 return found;
             } finally {
                 queue.delete();
