@@ -16,6 +16,9 @@ use crate::hub::wall_clock;
 const MOST_AT_ONCE: usize = 4;
 /// While a backup lasts the stores free no file that it needs, so one that is not read is ended.
 const LONGEST_STALL: Duration = Duration::from_secs(600);
+/// A store that is unavailable or full never comes to the backup's moment, and the others hold
+/// their files and snapshots meanwhile.
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
 const ABANDONED: &str = "it was abandoned";
 
 /// An empty piece is the last. Dropping the receiver abandons the backup.
@@ -86,11 +89,23 @@ async fn send(
 /// The journal comes first, for it defines the others.
 async fn exports(shared: &Shared) -> Result<VecDeque<(String, Box<dyn Export>)>, String> {
     let (sender, mut made) = mpsc::unbounded_channel();
-    let names =
-        shared.hub.cut(move |name, store| drop(sender.send((name.to_owned(), store.export()))));
-    let mut exports = VecDeque::new();
+    let names = shared.hub.cut(move |name, store| {
+        if !sender.is_closed() {
+            drop(sender.send((name.to_owned(), store.export())));
+        }
+    });
+    let mut exports = VecDeque::<(String, _)>::new();
     while exports.len() < names.len() {
-        let (name, export) = made.recv().await.ok_or("the queue manager is stopping")?;
+        let Ok(next) = tokio::time::timeout(LONGEST_WAIT, made.recv()).await else {
+            let missing = names.iter().filter(|name| exports.iter().all(|(it, _)| it != *name));
+            let missing: Vec<_> = missing.map(|name| format!("store {name}")).collect();
+            return Err(format!(
+                "{} did not answer within {} s; `baton store list` shows which is unavailable or full",
+                missing.join(" and "),
+                LONGEST_WAIT.as_secs()
+            ));
+        };
+        let (name, export) = next.ok_or("the queue manager is stopping")?;
         let export = export.map_err(|error| format!("store {name}: {error}"))?;
         exports.insert(if name == names[0] { 0 } else { exports.len() }, (name, export));
     }

@@ -10,6 +10,7 @@ use baton_model::units::{parse_duration, parse_size};
 use serde::Deserialize;
 
 use crate::ServerError;
+use crate::stores::placing::Placements;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:5672";
 const DEFAULT_HTTP: &str = "127.0.0.1:9414";
@@ -31,6 +32,8 @@ pub struct Config {
     pub stop_timeout: Duration,
     /// For queued messages and index pages.
     pub memory_limit: usize,
+    /// Where stores are now, if not where their definitions say.
+    pub stores: Placements,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +55,7 @@ pub struct Overrides {
     pub idle_timeout: Option<String>,
     pub stop_timeout: Option<String>,
     pub memory_limit: Option<String>,
+    pub stores: Placements,
 }
 
 #[derive(Default, Deserialize)]
@@ -128,6 +132,7 @@ impl Config {
             http_required: http.is_some(),
             stop_timeout: setting("stop_timeout", &stop_timeout, parse_duration)?,
             memory_limit: setting("memory_limit", &memory_limit, parse_memory)?,
+            stores: given.stores,
         })
     }
 }

@@ -40,6 +40,9 @@ pub enum ServerError {
     #[error("store {name}: {source}")]
     NamedStore { name: String, source: Box<Self> },
 
+    #[error("store {name}: {source}. {remedy}")]
+    NotFound { name: String, source: Box<Self>, remedy: String },
+
     #[error("a stored definition cannot be read: {0}")]
     Definition(Refusal),
 

@@ -67,7 +67,7 @@ impl Server {
             true => Authenticator::Anyone,
             false => Authenticator::administrator(&data.secret_path())?,
         };
-        let stores = Stores::start(engine_settings(config)?, data)?;
+        let stores = Stores::start(engine_settings(config)?, data, &config.stores)?;
         let (hub, epoch) = (stores.hub.clone(), stores.epoch);
 
         let mut services = JoinSet::new();

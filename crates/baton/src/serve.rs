@@ -9,7 +9,9 @@ use baton_server::{Config, Overrides, Server, ServerError};
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-const VARIABLES: [&str; 8] = [
+use crate::backup::moved_stores;
+
+const VARIABLES: [&str; 9] = [
     "BATON_CONFIG",
     "BATON_DATA",
     "BATON_HTTP",
@@ -18,6 +20,7 @@ const VARIABLES: [&str; 8] = [
     "BATON_MEMORY_LIMIT",
     "BATON_NAME",
     "BATON_STOP_TIMEOUT",
+    "BATON_STORE",
 ];
 
 #[derive(Args)]
@@ -49,6 +52,15 @@ pub struct Serve {
     /// Memory for queued messages; the rest stay on disk [default: 64MiB]
     #[arg(long, env = "BATON_MEMORY_LIMIT", value_name = "SIZE")]
     memory_limit: Option<String>,
+    /// A store's path, url, username or password, if it has changed; may be repeated, and is kept
+    #[arg(
+        long,
+        env = "BATON_STORE",
+        hide_env_values = true,
+        value_name = "NAME:ATTRIBUTE=VALUE",
+        value_delimiter = '\n'
+    )]
+    store: Vec<String>,
 }
 
 impl Serve {
@@ -79,6 +91,7 @@ impl Serve {
             idle_timeout,
             stop_timeout,
             memory_limit,
+            store,
         } = self;
         Config::load(Overrides {
             config,
@@ -90,6 +103,7 @@ impl Serve {
             idle_timeout,
             stop_timeout,
             memory_limit,
+            stores: moved_stores("--store", &store)?,
         })
     }
 }

@@ -104,7 +104,8 @@ impl Engine {
         self.outbox.set_async(id, store.spec.attributes.mode == StoreMode::Async);
     }
 
-    pub(crate) fn write_store(&mut self, id: StoreId) {
+    /// Keeps an open store's attributes in its definition.
+    pub fn write_store(&mut self, id: StoreId) {
         let object = self.stores.by_id[&id].object.unwrap_or_else(|| self.new_object());
         let store = self.stores.get_mut(id);
         store.object = Some(object);

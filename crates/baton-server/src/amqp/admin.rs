@@ -13,6 +13,7 @@ use super::assembler::{Assembler, Origin};
 use super::client::{Client, to_engine};
 use super::inbound::{Inbound, Purpose, PutContext};
 use super::xa::recoverable;
+use crate::stores::placing::check_url;
 
 /// The requests on one link that the engine has yet to answer.
 #[derive(Default)]
@@ -35,11 +36,15 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
         Body::Data(parts) if parts.len() == 1 => &parts[0],
         _ => b"",
     };
-    serde_json::from_slice(json).map_err(|error| {
+    let request = serde_json::from_slice(json).map_err(|error| {
         let cause =
             format!("the body is not an admin command in JSON: {:.1000}", error.to_string());
         Refusal::new(ReasonCode::FORMAT_ERROR, wire::ADMIN_ADDRESS, cause)
-    })
+    })?;
+    if let AdminRequest::StoreAlter { name, attributes } = &request {
+        check_url(name, attributes)?;
+    }
+    Ok(request)
 }
 
 fn to_json(reply: &AdminReply) -> String {

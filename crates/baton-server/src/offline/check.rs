@@ -14,10 +14,11 @@ use baton_store::{Export, PostgresStore, StoreError};
 use serde::Serialize;
 
 use super::mend;
-use super::rebuild::{Elsewhere, Placements, Rebuild, Rebuilt};
+use super::rebuild::{Elsewhere, Rebuild, Rebuilt};
 use super::survey::{Contents, Survey};
 use crate::ServerError;
 use crate::data_dir::{DataDir, lock_directory};
+use crate::stores::placing::{Placements, redirect, unopened};
 
 #[derive(Serialize)]
 pub struct Checked {
@@ -69,7 +70,12 @@ struct Check<'a> {
 }
 
 /// Reads all of `path`. With `salvage`, also copies what is intact to that new directory.
-pub fn check(path: &Path, salvage: Option<(&Path, &Placements)>) -> Result<Checked, ServerError> {
+/// `moved` says where stores are now, if not where their definitions say.
+pub fn check(
+    path: &Path,
+    moved: &Placements,
+    salvage: Option<(&Path, &Placements)>,
+) -> Result<Checked, ServerError> {
     let data = DataDir::lock_unchanged(path)?;
     let rebuild =
         salvage.map(|(target, it)| Rebuild::new(target, it, Elsewhere::MovedIn)).transpose()?;
@@ -77,8 +83,10 @@ pub fn check(path: &Path, salvage: Option<(&Path, &Placements)>) -> Result<Check
     check.files(FAILSAFE_STORE, &data.journal_path(), None)?;
     let has_gaps = check.findings[0].1.has_gaps;
     check.rebuild.iter().try_for_each(|rebuild| rebuild.check_places(&check.survey))?;
-    for (_, spec) in check.survey.specs()? {
-        check.named(&data, &spec).map_err(ServerError::in_store(&spec.name))?;
+    let mut specs: Vec<_> = check.survey.specs()?.into_iter().map(|(_, spec)| spec).collect();
+    redirect(&mut specs, moved, "--source-store")?;
+    for spec in specs {
+        check.named(&data, &spec).map_err(|it| unopened(&spec, "--source-store", it))?;
     }
     let mut doubts = Vec::new();
     if has_gaps {

@@ -7,6 +7,8 @@ mod restore;
 mod survey;
 
 pub use check::{Checked, Damage, Loss, check};
-pub use rebuild::{Placements, Rebuilt};
+pub use rebuild::Rebuilt;
 pub use restore::{Backup, restore, verify};
 pub use survey::{Contents, PreparedBranch, StoreContents};
+
+pub use crate::stores::placing::Placements;

@@ -14,6 +14,7 @@ use super::survey::{PreparedBranch, Survey};
 use crate::ServerError;
 use crate::data_dir::{DataDir, store_path};
 use crate::hub::wall_clock;
+use crate::stores::placing::{Placements, check_names, placed};
 use crate::stores::{Tenancy, open_named};
 
 /// The original may have been started this often since, even if the clock is wrong.
@@ -22,9 +23,6 @@ const EPOCH_LEAP: u64 = 1000;
 const EPOCH_CLOCK_ZERO: u64 = 1_735_689_600;
 /// A fence is a positive long, so its epoch has 31 bits. A later clock is taken to be wrong.
 const LATEST_CLOCK_EPOCH: u64 = (1 << 31) - (1 << 24);
-
-/// Attributes to change, by store.
-pub type Placements = BTreeMap<String, Settings>;
 
 /// What becomes of a store with a path or a database of its own, unless a placement says.
 #[derive(Clone, Copy, PartialEq)]
@@ -77,15 +75,9 @@ impl<'a> Rebuild<'a> {
 
     /// Refuses placements that are wrong, and directories that are taken.
     pub fn check_places(&self, survey: &Survey) -> Result<(), ServerError> {
-        let specs = survey.specs()?;
-        let is_known = |name: &&String| specs.iter().any(|(_, spec)| spec.name == **name);
-        if let Some(unknown) = self.placements.keys().find(|name| !is_known(name)) {
-            let names: Vec<&str> = specs.iter().map(|(_, spec)| &*spec.name).collect();
-            let cause =
-                format!("--store names {unknown:.64}, which is none of {}", names.join(", "));
-            return Err(ServerError::Setting(cause));
-        }
-        specs.iter().try_for_each(|(_, spec)| self.place(&spec.name, &spec.attributes).map(drop))
+        let specs: Vec<_> = survey.specs()?.into_iter().map(|(_, spec)| spec).collect();
+        check_names(&specs, self.placements, "--store")?;
+        specs.iter().try_for_each(|spec| self.place(&spec.name, &spec.attributes).map(drop))
     }
 
     /// It gets a new identity, so that neither it nor the original ever passes for the other.
@@ -104,9 +96,7 @@ impl<'a> Rebuild<'a> {
         } else if moves_in {
             (base.path, base.url) = Default::default();
         }
-        let attributes =
-            base.with(name, changes).map_err(|it| ServerError::Setting(it.to_string()))?;
-        let spec = StoreSpec::new(name, random()?, attributes);
+        let spec = StoreSpec::new(name, random()?, placed(name, &base, changes)?);
         let path = store_path(self.target, &spec);
         if !is_database(spec.attributes.kind) && !is_empty(&path)? {
             return Err(taken(&spec, format!("{} is not empty", path.display())));

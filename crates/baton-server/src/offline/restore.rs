@@ -10,7 +10,8 @@ use baton_store::StoreError;
 use baton_store::backup::Reader;
 use serde::Serialize;
 
-use super::rebuild::{Elsewhere, Placements, Rebuild, Rebuilt};
+use super::Placements;
+use super::rebuild::{Elsewhere, Rebuild, Rebuilt};
 use super::survey::{Contents, Survey};
 use crate::ServerError;
 

@@ -2,6 +2,7 @@
 
 mod inbox;
 mod opening;
+pub mod placing;
 mod thread;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use baton_model::attribute::{FAILSAFE_STORE, StoreSpec};
 use baton_store::{Opened, Store, StoreConfig, TornTail};
 pub use inbox::{Inbox, Visit};
 pub use opening::{Tenancy, open_named};
+use placing::Placements;
 use thread::{End, StoreThread};
 use tokio::sync::mpsc;
 
@@ -49,24 +51,36 @@ fn backlog_limit(config: StoreConfig) -> usize {
 }
 
 impl Stores {
-    pub fn start(settings: baton_engine::Config, data: DataDir) -> Result<Self, ServerError> {
+    pub fn start(
+        settings: baton_engine::Config,
+        data: DataDir,
+        moved: &Placements,
+    ) -> Result<Self, ServerError> {
         let Opened { store: mut journal, recovered, torn_tail } = data.open_journal()?;
         // The engine sends others only if `$sys.failsafe` has been altered.
         journal.configure(&Default::default());
         log_cut(torn_tail);
         let (mut named, mut stores) = (Vec::new(), Vec::new());
-        for spec in
-            StoreSpec::all(&recovered, settings.fresh_id).map_err(ServerError::Definition)?
-        {
+        let defined =
+            StoreSpec::all(&recovered, settings.fresh_id).map_err(ServerError::Definition)?;
+        let mut specs = defined.clone();
+        placing::redirect(&mut specs, moved, "--store")?;
+        for spec in specs {
             let (opened, tenancy) =
-                open_named(&data, &spec).map_err(ServerError::in_store(&spec.name))?;
+                open_named(&data, &spec).map_err(|it| placing::unopened(&spec, "--store", it))?;
             log_cut(opened.torn_tail);
             stores.push((spec.name.clone(), opened.store, tenancy));
             named.push((spec, opened.recovered));
         }
         data.claim()?;
         let engine = Engine::new(settings, &recovered, &named, wall_clock());
-        let engine = engine.map_err(ServerError::Definition)?;
+        let mut engine = engine.map_err(ServerError::Definition)?;
+        // Each has proved its identity in its new place, so backups and later starts look there.
+        for (id, (old, (new, _))) in StoreId::named().zip(defined.iter().zip(&named)) {
+            if old.attributes != new.attributes {
+                engine.write_store(id);
+            }
+        }
         let (epoch, (report, events)) = (engine.epoch(), mpsc::unbounded_channel());
         let hub = Arc::new(Hub::new(engine, backlog_limit(data.store_config), report.clone()));
         let mut this = Self { hub, epoch, data: Arc::new(data), running: 0, report, events };

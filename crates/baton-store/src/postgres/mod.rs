@@ -117,6 +117,17 @@ impl PostgresStore {
         Ok(Opened { store: Box::new(store), recovered, torn_tail: None })
     }
 
+    /// What is wrong with the form of a URL, without quoting it.
+    pub fn check_url(url: &str) -> Result<(), String> {
+        Target::of_url(url).map(drop)
+    }
+
+    /// Whether a well-formed URL has a user or a password in it.
+    pub fn url_has_credentials(url: &str) -> bool {
+        Target::of_url(url)
+            .is_ok_and(|it| it.config.get_user().is_some() || it.config.get_password().is_some())
+    }
+
     /// Does `work` once the database has caught up with the ledger.
     fn connected<T>(
         &mut self,
@@ -225,8 +236,8 @@ fn recognize(
             Err(StoreError::Foreign { path })
         }
         (Opening::New { .. }, Some(found)) if found.batch > 0 => Err(StoreError::Occupied { path }),
-        (Opening::New { id }, _) | (Opening::Any { new_id: id }, None) => {
-            schema::create(session, target, id)
+        (Opening::New { id }, found) | (Opening::Any { new_id: id }, found @ None) => {
+            schema::create(session, target, id, found.is_some())
         }
         (_, Some(found)) => Ok(found),
     }
@@ -269,6 +280,7 @@ impl Store for PostgresStore {
     }
 
     /// The next connection uses the new URL and password, and checks that it finds this store.
+    /// A URL must have passed [`PostgresStore::check_url`] before it is kept anywhere.
     fn configure(&mut self, attributes: &StoreAttributes) {
         if let Ok(target) = Target::new(&self.name, self.suffix, attributes) {
             self.target = target;

@@ -7,6 +7,7 @@ use baton_model::limits::CHUNK_BYTES;
 use baton_model::load::{Load, Loaded, PageSummary, Recovered, StoredMessage};
 use baton_model::record::Place;
 use bytes::Bytes;
+use tokio_postgres::Row;
 
 use super::ledger::Ledger;
 use super::rows::{Chunk, Entry, Key, Shelf, timestamp};
@@ -65,9 +66,14 @@ fn messages(
     Ok(messages.collect())
 }
 
-fn entry(session: &mut Session, key: Key) -> Result<Option<Entry>, StoreError> {
+/// The unchecked rows of table `entries` at `key` and the `more` positions after it.
+pub fn entry_rows(session: &mut Session, key: Key, more: i64) -> Result<Vec<Row>, StoreError> {
     let (shelf, position) = key.columns();
-    match session.rows(call!(ENTRIES, shelf, position, 0_i64))?.first() {
+    session.rows(call!(ENTRIES, shelf, position, more))
+}
+
+pub fn entry(session: &mut Session, key: Key) -> Result<Option<Entry>, StoreError> {
+    match entry_rows(session, key, 0)?.first() {
         Some(row) => Ok(Some(Entry::read(session, row)?.1)),
         // Its page tells whether it was removed or lost.
         None => page(session, key).map(|_| None),

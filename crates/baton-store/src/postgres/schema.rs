@@ -95,14 +95,22 @@ pub fn inspect(session: &mut Session, target: &Target) -> Result<Option<Header>,
     }
 }
 
-/// Replaces any store that is there.
-pub fn create(session: &mut Session, target: &Target, identity: u64) -> Result<Header, StoreError> {
+/// `replaces` says that [`inspect`] found a store. Otherwise whatever is there is someone else's.
+pub fn create(
+    session: &mut Session,
+    target: &Target,
+    identity: u64,
+    replaces: bool,
+) -> Result<Header, StoreError> {
     let schema = &target.schema;
     // Even with IF NOT EXISTS, making a schema takes a right that using one does not.
     let found =
         session.rows(call!("SELECT 1 FROM pg_namespace WHERE nspname = $1::text", schema))?;
-    let first =
-        if found.is_empty() { format!("CREATE SCHEMA \"{schema}\"") } else { drop_tables() };
+    let first = match replaces {
+        true => drop_tables(),
+        false if found.is_empty() => format!("CREATE SCHEMA \"{schema}\""),
+        false => String::new(),
+    };
     session.script(&format!("BEGIN; {first}; {}", include_str!("schema.sql")))?;
     let empty = Ledger::default().whole();
     session.ask([

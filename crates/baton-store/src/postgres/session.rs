@@ -1,5 +1,5 @@
 //! One connection, driven by the thread that calls it. After an error it is only fit to be
-//! dropped, which rolls back whatever it had begun.
+//! dropped, which rolls back whatever it had begun, or to go back to a savepoint.
 
 use std::error::Error;
 use std::io;

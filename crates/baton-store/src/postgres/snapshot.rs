@@ -1,15 +1,17 @@
 //! An export: a read-only transaction on a connection of its own.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
+use baton_model::load::PageSummary;
+use baton_model::position::PageId;
 use baton_model::record::{BodyId, Change, Content, Place, QueueId, Record};
 use rustc_hash::FxHashMap;
 
-use super::inspect::intact_entries;
+use super::inspect::{excused, intact_entries};
 use super::ledger::Ledger;
 use super::read;
-use super::rows::{Body, Entry, Key};
+use super::rows::{Body, Entry, Key, Shelf};
 use super::session::{Session, call, unavailable};
 use super::target::Target;
 use crate::StoreError;
@@ -48,6 +50,14 @@ pub struct Snapshot {
     pub findings: Option<Findings>,
 }
 
+/// Each shelf's pages in order, with their numbers of entries.
+pub type Pages = BTreeMap<Shelf, Vec<(PageId, u16)>>;
+
+pub fn counts(summaries: BTreeMap<Shelf, Vec<PageSummary>>) -> Pages {
+    let count = |it: PageSummary| (it.id, it.messages);
+    summaries.into_iter().map(|(shelf, it)| (shelf, it.into_iter().map(count).collect())).collect()
+}
+
 fn commit(change: Change) -> Step {
     Step::Record(Record::Commit(vec![change]))
 }
@@ -60,22 +70,31 @@ impl Snapshot {
         owner: i64,
         batch: i64,
     ) -> Result<Self, StoreError> {
+        let mut session = Self::begin(target, owner, batch)?;
+        let pages = counts(read::summaries(&mut session)?);
+        Ok(Self::of(session, target, ledger, pages))
+    }
+
+    /// A connection in the transaction that the export is read from.
+    pub fn begin(target: &Target, owner: i64, batch: i64) -> Result<Session, StoreError> {
         let mut session = Session::connect(target, "baton export")?;
         session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
         let same = call!("SELECT 1 FROM store WHERE owner = $1 AND batch = $2", owner, batch);
         if session.rows(same)?.is_empty() {
             return Err(unavailable(&session.place(), "a second connection found another state"));
         }
-        let mut summaries = read::summaries(&mut session)?;
-        session.set_patience(target.patience.max(LEAST_PATIENCE));
+        Ok(session)
+    }
 
+    pub fn of(mut session: Session, target: &Target, ledger: &Ledger, mut pages: Pages) -> Self {
+        session.set_patience(target.patience.max(LEAST_PATIENCE));
         let Ledger { catalog, shelves, staged, .. } = ledger;
         let mut steps: VecDeque<Step> =
             catalog::first_records(catalog).into_iter().map(Step::Record).collect();
         for (&queue, &shelf) in shelves {
-            let pages = summaries.remove(&shelf).into_iter().flatten();
-            steps.extend(pages.map(|it| {
-                Step::Page(queue, Key { shelf, position: it.id.position(0) }, it.messages)
+            let pages = pages.remove(&shelf).into_iter().flatten();
+            steps.extend(pages.map(|(page, count)| {
+                Step::Page(queue, Key { shelf, position: page.position(0) }, count)
             }));
         }
         for (&id, &body) in staged {
@@ -86,7 +105,7 @@ impl Snapshot {
             steps.extend(is_kept.then(|| commit(Change::Keep { body: id })));
         }
         steps.extend(catalog::last_records(catalog).map(Step::Record));
-        Ok(Self { session, steps, shared: FxHashMap::default(), findings: None })
+        Self { session, steps, shared: FxHashMap::default(), findings: None }
     }
 
     fn advance(&mut self, step: Step) -> Result<Option<Record>, StoreError> {
@@ -133,7 +152,12 @@ impl Snapshot {
             return Ok(entries.into_iter().map(remember).map(commit).collect());
         }
         let bodies: Vec<i64> = entries.iter().map(|(_, it)| it.body.id.cast_signed()).collect();
-        let rows = self.session.rows(call!(SHARED_BODIES, bodies))?;
+        let ask = |session: &mut Session| session.rows(call!(SHARED_BODIES, &bodies));
+        let rows = match &mut self.findings {
+            // Then each message gets a copy of its body.
+            Some(findings) => excused(&mut self.session, findings, ask)?.unwrap_or_default(),
+            None => ask(&mut self.session)?,
+        };
         let shared: Vec<i64> =
             rows.iter().map(|row| self.session.get(row, 0)).collect::<Result<_, _>>()?;
 

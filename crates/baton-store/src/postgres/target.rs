@@ -99,6 +99,13 @@ impl Target {
         Ok(Self { config, tls, schema, is_schema_given, patience })
     }
 
+    /// What the URL says by itself.
+    pub fn of_url(url: &str) -> Result<Self, String> {
+        let mut attributes = StoreAttributes::default();
+        url.clone_into(&mut attributes.url);
+        Self::new("", 0, &attributes)
+    }
+
     /// How messages refer to the store.
     pub fn place(&self) -> String {
         let address = |(host, port): (&Host, &u16)| match host {

@@ -75,3 +75,14 @@ fn a_server_that_does_not_sync_is_refused() {
     postgres.start();
     assert_fails(open(&postgres.url(), NEW), "fsync=off");
 }
+
+#[test]
+fn a_new_store_leaves_a_view_that_is_not_its_own() {
+    let postgres = Postgres::running();
+    postgres.sql("CREATE VIEW public.messages AS SELECT 'mine' AS whose");
+    let url = format!("{}?currentSchema=public", postgres.url());
+    assert_fails(open(&url, NEW), "\"messages\" already exists");
+    assert_eq!(postgres.sql("SELECT whose FROM public.messages"), "mine");
+    postgres.sql("DROP VIEW public.messages");
+    fill(&url, NEW, 1);
+}

@@ -6,7 +6,9 @@ use baton_model::refusal::Printable;
 use baton_server::offline;
 use clap::Args;
 
-use super::{DEFAULT_DATA, Placement, failure, parse_placement, placements, report, restore};
+use super::{
+    DEFAULT_DATA, Placement, failure, moved_stores, parse_placement, placements, report, restore,
+};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::output::counted;
@@ -30,6 +32,15 @@ pub struct Check {
     /// Give a salvaged store another attribute, such as a path; may be repeated
     #[arg(long, value_name = "NAME:ATTRIBUTE=VALUE", value_parser = parse_placement, requires = "salvage")]
     store: Vec<Placement>,
+    /// A store's present path, url, username or password, as for `serve --store`; may be repeated
+    #[arg(
+        long,
+        env = "BATON_STORE",
+        hide_env_values = true,
+        value_name = "NAME:ATTRIBUTE=VALUE",
+        value_delimiter = '\n'
+    )]
+    source_store: Vec<String>,
     /// Verify this backup instead; - for standard input
     #[arg(long, value_name = "FILE", conflicts_with = "salvage")]
     backup: Option<PathBuf>,
@@ -46,7 +57,8 @@ impl Check {
         }
         let placements = placements(self.store);
         let salvage = self.salvage.as_deref().map(|target| (target, &placements));
-        let checked = offline::check(&self.data, salvage).map_err(failure)?;
+        let moved = moved_stores("--source-store", &self.source_store).map_err(failure)?;
+        let checked = offline::check(&self.data, &moved, salvage).map_err(failure)?;
         context.print(&checked, || report::checked(&checked))?;
         let Some(first) = checked.damage.first() else { return Ok(()) };
         let others = checked.damage.len() as u64 - 1;

@@ -38,6 +38,13 @@ fn placements(given: Vec<Placement>) -> Placements {
     placements
 }
 
+/// Unlike a parser that clap calls, this does not quote a mistake, which may hold a password.
+pub fn moved_stores(flag: &str, given: &[String]) -> Result<Placements, ServerError> {
+    let given = given.iter().filter(|it| !it.is_empty()).map(|it| parse_placement(it));
+    let given = given.collect::<Result<_, _>>();
+    given.map(placements).map_err(|why| ServerError::Setting(format!("{flag}: {why}")))
+}
+
 fn failure(error: ServerError) -> Failure {
     match error {
         ServerError::Setting(_) => Failure::usage(error),

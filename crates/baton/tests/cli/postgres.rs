@@ -199,18 +199,12 @@ fn a_backup_restores_to_files_or_to_a_new_schema() {
 
 #[test]
 fn a_damaged_database_store_is_checked_and_salvaged() {
-    let mut postgres = Postgres::running();
+    let postgres = Postgres::running();
     let mut broker = broker_on(&postgres);
     broker.ok("put M one two three four");
     broker.ok("move M Q");
     broker.feed("put LARGE", vec![b'x'; 600_000]).ok();
     broker.ok("move LARGE Q");
-    postgres.stop();
-    broker.command("backup").arg(broker.scratch("backup")).run().fails(&["store pg"]);
-    postgres.start();
-    await_state(&broker, "ready");
-    broker.back_up("backup");
-
     broker.kill();
     let (data, saved, schema) = (broker.data(), broker.scratch("saved"), schemas(&postgres));
     assert_has(&baton("check --data").arg(&data).run().ok(), &["5 messages"]);
@@ -255,4 +249,66 @@ fn a_prepared_branch_in_the_database_outlasts_crashes_and_a_restore() {
         broker.kill_and_restart();
         assert_eq!(broker.ok("browse Q") + &broker.ok("browse IN.FILES"), "2\n3\n4\n");
     }
+}
+
+#[test]
+fn a_start_is_told_of_a_password_or_path_that_changed_while_it_was_stopped() {
+    let postgres = Postgres::running();
+    postgres.sql("CREATE USER clerk SUPERUSER PASSWORD 'old-secret'");
+    let mut broker = Broker::dev();
+    let place = format!("127.0.0.1:{}/postgres", postgres.port);
+    broker.ok(&format!(
+        "store create pg type=dbstore url=postgresql://{place} username=clerk password=old-secret"
+    ));
+    broker.ok("store create disk");
+    for store in ["pg", "disk"] {
+        broker.ok(&format!("queue create {store} store={store}"));
+        broker.ok(&format!("put {store} kept"));
+    }
+    for name in ["url", "DBSTORE-DRIVER-URL"] {
+        broker
+            .run(&format!("store alter pg {name}=postgres:/typo"))
+            .fails(&["expected postgresql://"]);
+    }
+    broker.kill_and_restart();
+    broker.kill();
+
+    postgres.sql("ALTER USER clerk PASSWORD 'new-secret'");
+    let data = broker.data();
+    std::fs::rename(data.join("stores/disk"), data.join("moved")).unwrap();
+    let command = |words: &str, moved: &str| {
+        let mut command = baton(words);
+        command.arg("--data").arg(&data).env("BATON_STORE", moved);
+        command
+    };
+    let serve = "serve --dev --http 127.0.0.1:0 --listen 127.0.0.1:0";
+    let (url, path) = (format!("pg:url=postgresql://clerk:new-secret@{place}"), "disk:path=moved");
+    command(serve, path).run().fails(&["authentication failed", "--store pg:password="]);
+    command(serve, &url).run().fails(&["is missing", "--store disk:path="]);
+    command("check", path).run().fails(&["--source-store pg:password="]);
+    command(serve, "pg:mode=async").run().ends(2, &["sets only"]);
+    command(serve, "other:path=moved").run().ends(2, &["none of"]);
+    let both = format!("{url}\n{path}");
+    assert_has(&command("check", &both).run().ok(), &["2 messages"]);
+    let serving = command(serve, &both).start();
+    serving.await_output("amqp://");
+    let address = serving.stdout().split_whitespace().last().unwrap().to_owned();
+    baton("stop").env("BATON_URL", address).run().ok();
+    serving.wait().ok();
+
+    broker.start();
+    assert_eq!([broker.ok("get pg"), broker.ok("get disk")], ["kept", "kept"]);
+}
+
+#[test]
+fn a_backup_gives_up_on_a_store_that_is_unavailable() {
+    let mut postgres = Postgres::running();
+    let broker = broker_on(&postgres);
+    postgres.stop();
+    await_state(&broker, "unavailable");
+    let ended = broker.command("backup").arg(broker.scratch("backup")).run();
+    ended.fails(&["store pg did not answer"]);
+    postgres.start();
+    await_state(&broker, "ready");
+    broker.back_up("backup");
 }
