@@ -88,7 +88,8 @@ impl Catalog {
     ) -> Result<Recovered, E> {
         let mut queues = Vec::new();
         for (&id, state) in &self.queues {
-            let (pages, mut seen_ids) = contents(id)?;
+            let (mut pages, mut seen_ids) = contents(id)?;
+            pages.sort_unstable_by_key(|page| page.id);
             seen_ids.sort_unstable_by_key(|seen| seen.number);
             queues.push(RecoveredQueue {
                 id,
