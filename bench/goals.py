@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from results import BATON, Cell, Footprint, Results, mebibytes, milliseconds
+from results import BATON, ON_POSTGRES, Cell, Footprint, Results, mebibytes, milliseconds
 
 BEST_PEER = "best peer"
 EVERY_PEER = "every peer"
@@ -175,7 +175,8 @@ def skips_syncs(cell: Cell) -> bool:
 
 
 def peers(results: Results, scenario: str) -> list[Cell]:
-    return [cell for name, cell in results.measured(scenario).items() if name != BATON]
+    cells = results.measured(scenario).items()
+    return [cell for name, cell in cells if name not in (BATON, ON_POSTGRES)]
 
 
 def best_peer(results: Results, scenario: str) -> Cell | None:
@@ -191,6 +192,19 @@ def basis_rate(results: Results, scenario: str, basis: str) -> float | None:
     is_best = basis == BEST_PEER
     cell = best_peer(results, scenario) if is_best else results.measured(scenario).get(basis)
     return cell.rate if cell else None
+
+
+def judge_postgres(results: Results) -> tuple[str, str, str]:
+    """The database store's goal in B, the rate that it asks for, and the verdict."""
+    most, share, cells = 5000, 0.25, results.measured("B")
+    goal = f"{most:,}/s or {share:.0%} of the file store, whichever is less"
+    needed = min(most, share * cells[BATON].rate) if BATON in cells else most
+    cell = cells[ON_POSTGRES]
+    if skips_syncs(cell):
+        verdict = "**missed**: too few flushes"
+    else:
+        verdict = "holds" if cell.rate >= needed else f"**missed**: {cell.rate / needed:.0%}"
+    return goal, f"{needed:,.0f}", verdict
 
 
 def judge(results: Results, scenario: str, goal: Goal) -> tuple[str, str]:

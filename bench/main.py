@@ -15,12 +15,15 @@ import footprint
 import install
 import machine
 import report
-from brokers import BROKERS, BacklogBroker, Broker
+from brokers import BROKERS as ON_FILES
+from brokers import BacklogBroker, Broker
 from goals import BACKLOGS, IDLE, PLAIN_BACKLOG, SCENARIOS
 from load import measure, measure_limits
+from postgres import BatonOnPostgres
 from processes import BenchError, progress
 from results import BATON, Cell, Results
 
+BROKERS: dict[str, type[Broker]] = ON_FILES | {"postgres": BatonOnPostgres}
 FIRST_WARMUP_SECONDS = 1.0
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from statistics import median
 
 import footprint_report
-from goals import SCENARIOS, best_peer, judge, skips_syncs
-from results import BATON, Cell, Results
+from goals import SCENARIOS, best_peer, judge, judge_postgres, skips_syncs
+from results import BATON, ON_POSTGRES, Cell, Results
 from tables import table
 
 
@@ -110,6 +110,8 @@ def goals(results: Results) -> str:
         )
         for goal in stage_goals
     ]
+    if ON_POSTGRES in results.measured("B"):
+        rows.append(["B", ON_POSTGRES, *judge_postgres(results)])
     return table(["Scenario", "Stage", "Goal", "Messages a second", "Verdict"], rows)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 BATON = "Baton"
+ON_POSTGRES = "Baton on PostgreSQL"
 
 
 @dataclass(frozen=True)
