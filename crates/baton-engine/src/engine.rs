@@ -301,6 +301,8 @@ impl Engine {
         if let Some(store) = self.stores.by_id.get_mut(&store) {
             (store.disk_bytes, store.trouble) = (disk_bytes, trouble);
         }
+        let troubled = self.stores.by_id.iter().filter(|(_, store)| store.trouble.is_some());
+        self.stores.troubled = troubled.map(|(id, _)| *id).collect();
     }
 
     /// Marks one point between units of work in the records of every durable store, and returns

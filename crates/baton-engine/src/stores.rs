@@ -31,6 +31,8 @@ pub struct Stores {
     pub by_id: BTreeMap<StoreId, Store>,
     /// Those that refuse puts for lack of room.
     pub full: StoreSet,
+    /// Those that have `trouble`.
+    pub troubled: StoreSet,
 }
 
 impl Store {
@@ -43,7 +45,7 @@ impl Stores {
     pub fn new() -> Self {
         let journal = StoreSpec::new(FAILSAFE_STORE, 0, StoreAttributes::default());
         let by_id = BTreeMap::from([(StoreId::JOURNAL, Store::new(journal, Stage::Open))]);
-        Self { by_id, full: StoreSet::EMPTY }
+        Self { by_id, full: StoreSet::EMPTY, troubled: StoreSet::EMPTY }
     }
 
     pub fn get_mut(&mut self, id: StoreId) -> &mut Store {

@@ -183,7 +183,7 @@ fn account(usage: &mut Usage, page: &Extent, entries: &[Entry], by: Adjust) {
 struct Mover<'a> {
     victims: &'a BTreeSet<FileId>,
     /// A publication that several subscriptions share is still kept once.
-    moved: FxHashMap<(FileId, u64), Extent>,
+    moved: FxHashMap<Extent, Extent>,
     repeats: u64,
 }
 
@@ -200,7 +200,7 @@ impl Mover<'_> {
     ) -> Result<(), StoreError> {
         let chunks = entries.iter_mut().flat_map(|entry| &mut entry.chunks);
         for chunk in chunks.filter(|chunk| self.victims.contains(&chunk.file)) {
-            *chunk = match self.moved.entry((chunk.file, chunk.offset)) {
+            *chunk = match self.moved.entry(*chunk) {
                 Slot::Occupied(copy) => {
                     self.repeats += chunk.weight();
                     *copy.get()

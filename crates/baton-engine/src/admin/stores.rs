@@ -205,6 +205,7 @@ impl Engine {
     /// Answers [`StoreWork::destroy`](crate::StoreWork::destroy), after the store's last record.
     pub fn store_destroyed(&mut self, id: StoreId) {
         self.stores.full = self.stores.full.without(id);
+        self.stores.troubled = self.stores.troubled.without(id);
         if let Some(Store { stage: Stage::Deleting(link, tag), .. }) = self.stores.by_id.remove(&id)
         {
             self.reply(link, tag, Barrier::NONE, AdminReply::Done);

@@ -9,6 +9,7 @@ use baton_model::record::{Place, QueueId};
 use baton_model::{Position, ReasonCode, Timestamp};
 
 use crate::Engine;
+use crate::backlog::PageKey;
 
 /// Keeps a mass expiry from holding up everything else.
 const PAGES_PER_STEP: usize = 8;
@@ -20,25 +21,33 @@ const INTERVAL_MS_A_PAGE: u64 = 4;
 const SOON_MS: u64 = 250;
 
 impl Engine {
+    /// A store that is out of reach must not stop the clock for the queues of others.
+    fn sweeps(&self) -> impl Iterator<Item = &(Timestamp, PageKey)> {
+        let troubled = self.stores.troubled;
+        self.pages.sweeps.iter().filter(move |(_, (queue, _))| {
+            troubled.is_empty() || self.queues[queue].backlog.stores().common(troubled).is_empty()
+        })
+    }
+
     pub(crate) fn next_sweep(&self) -> Option<Timestamp> {
-        let &(due, (queue, page)) = self.pages.sweeps.first()?;
+        let &(due, (queue, page)) = self.sweeps().next()?;
         (!self.queues[&queue].backlog.is_loading(page)).then_some(due)
     }
 
     pub(crate) fn sweep(&mut self) {
         for _ in 0..PAGES_PER_STEP {
-            let Some(&(due, (id, page))) = self.pages.sweeps.first() else { return };
+            let Some(&(due, (id, page))) = self.sweeps().next() else { return };
             if due > self.now {
                 return;
             }
             let is_delayed = page.position(0).lane() == DELAYED_LANE;
+            let next_page = self.sweeps().nth(1).filter(|_| is_delayed).copied();
             let queue = self.queues.get_mut(&id).expect("a page's queue exists");
             if queue.attributes.token && !is_delayed {
                 queue.backlog.sweep_at(page, NEVER, &mut self.pages);
                 continue;
             }
             // Delays end in order, so none may end past the time of the next page's first.
-            let next_page = self.pages.sweeps.iter().nth(1).filter(|_| is_delayed);
             let until = next_page
                 .map_or(self.now, |(next, _)| self.now.min(next.saturating_sub(1).max(due)));
             let Some((positions, next)) = queue.backlog.due(page, until) else {

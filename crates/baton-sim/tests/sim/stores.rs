@@ -352,3 +352,23 @@ fn a_full_disk_still_drains_after_its_queue_is_given_an_unused_store() {
     let first = fetch(&mut node, "Q", false, 3).unwrap();
     assert!(filled > 10 && first == [(0, 0), (1, 0), (2, 0)], "{filled} {first:?}");
 }
+
+#[test]
+fn messages_expire_in_one_store_while_another_is_out_of_reach() {
+    let mut node = with_queues(1);
+    for (queue, lifetime) in [("A", 1000), ("B", 2000)] {
+        let message = Numbered { time_to_live: Some(lifetime), ..Numbered::durable(1, 100) };
+        put(&mut node, queue, &message).unwrap();
+    }
+    let mut node = start(node.disk.after_power_cut());
+    node.settle().unwrap();
+    node.stalled.insert(store_of("A"));
+    node.engine.set_condition(store_of("A"), 0, Some("it is down".into()));
+    node.now += 3000;
+    node.settle().unwrap();
+    assert_eq!(["A", "B"].map(|queue| show(&mut node, queue).unwrap().depth), [1, 0]);
+    node.stalled.clear();
+    node.engine.set_condition(store_of("A"), 0, None);
+    node.settle().unwrap();
+    assert_eq!(show(&mut node, "A").unwrap().depth, 0);
+}
