@@ -56,6 +56,8 @@ def interrupt(process):
 def start(broker):
     """Starts a program that runs until it is stopped, which is before the broker goes."""
     started = []
+    # A background job ignores SIGINT, and its children would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def start_program(*command):
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
