@@ -74,10 +74,32 @@ impl Survey {
                 Record::Commit(changes) => {
                     changes.iter().for_each(|it| self.change(&mut tally, it))
                 }
+                Record::Prepare { number, changes } if *number <= self.decided_for(store) => {
+                    changes.iter().for_each(|it| self.committed_change(&mut tally, it))
+                }
                 _ => {}
             }
         }
         self.stores.insert(store.to_owned(), tally);
+    }
+
+    fn decided_for(&self, store: &str) -> u64 {
+        let is_it = |it: &Definition| it.kind == ObjectKind::Store && it.name == store;
+        let object = self.definitions.iter().find(|(_, definition)| is_it(definition));
+        object.and_then(|(id, _)| self.decided.get(id)).copied().unwrap_or(0)
+    }
+
+    /// A part of a unit that had committed, though a crash kept its store from hearing so.
+    fn committed_change(&mut self, tally: &mut Tally, change: &Change) {
+        if let Change::Remove { at } | Change::Move { from: at, .. } = change {
+            tally.messages = tally.messages.saturating_sub(1);
+            self.depths.entry(at.queue).and_modify(|depth| *depth = depth.saturating_sub(1));
+        }
+        if let Change::Move { to, .. } = change {
+            tally.messages += 1;
+            *self.depths.entry(to.queue).or_default() += 1;
+        }
+        self.change(tally, change);
     }
 
     fn change(&mut self, tally: &mut Tally, change: &Change) {
@@ -147,5 +169,37 @@ impl Survey {
     /// What to call a queue that has no definition, or shares its name.
     pub fn orphan_name(queue: QueueId) -> String {
         format!("SALVAGED.{}", queue.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use baton_model::{MessageInfo, Position};
+
+    use super::*;
+
+    #[test]
+    fn a_prepared_part_counts_only_if_the_journal_decided_it() {
+        let store = QueueId(1);
+        let at = |sequence| Place { queue: QueueId(2), position: Position::new(0, sequence) };
+        let put = |sequence| Change::Put {
+            at: at(sequence),
+            info: MessageInfo { durable: true, ..MessageInfo::default() },
+            content: Content::Staged(BodyId(sequence)),
+        };
+        for (decided, messages) in [(6, 1), (7, 2)] {
+            let definition =
+                Definition { kind: ObjectKind::Store, name: "s".into(), settings: BTreeMap::new() };
+            let decision = Record::Commit(vec![Change::Decide { store, number: decided }]);
+            let mut survey = Survey::default();
+            survey.note(FAILSAFE_STORE, &[Record::Define { queue: store, definition }, decision]);
+            let changes = vec![Change::Remove { at: at(0) }, put(1), put(2)];
+            survey
+                .note("s", &[Record::Commit(vec![put(0)]), Record::Prepare { number: 7, changes }]);
+            assert_eq!(
+                (survey.contents().messages, survey.stores["s"].messages),
+                (messages, messages)
+            );
+        }
     }
 }
