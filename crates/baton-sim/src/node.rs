@@ -104,9 +104,7 @@ impl Driven {
 }
 
 fn open_named(disk: &SimDisk, config: StoreConfig, spec: &StoreSpec) -> Result<Opened, StoreError> {
-    let id = spec.identity;
-    let opening =
-        spec.decided.map_or(Opening::New { id }, |decided| Opening::Existing { id, decided });
+    let opening = Opening::of(spec);
     let mut opened = FileStore::open(Arc::new(disk.directory(&spec.name)), config, opening)?;
     opened.store.configure(&spec.attributes);
     Ok(opened)

@@ -23,7 +23,7 @@ mod sharing;
 
 use std::time::Duration;
 
-use baton_model::attribute::StoreAttributes;
+use baton_model::attribute::{StoreAttributes, StoreSpec};
 use baton_model::load::{Load, Loaded, Recovered};
 use baton_model::record::Record;
 
@@ -45,6 +45,14 @@ pub enum Opening {
     New { id: u64 },
     /// This one, whose parts of spanning commits up to `decided` committed.
     Existing { id: u64, decided: u64 },
+}
+
+impl Opening {
+    /// A named store is made if its definition is new, and must exist otherwise.
+    pub fn of(spec: &StoreSpec) -> Self {
+        let id = spec.identity;
+        spec.decided.map_or(Self::New { id }, |decided| Self::Existing { id, decided })
+    }
 }
 
 /// A store that has been recovered or created, and what it holds.

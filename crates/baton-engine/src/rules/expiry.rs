@@ -41,7 +41,7 @@ impl Engine {
                 return;
             }
             let is_delayed = page.position(0).lane() == DELAYED_LANE;
-            let next_page = self.sweeps().nth(1).filter(|_| is_delayed).copied();
+            let next_page = if is_delayed { self.sweeps().nth(1).copied() } else { None };
             let queue = self.queues.get_mut(&id).expect("a page's queue exists");
             if queue.attributes.token && !is_delayed {
                 queue.backlog.sweep_at(page, NEVER, &mut self.pages);

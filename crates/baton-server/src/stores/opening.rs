@@ -33,9 +33,7 @@ impl Tenancy {
 }
 
 pub fn open_named(data: &DataDir, spec: &StoreSpec) -> Result<(Opened, Tenancy), ServerError> {
-    let id = spec.identity;
-    let opening =
-        spec.decided.map_or(Opening::New { id }, |decided| Opening::Existing { id, decided });
+    let opening = Opening::of(spec);
     let (mut opened, tenancy) = match spec.attributes.kind {
         StoreType::Dbstore => (open_database(spec, opening)?, Tenancy::default()),
         _ => open_files(data, spec, opening)?,
