@@ -3,6 +3,7 @@
 //! A page with a held message keeps its window, so an outcome never waits for a load.
 
 mod filter;
+mod page;
 mod paging;
 mod search;
 mod tally;
@@ -13,9 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
 use baton_model::record::QueueId;
-use baton_model::{PageId, Position, Timestamp};
+use baton_model::{MessageInfo, PageId, Position, Timestamp};
 
-use filter::IdFilter;
+use page::Page;
 pub use paging::Eviction;
 pub use search::Next;
 use tally::Tally;
@@ -23,7 +24,6 @@ pub use window::Entry;
 use window::Window;
 
 use crate::StoreId;
-use crate::outbox::Barrier;
 use crate::store_id::StoreSet;
 
 const PAGES_NOT_WORTH_PACKING: usize = 8;
@@ -51,18 +51,6 @@ impl PageTable {
     }
 }
 
-struct Page {
-    messages: u16,
-    held: u16,
-    /// The stores that have had any of its messages.
-    stored: StoreSet,
-    sweep_at: Timestamp,
-    /// The newest record that any of its messages follows from.
-    visible_after: Barrier,
-    window: Option<Box<Window>>,
-    ids: Option<Box<IdFilter>>,
-}
-
 pub struct Backlog {
     queue: QueueId,
     pages: BTreeMap<PageId, Page>,
@@ -81,35 +69,6 @@ pub struct Backlog {
     pub known_to: StoreSet,
     /// Someone has looked for a message by id, so pages are indexed as they pass through memory.
     pub is_indexed: bool,
-}
-
-impl Page {
-    fn empty() -> Self {
-        let (stored, window, ids) = Default::default();
-        Self {
-            messages: 0,
-            held: 0,
-            stored,
-            sweep_at: NEVER,
-            visible_after: Barrier::NONE,
-            window,
-            ids,
-        }
-    }
-
-    fn whole_window(&self) -> Option<&Window> {
-        self.window.as_deref().filter(|window| !window.partial)
-    }
-
-    fn set_sweep(&mut self, table: &mut PageTable, key: PageKey, at: Timestamp) {
-        if self.sweep_at != NEVER {
-            table.sweeps.remove(&(self.sweep_at, key));
-        }
-        if at != NEVER {
-            table.sweeps.insert((at, key));
-        }
-        self.sweep_at = at;
-    }
 }
 
 impl Backlog {
@@ -133,19 +92,25 @@ impl Backlog {
     /// Its sweeps are yet to be entered in the [`PageTable`].
     pub fn recover(&mut self, store: StoreId, stored: &[PageSummary]) {
         self.known_to.insert(store);
-        if self.pages.is_empty() {
-            self.pages = stored.iter().map(|summary| (summary.id, Page::empty())).collect();
-            self.packed_pages = self.pages.len();
-        }
-        for summary in stored {
-            let page = self.pages.entry(summary.id).or_insert_with(Page::empty);
+        let with = |mut page: Page, summary: &PageSummary| {
             page.messages += summary.messages;
-            page.stored.insert(store);
+            page.note_store(store);
             page.sweep_at = summary.first_due.min(page.sweep_at);
-            self.depth += u64::from(summary.messages);
-            self.bytes += summary.bytes;
-            self.tally.add(Some(store), summary.messages.into(), summary.bytes);
+            page
+        };
+        if self.pages.is_empty() {
+            self.pages = stored.iter().map(|it| (it.id, with(Page::EMPTY, it))).collect();
+            self.packed_pages = self.pages.len();
+        } else {
+            for summary in stored {
+                let page = self.pages.remove(&summary.id).unwrap_or(Page::EMPTY);
+                self.pages.insert(summary.id, with(page, summary));
+            }
         }
+        let messages = stored.iter().map(|summary| u64::from(summary.messages)).sum();
+        let bytes = stored.iter().map(|summary| summary.bytes).sum();
+        (self.depth, self.bytes) = (self.depth + messages, self.bytes + bytes);
+        self.tally.add(Some(store).filter(|_| messages > 0), messages, bytes);
     }
 
     /// A tree that is built at once has full nodes, and so half the size of one that has grown.
@@ -165,7 +130,7 @@ impl Backlog {
         change: impl FnOnce(&mut Page, &mut PageTable) -> T,
     ) -> T {
         let key = (self.queue, id);
-        let page = self.pages.entry(id).or_insert_with(Page::empty);
+        let page = self.pages.entry(id).or_insert(Page::EMPTY);
         let cost = |page: &Page| page.window.as_deref().map_or(0, Window::cost);
         let (before, messages, held) = (cost(page), page.messages, page.held);
         let result = change(page, table);
@@ -174,7 +139,7 @@ impl Backlog {
         let after = if page.messages == 0 { 0 } else { cost(page) };
         if page.messages == 0 {
             page.set_sweep(table, key, NEVER);
-            table.index_room += page.ids.as_deref().map_or(0, size_of_val);
+            table.index_room += page.filter().map_or(0, size_of_val);
             self.pages.remove(&id);
         }
         match (before, after) {
@@ -209,18 +174,17 @@ impl Backlog {
                     page.index(table);
                 }
             }
-            page.ids.iter_mut().for_each(|ids| ids.add(entry.info.keys));
+            page.filter_mut().into_iter().for_each(|ids| ids.add(entry.info.keys));
             page.messages += 1;
-            page.visible_after = page.visible_after.union(entry.visible_after);
             if entry.info.due_at() < page.sweep_at {
                 page.set_sweep(table, key, entry.info.due_at());
             }
             if let Some(store) = entry.store {
-                page.stored.insert(store);
+                page.note_store(store);
             }
             match &mut page.window {
                 Some(window) => window.insert(position.slot(), entry),
-                None => assert!(entry.store.is_some(), "a message must be somewhere"),
+                None => page.note_absent(&entry),
             }
         });
     }
@@ -255,14 +219,12 @@ impl Backlog {
     /// Makes a held message ready again, in its own place.
     pub fn restore(&mut self, position: Position, table: &mut PageTable) {
         let key = (self.queue, position.page());
-        let Entry { ref info, visible_after, .. } = *self.entry(position);
-        let expires_at = info.expires_at;
-        self.held_bytes -= u64::from(info.size);
+        let MessageInfo { expires_at, size, .. } = self.entry(position).info;
+        self.held_bytes -= u64::from(size);
         self.ready_from = self.ready_from.min(position);
         self.edit(key.1, table, |page, table| {
             page.window.iter_mut().for_each(|window| window.ready.insert(position.slot()));
             page.held -= 1;
-            page.visible_after = page.visible_after.union(visible_after);
             if expires_at < page.sweep_at {
                 page.set_sweep(table, key, expires_at);
             }

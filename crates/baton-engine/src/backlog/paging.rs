@@ -4,25 +4,16 @@ use baton_model::load::{Load, StoredMessage};
 use baton_model::record::{Change, Content, Place};
 use baton_model::{PageId, Position};
 
-use super::{Backlog, Entry, Page, PageTable, Window};
+use super::{Backlog, Entry, PageTable, Window};
 use crate::StoreId;
 use crate::effect::Purpose;
-use crate::outbox::{Barrier, Outbox};
+use crate::outbox::Outbox;
 
 #[derive(PartialEq, Eq)]
 pub enum Eviction {
     Freed,
     /// It was in use, or there was nothing to free.
     Spared,
-}
-
-impl Page {
-    fn close_window(&mut self, is_indexed: bool, table: &mut PageTable) {
-        if is_indexed {
-            self.index(table);
-        }
-        self.window = None;
-    }
 }
 
 impl Backlog {
@@ -48,11 +39,11 @@ impl Backlog {
         }
         let (queue, id, stores) = (self.queue, from.page(), self.stores());
         self.edit(id, table, |page, table| {
-            let was_absent = page.window.is_none();
+            let (was_absent, stores) = (page.window.is_none(), page.stored().common(stores));
             let window = page.window.get_or_insert_default();
             table.loads += 1;
             (window.partial, window.serial) = (was_absent, table.loads);
-            for store in page.stored.common(stores).iter() {
+            for store in stores.iter() {
                 window.loads += 1;
                 let purpose = Purpose::Page { store, queue, page: id, serial: window.serial };
                 outbox.load(store, purpose, Load::Page { queue, heads_from: from, head_bytes });
@@ -72,9 +63,8 @@ impl Backlog {
         }
         let is_indexed = self.is_indexed;
         self.edit(id, table, |page, table| {
+            let visible_after = page.visible_after(store);
             let window = page.window.as_mut().expect("checked above");
-            // Whatever a durable store can read back is durable. A scratch file proves nothing.
-            let visible_after = if store.is_durable() { Barrier::NONE } else { page.visible_after };
             for StoredMessage { position, info, head } in messages {
                 let slot = position.slot();
                 if window.get(slot).is_none() {
@@ -151,7 +141,6 @@ impl Backlog {
                         outbox.change(StoreId::SCRATCH, Change::Put { at, info, content });
                         outbox.boundary();
                         entry.store = Some(StoreId::SCRATCH);
-                        page.stored.insert(StoreId::SCRATCH);
                         spilled = (spilled.0 + 1, spilled.1 + u64::from(entry.info.size));
                     }
                 });
@@ -160,6 +149,9 @@ impl Backlog {
                 window.shrink();
             } else {
                 page.close_window(is_indexed, table);
+            }
+            if spilled.0 > 0 {
+                page.note_store(StoreId::SCRATCH);
             }
         });
         if let (messages @ 1.., bytes) = spilled {

@@ -6,8 +6,7 @@ use baton_model::keys::IdKey;
 use baton_model::position::DELAYED_LANE;
 use baton_model::{MessageInfo, Position};
 
-use super::filter::IdFilter;
-use super::{Backlog, Page, PageTable};
+use super::Backlog;
 
 /// The result of looking for a message.
 #[derive(Clone, Copy)]
@@ -23,22 +22,6 @@ impl Next {
         match self {
             Self::Ready(at) | Self::NeedsLoad(at) => Some(at),
             Self::Nothing => None,
-        }
-    }
-}
-
-impl Page {
-    /// Indexes the page's ids, if it is all in memory or empty, and there is room.
-    pub(super) fn index(&mut self, table: &mut PageTable) {
-        if self.ids.is_some() || table.index_room < size_of::<IdFilter>() {
-            return;
-        }
-        let window = self.whole_window();
-        if window.is_some() || self.messages == 0 {
-            let mut ids = Box::new(IdFilter::new());
-            window.iter().flat_map(|it| it.slots()).for_each(|(_, entry)| ids.add(entry.info.keys));
-            table.index_room -= size_of::<IdFilter>();
-            self.ids = Some(ids);
         }
     }
 }
@@ -73,7 +56,7 @@ impl Backlog {
     ) -> Next {
         let (first, last) = range.into_inner();
         for (page_id, page) in self.pages.range(first.page()..=last.page()) {
-            if id.zip(page.ids.as_ref()).is_some_and(|(id, ids)| !ids.may_have(id)) {
+            if id.zip(page.filter()).is_some_and(|(id, ids)| !ids.may_have(id)) {
                 continue;
             }
             let start = first.max(page_id.position(0));

@@ -43,7 +43,7 @@ impl Backlog {
     /// The first message from `from` on, delayed or not, that is in one of `stores` and not held.
     pub fn first_in(&self, stores: StoreSet, from: Position) -> Next {
         let pages = self.pages.range(from.page()..).take_while(|_| !stores.is_empty());
-        for (id, page) in pages.filter(|(_, page)| !page.stored.common(stores).is_empty()) {
+        for (id, page) in pages.filter(|(_, page)| !page.stored().common(stores).is_empty()) {
             let start = from.max(id.position(0));
             let Some(window) = page.whole_window() else { return Next::NeedsLoad(start) };
             let mut ready = std::iter::successors(window.ready.first_from(start.slot()), |slot| {
@@ -68,7 +68,7 @@ impl Backlog {
         table: &mut PageTable,
     ) -> (StoreId, MessageInfo) {
         let (from, info) = self.edit(position.page(), table, |page, _| {
-            page.stored.insert(to);
+            page.note_store(to);
             let window = page.window.as_mut().expect("the message is in memory");
             window.update(position.slot(), |entry| {
                 entry.head = None;
