@@ -392,12 +392,16 @@ impl DiskFile for SimFile {
         result
     }
 
-    fn forget_cache(&self) -> io::Result<()> {
+    fn forget_cache(&self, from: u64) -> io::Result<()> {
         let mut state = self.disk.0.lock();
         state.call()?;
         let inode = &mut state.inodes[self.inode];
         if inode.dirty.is_empty() {
-            inode.cached = inode.medium.clone();
+            let kept = (from as usize).min(inode.cached.len()).min(inode.medium.len());
+            inode.cached = match kept {
+                0 => inode.medium.clone(),
+                _ => [&inode.cached[..kept], &inode.medium[kept..]].concat().into(),
+            };
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Writing a checkpoint: one new pack with the changed pages, the messages that compaction moves,
 //! and a manifest. Renaming the pack into place commits it.
 
+use std::borrow::Cow;
 use std::collections::hash_map::Entry as Slot;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Sub};
@@ -17,7 +18,7 @@ use crate::index::{Catalog, Delta, Directory, Entry, FileUsage, PageKey, PageRef
 use crate::journal::Cursor;
 use crate::sharing::survey;
 
-const WRITE_BYTES: usize = 256 << 10;
+const WRITE_BYTES: usize = 128 << 10;
 
 /// The store as it was at `cursor`. It reads only files that nothing changes any more.
 #[derive(Clone)]
@@ -64,13 +65,14 @@ impl Snapshot {
             directory.files.entry(file).or_default().repeats += weight;
         }
         let mut mover = Mover { victims, moved: FxHashMap::default(), repeats: 0 };
-        let mut rewritten = Vec::new();
-        for key in self.pages_to_rewrite(&directory, &mover) {
+        let keys = self.pages_to_rewrite(&directory, &mover);
+        let mut pages = directory.pages.edit(keys.len());
+        for key in keys {
             let old = directory.pages.get(key);
             let new = self.rewrite(key, old, &mut mover, &mut directory.files, files, &mut pack)?;
-            rewritten.push((key, new));
+            pages.set(key, new.as_ref());
         }
-        directory.pages.update(&rewritten);
+        directory.pages = pages.finish();
         let own = directory.files.entry(self.pack).or_default();
         (own.size, own.repeats) = (pack.end(), mover.repeats);
         self.list_files(&mut directory, files)?;
@@ -99,10 +101,12 @@ impl Snapshot {
         if !self.changes.clears_any() {
             return Ok(());
         }
-        let purged = directory.pages.all().filter(|(key, _)| self.changes.clears(key.0));
-        let (removals, mut extents): (Vec<_>, Vec<Extent>) =
-            purged.map(|(key, page)| ((key, None), page.extent)).unzip();
-        directory.pages.update(&removals);
+        let (mut kept, mut extents) = (directory.pages.edit(0), Vec::new());
+        for (key, page) in directory.pages.all().filter(|(key, _)| self.changes.clears(key.0)) {
+            kept.set(key, None);
+            extents.push(page.extent);
+        }
+        directory.pages = kept.finish();
         let mut by: Adjust = u64::sub;
         if extents.len() > directory.pages.count() {
             directory.files.values_mut().for_each(|usage| usage.live = 0);
@@ -115,12 +119,14 @@ impl Snapshot {
         Ok(())
     }
 
-    fn pages_to_rewrite(&self, directory: &Directory, mover: &Mover) -> BTreeSet<PageKey> {
-        let mut keys: BTreeSet<PageKey> = self.changes.keys().collect();
+    fn pages_to_rewrite(&self, directory: &Directory, mover: &Mover) -> Vec<PageKey> {
+        let mut keys: Vec<PageKey> = self.changes.keys().collect();
         if !mover.victims.is_empty() {
             let affected = directory.pages.all().filter(|(_, page)| mover.affects(page));
             keys.extend(affected.map(|(key, _)| key));
         }
+        keys.sort_unstable();
+        keys.dedup();
         keys
     }
 
@@ -249,21 +255,29 @@ impl Pack {
     }
 
     /// Returns the size of the file.
-    fn finish(mut self, store: u64, manifest: &[u8]) -> Result<u64, StoreError> {
+    fn finish(mut self, store: u64, manifest: &[Cow<'_, [u8]>]) -> Result<u64, StoreError> {
         self.flush()?;
-        let extent = Extent::of(manifest, self.id, self.written);
-        self.file.write(extent.offset, manifest)?;
-        self.written = extent.end();
+        self.buffer = Vec::new();
+        let (start, mut checksum) = (self.written, crc32fast::Hasher::new());
+        for part in manifest.iter().filter(|part| !part.is_empty()) {
+            self.file.write(self.written, part)?;
+            self.written += part.len() as u64;
+            checksum.update(part);
+        }
+        let (length, checksum) = ((self.written - start) as u32, checksum.finalize());
+        let extent = Extent { file: self.id, offset: start, length, checksum };
         FileHeader { store, file: self.id, size: self.written, manifest: Some(extent) }
             .write(&self.file)?;
         self.file.sync()?;
-        // Older files go once this one is in place, so see that the disk really has it.
-        self.file.forget_cache()?;
-        for (number, part) in manifest.chunks(WRITE_BYTES).enumerate() {
-            let offset = extent.offset + (number * WRITE_BYTES) as u64;
-            if self.file.read(offset, part.len())? != part {
+        // Older files go once this one is in place, so see that the disk really has it. The pages
+        // stay cached for the next checkpoint, but for those that may share a folio with it.
+        self.file.forget_cache_from(start.saturating_sub(2 * WRITE_BYTES as u64))?;
+        let mut offset = start;
+        for piece in manifest.iter().flat_map(|part| part.chunks(WRITE_BYTES)) {
+            if self.file.read(offset, piece.len())? != piece {
                 return Err(self.file.damaged(offset, "it does not read back as it was written"));
             }
+            offset += piece.len() as u64;
         }
         Ok(self.written)
     }

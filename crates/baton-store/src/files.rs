@@ -136,7 +136,11 @@ impl File {
     }
 
     pub fn forget_cache(&self) -> Result<(), StoreError> {
-        self.explain("drop the cache of", self.inner.forget_cache())
+        self.forget_cache_from(0)
+    }
+
+    pub fn forget_cache_from(&self, offset: u64) -> Result<(), StoreError> {
+        self.explain("drop the cache of", self.inner.forget_cache(offset))
     }
 }
 

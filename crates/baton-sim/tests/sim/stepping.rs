@@ -133,7 +133,7 @@ impl DiskFile for Gated<Arc<dyn DiskFile>> {
         self.pass().sync()
     }
 
-    fn forget_cache(&self) -> io::Result<()> {
-        self.pass().forget_cache()
+    fn forget_cache(&self, from: u64) -> io::Result<()> {
+        self.pass().forget_cache(from)
     }
 }

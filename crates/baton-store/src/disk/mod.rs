@@ -42,7 +42,7 @@ pub trait DiskFile: Send + Sync {
     }
     fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
-    /// Makes the next reads come from the medium. After a failed sync, Linux goes on serving
+    /// Makes the next reads past `from` reach the medium. After a failed sync, Linux goes on serving
     /// from its cache data that never reached the disk.
-    fn forget_cache(&self) -> io::Result<()>;
+    fn forget_cache(&self, from: u64) -> io::Result<()>;
 }

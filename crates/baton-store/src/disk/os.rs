@@ -174,9 +174,9 @@ impl DiskFile for OsFile {
         if self.durable { self.file.sync_data() } else { Ok(()) }
     }
 
-    fn forget_cache(&self) -> io::Result<()> {
+    fn forget_cache(&self, from: u64) -> io::Result<()> {
         #[cfg(target_os = "linux")]
-        rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed)?;
+        rustix::fs::fadvise(&self.file, from, None, rustix::fs::Advice::DontNeed)?;
         Ok(())
     }
 }

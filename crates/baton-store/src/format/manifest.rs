@@ -1,5 +1,7 @@
 //! A checkpoint's manifest: everything about the store but its pages and messages.
 
+use std::borrow::Cow;
+
 use super::fields::{Field, fields};
 use super::header::FileHeader;
 use crate::StoreError;
@@ -34,10 +36,15 @@ fields!(Directory { pages, files });
 fields!(FileUsage { size, live, repeats });
 
 impl Manifest {
-    pub fn encode(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.put(&mut bytes);
-        bytes
+    /// Its encoding, in parts that spare a copy of the long list of pages.
+    pub fn encode(&self) -> [Cow<'_, [u8]>; 3] {
+        let Self { cursor, catalog, directory: Directory { pages, files } } = self;
+        let (mut before, mut after) = (Vec::new(), Vec::new());
+        cursor.put(&mut before);
+        catalog.put(&mut before);
+        (pages.count() as u32).put(&mut before);
+        files.put(&mut after);
+        [before.into(), pages.rows().into(), after.into()]
     }
 
     /// Returns the store's identity too.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{PageKey, PageRef};
 use crate::format::fields::Field;
-use crate::format::pages::{LEAST_ROW_BYTES, MOST_ROW_BYTES, get_key, get_row, put_row};
+use crate::format::pages::{LEAST_ROW_BYTES, MOST_ROW_BYTES, get_key, get_row, put_row, skip_row};
 
 #[derive(Clone, Default)]
 pub struct Pages(Arc<Rows>);
@@ -71,23 +71,44 @@ impl Pages {
         (first..self.count()).chain(0..first).map(|number| self.0.row(number))
     }
 
-    /// Replaces, adds or removes pages. `changes` are in order.
-    pub fn update(&mut self, changes: &[(PageKey, Option<PageRef>)]) {
-        let (old, mut copied) = (&*self.0, 0);
-        let mut new = Rows {
-            bytes: Vec::with_capacity(old.bytes.len() + changes.len() * MOST_ROW_BYTES),
-            starts: Vec::with_capacity(old.starts.len() + changes.len()),
+    /// Begins a copy in which about `changes` pages will differ.
+    pub fn edit(&self, changes: usize) -> Edit<'_> {
+        let old = &*self.0;
+        let new = Rows {
+            bytes: Vec::with_capacity(old.bytes.len() + changes * MOST_ROW_BYTES),
+            starts: Vec::with_capacity(old.starts.len() + changes),
         };
-        for (key, page) in changes {
-            let found @ (Ok(place) | Err(place)) = old.find(*key);
-            new.copy(old, copied..place);
-            copied = place + usize::from(found.is_ok());
-            page.iter().for_each(|page| new.push(*key, page));
-        }
+        Edit { old, new, copied: 0 }
+    }
+
+    /// The encoding, after its count.
+    pub fn rows(&self) -> &[u8] {
+        &self.0.bytes
+    }
+}
+
+pub struct Edit<'a> {
+    old: &'a Rows,
+    new: Rows,
+    /// How many of the old rows are dealt with.
+    copied: usize,
+}
+
+impl Edit<'_> {
+    /// Replaces, adds or removes a page. The keys must ascend from call to call.
+    pub fn set(&mut self, key: PageKey, page: Option<&PageRef>) {
+        let found @ (Ok(place) | Err(place)) = self.old.find(key);
+        self.new.copy(self.old, self.copied..place);
+        self.copied = place + usize::from(found.is_ok());
+        page.into_iter().for_each(|page| self.new.push(key, page));
+    }
+
+    pub fn finish(self) -> Pages {
+        let Self { old, mut new, copied } = self;
         new.copy(old, copied..old.starts.len());
         new.bytes.shrink_to_fit();
         new.starts.shrink_to_fit();
-        self.0 = new.into();
+        Pages(new.into())
     }
 }
 
@@ -103,7 +124,7 @@ impl Field for Pages {
         let mut starts = Vec::with_capacity(count.min(rows.len() / LEAST_ROW_BYTES));
         for _ in 0..count {
             starts.push((rows.len() - input.len()).try_into().ok()?);
-            let (key, _) = get_row(input)?;
+            let key = skip_row(input)?;
             if last.replace(key) >= Some(key) {
                 return None;
             }
@@ -140,6 +161,12 @@ mod tests {
         }
     }
 
+    fn edited(pages: &Pages, changes: &[(PageKey, Option<PageRef>)]) -> Pages {
+        let mut edit = pages.edit(changes.len());
+        changes.iter().for_each(|(key, page)| edit.set(*key, page.as_ref()));
+        edit.finish()
+    }
+
     fn encoded(pages: &Pages) -> Vec<u8> {
         let mut bytes = Vec::new();
         pages.put(&mut bytes);
@@ -149,8 +176,7 @@ mod tests {
     #[test]
     fn pages_read_back_whatever_their_numbers_and_not_when_cut_short() {
         let rows = [0, 127, 128, 1 << 35, 1 << 63, u64::MAX].map(|it| (key(it), page(it)));
-        let mut pages = Pages::default();
-        pages.update(&rows.map(|(key, page)| (key, Some(page))));
+        let pages = edited(&Pages::default(), &rows.map(|(key, page)| (key, Some(page))));
         let bytes = encoded(&pages);
         assert_eq!(Pages::get_all(&bytes).unwrap().all().collect::<Vec<_>>(), rows);
         assert!((0..bytes.len()).all(|length| Pages::get_all(&bytes[..length]).is_none()));
@@ -172,7 +198,7 @@ mod tests {
             let mixed = |number: u64| (round * 64 + number).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let change = |it| (key(it), (mixed(it) >> 40 & 1 == 0).then(|| page(mixed(it) >> it)));
             let changes: Vec<_> = (0..40).filter(|it| mixed(*it) >> 62 == 0).map(change).collect();
-            pages.update(&changes);
+            pages = edited(&pages, &changes);
             for (key, page) in changes {
                 model.remove(&key);
                 model.extend(page.map(|page| (key, page)));

@@ -237,7 +237,7 @@ impl DiskFile for Guarded {
         self.claim.check()
     }
 
-    fn forget_cache(&self) -> io::Result<()> {
-        self.file.forget_cache()
+    fn forget_cache(&self, from: u64) -> io::Result<()> {
+        self.file.forget_cache(from)
     }
 }
