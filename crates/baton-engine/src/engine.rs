@@ -129,6 +129,7 @@ pub struct Engine {
     /// Some destination has had `flow_control` since the start.
     pub(crate) controls_flow: bool,
     pub(crate) syncs: u64,
+    commands: u64,
     pub(crate) unreported_refusals: u64,
     /// No further one is logged before this.
     pub(crate) quiet_until: Timestamp,
@@ -183,6 +184,7 @@ impl Engine {
             relocations: Relocations::default(),
             controls_flow: false,
             syncs: 0,
+            commands: 0,
             unreported_refusals: 0,
             quiet_until: 0,
             outbox: Outbox::new(recovered.epoch + 1),
@@ -239,7 +241,13 @@ impl Engine {
         self.epoch
     }
 
+    /// How many commands it has been given.
+    pub fn commands(&self) -> u64 {
+        self.commands
+    }
+
     pub fn handle(&mut self, from: ConnectionId, command: Command, now: Timestamp) {
+        self.commands += 1;
         self.set_time(now);
         if let Some(relocking) = &mut self.branches.relocking {
             return relocking.commands.push((from, command));
