@@ -1,6 +1,7 @@
 """Scenarios F and G: a broker's memory, and how soon it serves, with a backlog and without."""
 
 import select
+import statistics
 import subprocess
 import tempfile
 import time
@@ -14,6 +15,11 @@ from results import Footprint, Limits
 
 IDLE_SECONDS = 2
 SETTLE_SECONDS = 20
+# Before each kill, so that it does not meet a broker that is still recovering from the last.
+RECOVERY_SECONDS = 4
+# A broker with expiring messages is never quite at rest, so memory is the median of some readings.
+READINGS = 9
+READING_SECONDS = 0.23
 # Put just before every kill, so that each restart has fresh work to recover, as the first would.
 TOP_UP = 20_000
 RESTART_SECONDS = 180
@@ -46,6 +52,14 @@ def wants_more(row: Footprint, options: Namespace) -> bool:
     return len(row.start_seconds) < options.rounds and sum(row.start_seconds) < REPEAT_SECONDS
 
 
+def resident_bytes(broker: BacklogBroker) -> int:
+    readings = []
+    for _ in range(READINGS):
+        readings.append(memory_bytes(broker.pids()))
+        time.sleep(READING_SECONDS)
+    return statistics.median_low(readings)
+
+
 def measure_idle(broker: BacklogBroker, row: Footprint, limits: Limits) -> None:
     while wants_more(row, broker.options):
         broker.wipe()
@@ -54,7 +68,7 @@ def measure_idle(broker: BacklogBroker, row: Footprint, limits: Limits) -> None:
         broker.greet()
         row.start_seconds.append(time.monotonic() - began)
     time.sleep(IDLE_SECONDS)
-    row.memory_bytes = memory_bytes(broker.pids())
+    row.memory_bytes = resident_bytes(broker)
     progress(f"  {row}")
 
 
@@ -74,13 +88,14 @@ def measure_backlogs(broker: BacklogBroker, rows: list[Footprint], limits: Limit
             progress(f"  {row}")
             return
         time.sleep(SETTLE_SECONDS)
-        memory = memory_bytes(broker.pids())
+        memory = resident_bytes(broker)
         row.disk_bytes = broker.disk_bytes()
         while wants_more(row, broker.options):
+            time.sleep(RECOVERY_SECONDS if row.start_seconds else 0)
             queued += fill(broker, row.scenario, min(TOP_UP, row.depth))[0]
             row.start_seconds.append(restart(broker, limits))
         time.sleep(IDLE_SECONDS)
-        row.restarted_bytes = memory_bytes(broker.pids())
+        row.restarted_bytes = resident_bytes(broker)
         if (found := broker.count_backlog()) not in (None, queued):
             raise BenchError(f"it has {found:,} of {queued:,} messages after its restarts")
         row.memory_bytes = memory
