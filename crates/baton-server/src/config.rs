@@ -40,6 +40,8 @@ pub struct Config {
     pub advertise: Option<String>,
     pub group: Option<GroupConfig>,
     pub sharing: SharingConfig,
+    /// The keys for encryption at rest.
+    pub key_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +67,7 @@ pub struct Overrides {
     pub advertise: Option<String>,
     pub group: GroupOverrides,
     pub sharing: SharingOverrides,
+    pub key_file: Option<PathBuf>,
 }
 
 #[derive(Default, Deserialize)]
@@ -85,6 +88,7 @@ struct File {
     standby: bool,
     lease: Option<Quantity>,
     database: Option<String>,
+    key_file: Option<PathBuf>,
     #[serde(default)]
     listener: Vec<FileListener>,
 }
@@ -163,6 +167,7 @@ impl Config {
             stop_timeout: setting("stop_timeout", &stop_timeout, parse_duration)?,
             memory_limit: setting("memory_limit", &memory_limit, parse_memory)?,
             stores: given.stores,
+            key_file: given.key_file.or(file.key_file),
             advertise: advertise
                 .map(|it| setting("advertise", &it, parse_advertise))
                 .transpose()?,
@@ -237,6 +242,7 @@ fn read_file(path: &Path) -> Result<File, ServerError> {
     // The file means the same wherever the broker is started from.
     let beside = |relative| path.parent().unwrap_or(path).join::<PathBuf>(relative);
     (file.data, file.replica_secret) = (file.data.map(beside), file.replica_secret.map(beside));
+    file.key_file = file.key_file.map(beside);
     Ok(file)
 }
 

@@ -12,9 +12,9 @@ use baton_store::{FileStore, Opened, Opening, PostgresStore, StoreConfig, StoreE
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use crate::ServerError;
-use crate::standby::{Database, Outside, SharingConfig, Title, marker};
+use crate::standby::{Database, Outside, Title, marker};
 use crate::stores::await_database;
+use crate::{Config, ServerError};
 
 const MIN_SEGMENT_BYTES: u64 = 1 << 20;
 /// While a directory has this file, it is not yet whole.
@@ -91,7 +91,8 @@ impl DataDir {
     }
 
     /// Likewise, for a queue manager. With a database, each instance has a directory of its own.
-    pub fn lock_for(path: &Path, sharing: &SharingConfig) -> Result<Self, ServerError> {
+    pub fn lock_for(config: &Config) -> Result<Self, ServerError> {
+        let (path, sharing) = (&*config.data, &config.sharing);
         let is_shared = sharing.standby && sharing.database.is_none();
         let data = Self::with_lock(path, Some(Self::make_lock(path)?), is_shared)?;
         Self { permits_standby: sharing.standby, ..data }.on(sharing.database.as_ref())

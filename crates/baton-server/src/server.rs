@@ -44,7 +44,7 @@ async fn bind(address: SocketAddr, flag: &'static str) -> Result<TcpListener, Se
 impl Server {
     /// Locks the data directory, recovers from it, and begins to accept clients.
     pub async fn start(config: &Config) -> Result<Self, ServerError> {
-        let data = DataDir::lock_for(&config.data, &config.sharing)?;
+        let data = DataDir::lock_for(config)?;
         let mut sockets = Vec::new();
         for listener in &config.listeners {
             sockets.push(bind(listener.address, "--listen").await?);

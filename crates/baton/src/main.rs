@@ -5,6 +5,7 @@ mod attributes;
 mod backup;
 mod bench;
 mod bridge;
+mod cert;
 mod connection;
 mod consume;
 mod context;
@@ -12,6 +13,7 @@ mod demo;
 mod explain;
 mod failure;
 mod get;
+mod key;
 mod manager;
 mod moving;
 mod output;
@@ -122,6 +124,12 @@ enum Command {
     Restore(backup::Restore),
     /// Verify a data directory, and salvage what is intact
     Check(backup::Check),
+    /// Make certificates for TLS
+    #[command(subcommand)]
+    Cert(cert::Cert),
+    /// Make and rotate the keys for encryption at rest
+    #[command(subcommand)]
+    Key(key::Key),
     /// Say what a reason code means and what to do about it
     Explain(explain::Explain),
     /// Measure a broker under load
@@ -166,6 +174,8 @@ fn main() -> ExitCode {
         Command::Backup(backup) => block_on(backup.run(&context)),
         Command::Restore(restore) => restore.run(&context),
         Command::Check(check) => check.run(&context),
+        Command::Cert(cert) => cert.run(&context),
+        Command::Key(key) => key.run(&context),
         Command::Explain(explain) => explain.run(&context),
         Command::Demo => block_on(demo::run(&context)),
     };

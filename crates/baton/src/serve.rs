@@ -14,13 +14,14 @@ use tracing_subscriber::prelude::*;
 
 use crate::backup::moved_stores;
 
-const VARIABLES: [&str; 16] = [
+const VARIABLES: [&str; 17] = [
     "BATON_ADVERTISE",
     "BATON_CONFIG",
     "BATON_DATA",
     "BATON_DATABASE",
     "BATON_HTTP",
     "BATON_IDLE_TIMEOUT",
+    "BATON_KEY_FILE",
     "BATON_LEASE",
     "BATON_LISTEN",
     "BATON_MEMORY_LIMIT",
@@ -92,6 +93,9 @@ pub struct Serve {
     /// Where standbys send clients while this instance is active [default: the first --listen]
     #[arg(long, env = "BATON_ADVERTISE", value_name = "HOST:PORT")]
     advertise: Option<String>,
+    /// Encrypt stores, snapshots and backups under the keys in this file
+    #[arg(long, env = "BATON_KEY_FILE", value_name = "FILE")]
+    key_file: Option<PathBuf>,
 }
 
 impl Serve {
@@ -135,6 +139,7 @@ impl Serve {
             replicas,
             replica_secret,
             advertise,
+            key_file,
         } = self;
         Config::load(Overrides {
             config,
@@ -148,6 +153,7 @@ impl Serve {
             memory_limit,
             stores: moved_stores("--store", &store)?,
             advertise,
+            key_file,
             sharing: SharingOverrides { standby, lease, database },
             group: GroupOverrides { node, replicas, secret_file: replica_secret },
         })
