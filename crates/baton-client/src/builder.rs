@@ -1,9 +1,11 @@
 //! How a client connects.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::url::Url;
-use crate::{Client, Result, driver};
+use crate::security::{Security, SendPassword};
+use crate::url::{Credentials, Url};
+use crate::{Client, Error, ReasonCode, Result, driver};
 
 /// When a client tries again after losing its connection.
 ///
@@ -54,6 +56,7 @@ pub(crate) struct Settings {
     pub on_current_runtime: bool,
     pub any_role: bool,
     pub has_several_addresses: bool,
+    pub security: Security,
 }
 
 impl Settings {
@@ -69,6 +72,7 @@ impl Settings {
             on_current_runtime: false,
             any_role: false,
             has_several_addresses: addresses > 1,
+            security: Security::default(),
         }
     }
 
@@ -87,9 +91,77 @@ pub struct ClientBuilder {
 
 impl ClientBuilder {
     pub(crate) fn new(url: &str) -> Self {
-        let url = Url::parse(url);
-        let settings = Settings::new(url.as_ref().map_or(1, |url| url.endpoints.len()));
-        Self { url, settings }
+        match Url::parse(url) {
+            Ok((url, security)) => {
+                let settings = Settings { security, ..Settings::new(url.endpoints.len()) };
+                Self { url: Ok(url), settings }
+            }
+            Err(error) => Self { url: Err(error), settings: Settings::new(1) },
+        }
+    }
+
+    /// Logs in as this user, whatever the URL says.
+    pub fn credentials(mut self, user: impl Into<String>, password: impl Into<String>) -> Self {
+        if let Ok(url) = &mut self.url {
+            url.credentials = Some(Credentials { user: user.into(), password: password.into() });
+        }
+        self
+    }
+
+    /// The password, or the token, of the URL's user.
+    pub fn password(self, password: impl Into<String>) -> Self {
+        match self.url.as_ref().map(|url| url.credentials.clone()) {
+            Ok(Some(known)) => self.credentials(known.user, password),
+            Ok(None) => {
+                let (cause, remedy) = ("a password was given, but no user", "Use USER@HOST:PORT.");
+                let error = Error::invalid(ReasonCode::OPTIONS_ERROR, "", cause, remedy);
+                Self { url: Err(error), ..self }
+            }
+            Err(_) => self,
+        }
+    }
+
+    /// When the password itself may be sent. The default is [`SendPassword::IfProtected`].
+    pub fn send_password(mut self, policy: SendPassword) -> Self {
+        self.settings.security.send_password = policy;
+        self
+    }
+
+    /// The file of the authorities that may vouch for an `amqps://` broker, in place of the
+    /// system's. This file and those below are read again for each connection.
+    pub fn ca(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.security.files.ca = Some(path.into());
+        self
+    }
+
+    /// The file of their revocation lists.
+    pub fn crl(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.security.files.revoked = Some(path.into());
+        self
+    }
+
+    /// The client's certificate, as PEM or PKCS#12. It is the login, unless there is a user.
+    pub fn cert(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.security.files.certificate = Some(path.into());
+        self
+    }
+
+    /// The certificate's key, if it is not in that file or beside it with the extension `key`.
+    pub fn key(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.security.files.key = Some(path.into());
+        self
+    }
+
+    /// A file whose first line opens a PKCS#12 file or an encrypted key.
+    pub fn cert_password_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.security.files.password_file = Some(path.into());
+        self
+    }
+
+    /// The client channel to enter by. A broker that has none of that name uses `DEFAULT`.
+    pub fn channel(mut self, name: impl Into<String>) -> Self {
+        self.settings.security.channel = Some(name.into());
+        self
     }
 
     /// The name that operators see, and to which named [subscriptions](crate::Subscription)
@@ -150,11 +222,12 @@ impl ClientBuilder {
 
     /// A builder like this one for each different address in the URL.
     pub fn each_address(self) -> Result<Vec<Self>> {
-        let Url { credentials, endpoints } = self.url?;
+        let url = self.url?;
+        let endpoints = &url.endpoints;
         let different =
             endpoints.iter().enumerate().filter(|(at, it)| !endpoints[..*at].contains(it));
         let alone = different.map(|(_, endpoint)| Self {
-            url: Ok(Url { credentials: credentials.clone(), endpoints: vec![endpoint.clone()] }),
+            url: Ok(Url { endpoints: vec![endpoint.clone()], ..url.clone() }),
             settings: self.settings.clone(),
         });
         Ok(alone.collect())

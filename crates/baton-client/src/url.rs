@@ -1,16 +1,19 @@
-//! `amqp://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...]`.
+//! `amqp[s]://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...][?OPTION=VALUE&...]`.
 //!
 //! No error here quotes the URL: in a malformed one, any part may be the password.
 
 use std::fmt;
 use std::net::Ipv6Addr;
 
+use crate::security::{OPTIONS, Security};
 use crate::{Error, ReasonCode, Result};
 
 const DEFAULT_PORT: u16 = 5672;
+const DEFAULT_TLS_PORT: u16 = 5671;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Url {
+    pub is_tls: bool,
     pub credentials: Option<Credentials>,
     pub endpoints: Vec<Endpoint>,
 }
@@ -28,28 +31,46 @@ pub struct Endpoint {
 }
 
 impl Url {
-    pub fn parse(text: &str) -> Result<Self> {
+    /// The URL, and what its options set.
+    pub fn parse(text: &str) -> Result<(Self, Security)> {
         let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
-        if scheme.eq_ignore_ascii_case("amqps") {
-            return Err(bad_url("this client does not support TLS (amqps://)"));
-        } else if !scheme.eq_ignore_ascii_case("amqp") {
-            return Err(bad_url("the URL does not start with amqp://"));
+        let is_tls = scheme.eq_ignore_ascii_case("amqps");
+        if !is_tls && !scheme.eq_ignore_ascii_case("amqp") {
+            return Err(bad_url("the URL does not start with amqp:// or amqps://"));
         }
-        let (credentials, hosts) = match rest.rsplit_once('@') {
-            Some((credentials, hosts)) => (Some(Credentials::parse(credentials)?), hosts),
+        let (credentials, rest) = match rest.rsplit_once('@') {
+            Some((credentials, rest)) => (Some(Credentials::parse(credentials)?), rest),
             None => (None, rest),
         };
+        let (hosts, options) = rest.split_once('?').unwrap_or((rest, ""));
         let hosts = hosts.strip_suffix('/').unwrap_or(hosts);
-        if hosts.contains(['/', '?', '#']) {
-            return Err(bad_url("the URL has a path or options"));
+        if hosts.contains(['/', '#']) {
+            return Err(bad_url("the URL has a path"));
         }
-        let endpoints = hosts.split(',').map(Endpoint::parse).collect::<Result<_>>()?;
-        Ok(Self { credentials, endpoints })
+        let port = if is_tls { DEFAULT_TLS_PORT } else { DEFAULT_PORT };
+        let endpoints = hosts.split(',').map(|host| Endpoint::parse(host, port));
+        let endpoints = endpoints.collect::<Result<_>>()?;
+        Ok((Self { is_tls, credentials, endpoints }, parse_options(options)?))
     }
+}
+
+fn parse_options(text: &str) -> Result<Security> {
+    let mut security = Security::default();
+    for option in text.split('&').filter(|option| !option.is_empty()) {
+        let (name, value) = option.split_once('=').unwrap_or((option, ""));
+        let value = percent_decode(value)
+            .ok_or_else(|| bad_url("an option of the URL has a bad % escape; write % as %25"))?;
+        security.set(name, value).map_err(|cause| bad_url(&cause))?;
+    }
+    Ok(security)
 }
 
 impl Credentials {
     fn parse(text: &str) -> Result<Self> {
+        // Otherwise the rest of that option would be taken for the host, and given the password.
+        if OPTIONS.iter().any(|name| text.contains(&format!("?{name}="))) {
+            return Err(bad_url("an option of the URL has an @; write it as %40"));
+        }
         let (user, password) = text.split_once(':').unwrap_or((text, ""));
         match (percent_decode(user), percent_decode(password)) {
             (Some(user), Some(password)) => Ok(Self { user, password }),
@@ -59,7 +80,7 @@ impl Credentials {
 }
 
 impl Endpoint {
-    fn parse(text: &str) -> Result<Self> {
+    fn parse(text: &str, default_port: u16) -> Result<Self> {
         let text = text.trim();
         let (host, port) = match text.strip_prefix('[') {
             Some(rest) => (rest.split_once(']'))
@@ -74,7 +95,7 @@ impl Endpoint {
             return Err(bad_url("the URL lacks a host"));
         }
         let port = match port {
-            "" => DEFAULT_PORT,
+            "" => default_port,
             _ => (port.strip_prefix(':').and_then(|digits| digits.parse().ok()))
                 .filter(|port| *port != 0)
                 .ok_or_else(|| bad_url("the URL has a port that is not from 1 to 65535"))?,
@@ -94,7 +115,7 @@ fn percent_decode(text: &str) -> Option<String> {
 }
 
 fn bad_url(cause: &str) -> Error {
-    let remedy = "Use amqp://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...].";
+    let remedy = "Use amqp[s]://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...].";
     Error::invalid(ReasonCode::OPTIONS_ERROR, "", cause, remedy)
 }
 
@@ -119,7 +140,7 @@ mod tests {
 
     #[test]
     fn lists_ports_and_escapes_are_read() {
-        let url = Url::parse("amqp://a%20b:p%40s:s@one,[::1]:7,two:9/").unwrap();
+        let (url, _) = Url::parse("amqp://a%20b:p%40s:s@one,[::1]:7,two:9/").unwrap();
         let endpoints: Vec<_> = url.endpoints.iter().map(Endpoint::to_string).collect();
         assert_eq!(endpoints, ["one:5672", "[::1]:7", "two:9"]);
         assert!(!format!("{url:?}").contains("p@s"));
@@ -128,10 +149,23 @@ mod tests {
     }
 
     #[test]
+    fn tls_has_its_own_port_and_options() {
+        let (url, security) = Url::parse("AMQPS://u:p?q@host/?ca=/a%26b.pem&channel=APP").unwrap();
+        assert!(url.is_tls);
+        assert_eq!(url.endpoints[0].to_string(), "host:5671");
+        assert_eq!(url.credentials.unwrap().password, "p?q");
+        assert_eq!(security.files.ca, Some("/a&b.pem".into()));
+        assert_eq!(security.channel.as_deref(), Some("APP"));
+    }
+
+    #[test]
     fn errors_name_the_fault_and_never_the_password() {
         for (text, fault) in [
             ("u:secret@host", "amqp://"),
-            ("amqps://u:secret@host", "TLS"),
+            ("amqps://u:secret@host?secret", "options other than"),
+            ("amqps://u:secret@host?ca=", "no value"),
+            ("amqps://u:secret@host?cert=me@example.pem", "%40"),
+            ("amqp://u:secret@host?allow_plaintext_password=secret", "true or false"),
             ("amqp://u:secret", "port"),
             ("amqp://u:secret%@host", "escape"),
             ("amqp://u:secret@", "host"),

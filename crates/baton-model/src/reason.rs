@@ -155,6 +155,12 @@ catalogue! {
     2362 BACKOUT_THRESHOLD_REACHED
         "The message was backed out as often as its queue's backout_threshold allows."
         "Find out why consumers fail on it, then put it again."
+    2381 KEY_REPOSITORY_ERROR
+        "The client cannot use the file of its CA, its certificate or its key."
+        "Check the paths and the password. `baton cert init` makes such files."
+    2393 SSL_INITIALIZATION_ERROR
+        "One end would not take the other's certificate, or only one of them speaks TLS."
+        "Name the queue manager's CA with --ca, or get a new certificate with `baton cert issue`."
     2428 NO_SUBSCRIPTION
         "There is no durable subscription of that name for this client id."
         "See those that exist with `baton subscription list`."

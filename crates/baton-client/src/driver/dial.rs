@@ -7,9 +7,10 @@ use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
 
+use baton_tls::Connector;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::handshake::{Dialled, Failure, Handshake, Lead};
+use super::handshake::{Dialled, Failure, Handshake, Lead, TLS_REFUSED};
 use crate::builder::Settings;
 use crate::url::{Endpoint, Url};
 use crate::{Error, ErrorKind, ReasonCode, Refusal, Result};
@@ -34,9 +35,10 @@ pub struct Dialler<'a> {
 }
 
 impl<'a> Dialler<'a> {
-    pub fn new(Url { credentials, endpoints }: Url, settings: &'a Settings) -> Self {
+    pub fn new(url: Url, tls: Option<Connector>, settings: &'a Settings) -> Self {
+        let Url { credentials, endpoints, .. } = url;
         let (handshake, pause) =
-            (Handshake::new(credentials, settings), settings.reconnect.first_pause);
+            (Handshake::new(credentials, tls, settings), settings.reconnect.first_pause);
         Self { handshake, endpoints, next: 0, pause, connected_at: None }
     }
 
@@ -61,6 +63,8 @@ impl<'a> Dialler<'a> {
             search.leads.extend((first..first + count).map(listed));
             if let Some(found) = search.follow_leads().await? {
                 break found;
+            } else if search.is_barred_by_tls(&self.endpoints) {
+                return Err(search.failure(&self.endpoints));
             }
             let is_early = began.elapsed() < FAILOVER_TIME;
             let goes_on = |search: &Search<'_>| match retries {
@@ -75,7 +79,7 @@ impl<'a> Dialler<'a> {
                 if let Some(found) = search.finish(goes_on).await? {
                     break found;
                 } else if !goes_on(&search) {
-                    return Err(search.failure());
+                    return Err(search.failure(&self.endpoints));
                 }
             }
             let until = Instant::now() + next_pause(&mut self.pause, longest);
@@ -194,9 +198,23 @@ impl<'a> Search<'a> {
         self.failures.iter().any(|(_, refusal)| refusal.code == ReasonCode::STANDBY_Q_MGR)
     }
 
-    /// A standby's answer leads, since it says the most.
-    fn failure(mut self) -> Error {
-        self.failures.sort_by_key(|(lead, it)| (it.code != ReasonCode::STANDBY_Q_MGR, lead.origin));
+    /// Whether each of the listed addresses ends at a certificate that a person has to
+    /// mend. One node's must not end a client that another would serve.
+    fn is_barred_by_tls(&self, listed: &[Endpoint]) -> bool {
+        let barred = self.failures.iter().filter(|(_, it)| it.code == TLS_REFUSED);
+        let is_barred = |it: &Endpoint| barred.clone().any(|(lead, _)| listed[lead.origin] == *it);
+        listed.iter().all(is_barred)
+    }
+
+    /// A refused certificate leads, and then a standby's answer, since they say the most.
+    fn failure(mut self, listed: &[Endpoint]) -> Error {
+        let kind = match self.is_barred_by_tls(listed) {
+            true => ErrorKind::Refused,
+            false => ErrorKind::Disconnected,
+        };
+        self.failures.sort_by_key(|(lead, it)| {
+            (it.code != TLS_REFUSED, it.code != ReasonCode::STANDBY_Q_MGR, lead.origin)
+        });
         let mut refusals = self.failures.into_iter().map(|(_, refusal)| refusal);
         let mut refusal = refusals.next().expect("every address has failed");
         let mut named = vec![refusal.object.clone()];
@@ -206,6 +224,6 @@ impl<'a> Search<'a> {
                 named.push(object);
             }
         }
-        Error::new(ErrorKind::Disconnected, refusal)
+        Error::new(kind, refusal)
     }
 }

@@ -1,31 +1,34 @@
-//! One attempt at one address: TCP, SASL and open.
+//! One attempt at one address: TCP, TLS, SASL and open.
 
+use std::io;
 use std::time::Duration;
 
-use baton_amqp::{
-    Config, Connection, Event, IdleTimeout, Open, SaslCode, SaslInit, Symbol, Value, condition,
-};
+use baton_amqp::{Config, Connection, Event, IdleTimeout, Open, Value, condition};
 use baton_model::wire;
+use baton_tls::{ClientSession, Connector, TlsError};
 use bytes::BytesMut;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::net::tcp::OwnedReadHalf;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
+use super::login::Login;
 use crate::builder::Settings;
+use crate::socket::{self, Reader};
 use crate::state::{Peer, Wire};
 use crate::url::{Credentials, Endpoint};
-use crate::{Error, ReasonCode, Result, random};
+use crate::{Error, ReasonCode, Refusal, Result, random};
 
 /// Marks an open that only makes way for the close that says why.
 const ESTABLISHMENT_FAILED: &str = "amqp:connection-establishment-failed";
 /// How long an open waits for the answer to another address's.
 const LONGEST_TURN: Duration = Duration::from_millis(500);
 const MOST_REDIRECTS: u8 = 3;
+/// How a TLS alert begins.
+const TLS_ALERT: [u8; 2] = [0x15, 3];
+pub const TLS_REFUSED: ReasonCode = ReasonCode::SSL_INITIALIZATION_ERROR;
 
 /// The connection, its broker, its reading end, and what has been read past the open.
-pub type Dialled = (Wire, Peer, OwnedReadHalf, BytesMut);
+pub type Dialled = (Wire, Peer, Reader, BytesMut);
 
 /// An address to try, and how the client came by it.
 #[derive(Clone)]
@@ -54,15 +57,15 @@ impl Lead {
         Self { endpoint, origin, redirects: 0, may_be_local: true }
     }
 
-    /// Where a close sends the client next, if it may go there.
-    fn follow(&self, close: &baton_amqp::Error, is_local: bool) -> Option<Self> {
+    /// Where a close sends the client next, if it may go there. The scheme never changes.
+    fn follow(&self, close: &baton_amqp::Error, is_local: bool, scheme: &str) -> Option<Self> {
         let text = |key| close.info.get(key).and_then(Value::as_str);
         let host = text("network-host").filter(|host| !host.is_empty())?;
         let host = host.trim_matches(['[', ']']).to_owned();
         let port = close.info.get("port")?.as_u64()?.try_into().ok()?;
         let is_followed = close.condition == condition::CONNECTION_REDIRECT
             && self.redirects < MOST_REDIRECTS
-            && text("scheme").is_none_or(|scheme| scheme == "amqp");
+            && text("scheme").is_none_or(|theirs| theirs == scheme);
         is_followed.then(|| Self {
             endpoint: Endpoint { host, port },
             origin: self.origin,
@@ -75,6 +78,7 @@ impl Lead {
 pub struct Handshake<'a> {
     pub settings: &'a Settings,
     credentials: Option<Credentials>,
+    tls: Option<Connector>,
     /// The same on every connection, so that the broker ends one that this client has given up.
     instance: String,
     /// Two addresses may reach one broker, where a second open would end the first connection.
@@ -82,9 +86,13 @@ pub struct Handshake<'a> {
 }
 
 impl<'a> Handshake<'a> {
-    pub fn new(credentials: Option<Credentials>, settings: &'a Settings) -> Self {
+    pub fn new(
+        credentials: Option<Credentials>,
+        tls: Option<Connector>,
+        settings: &'a Settings,
+    ) -> Self {
         let instance = format!("{:032x}", random::id());
-        Self { settings, credentials, instance, turn_to_open: Mutex::new(()) }
+        Self { settings, credentials, tls, instance, turn_to_open: Mutex::new(()) }
     }
 
     pub async fn attempt(&self, lead: &Lead) -> Result<Dialled, Failure> {
@@ -104,18 +112,27 @@ impl<'a> Handshake<'a> {
             return Err(no_answer("another host may not redirect a client to loopback").into());
         }
         socket.set_nodelay(true).map_err(no_answer)?;
+        let session = self.secure(&endpoint.host, &mut socket).await?;
+        let is_protected = is_local || session.is_some();
+        let mut login =
+            Login::new(self.credentials.as_ref(), &self.settings.security, is_protected);
+        let (mut reader, mut writer) = socket::split(socket, session);
         let started = Instant::now();
         let config = Config { handshake_timeout: None, ..Config::default() };
         let mut amqp = Connection::client(config, true, Duration::ZERO);
         let mut input = BytesMut::with_capacity(4096);
+        reader.decrypt(&mut input).map_err(failed)?;
         let mut _turn = None;
         loop {
             match amqp.poll_event(&mut input, started.elapsed()).map_err(no_answer)? {
                 Some(Event::SaslMechanisms(offer)) => {
-                    amqp.sasl_init(self.choose_mechanism(&offer)?).map_err(no_answer)?;
+                    amqp.sasl_init(login.begin(&offer)?).map_err(no_answer)?;
+                }
+                Some(Event::SaslChallenge(challenge)) => {
+                    amqp.sasl_response(login.answer(&challenge)?).map_err(no_answer)?;
                 }
                 Some(Event::SaslOutcome(outcome)) => {
-                    self.check_verdict(outcome.code)?;
+                    login.finish(&outcome)?;
                     _turn = timeout(LONGEST_TURN, self.turn_to_open.lock()).await.ok();
                     let idle = IdleTimeout::after(self.settings.idle_timeout);
                     amqp.open(self.open(endpoint), idle, started.elapsed()).map_err(no_answer)?;
@@ -124,54 +141,40 @@ impl<'a> Handshake<'a> {
                     if open.properties.get(ESTABLISHMENT_FAILED).is_none() =>
                 {
                     let session = amqp.begin().map_err(no_answer)?;
-                    let (reader, writer) = socket.into_split();
                     let wire = Wire::new(amqp, session, writer, started);
                     return Ok((wire, Peer::new(&open), reader, input));
                 }
                 Some(Event::Closed { error }) => {
                     let close = error.as_ref().filter(|_| !self.settings.any_role);
-                    let redirect = close.and_then(|close| lead.follow(close, is_local));
+                    let scheme = if self.tls.is_some() { "amqps" } else { "amqp" };
+                    let redirect = close.and_then(|close| lead.follow(close, is_local, scheme));
                     return Err(Failure { error: Error::from_close(error.as_ref()), redirect });
                 }
                 Some(_) => {}
                 None => {
-                    socket.write_all(amqp.output()).await.map_err(no_answer)?;
+                    // If writing fails, reading gives whatever the broker said before it went.
+                    let _ = writer.write_all(amqp.output()).await;
                     amqp.advance_output(amqp.output_len());
-                    if socket.read_buf(&mut input).await.map_err(no_answer)? == 0 {
-                        return Err(no_answer("it hung up before the connection was open").into());
+                    if reader.read(&mut input).await.map_err(failed)? == 0 {
+                        return Err(hung_up(&input).into());
                     }
                 }
             }
         }
     }
 
-    fn choose_mechanism(&self, offer: &[Symbol]) -> Result<SaslInit> {
-        let (init, cause) = match &self.credentials {
-            Some(known) => (
-                SaslInit::plain(&known.user, &known.password),
-                "the broker does not take a user and password",
-            ),
-            None => (SaslInit::anonymous(), "the broker does not take anonymous clients"),
-        };
-        match offer.contains(&init.mechanism) {
-            true => Ok(init),
-            false => Err(Error::refused(ReasonCode::NOT_AUTHORIZED, "", cause)),
+    async fn secure(&self, host: &str, socket: &mut TcpStream) -> Result<Option<ClientSession>> {
+        let Some(tls) = &self.tls else { return Ok(None) };
+        if let Err(error) = tls.reload() {
+            tracing::warn!("keeping the certificates that were read before: {error}");
         }
-    }
-
-    fn check_verdict(&self, code: SaslCode) -> Result<()> {
-        let cause = match (code, &self.credentials) {
-            (SaslCode::Ok, _) => return Ok(()),
-            (SaslCode::Auth, Some(_)) => "the user or password is wrong",
-            (SaslCode::Auth, None) => "the broker does not take anonymous clients",
-            _ => return Err(no_answer("it could not check the credentials")),
-        };
-        Err(Error::refused(ReasonCode::NOT_AUTHORIZED, "", cause))
+        tls.connect(host, socket).await.map(Some).map_err(|error| tls_failed(&error))
     }
 
     fn open(&self, endpoint: &Endpoint) -> Open {
         let mut open = Open::new(&self.settings.client_id);
-        open.hostname = Some(endpoint.host.clone());
+        let channel = self.settings.security.channel.as_ref();
+        open.hostname = Some(channel.unwrap_or(&endpoint.host).clone());
         let idle_millis = u32::try_from(self.settings.idle_timeout.as_millis()).unwrap_or(u32::MAX);
         open.properties.insert(wire::OPEN_IDLE_TIMEOUT, idle_millis);
         open.properties.insert(wire::OPEN_INSTANCE, self.instance.as_str());
@@ -191,8 +194,29 @@ fn no_answer(cause: impl std::fmt::Display) -> Error {
     Error::refused(ReasonCode::Q_MGR_NOT_AVAILABLE, "", cause.to_string())
 }
 
+fn tls_failed(error: &TlsError) -> Error {
+    match error.is_lasting() {
+        true => Error::refused(TLS_REFUSED, "", error.to_string()),
+        false => no_answer(error),
+    }
+}
+
+fn failed(error: io::Error) -> Error {
+    error.downcast().map_or_else(no_answer, |error| tls_failed(&error))
+}
+
+fn hung_up(last_words: &[u8]) -> Error {
+    if last_words.starts_with(&TLS_ALERT) {
+        let refusal = Refusal::new(TLS_REFUSED, "", "the broker speaks TLS on this port");
+        return refusal.with_remedy("Use amqps://.").into();
+    }
+    no_answer("it hung up before the connection was open")
+}
+
 #[cfg(test)]
 mod tests {
+    use tokio::io::AsyncReadExt;
+
     use super::*;
 
     fn redirect(port: u32) -> baton_amqp::Error {
@@ -206,18 +230,22 @@ mod tests {
 
     #[test]
     fn redirects_are_few_and_keep_the_scheme() {
-        let chain = std::iter::successors(Some(listed()), |lead| lead.follow(&redirect(7), true));
+        let chain =
+            std::iter::successors(Some(listed()), |lead| lead.follow(&redirect(7), true, "amqp"));
         assert_eq!(chain.take(9).count(), 1 + usize::from(MOST_REDIRECTS));
-        assert!(listed().follow(&redirect(70_000), true).is_none());
-        assert!(listed().follow(&redirect(7).with_info("scheme", "ws"), true).is_none());
+        assert!(listed().follow(&redirect(70_000), true, "amqp").is_none());
+        let follows = |theirs: &str, ours| {
+            listed().follow(&redirect(7).with_info("scheme", theirs), true, ours).is_some()
+        };
+        assert!(follows("amqps", "amqps") && !follows("amqp", "amqps") && !follows("ws", "amqp"));
     }
 
     #[tokio::test]
     async fn another_host_cannot_redirect_to_loopback() {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let close = redirect(listener.local_addr().unwrap().port().into());
-        let (lead, settings) = (listed().follow(&close, false).unwrap(), Settings::new(1));
-        let failure = Handshake::new(None, &settings).attempt(&lead).await.err().unwrap();
+        let (lead, settings) = (listed().follow(&close, false, "amqp").unwrap(), Settings::new(1));
+        let failure = Handshake::new(None, None, &settings).attempt(&lead).await.err().unwrap();
         assert!(failure.error.refusal().cause.contains("loopback"));
         assert_eq!(listener.accept().await.unwrap().0.read(&mut [0; 8]).await.unwrap(), 0);
     }

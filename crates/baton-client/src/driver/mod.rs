@@ -2,6 +2,8 @@
 
 mod dial;
 mod handshake;
+mod login;
+mod scram;
 
 use std::future::poll_fn;
 use std::io;
@@ -9,13 +11,13 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use baton_tls::Connector;
 use bytes::BytesMut;
-use tokio::io::AsyncReadExt;
-use tokio::net::tcp::OwnedReadHalf;
 use tokio::time::{Instant, sleep};
 
 use crate::builder::Settings;
 use crate::handle::{Owner, Shared};
+use crate::socket::Reader;
 use crate::state::State;
 use crate::url::Url;
 use crate::{Error, ReasonCode, Refusal, Result};
@@ -30,8 +32,9 @@ const LINGER: Duration = Duration::from_millis(1);
 
 /// Starts the task, which runs until the client has ended.
 pub fn start(url: Url, settings: Settings) -> Result<Arc<Owner>> {
+    let tls = settings.security.connector(url.is_tls)?;
     let shared = Arc::new(Shared::new(settings));
-    let task = run(Running(shared.clone()), url);
+    let task = run(Running(shared.clone()), url, tls);
     if shared.settings.on_current_runtime {
         tokio::spawn(task);
     } else {
@@ -62,10 +65,10 @@ impl Drop for Running {
     }
 }
 
-async fn run(running: Running, url: Url) {
+async fn run(running: Running, url: Url, tls: Option<Connector>) {
     let shared = &*running.0;
     shared.runtime.get_or_init(tokio::runtime::Handle::current);
-    let mut dialler = Dialler::new(url, &shared.settings);
+    let mut dialler = Dialler::new(url, tls, &shared.settings);
     loop {
         let has_doubts = shared.lock().has_doubts();
         let dialled = tokio::select! {
@@ -88,7 +91,7 @@ async fn run(running: Running, url: Url) {
 }
 
 /// Runs one connection until it is lost or closed.
-async fn serve(shared: &Shared, mut reader: OwnedReadHalf, mut input: BytesMut) {
+async fn serve(shared: &Shared, mut reader: Reader, mut input: BytesMut) {
     let mut timer = pin!(sleep(Duration::ZERO));
     let mut linger = pin!(sleep(Duration::ZERO));
     let mut is_lingering = false;
@@ -101,7 +104,7 @@ async fn serve(shared: &Shared, mut reader: OwnedReadHalf, mut input: BytesMut) 
             biased;
             () = &mut timer => {
                 // After this process was held up, unread input shows that the broker was not.
-                let read = reader.try_read_buf(&mut input);
+                let read = reader.try_read(&mut input);
                 let mut state = shared.lock();
                 on_read(&mut state, read, &mut input);
                 timer.as_mut().reset(state.handle_timeout());
@@ -113,7 +116,7 @@ async fn serve(shared: &Shared, mut reader: OwnedReadHalf, mut input: BytesMut) 
                 state.stop_lingering();
                 state
             }
-            read = reader.read_buf(&mut input) => {
+            read = reader.read(&mut input) => {
                 let mut state = shared.lock();
                 on_read(&mut state, read, &mut input);
                 state

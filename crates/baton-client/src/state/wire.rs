@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use baton_amqp::{Connection, LinkId, SessionId};
 use rustc_hash::FxHashMap;
-use tokio::net::tcp::OwnedWriteHalf;
 use tokio::time::Instant;
 
 use super::{Key, Reply, State};
 use crate::Error;
+use crate::socket::Writer;
 
 /// The longest that the connection's task goes without looking at the clock.
 const LONGEST_SLEEP: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ pub struct Wire {
     pub(super) amqp: Connection,
     pub(super) session: SessionId,
     pub(super) has_sequences: bool,
-    socket: OwnedWriteHalf,
+    socket: Writer,
     /// The origin of the times given to `amqp`.
     pub(super) started: Instant,
     pub(super) keys: FxHashMap<LinkId, Key>,
@@ -33,12 +33,7 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn new(
-        amqp: Connection,
-        session: SessionId,
-        socket: OwnedWriteHalf,
-        started: Instant,
-    ) -> Self {
+    pub fn new(amqp: Connection, session: SessionId, socket: Writer, started: Instant) -> Self {
         Self {
             amqp,
             session,
@@ -51,6 +46,10 @@ impl Wire {
             socket_is_full: false,
             closed_in_order: false,
         }
+    }
+
+    fn has_output(&self) -> bool {
+        self.amqp.output_len() > 0 || self.socket.has_unsent()
     }
 
     /// What `written_bytes` will be once the present output has left.
@@ -110,7 +109,7 @@ impl State {
     /// Ready when the connection's task should call [`write_if_due`](Self::write_if_due).
     pub fn poll_output(&mut self, context: &mut Context<'_>) -> Poll<()> {
         let Some(wire) = &mut self.wire else { return Poll::Ready(()) };
-        if wire.socket_is_full && wire.socket.as_ref().poll_write_ready(context).is_ready() {
+        if wire.socket_is_full && wire.socket.poll_ready(context).is_ready() {
             wire.socket_is_full = false;
             self.flush.urgency = Urgency::Now;
         }
@@ -144,7 +143,7 @@ impl State {
     /// Makes at most one write, so that the lock is never held for long.
     pub fn write(&mut self) {
         self.flush.urgency = Urgency::None;
-        let Some(wire) = self.wire.as_mut().filter(|wire| wire.amqp.output_len() > 0) else {
+        let Some(wire) = self.wire.as_mut().filter(|wire| wire.has_output()) else {
             return;
         };
         match wire.socket.try_write(wire.amqp.output()) {
@@ -156,7 +155,7 @@ impl State {
             // Reading reports the failure, after whatever the broker said before it went.
             Err(_) => return,
         }
-        if wire.amqp.output_len() > 0 {
+        if wire.has_output() {
             self.flush.now();
         }
         self.resume_stalled();
