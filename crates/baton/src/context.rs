@@ -8,31 +8,29 @@ use serde::Serialize;
 
 use crate::failure::Outcome;
 use crate::output;
+use crate::target::Target;
 
-const DEFAULT_URL: &str = "amqp://127.0.0.1:5672";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a command tries to reconnect, to learn what became of what it sent.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 pub struct Context {
-    #[arg(long, global = true, env = "BATON_URL", hide_env_values = true, display_order = 900)]
-    #[arg(help = "The queue manager: amqp://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...] \
-                  [default: amqp://127.0.0.1:5672]")]
-    url: Option<String>,
+    #[command(flatten)]
+    pub target: Target,
     /// Print JSON
     #[arg(long, global = true, display_order = 901)]
     pub json: bool,
 }
 
 impl Context {
-    pub fn builder(&self) -> ClientBuilder {
-        Client::builder(self.url.as_deref().unwrap_or(DEFAULT_URL)).connect_timeout(CONNECT_TIMEOUT)
+    pub fn builder(&self) -> Outcome<ClientBuilder> {
+        Ok(self.target.builder()?.connect_timeout(CONNECT_TIMEOUT))
     }
 
     /// A builder for each address, which reaches that very node even if it is a standby.
     pub fn nodes(&self) -> Outcome<Vec<ClientBuilder>> {
-        Ok(self.builder().any_role(true).each_address()?)
+        Ok(self.builder()?.any_role(true).each_address()?)
     }
 
     /// The same if there is just one.
@@ -45,7 +43,7 @@ impl Context {
         &self,
         action: impl AsyncFnOnce(&Client) -> Outcome<T>,
     ) -> Outcome<T> {
-        with_connection(self.builder(), action).await
+        with_connection(self.builder()?, action).await
     }
 
     /// Runs an `action` that receives, under any client id given. With several addresses it goes
@@ -55,7 +53,7 @@ impl Context {
         client_id: Option<&str>,
         action: impl AsyncFnOnce(&Client) -> Outcome<T>,
     ) -> Outcome<T> {
-        let mut builder = self.builder();
+        let mut builder = self.builder()?;
         if let Some(id) = client_id {
             builder = builder.client_id(id);
         }
@@ -70,7 +68,7 @@ impl Context {
         &self,
         action: impl AsyncFnOnce(&Client) -> Outcome<T>,
     ) -> Outcome<T> {
-        run(self.builder().reconnect(Reconnect::for_at_most(LONGEST_OUTAGE)), action).await
+        run(self.builder()?.reconnect(Reconnect::for_at_most(LONGEST_OUTAGE)), action).await
     }
 
     /// Prints `value` as JSON if that was asked for, and otherwise the text.

@@ -75,6 +75,12 @@ impl From<Refusal> for Failure {
     }
 }
 
+impl From<baton_tls::TlsError> for Failure {
+    fn from(error: baton_tls::TlsError) -> Self {
+        Self::new(error)
+    }
+}
+
 impl From<baton_client::Error> for Failure {
     fn from(error: baton_client::Error) -> Self {
         match (error.kind(), error.reason_code()) {

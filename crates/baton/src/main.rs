@@ -31,6 +31,7 @@ mod store;
 mod subscribe;
 mod subscription;
 mod take;
+mod target;
 mod token;
 mod topic;
 mod transaction;
@@ -39,11 +40,11 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::Context;
 use failure::{Failure, Outcome, without_passwords};
+use target::Target;
 
 #[global_allocator]
 static ALLOCATOR: baton_memory::Allocator = baton_memory::Allocator;
@@ -183,19 +184,19 @@ fn main() -> ExitCode {
 }
 
 fn parse() -> Result<Cli, clap::Error> {
+    const OWN_MANAGER: &str = "starts its own queue manager";
     let matches = Cli::command().try_get_matches()?;
-    // Every command takes --url, but these would ignore it in silence.
-    if let Some(name @ ("serve" | "demo")) = matches.subcommand_name()
-        && matches.value_source("url") == Some(ValueSource::CommandLine)
-    {
-        let hint = if name == "serve" { "; set its address with --listen" } else { "" };
-        let cause = format!("`{name}` starts its own queue manager and takes no --url{hint}\n");
-        return Err(clap::Error::raw(ErrorKind::ArgumentConflict, cause));
-    }
-    if let Some(name @ ("restore" | "check")) = matches.subcommand_name()
-        && matches.value_source("url") == Some(ValueSource::CommandLine)
-    {
-        let cause = format!("`{name}` works on files and takes no --url; name them with --data\n");
+    // Every command takes the options of a connection, but these would ignore them in silence.
+    let name = matches.subcommand_name().unwrap_or_default();
+    let (what, hint, used): (_, _, &[_]) = match name {
+        "serve" => (OWN_MANAGER, "; set its address with --listen, and TLS with --tls", &["data"]),
+        "demo" => (OWN_MANAGER, "", &[]),
+        "restore" | "check" => ("works on files", "; name them with --data", &["data"]),
+        "cert" => ("works on files", "; name them with --dir", &["tls_password_file"]),
+        _ => return Cli::from_arg_matches(&matches),
+    };
+    if let Some(option) = Target::typed_option(&matches, used) {
+        let cause = format!("`{name}` {what} and takes no {option}{hint}\n");
         return Err(clap::Error::raw(ErrorKind::ArgumentConflict, cause));
     }
     Cli::from_arg_matches(&matches)

@@ -74,7 +74,7 @@ impl Stop {
             None if self.immediate => StopMode::Immediate,
             None => StopMode::Quiesce,
         };
-        let builder = context.only_node()?.unwrap_or_else(|| context.builder());
+        let builder = context.only_node()?.map_or_else(|| context.builder(), Ok)?;
         let stop = async |client: &Client| {
             let name = match client.admin().status().await {
                 Err(error) if error.reason_code() == ReasonCode::CONNECTION_BROKEN => {

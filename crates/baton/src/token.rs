@@ -1,5 +1,6 @@
 //! `baton token`.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use baton_client::Client;
@@ -30,8 +31,12 @@ pub enum Token {
         #[arg(value_parser = value_parser!(u32).range(1..))]
         count: u32,
         /// Application data for each token to carry
-        #[arg(long, value_name = "TEXT")]
-        data: Option<String>,
+        #[arg(long = "data", value_name = "TEXT")]
+        token_data: Option<String>,
+        /// Act as the owner of this data directory [default: baton-data]
+        // It has the id of the global --data, and so stands in for it.
+        #[arg(id = "data", long = "data-dir", env = "BATON_DATA", value_name = "DIR")]
+        _data_directory: Option<PathBuf>,
     },
     /// Show who holds a token and who waits for one
     Status {
@@ -65,8 +70,8 @@ impl Token {
 
     async fn ask(self, client: &Client, context: &Context) -> Outcome {
         match self {
-            Self::Init { queue, count, data } => {
-                token::init(client, &queue, count, &data.unwrap_or_default()).await?;
+            Self::Init { queue, count, token_data, .. } => {
+                token::init(client, &queue, count, &token_data.unwrap_or_default()).await?;
                 context.print(&json!({ "queue": queue, "tokens": count }), || {
                     format!("{} holds {}.", Printable(&queue), counted(count.into(), "token"))
                 })

@@ -94,8 +94,12 @@ impl Bench {
         let size = self.size as usize;
         let result = match &self.command {
             Some(Command::Limits { dir }) => limits::report(dir, size, self.context.json),
-            Some(Command::Fill(fill)) => on_one_thread(fill.run(&self.context.builder(), size)),
-            Some(Command::First(first)) => on_one_thread(first.run(&self.context.builder(), size)),
+            Some(Command::Fill(fill)) => {
+                on_one_thread(async { fill.run(&self.context.builder()?, size).await })
+            }
+            Some(Command::First(first)) => {
+                on_one_thread(async { first.run(&self.context.builder()?, size).await })
+            }
             None => on_one_thread(self.run_scenarios()),
         };
         match result {
@@ -128,7 +132,7 @@ impl Bench {
     }
 
     async fn measure(&self, scenario: Scenario) -> Result<Measurement> {
-        let broker = self.context.builder();
+        let broker = self.context.builder()?;
         let settings = Settings {
             broker: broker.clone(),
             size: self.size as usize,

@@ -7,7 +7,7 @@ mod with_token;
 
 use std::ffi::OsString;
 
-use baton_client::{Client, Error, ErrorKind, ReasonCode, Wait};
+use baton_client::{Client, ClientBuilder, Error, ErrorKind, ReasonCode, Wait};
 use clap::Args;
 use tokio::sync::watch;
 
@@ -88,7 +88,7 @@ impl Consume {
         log.log_internal_errors(false).init();
         let mut signals = Signals::catch()?;
         let client = tokio::select! {
-            client = connect(context) => client?,
+            client = connect(context.builder()?) => client?,
             () = signals.next() => return Ok(()),
         };
         let shutdown = Shutdown::default();
@@ -119,11 +119,11 @@ impl Consume {
     }
 }
 
-async fn connect(context: &Context) -> Result<Client, Error> {
-    match context.builder().connect().await {
+async fn connect(builder: ClientBuilder) -> Result<Client, Error> {
+    match builder.clone().connect().await {
         Err(error) if is_outage(&error) => {
             tracing::warn!("waiting for the queue manager: {error}");
-            context.builder().retry_first_connect(true).connect().await
+            builder.retry_first_connect(true).connect().await
         }
         connected => connected,
     }
