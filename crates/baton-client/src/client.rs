@@ -27,7 +27,7 @@ pub(crate) struct Inner {
     consumers: Mutex<Cache<Consumer>>,
     streaming_consumers: Mutex<Cache<Consumer>>,
     pub relay: OnceLock<Producer>,
-    pub admin: tokio::sync::Mutex<Option<admin::Channel>>,
+    pub admin: tokio::sync::Mutex<Option<admin::Line>>,
     /// The token queues on which this client has a worker.
     pub token_queues: Mutex<HashSet<String>>,
     pub owner: Arc<Owner>,

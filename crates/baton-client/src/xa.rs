@@ -83,7 +83,8 @@ impl Branches {
         self.ask("forget", xid).await
     }
 
-    /// The branches that are prepared or were settled by hand, whoever started them.
+    /// The branches that are prepared or were settled by hand: this user's, or with the right
+    /// `view` on the queue manager, everyone's.
     pub async fn recover(&self) -> Result<Vec<Xid>> {
         let all = self.client.admin().transaction_list().await?.into_iter();
         Ok(all.filter(|it| it.state != BranchState::Active).map(|it| it.xid).collect())

@@ -10,6 +10,7 @@ use baton_model::{MessageInfo, Priority, QueueAttributes, Refusal, Timestamp};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
+use crate::access::Pass;
 use crate::outbox::Barrier;
 use crate::queue::Queue;
 use crate::store_id::StoreSet;
@@ -17,6 +18,7 @@ use crate::{ConnectionId, LinkId, Outcome, Sequence, StoreId, Tag, UnitId};
 
 pub struct Connection {
     pub peer: Peer,
+    pub pass: Pass,
     pub instance: Option<String>,
     pub connected_at: Timestamp,
     pub links: BTreeSet<LinkId>,
@@ -52,6 +54,7 @@ impl Connection {
         let (links, units) = Default::default();
         Self {
             peer,
+            pass: Pass::default(),
             instance,
             connected_at,
             links,
@@ -139,7 +142,8 @@ pub struct Unit {
     pub puts: Vec<Arrival>,
     pub gets: Vec<Get>,
     consumed: SmallVec<[(QueueId, u64); 2]>,
-    /// The bytes of its puts that are kept in memory.
+    /// The bytes of its puts, and of those that are kept in memory.
+    pub bytes: u64,
     pub inline_bytes: usize,
     /// Why it can only be backed out.
     pub doomed: Option<Box<Refusal>>,
@@ -159,6 +163,7 @@ impl Unit {
             puts: Vec::new(),
             gets: Vec::new(),
             consumed: SmallVec::new(),
+            bytes: 0,
             inline_bytes: 0,
             doomed: None,
             uploads: 0,
@@ -184,6 +189,7 @@ impl Unit {
     pub fn absorb(&mut self, mut other: Self) {
         self.puts.append(&mut other.puts);
         other.gets.into_iter().for_each(|get| self.add_get(get));
+        self.bytes += other.bytes;
         self.inline_bytes += other.inline_bytes;
         self.began_at = self.began_at.or(other.began_at);
         self.working_since = self.working_since.or(other.working_since);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use baton_model::access::AuditRecord;
 use baton_model::admin::AdminReply;
 use baton_model::attribute::{NpsendCheck, StoreAttributes, StoreSpec};
 use baton_model::load::Load;
@@ -79,6 +80,8 @@ pub enum Effect {
 #[derive(Debug)]
 pub struct Welcome {
     pub identity: String,
+    /// Whom the client acts as.
+    pub user: String,
     pub npsend_check: NpsendCheck,
     pub outcome_retention: u64,
 }
@@ -121,6 +124,7 @@ pub struct Stamps {
 pub enum Notice {
     Warning(String),
     Traced(Traced),
+    Audit(Box<AuditRecord>),
 }
 
 #[derive(Debug)]

@@ -10,9 +10,10 @@ use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
 use baton_model::{QueueName, Refusal, Timestamp};
 use rustc_hash::FxHashMap;
 
+use crate::access::Access;
 use crate::admin::Resumption;
 use crate::backlog::{PageKey, PageTable};
-use crate::branch::Branches;
+use crate::branch::{Branches, NO_CONNECTION};
 use crate::bridges::Bridges;
 use crate::connection::{Connection, Newcomer};
 use crate::fence::Fence;
@@ -43,8 +44,10 @@ pub struct Config {
     pub fresh_id: u64,
     /// An unknown queue or topic is created on first use.
     pub create_on_use: bool,
-    /// Clients must authenticate, and may be denied.
+    /// Clients need grants.
     pub authorizes: bool,
+    /// Logins and changes give notices, as refusals always do.
+    pub audits: bool,
     /// There is one journal, and the other stores are only labels.
     pub replicated: bool,
     /// The most memory for messages and index pages. Pages with held messages may exceed it, and
@@ -65,7 +68,8 @@ impl Default for Config {
             name: "QM1".to_owned(),
             fresh_id: 0,
             create_on_use: false,
-            authorizes: true,
+            authorizes: false,
+            audits: false,
             replicated: false,
             cache_bytes: 64 << 20,
             cache_pages: usize::MAX,
@@ -90,6 +94,10 @@ pub struct Engine {
     pub(crate) phase: Phase,
     pub(crate) identity: String,
     pub(crate) manager: ManagerAttributes,
+    pub(crate) access: Access,
+    /// Whose command came last.
+    pub(crate) caller: ConnectionId,
+    pub(crate) age_check_at: Timestamp,
 
     /// Boxed, since a queue takes nearly 2 KiB and up to half of the table is empty.
     pub(crate) queues: FxHashMap<QueueId, Box<Queue>>,
@@ -160,6 +168,9 @@ impl Engine {
             branches: Branches::default(),
             identity: String::new(),
             manager,
+            access: Access::new(),
+            caller: NO_CONNECTION,
+            age_check_at: 0,
             queues: FxHashMap::default(),
             names: BTreeMap::new(),
             patterns: Tree::default(),
@@ -213,7 +224,7 @@ impl Engine {
 
     pub(crate) fn set_manager(&mut self, attributes: ManagerAttributes) {
         self.sessions.retention = attributes.outcome_retention;
-        self.manager = attributes;
+        (self.manager, self.age_check_at) = (attributes, self.now);
     }
 
     /// It is stored under its identity.
@@ -248,6 +259,7 @@ impl Engine {
 
     pub fn handle(&mut self, from: ConnectionId, command: Command, now: Timestamp) {
         self.commands += 1;
+        self.caller = from;
         self.set_time(now);
         if let Some(relocking) = &mut self.branches.relocking {
             return relocking.commands.push((from, command));
@@ -354,6 +366,8 @@ impl Engine {
             return &mut self.outbox.output;
         }
         self.time_out_branches();
+        self.end_old_units();
+        self.end_reprieves();
         self.sweep();
         self.run_reviews();
         self.dispatch();
@@ -372,7 +386,7 @@ impl Engine {
     pub fn next_deadline(&self) -> Option<Timestamp> {
         let review = self.reviews.first().map(|(at, _)| *at);
         let timeout = self.branches.deadlines.first().map(|(at, _)| *at);
-        let deadlines = [self.next_sweep(), review, timeout, self.stop_deadline()];
+        let deadlines = [self.next_sweep(), review, timeout, self.next_age_check(), self.access.reprieve_ends, self.stop_deadline()];
         deadlines.into_iter().flatten().min().filter(|_| self.branches.relocking.is_none())
     }
 

@@ -3,6 +3,7 @@
 //! [`Engine`] documents the calling order. [`Command`]s go in; [`Effect`]s for clients, and
 //! records and loads for the stores, come out.
 
+mod access;
 mod admin;
 mod backlog;
 mod branch;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use baton_model::access::{Channel, Grant, Group, User};
 use baton_model::address;
 use baton_model::attribute::{FAILSAFE_STORE, ManagerAttributes, Settings, StoreSpec, amend};
 use baton_model::load::{Recovered, RecoveredQueue};
@@ -70,7 +71,25 @@ impl Engine {
         };
         self.controls_flow |= settings.contains_key("flow_control");
         let own = |kind| amend((kind, name), &Settings::new(), settings);
+        let unreadable = || Refusal::new(ReasonCode::FORMAT_ERROR, name, "its settings are wrong");
         let (own, kind) = match kind {
+            ObjectKind::User => {
+                self.access.set_user(id, name, User::default().with(name, settings)?);
+                return Ok(());
+            }
+            ObjectKind::Group => {
+                self.access.set_group(id, name, Group::default().with(name, settings)?);
+                return Ok(());
+            }
+            ObjectKind::Grant => {
+                self.access.grants.set(id, Grant::from_settings(settings).ok_or_else(unreadable)?);
+                return Ok(());
+            }
+            ObjectKind::Channel => {
+                let channel = Channel::from_settings(name, settings).ok_or_else(unreadable)?;
+                self.access.set_channel(Some(id), name, channel);
+                return Ok(());
+            }
             ObjectKind::Topic => {
                 let (name, own) = (TopicName::new(name)?, own(address::Kind::Topic)?);
                 self.topics.define(id, Topic { name, own, creator: None });
@@ -99,8 +118,6 @@ impl Engine {
             ObjectKind::Queue => (own(address::Kind::Queue)?, Kind::Local),
             ObjectKind::DynamicQueue => (Settings::new(), Kind::Dynamic { idle_until: 0 }),
             ObjectKind::Subscription => {
-                let unreadable =
-                    || Refusal::new(ReasonCode::FORMAT_ERROR, name, "its settings are wrong");
                 let subscription = Subscription::from_settings(settings).ok_or_else(unreadable)?;
                 (Settings::new(), Kind::Subscription(Box::new(subscription)))
             }

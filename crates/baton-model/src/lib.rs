@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or depends on another Baton crate.
 
+pub mod access;
 pub mod address;
 pub mod admin;
 pub mod attribute;

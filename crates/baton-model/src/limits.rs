@@ -13,6 +13,12 @@ pub const MAX_UNIT_MESSAGES: usize = 100_000;
 /// The most units of work that one connection may have open.
 pub const MAX_UNITS_PER_CONNECTION: usize = 4096;
 
+/// The most links on one connection.
+pub const MAX_LINKS: usize = 16_384;
+
+/// The most rules of one client channel.
+pub const MAX_CHANNEL_RULES: usize = 1000;
+
 /// The most branches of global transactions, those settled by hand included.
 pub const MAX_BRANCHES: usize = 4096;
 

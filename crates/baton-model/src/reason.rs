@@ -62,6 +62,9 @@ catalogue! {
     2016 GET_INHIBITED
         "Gets are disabled on the queue."
         "Allow them with `baton queue alter NAME get=enabled`."
+    2017 HANDLE_NOT_AVAILABLE
+        "The connection has as many producers and consumers as max_links allows."
+        "Close some, or raise the limit with `baton manager alter max_links=N`."
     2018 HCONN_ERROR
         "There is no such connection."
         "See the current ones with `baton connection list`."
@@ -69,8 +72,11 @@ catalogue! {
         "The queue handle is closed."
         "Open the queue again."
     2024 SYNCPOINT_LIMIT_REACHED
-        "The unit of work holds too many messages, or the connection too many units of work."
+        "The unit of work is too large or too old, or the connection has too many units of work."
         "Commit more often."
+    2025 MAX_CONNS_LIMIT_REACHED
+        "The queue manager, or the user, has as many connections as it may."
+        "Close some, or raise the limit with `baton manager alter`."
     2027 MISSING_REPLY_TO_Q
         "The request names no queue for its reply."
         "Set the message's reply-to."
@@ -84,7 +90,7 @@ catalogue! {
         "No message arrived in time."
         "Wait longer, or check the queue with `baton queue show NAME`."
     2035 NOT_AUTHORIZED
-        "The client did not authenticate, or may not do this."
+        "The client did not authenticate, or may not do this. The log has the details, under the reference."
         "Connect with a user and password: amqp://USER:PASSWORD@HOST:PORT."
     2042 OBJECT_IN_USE
         "The queue is open, or holds uncommitted work, in a way that conflicts with this request."
@@ -170,6 +176,9 @@ catalogue! {
     2459 SELECTOR_SYNTAX_ERROR
         "The selector is not a valid JMS message selector."
         "Correct it at the position given. Strings take single quotes: region = 'EU'."
+    2537 CHANNEL_NOT_AVAILABLE
+        "The client channel is stopped, or has as many connections as it may."
+        "Look at it with `baton channel show NAME`."
     2538 HOST_NOT_AVAILABLE
         "Nothing is listening at the address."
         "Start the queue manager with `baton serve`, or check --url and BATON_URL."

@@ -194,6 +194,10 @@ pub enum ObjectKind {
     /// The queue manager's own attributes.
     Manager,
     Store,
+    User,
+    Group,
+    Grant,
+    Channel,
 }
 
 /// How many messages left a queue without being consumed, since it was created.

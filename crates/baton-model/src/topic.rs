@@ -89,6 +89,19 @@ impl TopicName {
         reached[theirs.len()]
     }
 
+    /// Whether some topic might match both. It errs towards yes past a `#` or `>`.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let (mut ours, mut theirs) = (self.levels(), other.levels());
+        loop {
+            match (ours.next(), theirs.next()) {
+                (Some(Level::Any), _) | (_, Some(Level::Any)) | (None, None) => return true,
+                (Some(Level::Literal(a)), Some(Level::Literal(b))) if a != b => return false,
+                (None, _) | (_, None) => return false,
+                _ => {}
+            }
+        }
+    }
+
     /// It belongs to the queue manager, so no leading wildcard matches it.
     pub fn is_reserved(&self) -> bool {
         self.0.starts_with('$')

@@ -1,17 +1,13 @@
-//! Who may connect: anyone under `--dev`, otherwise the administrator.
+//! The administrator's secret, which `--dev` does without.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
-use baton_amqp::SaslOffer;
-use subtle::ConstantTimeEq;
+use baton_model::access::ADMINISTRATOR;
 
 use crate::ServerError;
-
-const ADMINISTRATOR: &str = "admin";
-pub const ANONYMOUS: &str = "anonymous";
 
 pub enum Authenticator {
     Anyone,
@@ -67,36 +63,16 @@ impl Authenticator {
         Ok(auth)
     }
 
-    /// A client that skips SASL is let as far as its open, where it can be told why it is refused.
-    pub fn offer(&self) -> SaslOffer {
-        let mut mechanisms = vec!["PLAIN".into()];
-        mechanisms.extend(self.allows_anonymous().then(|| "ANONYMOUS".into()));
-        SaslOffer { mechanisms, required: false }
-    }
-
-    pub fn allows_anonymous(&self) -> bool {
-        matches!(self, Self::Anyone)
-    }
-
-    pub fn is_administrator(&self, user: &str) -> bool {
-        self.allows_anonymous() || user == ADMINISTRATOR
-    }
-
-    /// The user that a SASL PLAIN response proves.
-    pub fn check_plain(&self, response: &[u8]) -> Option<String> {
-        let fields: Vec<&str> = str::from_utf8(response).ok()?.splitn(3, '\0').collect();
-        let &[acting_as, user, password] = &fields[..] else { return None };
-        let proven = match self {
-            Self::Anyone => true,
-            Self::Administrator { secret } => {
-                bool::from(password.as_bytes().ct_eq(secret.as_bytes())) && user == ADMINISTRATOR
-            }
-        };
-        (proven && (acting_as.is_empty() || acting_as == user)).then(|| user.to_owned())
+    /// `None` under `--dev`, where nobody is asked for proof.
+    pub fn secret(&self) -> Option<&str> {
+        match self {
+            Self::Anyone => None,
+            Self::Administrator { secret } => Some(secret),
+        }
     }
 }
 
-fn write_private(path: &Path, secret: &str) -> io::Result<()> {
+pub fn write_private(path: &Path, secret: &str) -> io::Result<()> {
     let unfinished = path.with_extension("tmp");
     let mut options = OpenOptions::new();
     let mut file = options.write(true).create(true).truncate(true).mode(0o600).open(&unfinished)?;
@@ -104,19 +80,4 @@ fn write_private(path: &Path, secret: &str) -> io::Result<()> {
     file.sync_all()?;
     fs::rename(&unfinished, path)?;
     path.parent().map_or(Ok(()), |directory| File::open(directory)?.sync_all())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_administrator_with_the_whole_secret_passes() {
-        let auth = Authenticator::Administrator { secret: "sesame".into() };
-        assert_eq!(auth.check_plain(b"\0admin\0sesame").as_deref(), Some("admin"));
-        for wrong in ["\0admin\0sesam", "\0admin\0", "\0eve\0sesame", "eve\0admin\0sesame", "admin"]
-        {
-            assert_eq!(auth.check_plain(wrong.as_bytes()), None, "{wrong:?}");
-        }
-    }
 }

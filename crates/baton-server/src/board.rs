@@ -9,12 +9,15 @@ use crate::amqp::Shared;
 use crate::auth::Authenticator;
 use crate::front_desk::FindActive;
 use crate::group::Group;
+use crate::security::Audit;
 use crate::stores::Stores;
 use crate::tidying::keep_tidy;
+use crate::{Config, ServerError};
 
 /// What lasts through every change of role.
 pub struct Board {
     pub auth: Arc<Authenticator>,
+    pub audit: Option<Arc<Audit>>,
     pub name: String,
     pub group: Option<Group>,
     /// A connection may be run by a store's thread, which is outside it.
@@ -46,14 +49,20 @@ impl Stopper {
 }
 
 impl Board {
-    pub fn new(auth: Authenticator, name: String, group: Option<Group>) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(
+        auth: Authenticator,
+        config: &Config,
+        group: Option<Group>,
+    ) -> Result<Arc<Self>, ServerError> {
+        let audit = config.security.audit_log.as_deref().map(Audit::start).transpose()?;
+        Ok(Arc::new(Self {
             auth: Arc::new(auth),
-            name,
+            audit: audit.map(Arc::new),
+            name: config.name.clone(),
             group,
             runtime: Handle::current(),
             state: Mutex::default(),
-        })
+        }))
     }
 
     /// What the connections to one engine have in common. A standby's has `find_active`.
@@ -62,6 +71,7 @@ impl Board {
         stores: &Stores,
         find_active: Option<FindActive>,
     ) -> Arc<Shared> {
+        stores.hub.audit.get_or_init(|| self.audit.clone());
         Arc::new(Shared {
             hub: stores.hub.clone(),
             auth: self.auth.clone(),
@@ -113,7 +123,7 @@ impl Board {
 }
 
 /// Runs an engine's timers and stores, until those have closed or one has failed.
-pub async fn attend(stores: &mut Stores) -> Result<(), crate::ServerError> {
+pub async fn attend(stores: &mut Stores) -> Result<(), ServerError> {
     let (hub, mut timer) = (stores.hub.clone(), tokio::task::JoinSet::new());
     timer.spawn({
         let hub = hub.clone();

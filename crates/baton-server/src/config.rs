@@ -4,6 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use baton_auth::AuthConfig;
 use baton_model::QueueName;
 use baton_model::refusal::Printable;
 use baton_model::units::{parse_duration, parse_size};
@@ -11,10 +12,12 @@ use serde::Deserialize;
 
 use crate::ServerError;
 use crate::group::{GroupConfig, GroupOverrides, parse_advertise};
+use crate::security::{SecurityConfig, SecurityFile, SecurityOverrides, TlsFile};
 use crate::standby::{SharingConfig, SharingOverrides};
 use crate::stores::placing::Placements;
 
 const DEFAULT_LISTEN: &str = "127.0.0.1:5672";
+const DEFAULT_TLS_LISTEN: &str = "127.0.0.1:5671";
 const DEFAULT_HTTP: &str = "127.0.0.1:9414";
 pub(crate) const MIN_IDLE_TIMEOUT: Duration = Duration::from_millis(500);
 const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -40,6 +43,7 @@ pub struct Config {
     pub advertise: Option<String>,
     pub group: Option<GroupConfig>,
     pub sharing: SharingConfig,
+    pub security: SecurityConfig,
     /// The keys for encryption at rest.
     pub key_file: Option<PathBuf>,
 }
@@ -49,6 +53,7 @@ pub struct Config {
 pub struct Listener {
     pub address: SocketAddr,
     pub idle_timeout: Duration,
+    pub tls: bool,
 }
 
 /// Settings that take precedence over the file, as the user wrote them.
@@ -67,6 +72,7 @@ pub struct Overrides {
     pub advertise: Option<String>,
     pub group: GroupOverrides,
     pub sharing: SharingOverrides,
+    pub security: SecurityOverrides,
     pub key_file: Option<PathBuf>,
 }
 
@@ -89,6 +95,11 @@ struct File {
     lease: Option<Quantity>,
     database: Option<String>,
     key_file: Option<PathBuf>,
+    audit_log: Option<PathBuf>,
+    handshake_timeout: Option<Quantity>,
+    max_handshakes: Option<Quantity>,
+    tls: Option<TlsFile>,
+    auth: Option<AuthConfig>,
     #[serde(default)]
     listener: Vec<FileListener>,
 }
@@ -98,6 +109,26 @@ struct File {
 struct FileListener {
     address: String,
     idle_timeout: Option<Quantity>,
+    tls: Option<bool>,
+}
+
+impl FileListener {
+    fn at(address: String) -> Self {
+        Self { address, idle_timeout: None, tls: None }
+    }
+
+    fn load(self, idle_timeout: &str, has_tls: bool, dev: bool) -> Result<Listener, ServerError> {
+        let idle_timeout = self.idle_timeout.map_or(idle_timeout.to_owned(), String::from);
+        if self.tls == Some(true) && !has_tls {
+            let cause = format!("the listener on {:?} has tls = true, but no [tls] is set", self.address);
+            return Err(ServerError::Setting(cause));
+        }
+        Ok(Listener {
+            address: setting("listen", &self.address, |text| parse_address(text, dev))?,
+            idle_timeout: setting("idle_timeout", &idle_timeout, parse_idle)?,
+            tls: self.tls.unwrap_or(has_tls),
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -123,21 +154,26 @@ impl Config {
             given.or(file.map(String::from)).unwrap_or_else(|| default.to_owned())
         };
         let idle_timeout = or(given.idle_timeout, file.idle_timeout, "30s");
-        let mut listeners: Vec<(String, Option<Quantity>)> =
-            given.listen.into_iter().map(|address| (address, None)).collect();
+        let data = given.data.or(file.data).unwrap_or_else(|| "baton-data".into());
+        let security = SecurityFile {
+            tls: file.tls,
+            auth: file.auth,
+            audit_log: file.audit_log,
+            handshake_timeout: file.handshake_timeout.map(String::from),
+            max_handshakes: file.max_handshakes.map(String::from),
+        };
+        let base = given.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let security = SecurityConfig::load(given.security, (security, base), &data, given.dev)?;
+        let has_tls = security.tls.is_some();
+        let mut listeners = Vec::from_iter(given.listen.into_iter().map(FileListener::at));
         if listeners.is_empty() {
-            listeners.extend(file.listen.map(|address| (address, None)));
-            listeners.extend(file.listener.into_iter().map(|l| (l.address, l.idle_timeout)));
+            listeners.extend(file.listen.map(FileListener::at).into_iter().chain(file.listener));
         }
         if listeners.is_empty() {
-            listeners.push((DEFAULT_LISTEN.to_owned(), None));
+            let address = if has_tls { DEFAULT_TLS_LISTEN } else { DEFAULT_LISTEN };
+            listeners.push(FileListener::at(address.to_owned()));
         }
-        let listeners = listeners.into_iter().map(|(address, own)| {
-            Ok(Listener {
-                address: setting("listen", &address, |text| parse_address(text, given.dev))?,
-                idle_timeout: setting("idle_timeout", &or(None, own, &idle_timeout), parse_idle)?,
-            })
-        });
+        let listeners = listeners.into_iter().map(|it| it.load(&idle_timeout, has_tls, given.dev));
         let http = given.http.or(file.http);
         let name = given.name.or(file.name).unwrap_or_else(|| "QM1".to_owned());
         let stop_timeout = or(given.stop_timeout, file.stop_timeout, "30s");
@@ -157,7 +193,8 @@ impl Config {
         let config = Self {
             sharing: SharingConfig::load(sharing, &name, group.replicas.is_some())?,
             name,
-            data: given.data.or(file.data).unwrap_or_else(|| "baton-data".into()),
+            data,
+            security,
             dev: given.dev,
             listeners: listeners.collect::<Result<_, ServerError>>()?,
             http: setting("http", http.as_deref().unwrap_or(DEFAULT_HTTP), |text| {
@@ -302,6 +339,11 @@ mod tests {
             ("lease = '10ms'", "between 500ms and 1h"),
             ("database = 'mysql://db'", "database: expected postgresql://"),
             ("database = 'postgresql://db/a?currentSchema=b'", "leave out currentSchema"),
+            ("[tls]\nkey = 'a.key'", "a directory or certificate in [tls]"),
+            ("[[listener]]\naddress = '127.0.0.1:1'\ntls = true", "no [tls] is set"),
+            ("[auth]", "--dev checks no passwords"),
+            ("handshake_timeout = '1ms'", "between 100ms and 1h"),
+            ("max_handshakes = 0", "a whole number from 1"),
             ("advertise = 'a b:1'", "expected HOST:PORT"),
         ] {
             let error = load(text, Overrides { dev: true, ..Overrides::default() }).unwrap_err();

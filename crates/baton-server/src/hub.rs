@@ -3,11 +3,13 @@
 //! Whoever has input for the engine runs it, on their own thread and a batch at a time, so a
 //! message pays no hop to an engine thread.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use baton_engine::{Command, ConnectionId, Effect, Engine, StoreId, StoreRequest};
-use baton_model::Timestamp;
+use baton_model::access::Denial;
+use baton_model::admin::Peer;
+use baton_model::{ReasonCode, Refusal, Timestamp};
 use baton_store::Store;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -15,6 +17,7 @@ use smallvec::SmallVec;
 use tokio::sync::{Notify, mpsc};
 
 use crate::mailbox::{Dismissal, Knock, Mailbox};
+use crate::security::Audit;
 use crate::stores::{Inbox, StoreEvent, Visit};
 
 /// The engine's deadlines are on the wall clock, which may be stepped during a long sleep.
@@ -26,6 +29,7 @@ pub struct Hub {
     pub inboxes: [Inbox; StoreId::COUNT],
     store_events: mpsc::UnboundedSender<StoreEvent>,
     deadline_moved: Notify,
+    pub audit: OnceLock<Option<Arc<Audit>>>,
 }
 
 struct Core {
@@ -82,7 +86,7 @@ impl Hub {
             dismissal: None,
         };
         let (inboxes, deadline_moved) = (std::array::from_fn(|_| Inbox::default()), Notify::new());
-        Self { core: Mutex::new(core), inboxes, store_events, deadline_moved }
+        Self { core: Mutex::new(core), inboxes, store_events, deadline_moved, audit: OnceLock::new() }
     }
 
     pub fn limit_backlog(&self, store: StoreId, bytes: usize) {
@@ -120,6 +124,28 @@ impl Hub {
     pub fn with_engine(&self, input: impl FnOnce(&mut Engine, Timestamp)) {
         let (_, knocks) = self.run(None, |core, now, _| input(&mut core.engine, now));
         knocks.into_iter().for_each(Knock::wake);
+    }
+
+    /// Looks at the engine.
+    pub fn ask<T>(&self, question: impl FnOnce(&Engine) -> T) -> T {
+        question(&self.core.lock().engine)
+    }
+
+    /// Has the engine check a right, and log any refusal.
+    pub fn check(
+        &self,
+        check: impl FnOnce(&mut Engine) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let mut checked = Ok(());
+        self.with_engine(|engine, _| checked = check(engine));
+        checked
+    }
+
+    /// Neither TLS nor SASL has a way to give the client the reference.
+    pub fn note_failed_login(&self, id: ConnectionId, peer: Peer, rule: String) {
+        let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, "", "");
+        let denial = Denial { rule, ..Denial::default() };
+        self.with_engine(|engine, _| drop(engine.deny((id, peer), refusal, denial)));
     }
 
     /// A store has taken records of this weight, and has `total` records in all.
@@ -254,7 +280,9 @@ impl Hub {
         if is_sooner {
             self.deadline_moved.notify_one();
         }
-        notices.into_iter().for_each(crate::amqp::log);
+        for notice in notices {
+            crate::amqp::log(notice, self.audit.get().and_then(Option::as_deref));
+        }
         (paused, knocks)
     }
 }

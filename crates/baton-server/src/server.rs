@@ -1,6 +1,6 @@
 //! Starting a queue manager, and seeing it to its end.
 
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,9 @@ use crate::board::{Board, Stopper, attend};
 use crate::data_dir::DataDir;
 use crate::front_desk::FrontDesk;
 use crate::group::{self, Member};
+use crate::listener::{Entrance, LOCAL_SEATS};
 use crate::mailbox::Dismissal;
+use crate::security::LocalUrl;
 use crate::standby::{self, Instance};
 use crate::stores::Stores;
 use crate::{Config, ServerError, http, listener};
@@ -21,14 +23,16 @@ use crate::{Config, ServerError, http, listener};
 /// How long connections get to say goodbye once the stores are closed.
 const FAREWELL: Duration = Duration::from_millis(500);
 
+const ROLE_POLL: Duration = Duration::from_millis(100);
+
 /// A running queue manager. It needs a Tokio runtime with I/O and time.
 pub struct Server {
     board: Arc<Board>,
     role: Role,
     addresses: Vec<SocketAddr>,
     services: JoinSet<()>,
-    seats: Arc<Semaphore>,
-    seat_count: u32,
+    /// Each with how many it has in all.
+    seats: [(Arc<Semaphore>, u32); 2],
 }
 
 enum Role {
@@ -44,6 +48,7 @@ async fn bind(address: SocketAddr, flag: &'static str) -> Result<TcpListener, Se
 impl Server {
     /// Locks the data directory, recovers from it, and begins to accept clients.
     pub async fn start(config: &Config) -> Result<Self, ServerError> {
+        let entrance = Entrance::new(config)?;
         let data = DataDir::lock_for(config)?;
         let mut sockets = Vec::new();
         for listener in &config.listeners {
@@ -56,25 +61,37 @@ impl Server {
             }
             bound => Some(bound?),
         };
+        let local = match config.dev {
+            true => None,
+            false => Some(bind((Ipv4Addr::LOCALHOST, 0).into(), "--listen").await?),
+        };
         let addresses: Result<Vec<_>, _> = sockets.iter().map(TcpListener::local_addr).collect();
         let addresses = addresses.map_err(ServerError::system("read an address"))?;
         let (board, role) = take_role(config, data, addresses[0]).await?;
 
         let mut services = JoinSet::new();
-        let seat_count = listener::connection_limit();
-        let seats = Arc::new(Semaphore::new(seat_count as usize));
+        let seats = [listener::connection_limit(), LOCAL_SEATS as u32]
+            .map(|count| (Arc::new(Semaphore::new(count as usize)), count));
+        let accept = |socket, entrance, (seats, _): &(Arc<Semaphore>, u32)| {
+            listener::accept(socket, entrance, board.clone(), seats.clone())
+        };
         for (socket, listener) in sockets.into_iter().zip(&config.listeners) {
-            services.spawn(listener::accept(
-                socket,
-                listener.idle_timeout,
-                board.clone(),
-                seats.clone(),
-            ));
+            services.spawn(accept(socket, entrance.of(listener), &seats[0]));
+        }
+        if let Some(socket) = local {
+            let address = socket.local_addr().map_err(ServerError::system("read an address"))?;
+            services.spawn(advertise(LocalUrl::new(&config.data, address), config, &board));
+            services.spawn(accept(socket, entrance.local(), &seats[1]));
+        } else {
+            LocalUrl::withdraw_any(&config.data);
         }
         if let Some(socket) = http {
-            services.spawn(http::serve(socket));
+            services.spawn(http::serve(socket, entrance.tls.clone(), entrance.handshake_timeout));
         }
-        Ok(Self { board, role, addresses, services, seats, seat_count })
+        if let Some(tls) = entrance.tls {
+            services.spawn(tls.follow_files());
+        }
+        Ok(Self { board, role, addresses, services, seats })
     }
 
     /// Where it accepts AMQP connections.
@@ -100,8 +117,35 @@ impl Server {
             .close()
             .into_iter()
             .for_each(|it| it.hub.dismiss_connections(Dismissal::Exiting));
-        let _ = tokio::time::timeout(FAREWELL, self.seats.acquire_many(self.seat_count)).await;
+        let farewell = async {
+            for (seats, count) in &self.seats {
+                let _ = seats.acquire_many(*count).await;
+            }
+        };
+        let _ = tokio::time::timeout(FAREWELL, farewell).await;
+        if let Some(audit) = &self.board.audit {
+            let _ = tokio::time::timeout(FAREWELL, audit.flush()).await;
+        }
         Ok(())
+    }
+}
+
+/// Publishes the address now, and keeps it there. In a shared directory, the active instance does.
+fn advertise(url: LocalUrl, config: &Config, board: &Arc<Board>) -> impl Future<Output = ()> + use<> {
+    let (board, shares) = (board.clone(), config.sharing.standby && config.sharing.database.is_none());
+    let must_wait = move || shares && board.current().is_none_or(|it| it.find_active.is_some());
+    let is_late = must_wait();
+    if !is_late {
+        url.publish();
+    }
+    async move {
+        while must_wait() {
+            tokio::time::sleep(ROLE_POLL).await;
+        }
+        if is_late {
+            url.publish();
+        }
+        std::future::pending().await
     }
 }
 
@@ -111,8 +155,7 @@ async fn take_role(
     data: DataDir,
     listener: SocketAddr,
 ) -> Result<(Arc<Board>, Role), ServerError> {
-    let (name, settings, secret_path) =
-        (config.name.clone(), engine_settings(config)?, data.secret_path());
+    let (settings, secret_path) = (engine_settings(config)?, data.secret_path());
     let auth = |common| match config.dev {
         true => Ok(Authenticator::Anyone),
         false => Authenticator::administrator(&secret_path, common),
@@ -123,7 +166,7 @@ async fn take_role(
             let (board, instance) = Instance::start(config, settings, data, listener).await?;
             return Ok((board, Role::Instance(Box::new(instance))));
         }
-        let board = Board::new(auth(None)?, name, None);
+        let board = Board::new(auth(None)?, config, None)?;
         let stores = Stores::start(settings, data, &config.stores)?;
         board.put_through(&board.share(&stores, None));
         return Ok((board, Role::Alone(stores)));
@@ -132,7 +175,7 @@ async fn take_role(
     let auth = auth(Some(secret.administrator_password()))?;
     let address = group::advertised(config.advertise.as_deref(), listener, Some(group));
     let (member, group) = Member::start(config, (group, secret), settings, data, address).await?;
-    let board = Board::new(auth, name, Some(group));
+    let board = Board::new(auth, config, Some(group))?;
     let desk = member.open_desk(&board)?;
     board.put_through(&desk.shared);
     Ok((board, Role::Member(Box::new(member), desk)))
@@ -144,6 +187,7 @@ fn engine_settings(config: &Config) -> Result<baton_engine::Config, ServerError>
         create_on_use: config.dev,
         fresh_id: getrandom::u64().map_err(ServerError::system("get random numbers"))?,
         authorizes: !config.dev,
+        audits: config.security.audit_log.is_some(),
         encoding: crate::amqp::ENCODING,
         cache_bytes: config.memory_limit,
         stop_timeout: config.stop_timeout.as_millis() as u64,

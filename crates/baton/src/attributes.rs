@@ -2,7 +2,7 @@
 
 use baton_client::admin::Settings;
 use baton_model::QueueAttributes;
-use baton_model::attribute::{Attribute, CATALOGUE};
+use baton_model::attribute::{Attribute, CATALOGUE, MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes};
 
 use crate::failure::{Failure, Outcome};
 
@@ -27,6 +27,15 @@ pub fn queue_help(example: &str) -> String {
 
 pub fn topic_help(example: &str) -> String {
     help(CATALOGUE.iter().filter(|attribute| attribute.on_topics), &format!("topic {example}"))
+}
+
+pub fn manager_help(example: &str) -> String {
+    let defaults = ManagerAttributes::default().settings();
+    let entry = |ManagerAttribute { name, value, meaning, .. }: &ManagerAttribute| {
+        format!("  {name}={value} [default: {}]\n      {meaning}\n", defaults[*name])
+    };
+    let entries: String = MANAGER_CATALOGUE.iter().map(entry).collect();
+    format!("Attributes:\n{entries}\nExample:\n  baton manager {example}")
 }
 
 fn help<'a>(attributes: impl Iterator<Item = &'a Attribute>, example: &str) -> String {

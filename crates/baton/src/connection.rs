@@ -39,13 +39,14 @@ impl Connection {
 
 fn list(connections: &[ConnectionStatus]) -> String {
     let headings =
-        [">ID", "CLIENT", "USER", "ADDRESS", ">AGE", "CONSUMING", ">UNACKED", "UNIT OF WORK"];
+        [">ID", "CLIENT", "USER", "CHANNEL", "ADDRESS", ">AGE", "CONSUMING", ">UNACKED", "UNIT OF WORK"];
     let mut table = Table::new(headings);
     for connection in connections {
         table.row([
             &connection.id,
             &connection.peer.client_id,
             &connection.peer.user,
+            &connection.peer.channel,
             &connection.peer.address,
             &elapsed(connection.age_ms),
             &connection.consuming.join(","),

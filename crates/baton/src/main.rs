@@ -1,5 +1,6 @@
 //! The `baton` command.
 
+mod access;
 mod arguments;
 mod attributes;
 mod backup;
@@ -106,6 +107,22 @@ enum Command {
     /// List and end connections
     #[command(subcommand)]
     Connection(connection::Connection),
+    /// Create, change, list and delete built-in users
+    #[command(subcommand)]
+    User(access::User),
+    /// Create, change, list and delete groups of users
+    #[command(subcommand)]
+    Group(access::Group),
+    /// Give a user or a group rights, or list the grants
+    Grant(access::Grant),
+    /// Take rights away, also from links that are open
+    Revoke(access::Revoke),
+    /// Find out whether a user has a right, and why
+    #[command(subcommand)]
+    Auth(access::Auth),
+    /// Manage client channels: named entry points, with limits and rules
+    #[command(subcommand)]
+    Channel(access::Channel),
     /// List XA branches, and settle those in doubt by hand
     #[command(subcommand)]
     Transaction(transaction::Transaction),
@@ -167,6 +184,12 @@ fn main() -> ExitCode {
         Command::Store(store) => block_on(store.run(&context)),
         Command::Token(token) => block_on(token.run(&context)),
         Command::Connection(connection) => block_on(connection.run(&context)),
+        Command::User(user) => block_on(user.run(&context)),
+        Command::Group(group) => block_on(group.run(&context)),
+        Command::Grant(grant) => block_on(grant.run(&context)),
+        Command::Revoke(revoke) => block_on(revoke.run(&context)),
+        Command::Auth(auth) => block_on(auth.run(&context)),
+        Command::Channel(channel) => block_on(channel.run(&context)),
         Command::Transaction(transaction) => block_on(transaction.run(&context)),
         Command::Manager(manager) => block_on(manager.run(&context)),
         Command::Replica(replica) => block_on(replica.run(&context)),

@@ -10,7 +10,7 @@ use baton_model::units::parse_duration;
 use clap::{Args, Subcommand};
 use serde_json::json;
 
-use crate::attributes::{parse_setting, settings};
+use crate::attributes::{manager_help, parse_setting, settings};
 use crate::context::{Context, with_connection};
 use crate::failure::Outcome;
 use crate::output::fields;
@@ -20,16 +20,7 @@ pub enum Manager {
     /// Show the queue manager's attributes
     Show,
     /// Change some of them
-    #[command(after_help = "Attributes:
-  ft_reconnect_timeout=TIME [default: 1m]
-      How long a fault-tolerant client's non-durable subscriptions wait for it; 0 for not at all.
-  npsend_check_mode=always|never|temp_dest|auth|temp_auth [default: auth]
-      When a client waits for the outcome of a non-persistent put; it learns this as it connects.
-  outcome_retention=TIME [default: 1h]
-      How long a client may ask what became of a commit or a put.
-
-Example:
-  baton manager alter outcome_retention=4h")]
+    #[command(after_help = manager_help("alter outcome_retention=4h"))]
     Alter {
         /// See below
         #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting, required = true)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use baton_model::name::closest;
-use baton_server::{Config, GroupOverrides, Overrides, Server, ServerError, SharingOverrides};
+use baton_server::{Config, GroupOverrides, Overrides, SecurityOverrides, Server, ServerError, SharingOverrides};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,24 +14,29 @@ use tracing_subscriber::prelude::*;
 
 use crate::backup::moved_stores;
 
-const VARIABLES: [&str; 17] = [
+const VARIABLES: [&str; 22] = [
     "BATON_ADVERTISE",
+    "BATON_AUDIT_LOG",
     "BATON_CONFIG",
     "BATON_DATA",
     "BATON_DATABASE",
+    "BATON_HANDSHAKE_TIMEOUT",
     "BATON_HTTP",
     "BATON_IDLE_TIMEOUT",
     "BATON_KEY_FILE",
     "BATON_LEASE",
     "BATON_LISTEN",
+    "BATON_MAX_HANDSHAKES",
     "BATON_MEMORY_LIMIT",
     "BATON_NAME",
     "BATON_NODE",
     "BATON_REPLICAS",
     "BATON_REPLICA_SECRET",
+    "BATON_REQUIRE_CLIENT_CERTIFICATE",
     "BATON_STANDBY",
     "BATON_STOP_TIMEOUT",
     "BATON_STORE",
+    "BATON_TLS",
 ];
 
 #[derive(Args)]
@@ -45,7 +50,7 @@ pub struct Serve {
     /// The queue manager's name [default: QM1]
     #[arg(long, env = "BATON_NAME")]
     name: Option<String>,
-    /// Where to accept AMQP connections; may be repeated [default: 127.0.0.1:5672]
+    /// Where to accept AMQP connections; may be repeated [default: 127.0.0.1:5672, or :5671 with TLS]
     #[arg(long, env = "BATON_LISTEN", value_name = "HOST:PORT", value_delimiter = ',')]
     listen: Vec<String>,
     /// Where to answer HTTP [default: 127.0.0.1:9414]
@@ -54,6 +59,21 @@ pub struct Serve {
     /// A TOML file with the same settings, which flags override
     #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Speak TLS, with the certificates that `baton cert init` has put in this directory
+    #[arg(long, env = "BATON_TLS", value_name = "DIR")]
+    tls: Option<PathBuf>,
+    /// Refuse TLS clients that have no certificate
+    #[arg(long, env = "BATON_REQUIRE_CLIENT_CERTIFICATE", value_parser = BoolishValueParser::new())]
+    require_client_certificate: bool,
+    /// Where to record logins, refusals and changes, or `off` [default: DIR/audit.log; off under --dev]
+    #[arg(long, env = "BATON_AUDIT_LOG", value_name = "FILE")]
+    audit_log: Option<PathBuf>,
+    /// How long a client has to connect and log in [default: 10s]
+    #[arg(long, env = "BATON_HANDSHAKE_TIMEOUT", value_name = "TIME")]
+    handshake_timeout: Option<String>,
+    /// How many connections may be open without having logged in [default: 512]
+    #[arg(long, env = "BATON_MAX_HANDSHAKES", value_name = "N")]
+    max_handshakes: Option<String>,
     /// Drop a client, and back out its work, after this much silence [default: 30s]
     #[arg(long, env = "BATON_IDLE_TIMEOUT", value_name = "TIME")]
     idle_timeout: Option<String>,
@@ -140,6 +160,11 @@ impl Serve {
             replica_secret,
             advertise,
             key_file,
+            tls,
+            require_client_certificate,
+            audit_log,
+            handshake_timeout,
+            max_handshakes,
         } = self;
         Config::load(Overrides {
             config,
@@ -154,6 +179,7 @@ impl Serve {
             stores: moved_stores("--store", &store)?,
             advertise,
             key_file,
+            security: SecurityOverrides { tls, require_client_certificate, audit_log, handshake_timeout, max_handshakes },
             sharing: SharingOverrides { standby, lease, database },
             group: GroupOverrides { node, replicas, secret_file: replica_secret },
         })
@@ -184,6 +210,16 @@ fn stop_on_panic() {
     }));
 }
 
+fn urls(config: &Config, server: &Server) -> String {
+    let url = |(scheme, tls): (&str, bool)| {
+        let listeners = server.addresses().iter().zip(&config.listeners);
+        let addresses = listeners.filter(|(_, it)| it.tls == tls).map(|(it, _)| it.to_string());
+        let addresses = Vec::from_iter(addresses).join(",");
+        (!addresses.is_empty()).then(|| format!("{scheme}://{addresses}"))
+    };
+    Vec::from_iter([("amqps", true), ("amqp", false)].into_iter().filter_map(url)).join(" and ")
+}
+
 fn serve(config: &Config) -> Result<(), ServerError> {
     let system = |action| {
         move |error: std::io::Error| ServerError::System { action, cause: error.to_string() }
@@ -198,14 +234,8 @@ fn serve(config: &Config) -> Result<(), ServerError> {
         let mut terminate = signal(SignalKind::terminate()).map_err(system("catch signals"))?;
         let mut interrupt = signal(SignalKind::interrupt()).map_err(system("catch signals"))?;
         let server = Server::start(config).await?;
-        let addresses: Vec<String> = server.addresses().iter().map(ToString::to_string).collect();
         // Whoever started us may not be reading.
-        let _ = writeln!(
-            std::io::stdout(),
-            "{} is ready at amqp://{}",
-            config.name,
-            addresses.join(",")
-        );
+        let _ = writeln!(std::io::stdout(), "{} is ready at {}", config.name, urls(config, &server));
 
         let stopper = server.stopper();
         tokio::spawn(async move {

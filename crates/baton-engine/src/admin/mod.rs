@@ -1,14 +1,19 @@
 //! Admin commands. Those that only report are in `status`.
 
+mod access;
+mod accounts;
 mod branches;
 mod bridges;
+mod channels;
+mod grants;
 mod labels;
+mod permissions;
 mod queues;
 mod status;
 mod stores;
 mod topics;
 
-use baton_model::admin::{AdminReply, AdminRequest};
+use baton_model::admin::{AdminReply, AdminRequest, Peer};
 use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
@@ -26,34 +31,20 @@ impl Engine {
         if !self.producers.contains_key(&key) {
             return;
         }
-        let writes = self.outbox.writes;
-        let reply = match request {
-            AdminRequest::QueueResume { name, action, group } => {
-                let found = self
-                    .find_queue(&name)
-                    .and_then(|id| Ok((id, self.halted(id, group.as_deref())?)));
-                match found {
-                    Ok((queue, groups)) => {
-                        self.resumptions.push(Resumption { link: key, tag, queue, groups, action });
-                        return self.advance_resumptions();
-                    }
-                    Err(refusal) => AdminReply::Refused(refusal),
-                }
-            }
-            AdminRequest::StoreCreate { name, attributes } => {
-                match self.create_store((key, tag), &name, &attributes) {
-                    Ok(None) => return,
-                    Ok(Some(reply)) => reply,
-                    Err(refusal) => AdminReply::Refused(refusal),
-                }
-            }
-            AdminRequest::StoreDelete { name } => match self.delete_store((key, tag), &name) {
-                Ok(None) => return,
-                Ok(Some(reply)) => reply,
-                Err(refusal) => AdminReply::Refused(refusal),
-            },
-            request => self.execute(key.0, request).unwrap_or_else(AdminReply::Refused),
+        if let Err(refusal) = self.permit(key.0, &request) {
+            return self.reply(key, tag, Barrier::NONE, AdminReply::Refused(refusal));
+        }
+        let (writes, narrows) = (self.outbox.writes, self.may_narrow_access(&request));
+        let change = self.change_to_audit(key.0, &request);
+        let outcome = self.begin(key, tag, request);
+        if let Some((by, request)) = change {
+            self.audit_change(by, request, outcome.as_ref().err());
+        }
+        let narrows = narrows && outcome.is_ok();
+        let Some(mut reply) = outcome.unwrap_or_else(|it| Some(AdminReply::Refused(it))) else {
+            return;
         };
+        self.hide_unviewable(key.0, &mut reply);
         // Counts are only a glimpse, and an operator needs them most while the disk stalls. What
         // exists must not be undone by a crash.
         let after = match &reply {
@@ -67,6 +58,41 @@ impl Engine {
             _ => self.outbox.last_definition,
         };
         self.reply(key, tag, after, reply);
+        if narrows {
+            self.enforce_access(Some(key.0));
+        }
+    }
+
+    fn change_to_audit(
+        &self,
+        id: ConnectionId,
+        request: &AdminRequest,
+    ) -> Option<((ConnectionId, Peer), AdminRequest)> {
+        let by = self.connections.get(&id).filter(|_| self.config.audits && !request.is_query())?;
+        Some(((id, by.peer.clone()), request.without_secrets()))
+    }
+
+    /// Gives the reply, unless that comes later.
+    fn begin(
+        &mut self,
+        key: LinkKey,
+        tag: u64,
+        request: AdminRequest,
+    ) -> Result<Option<AdminReply>, Refusal> {
+        match request {
+            AdminRequest::QueueResume { name, action, group } => {
+                let queue = self.find_queue(&name)?;
+                let groups = self.halted(queue, group.as_deref())?;
+                self.resumptions.push(Resumption { link: key, tag, queue, groups, action });
+                self.advance_resumptions();
+                Ok(None)
+            }
+            AdminRequest::StoreCreate { name, attributes } => {
+                self.create_store((key, tag), &name, &attributes)
+            }
+            AdminRequest::StoreDelete { name } => self.delete_store((key, tag), &name),
+            request => self.execute(key.0, request).map(Some),
+        }
     }
 
     fn reply(&mut self, key: LinkKey, tag: u64, after: Barrier, reply: AdminReply) {
@@ -171,7 +197,7 @@ impl Engine {
             AdminRequest::TokenStatus { queue } => {
                 AdminReply::Token(self.token_status(self.find_queue(&queue)?))
             }
-            _ => return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", "unknown command")),
+            request => self.execute_on_access(from, request)?,
         })
     }
 

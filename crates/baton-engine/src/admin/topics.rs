@@ -18,7 +18,7 @@ fn may_be_defined(name: &TopicName) -> bool {
 }
 
 impl Engine {
-    pub(super) fn define_topic(
+    pub(crate) fn define_topic(
         &mut self,
         text: &str,
         changes: &Settings,

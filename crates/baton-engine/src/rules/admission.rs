@@ -69,7 +69,7 @@ impl Engine {
         size: u64,
         is_admin_reply: bool,
     ) -> Result<(), Refusal> {
-        let unit = put.unit.map(|unit| self.unit_with_room(from, unit)).transpose()?;
+        let unit = put.unit.map(|unit| self.unit_with_room(from, unit, size)).transpose()?;
         if put.length > MAX_MESSAGE_LENGTH || size > MAX_MESSAGE_LENGTH + 2 * CHUNK_BYTES as u64 {
             let cause = format!("the message is longer than {MAX_MESSAGE_LENGTH} bytes");
             let queue = routes.first().and_then(|route| self.queues.get(&route.queue));

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use baton_model::access::{Object, Right};
 use baton_model::limits::{MAX_BRANCH_MESSAGES, MAX_BRANCHES};
 use baton_model::xa::{BranchState, Xid};
 use baton_model::{ReasonCode, Refusal};
@@ -37,7 +38,7 @@ impl Engine {
             return self.doom(key.0, unit, &Lost::Put.refusal());
         }
         let writes = self.outbox.writes;
-        let outcome = match request {
+        let outcome = self.check_owner(key.0, xid, request).and_then(|()| match request {
             BranchRequest::Start { unit, timeout } => {
                 self.start_branch(xid, (key.0, unit), timeout)
             }
@@ -47,7 +48,7 @@ impl Engine {
             BranchRequest::CommitOnePhase { name } => self.commit_in_one_phase(xid, name),
             BranchRequest::Rollback => self.roll_back_branch(xid).map(drop),
             BranchRequest::Forget => self.forget_branch(xid),
-        };
+        });
         let refusal = outcome.err().map(Box::new);
         // A unit that was not bound would commit by itself.
         refusal.iter().for_each(|refusal| self.doom(key.0, unit, refusal));
@@ -64,6 +65,26 @@ impl Engine {
         let effect = Effect::Confirmed { link: key.1, tag: Some(tag), unit, refusal };
         let producer = self.producers.get_mut(&key).expect("found above");
         producer.channel.emit(&mut self.outbox, after, effect);
+    }
+
+    /// Only an administrator ends another user's branch, and nobody joins one.
+    fn check_owner(
+        &mut self,
+        from: ConnectionId,
+        xid: &Xid,
+        request: BranchRequest,
+    ) -> Result<(), Refusal> {
+        let user = &self.connections[&from].peer.user;
+        match request {
+            _ if self.branches.by_xid.get(xid).is_none_or(|it| it.user == *user) => Ok(()),
+            BranchRequest::Start { .. } => Ok(()),
+            BranchRequest::Join { .. } => {
+                let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, xid, "another user started it")
+                    .with_remedy("Start a branch with another qualifier.");
+                Err(self.deny_outright(from, refusal))
+            }
+            _ => self.require(from, Right::Administer, Object::Manager),
+        }
     }
 
     /// Refuses one that does not exist, or that was settled by hand.
@@ -119,9 +140,6 @@ impl Engine {
         let branch = self.unsettled_branch(xid)?;
         if branch.state != BranchState::Active {
             return Err(wrong_state(xid, "it is prepared, and takes no more work"));
-        } else if branch.user != self.connections[&unit.0].peer.user {
-            return Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, xid, "another user started it")
-                .with_remedy("Start a branch with another qualifier."));
         }
         self.bind(xid, unit)?;
         self.branches.by_xid.get_mut(xid).expect("found above").bound.push(unit);

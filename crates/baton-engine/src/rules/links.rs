@@ -52,7 +52,15 @@ fn single_out_the_lone(returns: &mut [Return]) {
 }
 
 impl Engine {
-    pub(crate) fn connect(&mut self, newcomer: Newcomer) {
+    fn turn_down(&mut self, id: ConnectionId, refusal: Refusal) {
+        let effect = Effect::Disconnected { refusal: Some(Box::new(refusal)) };
+        self.outbox.emit(id, Barrier::NONE, effect);
+    }
+
+    pub(crate) fn connect(&mut self, mut newcomer: Newcomer) {
+        if let Err(refusal) = self.admit_peer(newcomer.id, &mut newcomer.peer) {
+            return self.turn_down(newcomer.id, refusal);
+        }
         let user = &newcomer.peer.user;
         let identity = newcomer.instance.clone().map(|instance| (user.clone(), instance));
         let earlier = identity.as_ref().and_then(|it| self.instances.get(it)).copied();
@@ -68,16 +76,23 @@ impl Engine {
         let Some(Newcomer { id, peer, instance, .. }) = self.claim_client_id(newcomer) else {
             return;
         };
+        if let Err(refusal) = self.take_seat(id, &peer) {
+            self.release_client_id(&peer.client_id, Vec::new());
+            return self.turn_down(id, refusal);
+        }
+        let user = peer.user.clone();
         self.instances.extend(identity.map(|identity| (identity, id)));
         self.connections.insert(id, Connection::new(peer, instance, self.now));
-        let npsend_check = match (self.manager.npsend_check_mode, self.config.authorizes) {
+        self.audit_login(id);
+        let authorizes = self.config.authorizes && self.manager.authorization;
+        let npsend_check = match (self.manager.npsend_check_mode, authorizes) {
             (NpsendCheck::Auth | NpsendCheck::TempAuth, true) => NpsendCheck::Always,
             (NpsendCheck::Auth, false) => NpsendCheck::Never,
             (NpsendCheck::TempAuth, false) => NpsendCheck::TempDest,
             (mode, _) => mode,
         };
         let (identity, outcome_retention) = (self.identity.clone(), self.manager.outcome_retention);
-        let welcome = Box::new(Welcome { identity, npsend_check, outcome_retention });
+        let welcome = Box::new(Welcome { identity, user, npsend_check, outcome_retention });
         self.outbox.emit(id, Barrier::NONE, Effect::Connected(welcome));
     }
 
@@ -102,6 +117,7 @@ impl Engine {
         let returns = self.abandon_branches_of(id, &ending.outcome_of_work());
         self.remove_links_with(&links, ending, returns);
         let connection = self.connections.remove(&id).expect("found above");
+        self.leave_seat(&connection.peer);
         if let Some(instance) = connection.instance {
             self.instances.remove(&(connection.peer.user, instance));
         }
@@ -117,10 +133,7 @@ impl Engine {
         let durable =
             queue.filter(|queue| queue.subscription().is_some_and(Subscription::is_durable));
         let unsubscribes = durable.map(|queue| queue.id).filter(|_| for_good);
-        self.close_with(key, Ending::ClientClosed, |engine| {
-            let id = unsubscribes?;
-            engine.check_unused(id).map(|()| engine.delete_queue(id)).err()
-        });
+        self.close_with(key, Ending::ClientClosed, |engine| engine.unsubscribe(key.0, unsubscribes?).err());
     }
 
     /// Closes a link against the client's wish.
@@ -174,6 +187,7 @@ impl Engine {
                 };
             let connection = self.connections.get_mut(&key.0).expect("a link has a connection");
             connection.links.remove(&key.1);
+            connection.pass.needs.remove(&key.1);
             connection.barrier = self.outbox.join(connection.barrier, channel.barrier);
             if let Destination::Queue(id) = destination
                 && let Some(queue) = self.queues.get_mut(&id)

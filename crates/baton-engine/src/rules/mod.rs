@@ -1,13 +1,17 @@
 //! What the engine does, one concept to a module.
 
 mod admission;
+mod auditing;
+mod authorizing;
 mod branches;
 mod cache;
 mod client_ids;
 mod credit;
 mod dead_letters;
+mod deciding;
 mod delivery;
 mod dispatch;
+mod entry;
 mod expiry;
 mod halts;
 mod handover;
@@ -32,8 +36,10 @@ mod routing;
 mod stop;
 mod subscriptions;
 mod timers;
+mod unit_limits;
 mod units;
 
+pub use authorizing::{object, right_to_put};
 pub use links::Ending;
 pub use naming::wrong_type;
 pub use puts::PutAnswer;

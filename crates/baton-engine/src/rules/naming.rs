@@ -1,11 +1,14 @@
 //! From a name to a queue or topic: aliases, models, and queues that are made on first use.
 
+use baton_model::access::Right;
+use baton_model::address;
 use baton_model::attribute::{DefinitionType, QueueType, Settings};
 use baton_model::message::NEVER;
 use baton_model::name::closest;
 use baton_model::record::QueueId;
 use baton_model::{QueueName, ReasonCode, Refusal, Timestamp, TopicName};
 
+use super::authorizing::object;
 use crate::link::{Destination, LinkKey};
 use crate::queue::{Kind, Queue};
 use crate::{Engine, Node};
@@ -32,7 +35,8 @@ impl Engine {
             let before = self.names.range::<QueueName, _>(..&key).rev().take(SUGGESTION_CANDIDATES);
             let after = self.names.range::<QueueName, _>(&key..).take(SUGGESTION_CANDIDATES);
             let others = before.chain(after).map(|(name, _)| name.as_str());
-            match closest(name, others.filter(|other| !other.starts_with('$'))) {
+            let sees = |it: &&str| self.may(self.caller, Right::View, &object(address::Kind::Queue, it));
+            match closest(name, others.filter(|other| !other.starts_with('$'))).filter(sees) {
                 Some(meant) => {
                     let remedy = format!("Did you mean {meant}? {}", refusal.remedy);
                     refusal.with_remedy(remedy)
@@ -113,6 +117,8 @@ impl Engine {
             return Ok((Destination::Queue(self.create_temporary_queue(settings, by)), true));
         }
         self.check_room_to_define(&model.name)?;
+        let model = object(address::Kind::Queue, model.name.as_str());
+        self.require(by.0, Right::Create, model.clone())?;
         let name = loop {
             let number = self.new_object().0;
             let name = QueueName::trusted(&format!("AMQ.{}.{number}", self.epoch));
@@ -120,6 +126,7 @@ impl Engine {
                 break name;
             }
         };
+        self.audit_implied(by.0, || format!("created queue {name} from {model}"));
         Ok((Destination::Queue(self.create_queue(name, settings, Kind::Local)), true))
     }
 

@@ -1,9 +1,12 @@
 //! Opening links.
 
+use baton_model::access::Right;
+use baton_model::address::Kind;
 use baton_model::attribute::QueueType;
 use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
 
+use super::authorizing::{right_to_get, right_to_put};
 use super::ordering::unfit_for_order;
 use crate::link::{Channel, Consumer, Destination, LinkKey, Producer, Upload};
 use crate::outbox::Barrier;
@@ -20,7 +23,7 @@ struct Input {
 
 impl Engine {
     pub(crate) fn open_producer(&mut self, key: LinkKey, target: Target) {
-        if !self.connections.contains_key(&key.0) {
+        if !self.has_room_for(key) {
             return;
         }
         let opened = match &target {
@@ -28,10 +31,10 @@ impl Engine {
             Target::Coordinator => Ok((Destination::Coordinator, false)),
             Target::Relay => self.check_may_work(key.0, "").map(|()| (Destination::Relay, false)),
             Target::Node(node) => {
-                self.check_may_work(key.0, "").and_then(|()| self.open_node(node, key))
+                self.check_may_work(key.0, "").and_then(|()| self.open_for(node, key, right_to_put))
             }
         };
-        let checked = opened.and_then(|opened| self.check_output(&opened.0).map(|()| opened));
+        let checked = opened.and_then(|opened| self.check_output(key, &opened.0).map(|()| opened));
         let (destination, is_new) = match checked {
             Ok(checked) => checked,
             Err(refusal) => return self.refuse_link(key, refusal),
@@ -50,18 +53,46 @@ impl Engine {
         self.producers.insert(key, producer);
     }
 
-    fn check_output(&mut self, destination: &Destination) -> Result<(), Refusal> {
+    /// Refuses a link that its connection has no room for.
+    fn has_room_for(&mut self, key: LinkKey) -> bool {
+        let Some(connection) = self.connections.get(&key.0) else { return false };
+        let (limit, links) = (self.manager.max_links as usize, connection.links.len());
+        if links >= limit {
+            let cause = format!("the connection has its max_links of {limit}");
+            self.refuse_link(key, Refusal::new(ReasonCode::HANDLE_NOT_AVAILABLE, "", cause));
+        }
+        links < limit
+    }
+
+    fn open_for(
+        &mut self,
+        node: &Node,
+        key: LinkKey,
+        right: impl FnOnce(Kind) -> Right,
+    ) -> Result<(Destination, bool), Refusal> {
+        if let Some(kind) = self.kind_of(node) {
+            self.require_for_link(key, right(kind), (kind, node.name()))?;
+            self.create_if_granted(key.0, kind, node.name());
+        }
+        self.open_node(node, key)
+    }
+
+    fn check_output(&mut self, key: LinkKey, destination: &Destination) -> Result<(), Refusal> {
         match destination {
             Destination::Topic(topic) => self.check_publishable(topic),
             Destination::Queue(id) if self.queues[id].attributes.kind == QueueType::Alias => {
-                self.follow(*id).and_then(|target| self.check_output(&target))
+                let target = self.follow(*id)?;
+                if let Destination::Topic(topic) = &target {
+                    self.require_for_link(key, Right::Publish, (Kind::Topic, topic.as_str()))?;
+                }
+                self.check_output(key, &target)
             }
             _ => Ok(()),
         }
     }
 
     pub(crate) fn open_consumer(&mut self, key: LinkKey, node: Node, mut options: ConsumerOptions) {
-        if !self.connections.contains_key(&key.0) {
+        if !self.has_room_for(key) {
             return;
         }
         let Input { queue: id, alias, is_new } = match self.find_input(key, &node, &options) {
@@ -94,21 +125,34 @@ impl Engine {
         node: &Node,
         options: &ConsumerOptions,
     ) -> Result<Input, Refusal> {
+        if let Some(token_queue) = &options.controls {
+            self.require_for_link(key, Right::Receive, (Kind::Queue, token_queue))?;
+        }
         if matches!(node, Node::Subscription) {
-            let queue = self.find_subscription(key.0, options)?;
+            let queue = self.find_subscription(key, options)?;
             return Ok(Input { queue, alias: None, is_new: false });
         }
-        let (mut destination, is_new) = self.open_node(node, key)?;
+        let (mut destination, is_new) =
+            self.open_for(node, key, |kind| right_to_get(kind, options))?;
         let mut alias = None;
         if let Destination::Queue(id) = destination
             && self.queues[&id].attributes.kind == QueueType::Alias
         {
             self.get_refusal(&self.queues[&id]).map_or(Ok(()), Err)?;
             (destination, alias) = (self.follow(id)?, Some(id));
+            if let Destination::Topic(topic) = &destination {
+                let right = right_to_get(Kind::Topic, options);
+                self.require_for_link(key, right, (Kind::Topic, topic.as_str()))?;
+            }
         }
         let queue = match destination {
+            Destination::Queue(id) if self.queues[&id].creator().is_some_and(|it| it.0 != key.0) => {
+                let cause = "only the connection that made a temporary queue may read it";
+                let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.queues[&id].name, cause);
+                Err(self.deny_outright(key.0, refusal.with_remedy("Read it on that connection.")))
+            }
             Destination::Queue(id) => {
-                self.check_input(&self.queues[&id], key, options).inspect_err(|_| {
+                self.check_input(&self.queues[&id], options).inspect_err(|_| {
                     if is_new {
                         self.delete_queue(id);
                     }
@@ -129,17 +173,12 @@ impl Engine {
     fn check_input(
         &self,
         queue: &Queue,
-        key: LinkKey,
         options: &ConsumerOptions,
     ) -> Result<QueueId, Refusal> {
         if let Some(refusal) = self.get_refusal(queue).or_else(|| unfit_for_order(queue, options)) {
             return Err(refusal);
         }
-        let cause = if queue.creator().is_some_and(|creator| creator.0 != key.0) {
-            let cause = "only the connection that made a temporary queue may read it";
-            return Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, &queue.name, cause)
-                .with_remedy("Read it on that connection."));
-        } else if options.browse {
+        let cause = if options.browse {
             return Ok(queue.id);
         } else if queue.opened_exclusively {
             format!("connection {} has it open for exclusive input", queue.consumers[0].0.0)
@@ -189,6 +228,7 @@ impl Engine {
     }
 
     fn refuse_link(&mut self, (connection, link): LinkKey, refusal: Refusal) {
+        self.connections.get_mut(&connection).and_then(|it| it.pass.needs.remove(&link));
         self.outbox.emit(
             connection,
             Barrier::NONE,

@@ -59,7 +59,7 @@ impl Engine {
 
         let mut applied = true;
         if let Some(id) = unit {
-            match self.unit_with_room(key.0, id) {
+            match self.unit_with_room(key.0, id, 0) {
                 Ok(_) => {
                     let (on_token_queue, now) = (self.queues[&queue].attributes.token, self.now);
                     let unit = self.add_to_unit(key.0, id);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use baton_model::address::Kind;
 use baton_model::message::{Attempts, Delay, Extras, NEVER};
 use baton_model::record::{BodyId, Record};
 use baton_model::{MessageInfo, ReasonCode, Refusal};
@@ -119,6 +120,7 @@ impl Engine {
         self.admit(key.0, &routes, &put, size, is_admin_reply)?;
         info.size = size as u32;
         if let Some(request) = info.reports().filter(|it| it.options.asks_for_any()) {
+            self.require_to_put(key.0, Kind::Queue, &request.reply_to)?;
             // If it cannot be made, the reports go to the dead-letter queue.
             let _ = self.find_or_create_queue(&request.reply_to);
         }
@@ -235,6 +237,7 @@ impl Engine {
         self.inline_bytes += kept;
         let now = self.now;
         let unit = self.add_to_unit(from, id);
+        unit.bytes += u64::from(arrival.info.size);
         unit.inline_bytes += kept;
         unit.note_work(on_token_queue, now);
         unit.puts.push(arrival);

@@ -52,10 +52,15 @@ impl Engine {
         let named;
         let target = match (destination, &put.to) {
             (Destination::Relay, Some(node)) => {
+                if let Some(kind) = self.kind_of(node) {
+                    self.require_to_put(from, kind, node.name())?;
+                    self.create_if_granted(from, kind, node.name());
+                }
                 named = self.resolve(node, (from, put.link))?;
                 &named
             }
             (Destination::Admin, Some(node)) => {
+                self.require_to_put(from, Kind::Queue, node.name())?;
                 let id = self.check_addressable(self.find_queue(node.name())?)?;
                 self.add_routes(&mut routing, &Destination::Queue(id), false)?;
                 // No attribute may stand between an administrator and the answer.
@@ -76,8 +81,9 @@ impl Engine {
         for bridge in self.add_routes(&mut routing, target, false)? {
             let bridge = &self.bridges.defined[&bridge];
             if routing.passes(bridge.selector.as_ref(), &self.config.encoding) {
-                let name = bridge.target.name.clone();
-                let target = match bridge.target.kind {
+                let (kind, name) = (bridge.target.kind, bridge.target.name.clone());
+                self.require_to_put(from, kind, name.as_str())?;
+                let target = match kind {
                     Kind::Queue => Destination::Queue(self.find_or_create_queue(name.as_str())?),
                     Kind::Topic => Destination::Topic(name),
                 };
@@ -154,6 +160,9 @@ impl Engine {
                     QueueType::Alias => {
                         check_rules(queue.name.as_str(), &queue.attributes, put)?;
                         let target = self.follow(*id)?;
+                        if let Destination::Topic(topic) = &target {
+                            self.require_to_put(routing.from, Kind::Topic, topic.as_str())?;
+                        }
                         self.add_routes(routing, &target, is_bridged)
                     }
                     _ => Err(wrong_type(queue, "put to")),

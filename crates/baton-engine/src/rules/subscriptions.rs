@@ -1,9 +1,12 @@
 //! Finding topics, and making, resuming and ending subscriptions.
 
+use baton_model::access::Right;
+use baton_model::address;
 use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::{QueueName, ReasonCode, Refusal, TopicName};
 
+use super::authorizing::object;
 use crate::connection::Connection;
 use crate::link::LinkKey;
 use crate::queue::{Kind, Queue};
@@ -71,8 +74,8 @@ impl Engine {
         {
             let cause =
                 "only the connection that made a temporary topic may subscribe, and not durably";
-            return Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, topic, cause)
-                .with_remedy("Use another topic."));
+            let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, topic, cause);
+            return Err(self.deny_outright(owner, refusal.with_remedy("Use another topic.")));
         }
         let Connection { peer, instance, .. } = &self.connections[&owner];
         let lingers = peer.fault_tolerant
@@ -95,7 +98,8 @@ impl Engine {
         let selector = options.selector.clone();
         let wanted = Subscription { topic, selector, no_local, shared, key, fault_tolerant };
 
-        if let Some(&id) = wanted.key.as_ref().and_then(|key| self.topics.named.get(key)) {
+        let replaced = wanted.key.as_ref().and_then(|key| self.topics.named.get(key)).copied();
+        if let Some(id) = replaced {
             let queue = &self.queues[&id];
             let existing = queue.subscription().expect("it is a subscription");
             let is_same = Subscription { fault_tolerant, ..existing.clone() } == wanted;
@@ -111,27 +115,55 @@ impl Engine {
                     .in_use(id, cause)
                     .with_remedy("Unsubscribe first, or use another name."));
             }
-            // JMS has a subscription replaced when its topic, selector or no-local changes.
             self.check_unused(id)?;
-            self.delete_queue(id);
         }
+        if durable {
+            self.require(owner, Right::Durable, object(address::Kind::Topic, wanted.topic.as_str()))?;
+        }
+        // JMS has a subscription replaced when its topic, selector or no-local changes.
+        replaced.into_iter().try_for_each(|id| self.unsubscribe(owner, id))?;
         let id = self.new_object();
         let name = QueueName::trusted(&format!("$sub.{}", id.0));
         if durable || fault_tolerant {
             self.check_room_to_define(&name)?;
         }
         self.add_queue(Queue::new(id, name, Settings::new(), Kind::Subscription(Box::new(wanted))));
+        self.audit_subscription(owner, "created", id);
         Ok(id)
+    }
+
+    /// Ends a named subscription for a client.
+    pub(crate) fn unsubscribe(&mut self, by: ConnectionId, id: QueueId) -> Result<(), Refusal> {
+        let subscription = self.queues[&id].subscription().expect("it is a subscription");
+        let right = if subscription.is_durable() { Right::Durable } else { Right::Subscribe };
+        self.require(by, right, object(address::Kind::Topic, subscription.topic.as_str()))?;
+        self.check_unused(id)?;
+        self.audit_subscription(by, "deleted", id);
+        self.delete_queue(id);
+        Ok(())
+    }
+
+    fn audit_subscription(&mut self, by: ConnectionId, verb: &str, id: QueueId) {
+        if let Some(it) = self.queues[&id].subscription().filter(|it| it.is_durable()) {
+            let (name, topic) = (it.name().unwrap_or_default(), &it.topic);
+            let change = format!("{verb} the durable subscription {name:.256} to {topic}");
+            self.audit_implied(by, || change);
+        }
     }
 
     /// The durable subscription that a link names without saying its topic, as to unsubscribe.
     pub(crate) fn find_subscription(
-        &self,
-        owner: ConnectionId,
+        &mut self,
+        link: LinkKey,
         options: &ConsumerOptions,
     ) -> Result<QueueId, Refusal> {
         let name = options.subscription.as_ref().expect("such a link has a subscription's name");
-        self.find_unused_durable(&self.subscription_key(owner, name))
+        let key = self.subscription_key(link.0, name);
+        let found = self.topics.named.get(&key).and_then(|id| self.queues[id].subscription());
+        if let Some(topic) = found.map(|subscription| subscription.topic.clone()) {
+            self.require_for_link(link, Right::UseDurable, (address::Kind::Topic, topic.as_str()))?;
+        }
+        self.find_unused_durable(&key)
     }
 
     pub(crate) fn find_unused_durable(&self, key: &SubscriptionKey) -> Result<QueueId, Refusal> {

@@ -1,6 +1,6 @@
 //! Units of work: declare, commit and back out.
 
-use baton_model::limits::{MAX_UNIT_MESSAGES, MAX_UNITS_PER_CONNECTION};
+use baton_model::limits::MAX_UNITS_PER_CONNECTION;
 use baton_model::{ReasonCode, Refusal};
 
 use super::links::{Ending, Return};
@@ -21,17 +21,6 @@ pub fn unknown_unit() -> Refusal {
 impl Engine {
     pub(crate) fn unit_mut(&mut self, owner: ConnectionId, id: UnitId) -> Option<&mut Unit> {
         self.connections.get_mut(&owner)?.units.get_mut(&id)
-    }
-
-    /// The unit, if it exists and may take one more message.
-    pub(crate) fn unit_with_room(&self, owner: ConnectionId, id: UnitId) -> Result<&Unit, Refusal> {
-        let connection = self.connections.get(&owner).ok_or_else(unknown_unit)?;
-        let unit = connection.units.get(&id).ok_or_else(unknown_unit)?;
-        if connection.uncommitted < MAX_UNIT_MESSAGES {
-            return Ok(unit);
-        }
-        let cause = format!("a connection's units of work may hold {MAX_UNIT_MESSAGES} messages");
-        Err(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, "", cause))
     }
 
     /// Counts one more message in a unit that has room.

@@ -13,12 +13,13 @@ pub use choices::{
     DefinitionType, NpsendCheck, OnPoison, Order, OverflowPolicy, QueueType, StoreMode, StoreType,
     Trace,
 };
-pub use manager::ManagerAttributes;
+pub use manager::{MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes};
 use serde::{Deserialize, Serialize};
 pub use settings::{INHERIT, amend};
 pub use store::{FAILSAFE_STORE, META_STORE, NONFAILSAFE_STORE, StoreAttributes, check_store_name};
 pub use store_spec::StoreSpec;
 use values::*;
+pub(crate) use values::{parse_count, parse_description};
 
 use crate::limits::MAX_MESSAGE_LENGTH;
 use crate::units::{parse_size, parse_switch};
@@ -63,6 +64,7 @@ pub struct QueueAttributes {
     pub dedup_max_ids: u32,
     pub sender_name: bool,
     pub sender_name_enforced: bool,
+    pub secure: bool,
     pub trace: Trace,
     pub token: bool,
     pub store: String,
@@ -99,6 +101,7 @@ impl Default for QueueAttributes {
             dedup_max_ids: 100_000,
             sender_name: false,
             sender_name_enforced: false,
+            secure: true,
             trace: Trace::Off,
             token: false,
             store: FAILSAFE_STORE.to_owned(),
@@ -232,6 +235,9 @@ pub const CATALOGUE: &[Attribute] = &[
         .ems("sender_name").topics(),
     attribute!(sender_name_enforced "true|false", parse_switch, plain, Accumulates,
         "The same, with no opting out.").ems("sender_name_enforced").topics(),
+    attribute!(secure "true|false", parse_switch, plain, Accumulates,
+        "If false, whoever may connect may use it without a grant.")
+        .ems("secure").topics().of(Holders::All),
     attribute!(trace "off|basic|body", str::parse, plain, Most,
         "Logs each message's arrival, delivery and acknowledgement.").ems("trace").topics(),
     attribute!(token "true|false", parse_switch, plain, Never,

@@ -55,7 +55,7 @@ pub fn parse_count<T: std::str::FromStr>(text: &str) -> Result<T, String> {
     text.trim().parse().map_err(|_| "expected a whole number, 0 or more".to_owned())
 }
 
-fn parse_from_one(text: &str, most: usize) -> Result<u32, String> {
+pub fn parse_from_one(text: &str, most: usize) -> Result<u32, String> {
     let count =
         text.trim().parse().ok().filter(|count: &u32| (1..=most).contains(&(*count as usize)));
     count.ok_or_else(|| format!("expected a whole number from 1 to {most}"))

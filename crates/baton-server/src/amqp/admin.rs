@@ -1,9 +1,11 @@
 //! Request and reply on the `$admin` address.
 
 use baton_amqp::{Body, LinkId, Message, Properties, Value};
-use baton_engine::{Command, Node};
+use baton_engine::{Command, Effect, Node};
+use baton_model::access::{Object, PASSWORD, Right, VERIFIER};
 use baton_model::address::PutOverrides;
 use baton_model::admin::{AdminReply, AdminRequest, Role, Status};
+use baton_model::attribute::Settings;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal, wire};
 use bytes::Bytes;
@@ -38,13 +40,29 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
     };
     let request = serde_json::from_slice(json).map_err(|error| {
         let cause =
-            format!("the body is not an admin command in JSON: {:.1000}", error.to_string());
+            format!("the body is not an admin command in JSON: {:.2000}", error.to_string());
         Refusal::new(ReasonCode::FORMAT_ERROR, wire::ADMIN_ADDRESS, cause)
     })?;
     if let AdminRequest::StoreAlter { name, attributes } = &request {
         check_url(name, attributes)?;
     }
     Ok(request)
+}
+
+fn attributes_of_user(request: &mut AdminRequest) -> Option<&mut Settings> {
+    match request {
+        AdminRequest::UserCreate { attributes, .. } | AdminRequest::UserAlter { attributes, .. } => {
+            Some(attributes)
+        }
+        _ => None,
+    }
+}
+
+/// The engine sees only its hash.
+fn take_password(request: &mut AdminRequest) -> Option<String> {
+    let attributes = attributes_of_user(request)?;
+    let given = attributes.extract_if(.., |name, _| name.trim().eq_ignore_ascii_case(PASSWORD));
+    given.last().map(|(_, password)| password)
 }
 
 fn to_json(reply: &AdminReply) -> String {
@@ -94,10 +112,42 @@ impl Client {
         requests.last += 1;
         let tag = requests.last;
         requests.waiting.insert(tag, path);
-        if let Some(request) = self.unless_about_role(link, tag, request) {
-            let (link, request) = (to_engine(link), Box::new(request));
-            self.commands.push(Command::Admin { link, tag, request });
+        let Some(mut request) = self.unless_about_role(link, tag, request) else { return };
+        // The engine refuses the others, whose passwords are not worth hashing.
+        match take_password(&mut request).filter(|_| self.may_administer()) {
+            Some(password) => self.ask_with_hash(link, tag, request, password),
+            None => {
+                let (link, request) = (to_engine(link), Box::new(request));
+                self.commands.push(Command::Admin { link, tag, request });
+            }
         }
+    }
+
+    fn ask_with_hash(&self, link: LinkId, tag: u64, mut request: AdminRequest, password: String) {
+        let (hub, id, link) = (self.shared.hub.clone(), self.id, to_engine(link));
+        let logins = self.sasl.arrival.entrance.logins.clone();
+        self.shared.board.runtime.spawn(async move {
+            let hashed = if password.is_empty() { Ok(password) } else { logins.hash(password).await };
+            match hashed {
+                Ok(verifier) => {
+                    attributes_of_user(&mut request).map(|it| it.insert(VERIFIER.into(), verifier));
+                    hub.submit(id, &mut vec![Command::Admin { link, tag, request: request.into() }]);
+                }
+                Err(why) => {
+                    let refusal = Refusal::new(ReasonCode::OPTIONS_ERROR, PASSWORD, why);
+                    let reply = AdminReply::Refused(refusal.with_remedy("Choose another."));
+                    hub.post(id, Effect::AdminReply { link, tag, reply: Box::new(reply) });
+                }
+            }
+        });
+    }
+
+    pub(super) fn may_administer(&self) -> bool {
+        self.shared.hub.ask(|engine| engine.may(self.id, Right::Administer, &Object::Manager))
+    }
+
+    pub(super) fn require_administer(&self) -> Result<(), Refusal> {
+        self.shared.hub.check(|engine| engine.require(self.id, Right::Administer, Object::Manager))
     }
 
     fn log_request(&self, request: &AdminRequest) {
@@ -141,7 +191,10 @@ impl Client {
     pub(super) fn on_admin_reply(&mut self, link: LinkId, tag: u64, reply: &AdminReply) {
         if let Some(path) = self.requests(link).and_then(|requests| requests.waiting.remove(&tag)) {
             let text = match (&self.inbound[&link].purpose, reply) {
-                (Purpose::Xa(_), AdminReply::Transactions(branches)) => recoverable(branches),
+                (Purpose::Xa(_), AdminReply::Transactions(branches)) => {
+                    // One who may only view others' branches could not settle them.
+                    recoverable(branches, Some(&*self.peer.user).filter(|_| !self.may_administer()))
+                }
                 (_, AdminReply::Status(status)) if self.is_standby() => {
                     to_json(&AdminReply::Status(Status {
                         role: Role::Standby,

@@ -45,9 +45,8 @@ impl Client {
 
     fn accept_backup(&mut self, link: LinkId, attach: &Attach) -> Result<Pieces, Refusal> {
         let refuse = |code, cause: &str| Refusal::new(code, wire::BACKUP_ADDRESS, cause);
-        if !self.shared.auth.is_administrator(&self.peer.user) {
-            return Err(refuse(ReasonCode::NOT_AUTHORIZED, "only the administrator takes backups"));
-        } else if self.backup.is_some() {
+        self.require_administer()?;
+        if self.backup.is_some() {
             return Err(refuse(ReasonCode::OBJECT_IN_USE, "this connection is taking one already"));
         }
         let asker = format!("{} on {}", Printable(&self.peer.user), self.describe());
@@ -92,6 +91,8 @@ impl Client {
                     break;
                 } else if backup.piece.is_empty() {
                     let Poll::Ready(piece) = backup.pieces.poll_recv(context) else { break };
+                    // The right may have been taken away since the last piece.
+                    self.require_administer()?;
                     backup.piece = piece.ok_or_else(|| failed("it was cut short".to_owned()))??;
                     backup.has_ended = backup.piece.is_empty();
                 }

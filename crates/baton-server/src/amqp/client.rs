@@ -1,7 +1,6 @@
 //! One client's connection, without its socket.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +17,9 @@ use super::backup::{Backup, is_backup};
 use super::challenge::Pulse;
 use super::errors::{Scope, to_error};
 use super::inbound::{Committing, Inbound};
+use super::login::Sasl;
 use super::outbound::Outbound;
+use crate::listener::Arrival;
 use crate::mailbox::Dismissal;
 
 /// Translates between the wire and the engine. Its owner feeds it bytes and effects, and carries
@@ -29,7 +30,7 @@ pub struct Client {
     pub(super) id: ConnectionId,
     pub(super) shared: Arc<Shared>,
     pub(super) peer: Peer,
-    pub(super) authenticated: bool,
+    pub(super) sasl: Box<Sasl>,
     pub(super) idle_timeout: Duration,
     pub(super) pulse: Pulse,
     /// Qpid JMS by itself, not under our own client.
@@ -65,19 +66,17 @@ fn to_wire(link: baton_engine::LinkId) -> LinkId {
 }
 
 impl Client {
-    pub fn new(
-        id: ConnectionId,
-        address: SocketAddr,
-        idle_timeout: Duration,
-        shared: Arc<Shared>,
-    ) -> Self {
+    pub fn new(id: ConnectionId, arrival: Arrival, shared: Arc<Shared>) -> Self {
+        let config = Config { handshake_timeout: Some(arrival.time_left), ..Config::default() };
+        let (address, idle_timeout) = (arrival.address.to_string(), arrival.entrance.idle_timeout);
+        let sasl = Sasl::new(arrival);
         Self {
-            wire: Connection::server(Config::default(), shared.auth.offer(), Duration::ZERO),
+            wire: Connection::server(config, sasl.offer(&shared), Duration::ZERO),
             commands: Vec::new(),
             id,
             shared,
-            peer: Peer { address: address.to_string(), ..Peer::default() },
-            authenticated: false,
+            peer: Peer { address, login: sasl.anonymous(), ..Peer::default() },
+            sasl,
             idle_timeout,
             pulse: Pulse::default(),
             is_plain_qpid_jms: false,
@@ -142,8 +141,8 @@ impl Client {
                 self.commands.push(Command::Credit { link: to_engine(link), limit, drain });
             }
             Event::WindowOpened { .. } => self.on_window_opened(),
-            Event::SaslInit(init) => self.on_sasl(&init.mechanism, init.initial_response),
-            Event::SaslResponse(response) => self.on_sasl("PLAIN", Some(response)),
+            Event::SaslInit(init) => self.on_sasl_init(&init.mechanism, init.initial_response),
+            Event::SaslResponse(response) => self.on_sasl_response(Some(response)),
             Event::Opened(open) => self.on_open(&open),
             Event::AttachRequested { link, attach, .. } if self.standby_refuses(&attach) => {
                 self.detach(link, Some(&self.standby_refusal()));

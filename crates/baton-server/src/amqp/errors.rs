@@ -24,6 +24,8 @@ pub fn to_error(refusal: &Refusal, scope: Scope, is_qpid_jms: bool) -> Error {
         ReasonCode::OBJECT_IN_USE | ReasonCode::SUBSCRIPTION_IN_USE => condition::RESOURCE_LOCKED,
         ReasonCode::Q_DELETED => condition::RESOURCE_DELETED,
         ReasonCode::SYNCPOINT_LIMIT_REACHED
+        | ReasonCode::HANDLE_NOT_AVAILABLE
+        | ReasonCode::MAX_CONNS_LIMIT_REACHED
         | ReasonCode::Q_FULL
         | ReasonCode::Q_SPACE_NOT_AVAILABLE
         | ReasonCode::RESOURCE_PROBLEM => condition::RESOURCE_LIMIT_EXCEEDED,

@@ -1,14 +1,13 @@
-//! Authentication and the open exchange.
+//! The open exchange.
 
 use std::time::Duration;
 
-use baton_amqp::{Open, SaslCode, Value};
+use baton_amqp::{Open, Value};
 use baton_engine::{Command, Welcome};
+use baton_model::access::ADMINISTRATOR;
 use baton_model::{ReasonCode, Refusal, wire};
-use bytes::Bytes;
 
 use super::client::Client;
-use crate::auth::ANONYMOUS;
 use crate::config::MIN_IDLE_TIMEOUT;
 
 /// The most of a client's description of itself that is kept.
@@ -23,52 +22,26 @@ const CAPABILITIES: [&str; 5] = [
     wire::CAPABILITY_SEQUENCES,
 ];
 
-fn label(text: &str) -> String {
+pub fn label(text: &str) -> String {
     text.chars().take(MAX_LABEL_CHARS).collect()
 }
 
 impl Client {
-    // The wire's calls fail only once it is closed, which the socket's loop finds out by itself.
-
-    pub(super) fn on_sasl(&mut self, mechanism: &str, response: Option<Bytes>) {
-        let user = match (mechanism, response) {
-            ("PLAIN", None) => {
-                let _ = self.wire.sasl_challenge(Bytes::new());
-                return;
-            }
-            ("PLAIN", Some(response)) => self.shared.auth.check_plain(&response),
-            ("ANONYMOUS", _) if self.shared.auth.allows_anonymous() => Some(ANONYMOUS.to_owned()),
-            _ => None,
-        };
-        self.authenticated = user.is_some();
-        match user {
-            Some(user) => self.peer.user = label(&user),
-            None => {
-                tracing::warn!("refused {} (2035): no valid user and password", self.describe())
-            }
-        }
-        let code = if self.authenticated { SaslCode::Ok } else { SaslCode::Auth };
-        let _ = self.wire.sasl_outcome(code, None);
-    }
-
     pub(super) fn on_open(&mut self, theirs: &Open) {
-        if !self.authenticated {
-            if !self.shared.auth.allows_anonymous() {
-                tracing::warn!("refused {} (2035): it did not authenticate", self.describe());
-                let cause = "anonymous clients are refused";
-                return self.close(Some(&Refusal::new(
-                    ReasonCode::NOT_AUTHORIZED,
-                    &self.shared.name,
-                    cause,
-                )));
-            }
-            self.peer.user = ANONYMOUS.to_owned();
-        }
-        if self.is_standby()
-            && theirs.properties.get(wire::OPEN_ANY_ROLE) != Some(&Value::Bool(true))
-        {
+        self.peer.user.clone_from(&self.peer.login.user);
+        // A standby knows no grants.
+        let needs_no_grant = self.shared.auth.secret().is_none() || self.peer.user == ADMINISTRATOR;
+        let takes_any_role = theirs.properties.get(wire::OPEN_ANY_ROLE) == Some(&Value::Bool(true));
+        if self.sasl.arrival.entrance.is_local && !needs_no_grant {
+            // Or it would be a way round TLS for whoever else is on this host.
+            let cause = format!("this listener is for {ADMINISTRATOR} alone");
+            self.shared.hub.note_failed_login(self.id, self.peer.clone(), cause.clone());
+            let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.shared.name, cause);
+            return self.close(Some(&refusal.with_remedy("Connect to an address of --listen.")));
+        } else if self.is_standby() && !(takes_any_role && needs_no_grant) {
             return self.turn_away();
         }
+        self.peer.channel = theirs.hostname.as_deref().map(label).unwrap_or_default();
         let property = |name| theirs.properties.get(name).and_then(Value::as_str);
         let product: Vec<&str> = ["product", "version"].into_iter().filter_map(property).collect();
         self.peer.product = label(&product.join(" "));
@@ -91,6 +64,8 @@ impl Client {
     }
 
     pub(super) fn on_connected(&mut self, welcome: Welcome, now: Duration) {
+        self.peer.user = welcome.user;
+        self.watch_login();
         let mut ours = Open::new(&*self.shared.name);
         ours.offered_capabilities = CAPABILITIES.map(Into::into).into();
         ours.properties.insert("product", "Baton");

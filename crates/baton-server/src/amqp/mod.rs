@@ -13,6 +13,7 @@ mod filters;
 mod handshake;
 mod inbound;
 mod joining;
+mod login;
 mod notices;
 mod outbound;
 mod reports;

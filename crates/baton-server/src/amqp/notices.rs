@@ -6,13 +6,20 @@ use baton_engine::{Notice, TraceEvent, Traced};
 use baton_model::refusal::Printable;
 
 use super::fields::{body_start, jms_id, scan_head};
+use crate::security::Audit;
 
 const TRACED_BODY_BYTES: usize = 8 << 10;
 
-pub fn log(notice: Notice) {
+pub fn log(notice: Notice, audit: Option<&Audit>) {
     match notice {
         Notice::Warning(text) => tracing::warn!("{text}"),
         Notice::Traced(traced) => tracing::info!("{}", Printable(&describe(&traced))),
+        Notice::Audit(record) => {
+            record.log_line().into_iter().for_each(|line| tracing::warn!("{line}"));
+            if let Some(audit) = audit {
+                audit.record(*record);
+            }
+        }
     }
 }
 

@@ -79,16 +79,23 @@ impl Client {
             }
             _ if self.is_standby() && !suits_standby => self.standby_refusal(),
             Stop { immediate, .. } => {
-                board.note_stop(immediate);
+                if self.may_administer() {
+                    board.note_stop(immediate);
+                }
                 return Some(request);
             }
             _ if !is_about_group(&request) => return Some(request),
-            _ if board.group.is_some() => {
-                self.ask_group(link, tag, request);
-                return None;
-            }
-            _ => Refusal::new(ReasonCode::OPTIONS_ERROR, &self.shared.name, "it is not replicated")
-                .with_remedy("Start it with --node and --replicas."),
+            _ => match self.shared.hub.check(|it| it.permit_elsewhere(self.id, &request)) {
+                Err(refusal) => refusal,
+                Ok(()) if board.group.is_some() => {
+                    self.ask_group(link, tag, request);
+                    return None;
+                }
+                Ok(()) => {
+                    Refusal::new(ReasonCode::OPTIONS_ERROR, &self.shared.name, "it is not replicated")
+                        .with_remedy("Start it with --node and --replicas.")
+                }
+            },
         };
         self.on_admin_reply(link, tag, &AdminReply::Refused(refusal));
         None

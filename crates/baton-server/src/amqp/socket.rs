@@ -1,7 +1,6 @@
 //! The task that moves one connection's bytes.
 
-use std::future::poll_fn;
-use std::net::SocketAddr;
+use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -15,11 +14,15 @@ use tokio::time::{Instant, Sleep};
 use super::Shared;
 use super::client::Client;
 use super::outbound::OUTPUT_LIMIT_BYTES;
+use crate::listener::Arrival;
 use crate::mailbox::{Addressee, Mail, Mailbox};
+use crate::security::Ticket;
 
 /// Reads start small, for the sake of many idle connections, and grow while they come back full.
 const LEAST_READ_BYTES: usize = 2 << 10;
 const MOST_READ_BYTES: usize = 256 << 10;
+/// Until a client is let in. No frame of the handshake is longer.
+const MOST_EARLY_BYTES: usize = 32 << 10;
 /// A client that leaves this much unread is not read either, since each request adds an answer.
 const STALLED_OUTPUT_BYTES: usize = 16 * OUTPUT_LIMIT_BYTES;
 /// How long a closing connection waits for its last words to be taken.
@@ -35,6 +38,10 @@ struct Task<S> {
     /// The stores are behind, and this connection is one that puts.
     paused: bool,
     ended: bool,
+    /// TLS may hold back some of what it has taken.
+    is_flushed: bool,
+    /// Until it is let in.
+    ticket: Option<Ticket>,
     started: Instant,
     timer: Pin<Box<Sleep>>,
 }
@@ -48,7 +55,7 @@ enum Round {
     Ended,
 }
 
-pub async fn serve<S>(socket: S, address: SocketAddr, idle_timeout: Duration, shared: Arc<Shared>)
+pub async fn serve<S>(socket: S, arrival: Arrival, ticket: Ticket, shared: Arc<Shared>)
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
@@ -57,9 +64,11 @@ where
     let started = Instant::now();
     let task = Task {
         socket,
-        client: Client::new(id, address, idle_timeout, shared),
+        client: Client::new(id, arrival, shared),
         mailbox: mailbox.clone(),
         ended: false,
+        is_flushed: true,
+        ticket: Some(ticket),
         mail: Mail::default(),
         input: BytesMut::new(),
         read_bytes: LEAST_READ_BYTES,
@@ -79,7 +88,20 @@ where
     let mut task = shared.lock().take().expect("taken once");
     // Its messages go back before anything that could wait.
     hub.unregister(id, &mut task.client.commands);
-    let _ = tokio::time::timeout(LINGER, task.say_goodbye()).await;
+    // One that never got in counts against the lobby until it has gone.
+    let ticket = task.ticket.take();
+    let turned_out = async {
+        match ticket {
+            Some(mut ticket) if !ticket.turned_out.is_terminated() => drop((&mut ticket.turned_out).await),
+            Some(_) => {}
+            None => pending().await,
+        }
+    };
+    tokio::select! {
+        biased;
+        _ = tokio::time::timeout(LINGER, task.say_goodbye()) => {}
+        () = turned_out => {}
+    }
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send> Addressee for Mutex<Option<Task<S>>> {
@@ -103,12 +125,22 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
     fn round(&mut self, context: &mut Context<'_>) -> Poll<Round> {
         let Ok(read) = self.read(context) else { return Poll::Ready(Round::Ended) };
         let mut progress = read > 0;
+        if let Some(ticket) = &mut self.ticket {
+            if Pin::new(&mut ticket.turned_out).poll(context).is_ready() {
+                return Poll::Ready(Round::Ended);
+            } else if self.client.poll_login(context) {
+                // What came behind its proof has waited for the verdict.
+                self.client.on_input(&mut self.input, self.started.elapsed());
+                progress = true;
+            }
+        }
         self.submit();
         if self.mailbox.collect(&mut self.mail, context) {
             progress = true;
             let (now, was_open) = (self.started.elapsed(), self.client.is_open);
             self.mail.effects.drain(..).for_each(|effect| self.client.on_effect(effect, now));
             if self.client.is_open && !was_open {
+                self.ticket = None;
                 // Frames that came straight behind the client's open have waited for ours.
                 self.client.on_input(&mut self.input, now);
             }
@@ -137,6 +169,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
                 Poll::Pending => {}
             }
             self.client.wire.advance_output(written);
+            self.is_flushed = false;
+        }
+        if !self.is_flushed && self.client.wire.output_len() == 0 {
+            match Pin::new(&mut self.socket).poll_flush(context) {
+                Poll::Ready(Err(_)) => return Poll::Ready(Round::Ended),
+                flushed => self.is_flushed = flushed.is_ready(),
+            }
         }
         if read + written >= MOST_READ_BYTES / 4 {
             Poll::Ready(Round::Busy)
@@ -158,20 +197,26 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
         if self.paused || self.client.wire.output_len() > STALLED_OUTPUT_BYTES {
             return Ok(0);
         }
-        // While it waits for its client id, nothing that it sends is decoded.
-        if !self.client.is_open && self.input.len() >= MOST_READ_BYTES {
+        // While it waits for a verdict or its client id, nothing that it sends is decoded.
+        if !self.client.is_open && self.input.len() >= MOST_EARLY_BYTES {
             return Ok(0);
         }
         if self.input.capacity() - self.input.len() < self.read_bytes / 2 {
             self.input.reserve(self.read_bytes);
         }
         let room = self.input.capacity() - self.input.len();
-        let count = match pin!(self.socket.read_buf(&mut self.input)).poll(context) {
-            Poll::Pending => return Ok(0),
-            Poll::Ready(Ok(count @ 1..)) => count,
-            Poll::Ready(_) => return Err(()),
-        };
-        if count == room {
+        // TLS gives a record at a time, and the engine does best with all that has come.
+        let mut count = 0;
+        while count < room {
+            match pin!(self.socket.read_buf(&mut self.input)).poll(context) {
+                Poll::Ready(Ok(more @ 1..)) => count += more,
+                Poll::Pending if count == 0 => return Ok(0),
+                _ if count == 0 => return Err(()),
+                // The next round finds an end again.
+                _ => break,
+            }
+        }
+        if count == room && self.client.is_open {
             self.read_bytes = MOST_READ_BYTES.min(4 * self.read_bytes);
         }
         self.client.on_input(&mut self.input, now);
@@ -224,12 +269,15 @@ mod tests {
     use crate::auth::Authenticator;
     use crate::board::Board;
     use crate::front_desk::FrontDesk;
+    use crate::listener::Entrance;
     use crate::mailbox::Dismissal;
+    use crate::{Config, Overrides};
 
     /// On one thread, the request and the dismissal reach the connection in the same round.
     #[tokio::test]
     async fn an_admin_request_that_the_engine_has_answered_gets_its_reply_before_a_dismissal() {
-        let board = Board::new(Authenticator::Anyone, "QM1".to_owned(), None);
+        let config = Config::load(Overrides { dev: true, ..Overrides::default() }).unwrap();
+        let board = Board::new(Authenticator::Anyone, &config, None).unwrap();
         let desk = FrontDesk::open(&board, Default::default(), Box::new(|| None)).unwrap();
         board.put_through(&desk.shared);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -240,7 +288,10 @@ mod tests {
             let (mut from_client, to_client) = socket.into_split();
             let (requests, mut to_broker) = tokio::io::duplex(1 << 16);
             let socket = tokio::io::join(requests, to_client);
-            tokio::spawn(serve(socket, address, Duration::from_secs(60), shared.clone()));
+            let entrance = Arc::new(Entrance::new(&config).unwrap());
+            let (ticket, time_left) = (entrance.lobby.enter(address.ip()).await, entrance.handshake_timeout);
+            let arrival = Arrival { address, entrance, certificate: None, time_left };
+            tokio::spawn(serve(socket, arrival, ticket, shared.clone()));
             let mut bytes = BytesMut::with_capacity(1 << 16);
             while from_client.read_buf(&mut bytes).await.unwrap() > 0 {
                 to_broker.write_all(&bytes).await.unwrap();

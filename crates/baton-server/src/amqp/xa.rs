@@ -14,9 +14,10 @@ fn malformed(cause: impl Into<String>) -> Refusal {
 }
 
 /// The reply to `recover`: the branches that await their transaction manager, one to a line.
-pub fn recoverable(branches: &[BranchStatus]) -> String {
+pub fn recoverable(branches: &[BranchStatus], only_of: Option<&str>) -> String {
     let awaiting = branches.iter().filter(|branch| branch.state != BranchState::Active);
-    awaiting.map(|branch| branch.xid.to_string() + "\n").collect()
+    let own = awaiting.filter(|branch| only_of.is_none_or(|user| user == branch.user));
+    own.map(|branch| branch.xid.to_string() + "\n").collect()
 }
 
 impl Client {

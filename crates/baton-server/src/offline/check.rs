@@ -104,6 +104,7 @@ pub fn check(
         }
         let orphans = mend::orphans(&check.survey, &mut doubts);
         check.take(FAILSAFE_STORE, orphans)?;
+        doubts.extend(mend::access(&check.survey));
     }
     if check.findings.iter().any(|(_, findings)| findings.damage().next().is_some()) {
         let branches = mend::branches(&check.survey, &mut doubts);

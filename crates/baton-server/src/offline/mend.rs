@@ -54,3 +54,11 @@ pub fn branches(survey: &Survey, doubts: &mut Vec<String>) -> Vec<Record> {
     }
     records
 }
+
+/// A lost record may be the one that took a right away.
+pub fn access(survey: &Survey) -> Option<String> {
+    let lets_in = |it: &Definition| matches!(it.kind, ObjectKind::Grant | ObjectKind::Channel);
+    survey.definitions.values().any(lets_in).then(|| {
+        "Users, groups, grants and channels may be as they once were; review them.".to_owned()
+    })
+}

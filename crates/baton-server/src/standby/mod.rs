@@ -65,7 +65,7 @@ impl Instance {
             Some(database) => database::open(database, secret.as_deref())?,
             None => directory::open(&data, secret.as_deref())?,
         };
-        let board = Board::new(auth.unwrap_or(Authenticator::Anyone), config.name.clone(), None);
+        let board = Board::new(auth.unwrap_or(Authenticator::Anyone), config, None)?;
         let SharingConfig { standby: waits, lease: duration, .. } = config.sharing;
         let terms = Terms { address, duration, waits, outside: data.outside.clone() };
         let mut keeper = Keeper::start(lease, terms)?;

@@ -113,7 +113,7 @@ macro_rules! converted {
 }
 pub(super) use converted;
 
-const OBJECT_KINDS: [ObjectKind; 7] = [
+const OBJECT_KINDS: [ObjectKind; 11] = [
     ObjectKind::Queue,
     ObjectKind::Topic,
     ObjectKind::Subscription,
@@ -121,6 +121,10 @@ const OBJECT_KINDS: [ObjectKind; 7] = [
     ObjectKind::Bridge,
     ObjectKind::Manager,
     ObjectKind::Store,
+    ObjectKind::User,
+    ObjectKind::Group,
+    ObjectKind::Grant,
+    ObjectKind::Channel,
 ];
 
 converted! {

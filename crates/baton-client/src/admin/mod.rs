@@ -3,6 +3,10 @@
 use std::time::Duration;
 
 pub use baton_model::QueueAttributes;
+pub use baton_model::access::{
+    Channel, ChannelStatus, Decision, Grant, GroupMembers, Object, Principal, Right, Rights, Rule,
+    RuleAction, UserStatus,
+};
 pub use baton_model::admin::*;
 pub use baton_model::attribute::{
     DefinitionType, OnPoison, Order, OverflowPolicy, Settings, Trace,
@@ -70,6 +74,9 @@ macro_rules! ask {
     };
 }
 
+// It comes after the macro so that it can use it.
+mod access;
+
 impl Admin {
     pub(crate) fn new(client: Client) -> Self {
         Self { client }
@@ -77,8 +84,8 @@ impl Admin {
 
     /// Sends any command. [`AdminReply::Refused`] is returned as an error.
     pub async fn request(&self, request: &AdminRequest) -> Result<AdminReply> {
-        let mut channel = self.client.0.admin.lock().await;
-        match channel.get_or_insert_with(|| Channel::attach(&self.client)).call(request).await? {
+        let mut line = self.client.0.admin.lock().await;
+        match line.get_or_insert_with(|| Line::attach(&self.client)).call(request).await? {
             AdminReply::Refused(refusal) => Err(refusal.into()),
             reply => Ok(reply),
         }
@@ -386,13 +393,13 @@ impl Admin {
 }
 
 /// The links that carry requests and replies, one call at a time.
-pub(crate) struct Channel {
+pub(crate) struct Line {
     requests: Producer,
     replies: Consumer,
     last_id: u64,
 }
 
-impl Channel {
+impl Line {
     fn attach(client: &Client) -> Self {
         let options = ConsumerOptions::new().presettled(true).prefetch(16);
         let replies = Consumer::attach(client.owner(), consumer::from_temporary_queue(), &options);

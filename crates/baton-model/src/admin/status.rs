@@ -1,189 +1,11 @@
-//! The one typed set of admin commands, and their answers. On `$admin` both travel as JSON.
+//! What admin commands report.
 
 use serde::{Deserialize, Serialize};
 
-pub use crate::attribute::QueueType;
+use crate::QueueAttributes;
 use crate::attribute::Settings;
 use crate::record::Removed;
-use crate::replica::{Duty, GroupStatus, NodeNumber, Promotion};
-pub use crate::xa::{BranchState, Xid};
-use crate::{QueueAttributes, Refusal};
-
-/// A command. Each says which [`AdminReply`] answers it, unless it is refused.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "command", rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
-pub enum AdminRequest {
-    /// Answered by `Status`.
-    Status,
-    /// Answered by `Done` once the stop has begun. The connection closes when it is complete.
-    Stop {
-        /// Back out units of work in flight instead of waiting for them.
-        #[serde(default)]
-        immediate: bool,
-        /// How long to wait for them; the queue manager's `stop_timeout` if absent.
-        #[serde(default)]
-        timeout_ms: Option<u64>,
-    },
-    /// Answered by `Manager`.
-    ManagerShow,
-    /// Answered by `Manager`.
-    ManagerAlter { attributes: Settings },
-    /// A name with `*` or `>` makes a wildcard entry. Answered by `Queue`.
-    QueueCreate {
-        name: String,
-        #[serde(default)]
-        attributes: Settings,
-    },
-    /// Answered by `Queue`.
-    QueueAlter { name: String, attributes: Settings },
-    /// Answered by `Done`.
-    QueueDelete {
-        name: String,
-        /// Discard its messages instead of refusing.
-        #[serde(default)]
-        purge: bool,
-        /// Close its open handles instead of refusing.
-        #[serde(default)]
-        force: bool,
-    },
-    /// Removes every message that no consumer holds. Answered by `Purged`.
-    QueuePurge { name: String },
-    /// Answered by `Queues`, in name order. Temporary queues appear only if the pattern starts
-    /// with `$`.
-    QueueList {
-        /// A name, or a prefix followed by `*`.
-        #[serde(default)]
-        pattern: Option<String>,
-    },
-    /// Answered by `Queue`.
-    QueueShow { name: String },
-    /// Ends the halt of one group, or every halt of the queue. Answered by `Queue`.
-    QueueResume {
-        name: String,
-        action: ResumeAction,
-        #[serde(default)]
-        group: Option<String>,
-    },
-    /// Allows a topic, or with a wildcard all that it matches. Answered by `Topic`.
-    TopicCreate {
-        name: String,
-        #[serde(default)]
-        attributes: Settings,
-    },
-    /// Answered by `Topic`.
-    TopicAlter { name: String, attributes: Settings },
-    /// Answered by `Topic`.
-    TopicShow { name: String },
-    /// Answered by `Done`.
-    TopicDelete { name: String },
-    /// Answered by `Topics`: those defined and those subscribed to, in name order.
-    TopicList,
-    /// Answered by `Subscriptions`.
-    SubscriptionList,
-    /// Deletes a durable subscription with its messages. Answered by `Done`.
-    SubscriptionDelete {
-        name: String,
-        /// Absent for one that is shared without a client id.
-        #[serde(default)]
-        client_id: Option<String>,
-    },
-    /// Copies what is put on `source` to `target`. Each is `queue:NAME` or `topic:NAME`, and the
-    /// source may have wildcards. Answered by `Done`.
-    BridgeCreate {
-        source: String,
-        target: String,
-        #[serde(default)]
-        selector: Option<String>,
-    },
-    /// Answered by `Done`.
-    BridgeDelete { source: String, target: String },
-    /// Answered by `Bridges`, by source and then target.
-    BridgeList,
-    /// Answered by `Store`, once the store has been made.
-    StoreCreate {
-        name: String,
-        #[serde(default)]
-        attributes: Settings,
-    },
-    /// Answered by `Store`.
-    StoreAlter { name: String, attributes: Settings },
-    /// Answered by `Store`.
-    StoreShow { name: String },
-    /// Removes a store that nothing uses, with its files or tables. Answered by `Done`.
-    StoreDelete { name: String },
-    /// Answered by `Stores`, in name order.
-    StoreList,
-    /// Answered by `Connections`.
-    ConnectionList,
-    /// Ends a connection and backs out its work. Answered by `Done`.
-    ConnectionStop { id: u64 },
-    /// Answered by `Transactions`: the branches of global transactions, oldest first.
-    TransactionList,
-    /// Commits a prepared branch by hand. Answered by `Done`.
-    TransactionCommit { xid: Xid },
-    /// Rolls a branch back by hand. Answered by `Done`.
-    TransactionRollback { xid: Xid },
-    /// Drops what is remembered of a branch that was settled by hand. Answered by `Done`.
-    TransactionForget { xid: Xid },
-    /// Answered by `Token`.
-    TokenStatus { queue: String },
-    /// Any node of a group answers, by `Group`.
-    ReplicaStatus,
-    /// Adds a running node, or changes a member's duty or address. Answered by `Group`.
-    ReplicaAdd { node: NodeNumber, address: String, duty: Duty },
-    /// Answered by `Group`.
-    ReplicaRemove { node: NodeNumber },
-    /// Quiesces, and makes the first of `to` active, or else the best standby. Recovery replicas
-    /// become the only voters. Answered by `Done` once the quiesce has begun.
-    ReplicaTransfer {
-        #[serde(default)]
-        to: Vec<NodeNumber>,
-        /// How long to wait for units of work.
-        #[serde(default)]
-        timeout_ms: Option<u64>,
-    },
-    /// Raises the group's format version to the newest that every member has. Answered by `Group`.
-    ReplicaFinalize,
-    /// Makes the node that is asked the only voter of a new generation. Answered by `Promoted`.
-    ReplicaPromote {
-        /// Even a voter, or while another node is active.
-        #[serde(default)]
-        force: bool,
-    },
-    /// Saves what a superseded node alone has, and resynchronises it. Answered by `Rejoined`.
-    ReplicaRejoin,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum AdminReply {
-    Done,
-    Refused(Refusal),
-    Status(Status),
-    Queue(Box<QueueStatus>),
-    Queues(Vec<QueueStatus>),
-    /// How many messages were removed.
-    Purged(u64),
-    Manager(Settings),
-    Topic(TopicStatus),
-    Topics(Vec<TopicStatus>),
-    Bridges(Vec<BridgeStatus>),
-    Subscriptions(Vec<SubscriptionStatus>),
-    Connections(Vec<ConnectionStatus>),
-    Transactions(Vec<BranchStatus>),
-    Token(TokenStatus),
-    Store(Box<StoreStatus>),
-    Stores(Vec<StoreStatus>),
-    Group(GroupStatus),
-    Promoted(Promotion),
-    /// The backup, on that node's host, that has its unreplicated messages.
-    Rejoined {
-        file: String,
-        messages: u64,
-    },
-}
+use crate::xa::{BranchState, Xid};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoreStatus {
@@ -352,6 +174,7 @@ pub struct SubscriptionStatus {
 /// Who is on a connection.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Peer {
+    /// Whom it acts as.
     pub user: String,
     /// The AMQP container id, which JMS calls the client id.
     pub client_id: String,
@@ -361,6 +184,23 @@ pub struct Peer {
     /// It reconnects by itself after a failover, so its subscriptions wait for it.
     #[serde(default)]
     pub fault_tolerant: bool,
+    #[serde(default)]
+    pub channel: String,
+    #[serde(default)]
+    pub login: Login,
+}
+
+/// What a connection has proved, before any mapping.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Login {
+    pub user: String,
+    /// What vouched for it: `password`, `certificate`, `ldap`, `kerberos`, `jwt` or `callout`.
+    pub source: Option<String>,
+    /// The groups that the source gave.
+    pub groups: Vec<String>,
+    pub tls: bool,
+    /// Its certificate's.
+    pub subject: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -439,19 +279,4 @@ pub enum WorkerState {
     Waiting,
     /// Neither holds a token nor waits for one: paused, or between units of work.
     Away,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn requests_are_plain_json() {
-        let json = r#"{"command":"queue_delete","name":"Q","purge":true}"#;
-        let expected = AdminRequest::QueueDelete { name: "Q".into(), purge: true, force: false };
-        assert_eq!(serde_json::from_str::<AdminRequest>(json).unwrap(), expected);
-        let misspelt = r#"{"command":"queue_delete","name":"Q","prge":true}"#;
-        let error = serde_json::from_str::<AdminRequest>(misspelt).unwrap_err();
-        assert!(error.to_string().contains("prge"));
-    }
 }

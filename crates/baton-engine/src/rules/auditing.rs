@@ -1,0 +1,110 @@
+//! Refusals that carry a reference to the log, and the records of the audit log.
+
+use baton_model::access::{ANONYMOUS, AuditEvent, AuditRecord, Decision, Denial};
+use baton_model::admin::{AdminRequest, Peer};
+use baton_model::keys::group_key;
+use baton_model::{ReasonCode, Refusal};
+
+use crate::access::{Need, Reference, Who};
+use crate::{ConnectionId, Engine, Notice};
+
+impl Engine {
+    /// It tells a client nothing of how many refusals others have had.
+    fn new_reference(&mut self) -> String {
+        self.access.refusals += 1;
+        let source = format!("{}.{}.{}", self.config.fresh_id, self.epoch, self.access.refusals);
+        format!("{:010X}", group_key(&source) >> 24)
+    }
+
+    fn note(&mut self, id: ConnectionId, mut peer: Peer, event: AuditEvent) {
+        peer.client_id = format!("{:.256}", peer.client_id);
+        let record = AuditRecord { event, connection: id.0, peer };
+        self.outbox.output.notices.push(Notice::Audit(Box::new(record)));
+    }
+
+    fn audit(&mut self, id: ConnectionId, event: impl FnOnce() -> AuditEvent) {
+        if let Some(connection) = self.connections.get(&id).filter(|_| self.config.audits) {
+            self.note(id, connection.peer.clone(), event());
+        }
+    }
+
+    pub(crate) fn audit_login(&mut self, id: ConnectionId) {
+        self.audit(id, || AuditEvent::Login);
+    }
+
+    pub(crate) fn audit_implied(&mut self, id: ConnectionId, change: impl FnOnce() -> String) {
+        self.audit(id, || AuditEvent::ImpliedChange { change: change() });
+    }
+
+    /// Records a command that changes something, for a connection that it may have ended.
+    pub(crate) fn audit_change(
+        &mut self,
+        (id, peer): (ConnectionId, Peer),
+        request: AdminRequest,
+        failure: Option<&Refusal>,
+    ) {
+        // The cause may repeat a value that is secret.
+        let failure = failure.map(|refusal| refusal.code.to_string());
+        self.note(id, peer, AuditEvent::Change { request: Box::new(request), failure });
+    }
+
+    /// Logs why someone is refused, and gives the refusal a reference to that.
+    pub fn deny(
+        &mut self,
+        (id, peer): (ConnectionId, Peer),
+        mut refusal: Refusal,
+        denial: Denial,
+    ) -> Refusal {
+        let reference = self.new_reference();
+        refusal.cause = format!("{} (reference {reference})", refusal.cause);
+        let denial = Denial { reference, code: refusal.code.0, ..denial };
+        self.note(id, peer, AuditEvent::Refusal(denial));
+        refusal
+    }
+
+    /// For a refusal that no grant would lift, whose cause says it all.
+    pub(crate) fn deny_outright(&mut self, id: ConnectionId, refusal: Refusal) -> Refusal {
+        let rule = format!("{}: {}", refusal.object, refusal.cause);
+        let peer = self.connections[&id].peer.clone();
+        self.deny((id, peer), refusal, Denial { rule, ..Denial::default() })
+    }
+
+    pub(crate) fn lack_denial(&self, who: Who<'_>, (right, on): &Need) -> Denial {
+        let Decision { rule, command, .. } = self.refusing_decision(who, *right, on);
+        Denial { right: Some(*right), object: Some(on.clone()), rule, command, ..Denial::default() }
+    }
+
+    pub(crate) fn lack_refusal(&self, user: &str, (right, on): &Need) -> Refusal {
+        let name = Some(on.name()).filter(|name| !name.is_empty()).unwrap_or(&self.config.name);
+        let cause = format!("{user} lacks the right `{right}`");
+        let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, name, cause);
+        match user {
+            ANONYMOUS => refusal,
+            _ => refusal.with_remedy(LOOK_IT_UP),
+        }
+    }
+
+    pub(crate) fn refuse_for_lack(&mut self, id: ConnectionId, need: &Need) -> Refusal {
+        let fresh = self.new_reference();
+        let Some(connection) = self.connections.get_mut(&id) else {
+            return Refusal::new(ReasonCode::CONNECTION_BROKEN, "", "the connection has ended");
+        };
+        let (reference, peer) =
+            (connection.pass.reference(need, fresh, self.now), connection.peer.clone());
+        let mut refusal = self.lack_refusal(&peer.user, need);
+        let (Reference::Old(text) | Reference::New(text) | Reference::Last(text)) = &reference;
+        refusal.cause += &format!(" (reference {text})");
+        if !matches!(reference, Reference::Old(_)) {
+            let mut denial = self.lack_denial(Who::on(id, &peer), need);
+            (denial.reference, denial.code) = (text.clone(), refusal.code.0);
+            if matches!(reference, Reference::Last(_)) {
+                denial.rule += "; its further refusals in this minute have this reference too";
+            }
+            self.note(id, peer, AuditEvent::Refusal(denial));
+        }
+        refusal
+    }
+}
+
+pub const LOOK_IT_UP: &str =
+    "Ask an administrator: the queue manager's log has the reason and the remedy, under the reference.";

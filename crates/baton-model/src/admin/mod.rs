@@ -1,0 +1,54 @@
+//! The one typed set of admin commands, and their answers. On `$admin` both travel as JSON.
+
+mod request;
+mod status;
+
+pub use request::AdminRequest;
+use serde::{Deserialize, Serialize};
+pub use status::*;
+
+use crate::Refusal;
+use crate::access::{ChannelStatus, Decision, Grant, GroupMembers, UserStatus};
+pub use crate::attribute::QueueType;
+use crate::attribute::Settings;
+use crate::replica::{GroupStatus, Promotion};
+pub use crate::xa::{BranchState, Xid};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AdminReply {
+    Done,
+    Refused(Refusal),
+    Status(Status),
+    Queue(Box<QueueStatus>),
+    Queues(Vec<QueueStatus>),
+    /// How many messages were removed.
+    Purged(u64),
+    Manager(Settings),
+    Topic(TopicStatus),
+    Topics(Vec<TopicStatus>),
+    Bridges(Vec<BridgeStatus>),
+    Subscriptions(Vec<SubscriptionStatus>),
+    Connections(Vec<ConnectionStatus>),
+    Transactions(Vec<BranchStatus>),
+    Token(TokenStatus),
+    Store(Box<StoreStatus>),
+    Stores(Vec<StoreStatus>),
+    Group(GroupStatus),
+    Promoted(Promotion),
+    /// The backup, on that node's host, that has its unreplicated messages.
+    Rejoined {
+        file: String,
+        messages: u64,
+    },
+    User(UserStatus),
+    Users(Vec<UserStatus>),
+    Members(GroupMembers),
+    Groups(Vec<GroupMembers>),
+    Grant(Grant),
+    Grants(Vec<Grant>),
+    Decision(Decision),
+    Channel(ChannelStatus),
+    Channels(Vec<ChannelStatus>),
+}
