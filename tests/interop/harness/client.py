@@ -32,6 +32,7 @@ class Client:
         name=None,
         host="127.0.0.1",
         patience=DEADLINE_SECONDS,
+        channel=None,
     ):
         self.name = name or str(uuid.uuid4())
         self.patience = patience
@@ -39,6 +40,8 @@ class Client:
         self.connection = Connection()
         self.connection.container = self.name
         self.connection.properties = properties
+        if channel:
+            self.connection.hostname = channel
         self.transport = Transport()
         self.transport.idle_timeout = heartbeat
         if user:
