@@ -71,7 +71,7 @@ class Broker(ABC):
             *("--warmup", str(self.options.warmup), "--duration", str(seconds)),
             *("--size", str(self.options.size)),
             # A peer that loses order still sets a rate to beat. Baton may not.
-            *(() if self.name == BATON else ("--allow-overtaking",)),
+            *(() if self.name.startswith(BATON) else ("--allow-overtaking",)),
         ]
 
     def spawn(self, name: str, command: Command, port: int, **variables: str) -> Server:
@@ -170,10 +170,13 @@ class Baton(BacklogBroker):
         queues = json.loads(output_of([self.options.binary, *command]))
         return sum(queue["depth"] + queue["expired"] for queue in queues)
 
+    def serve_options(self) -> Command:
+        return []
+
     def launch(self, limits: Limits) -> None:
         listeners = ["--listen", f"{LOOPBACK}:{self.port}", "--http", f"{LOOPBACK}:0"]
         command = [self.options.binary, "serve", "--dev", "--data", "data", *listeners]
-        self.spawn("baton", command, self.port)
+        self.spawn("baton", [*command, *self.serve_options()], self.port)
 
 
 class Artemis(Broker):

@@ -3,13 +3,25 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from results import BATON, ON_POSTGRES, Cell, Footprint, Results, mebibytes, milliseconds
+from results import (
+    BATON,
+    IN_A_CROWD,
+    ON_POSTGRES,
+    OVER_TLS,
+    Cell,
+    Footprint,
+    Results,
+    mebibytes,
+    milliseconds,
+)
 
 BEST_PEER = "best peer"
 EVERY_PEER = "every peer"
 LIMIT = "the limit"
 NATS = "NATS"
 REPLICATED = "R"
+STRAINED = "X"
+SHARES_OF_B = {OVER_TLS: 0.7, IN_A_CROWD: 0.9}
 TAKEOVER_SECONDS = 2
 # No ratio to a peer asks for more than this share of the physical limit.
 CAP = 0.75

@@ -7,7 +7,7 @@ import signal
 import sys
 import tempfile
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,12 +17,13 @@ import machine
 import report
 from brokers import BROKERS as ON_FILES
 from brokers import BacklogBroker, Broker
-from goals import BACKLOGS, IDLE, NATS, PLAIN_BACKLOG, REPLICATED, SCENARIOS
+from goals import BACKLOGS, IDLE, NATS, PLAIN_BACKLOG, REPLICATED, SCENARIOS, STRAINED
 from groups import GROUPS
 from load import measure, measure_limits
 from postgres import BatonOnPostgres
 from processes import BenchError, progress
 from results import BATON, Cell, Results
+from strains import STRAINS
 
 BROKERS: dict[str, type[Broker]] = ON_FILES | {"postgres": BatonOnPostgres}
 FIRST_WARMUP_SECONDS = 1.0
@@ -37,7 +38,7 @@ def has_footprint(kind: type[Broker], scenario: str) -> bool:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     option = parser.add_argument
-    scenarios = [*SCENARIOS, *BACKLOGS, IDLE]
+    scenarios = [*SCENARIOS, STRAINED, *BACKLOGS, IDLE]
     option("--scenarios", nargs="+", type=str.upper, choices=scenarios, default=scenarios)
     option("--brokers", nargs="+", type=str.lower, choices=BROKERS, default=list(BROKERS))
     option("--rounds", type=int, default=5, help="runs of each scenario on each broker (5)")
@@ -59,14 +60,16 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("rounds, times, depths and sizes must be above zero")
     chosen = list(dict.fromkeys(options.scenarios))
     options.is_replicated = REPLICATED in chosen
+    options.is_strained = STRAINED in chosen and "baton" in options.brokers
     options.scenarios = [name for name in chosen if name in SCENARIOS and name != REPLICATED]
-    options.footprints = [name for name in chosen if name not in SCENARIOS]
+    options.footprints = [name for name in chosen if name in (*BACKLOGS, IDLE)]
     options.depths = sorted(set(options.depths))
     options.brokers = [
         key
         for key in dict.fromkeys(options.brokers)
         if options.scenarios
         or (options.is_replicated and key in GROUPS)
+        or (options.is_strained and key == "baton")
         or any(has_footprint(BROKERS[key], s) for s in options.footprints)
     ]
     if not options.brokers:
@@ -128,6 +131,17 @@ def run_groups(data: Path, results: Results, options: argparse.Namespace) -> Non
             run_rounds(groups, [REPLICATED], results, options)
 
 
+def run_strains(data: Path, results: Results, options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory(dir=data) as directory, ExitStack() as stack:
+        brokers = [kind(Path(directory) / key, options) for key, kind in STRAINS.items()]
+        for broker in brokers:
+            stack.callback(broker.stop)
+            progress(f"Starting {broker.name}")
+            broker.start(results.limits)
+        results.strains = [Cell("B", broker.name) for broker in brokers]
+        run_rounds(brokers, ["B"], replace(results, cells=results.strains), options)
+
+
 def run_footprints(brokers: list[Broker], results: Results, options: argparse.Namespace) -> None:
     """One broker runs at a time, and its backlog is deleted before the next is made."""
     for scenario in options.footprints:
@@ -151,7 +165,7 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
             progress(f"Starting {broker.name}")
             broker.start(limits)
     windows = f"; median of {options.rounds} alternating windows of {options.duration:g} s"
-    has_windows = options.scenarios or options.is_replicated
+    has_windows = options.scenarios or options.is_replicated or options.is_strained
     results = Results(
         command=" ".join(["bench/run", *sys.argv[1:]]),
         method=f"Messages of {options.size:,} bytes{windows if has_windows else ''}",
@@ -175,6 +189,8 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
         broker.stop()
     if options.is_replicated:
         run_groups(data, results, options)
+    if options.is_strained:
+        run_strains(data, results, options)
     run_footprints(brokers, results, options)
     return results
 
@@ -201,9 +217,8 @@ def main() -> int:
         return 130
     save(results)
     print(report.markdown(results))
-    return int(
-        any(cell.failure for cell in results.cells) or any(r.failure for r in results.footprints)
-    )
+    failures = [cell.failure for cell in results.cells + results.strains]
+    return int(any(failures) or any(row.failure for row in results.footprints))
 
 
 if __name__ == "__main__":

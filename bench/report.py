@@ -5,13 +5,15 @@ from collections.abc import Callable
 from statistics import median
 
 import footprint_report
-from goals import SCENARIOS, best_peer, judge, judge_postgres, skips_syncs
+from goals import SCENARIOS, SHARES_OF_B, best_peer, judge, judge_postgres, skips_syncs, verdict_of
 from results import BATON, ON_POSTGRES, Cell, Results
 from tables import table
 
 
 def markdown(results: Results) -> str:
     sections = rate_sections(results) if results.cells else {}
+    if results.strains:
+        sections["X: scenario B under strain"] = strains(results.strains)
     sections |= footprint_report.sections(results.footprints)
     sections["Setting"] = setting(results)
     return "\n\n".join(f"## {title}\n\n{body}" for title, body in sections.items())
@@ -115,9 +117,26 @@ def goals(results: Results) -> str:
     return table(["Scenario", "Stage", "Goal", "Messages a second", "Verdict"], rows)
 
 
+def strains(cells: list[Cell]) -> str:
+    plain, rows = cells[0], []
+    for cell in cells:
+        if not cell.is_measured:
+            rows.append([cell.broker, f"failed: {cell.failure}", *[""] * 5])
+            continue
+        row, goal = [cell.broker, rate(cell), flushes(cell), cpu(cell)], SHARES_OF_B.get(cell.broker)
+        if goal and plain.is_measured:
+            share = cell.rate / plain.rate
+            holds = share >= goal and not skips_syncs(cell)
+            rows.append([*row, f"{share:.0%}", f"{goal:.0%}", verdict_of(holds)])
+        else:
+            rows.append([*row, "", "", ""])
+    costs = ["Flushes per message", "CPU seconds per million"]
+    return table(["", "Messages a second", *costs, "Share of B", "Goal", "Verdict"], rows)
+
+
 def setting(results: Results) -> str:
-    limits = results.limits
-    stolen = [sample.stolen_share for cell in results.cells for sample in cell.samples]
+    limits, cells = results.limits, results.cells + results.strains
+    stolen = [sample.stolen_share for cell in cells for sample in cell.samples]
     theft = (
         f"The host took {median(stolen):.0%} of the processors' time in the median window, "
         f"and {max(stolen):.0%} in the worst"

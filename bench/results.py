@@ -5,6 +5,8 @@ from statistics import median
 
 BATON = "Baton"
 ON_POSTGRES = "Baton on PostgreSQL"
+OVER_TLS = "Baton over TLS"
+IN_A_CROWD = "Baton with 10,000 idle connections and queues"
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,8 @@ class Results:
     limits: Limits
     cells: list[Cell]
     footprints: list[Footprint] = field(default_factory=list)
+    # Row X. The first is plain B.
+    strains: list[Cell] = field(default_factory=list)
 
     @property
     def scenarios(self) -> list[str]:
