@@ -386,7 +386,14 @@ impl Engine {
     pub fn next_deadline(&self) -> Option<Timestamp> {
         let review = self.reviews.first().map(|(at, _)| *at);
         let timeout = self.branches.deadlines.first().map(|(at, _)| *at);
-        let deadlines = [self.next_sweep(), review, timeout, self.next_age_check(), self.access.reprieve_ends, self.stop_deadline()];
+        let deadlines = [
+            self.next_sweep(),
+            review,
+            timeout,
+            self.next_age_check(),
+            self.access.reprieve_ends,
+            self.stop_deadline(),
+        ];
         deadlines.into_iter().flatten().min().filter(|_| self.branches.relocking.is_none())
     }
 

@@ -120,7 +120,8 @@ impl FileListener {
     fn load(self, idle_timeout: &str, has_tls: bool, dev: bool) -> Result<Listener, ServerError> {
         let idle_timeout = self.idle_timeout.map_or(idle_timeout.to_owned(), String::from);
         if self.tls == Some(true) && !has_tls {
-            let cause = format!("the listener on {:?} has tls = true, but no [tls] is set", self.address);
+            let cause =
+                format!("the listener on {:?} has tls = true, but no [tls] is set", self.address);
             return Err(ServerError::Setting(cause));
         }
         Ok(Listener {

@@ -29,14 +29,17 @@ pub async fn serve(listener: TcpListener, tls: Option<Arc<Tls>>, timeout: Durati
     let lobby = Lobby::new(MAX_CONNECTIONS);
     loop {
         let (socket, address) = next_connection(&listener).await;
-        let (mut ticket, router, tls) = (lobby.enter(address.ip()).await, router.clone(), tls.clone());
+        let (mut ticket, router, tls) =
+            (lobby.enter(address.ip()).await, router.clone(), tls.clone());
         tokio::spawn(async move {
             let Some(tls) = tls else {
                 return answer(Box::new(socket), router, ticket, timeout).await;
             };
             match tls.accept((socket, address), &mut ticket, Instant::now() + timeout).await {
                 Ok((stream, _)) => answer(Box::new(stream), router, ticket, timeout).await,
-                Err(Some(cause)) => tracing::warn!("refused HTTP from {address}: {}", Printable(&cause)),
+                Err(Some(cause)) => {
+                    tracing::warn!("refused HTTP from {address}: {}", Printable(&cause))
+                }
                 Err(None) => {}
             }
         });

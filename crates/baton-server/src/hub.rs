@@ -86,7 +86,13 @@ impl Hub {
             dismissal: None,
         };
         let (inboxes, deadline_moved) = (std::array::from_fn(|_| Inbox::default()), Notify::new());
-        Self { core: Mutex::new(core), inboxes, store_events, deadline_moved, audit: OnceLock::new() }
+        Self {
+            core: Mutex::new(core),
+            inboxes,
+            store_events,
+            deadline_moved,
+            audit: OnceLock::new(),
+        }
     }
 
     pub fn limit_backlog(&self, store: StoreId, bytes: usize) {

@@ -131,8 +131,13 @@ impl Server {
 }
 
 /// Publishes the address now, and keeps it there. In a shared directory, the active instance does.
-fn advertise(url: LocalUrl, config: &Config, board: &Arc<Board>) -> impl Future<Output = ()> + use<> {
-    let (board, shares) = (board.clone(), config.sharing.standby && config.sharing.database.is_none());
+fn advertise(
+    url: LocalUrl,
+    config: &Config,
+    board: &Arc<Board>,
+) -> impl Future<Output = ()> + use<> {
+    let (board, shares) =
+        (board.clone(), config.sharing.standby && config.sharing.database.is_none());
     let must_wait = move || shares && board.current().is_none_or(|it| it.find_active.is_some());
     let is_late = must_wait();
     if !is_late {

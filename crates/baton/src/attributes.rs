@@ -2,7 +2,9 @@
 
 use baton_client::admin::Settings;
 use baton_model::QueueAttributes;
-use baton_model::attribute::{Attribute, CATALOGUE, MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes};
+use baton_model::attribute::{
+    Attribute, CATALOGUE, MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes,
+};
 
 use crate::failure::{Failure, Outcome};
 

@@ -38,8 +38,17 @@ impl Connection {
 }
 
 fn list(connections: &[ConnectionStatus]) -> String {
-    let headings =
-        [">ID", "CLIENT", "USER", "CHANNEL", "ADDRESS", ">AGE", "CONSUMING", ">UNACKED", "UNIT OF WORK"];
+    let headings = [
+        ">ID",
+        "CLIENT",
+        "USER",
+        "CHANNEL",
+        "ADDRESS",
+        ">AGE",
+        "CONSUMING",
+        ">UNACKED",
+        "UNIT OF WORK",
+    ];
     let mut table = Table::new(headings);
     for connection in connections {
         table.row([

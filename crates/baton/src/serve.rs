@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use baton_model::name::closest;
-use baton_server::{Config, GroupOverrides, Overrides, SecurityOverrides, Server, ServerError, SharingOverrides};
+use baton_server::{
+    Config, GroupOverrides, Overrides, SecurityOverrides, Server, ServerError, SharingOverrides,
+};
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use tokio::signal::unix::{SignalKind, signal};
@@ -179,7 +181,13 @@ impl Serve {
             stores: moved_stores("--store", &store)?,
             advertise,
             key_file,
-            security: SecurityOverrides { tls, require_client_certificate, audit_log, handshake_timeout, max_handshakes },
+            security: SecurityOverrides {
+                tls,
+                require_client_certificate,
+                audit_log,
+                handshake_timeout,
+                max_handshakes,
+            },
             sharing: SharingOverrides { standby, lease, database },
             group: GroupOverrides { node, replicas, secret_file: replica_secret },
         })
@@ -235,7 +243,8 @@ fn serve(config: &Config) -> Result<(), ServerError> {
         let mut interrupt = signal(SignalKind::interrupt()).map_err(system("catch signals"))?;
         let server = Server::start(config).await?;
         // Whoever started us may not be reading.
-        let _ = writeln!(std::io::stdout(), "{} is ready at {}", config.name, urls(config, &server));
+        let _ =
+            writeln!(std::io::stdout(), "{} is ready at {}", config.name, urls(config, &server));
 
         let stopper = server.stopper();
         tokio::spawn(async move {

@@ -61,9 +61,9 @@ def audit_records(broker):
 def run_as_owner(broker, line, **options):
     """Runs a shell's command line, in which `baton` knows only the data directory."""
     settings = {key: value for key, value in os.environ.items() if not key.startswith("BATON_")}
-    settings |= {"BATON_DATA": str(broker.data), "BINARY": str(BINARY)}
+    settings |= {"DATA": str(broker.data), "BINARY": str(BINARY)}
     return subprocess.run(
-        ["sh", "-c", f'baton() {{ "$BINARY" "$@"; }}; {line}'],
+        ["sh", "-c", f'baton() {{ "$BINARY" --data "$DATA" "$@"; }}; {line}'],
         env=settings,
         capture_output=True,
         text=True,

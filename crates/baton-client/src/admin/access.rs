@@ -4,13 +4,21 @@ use super::*;
 
 impl Admin {
     /// Creates a user, with attributes such as `[("password", "...")]` or [`NO_ATTRIBUTES`].
-    pub async fn user_create(&self, name: &str, attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Result<UserStatus> {
+    pub async fn user_create(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<UserStatus> {
         let (name, attributes) = (name.to_owned(), settings(attributes));
         ask!(self, AdminRequest::UserCreate { name, attributes }, AdminReply::User(it) => it)
     }
 
     /// Changes some of a user's attributes.
-    pub async fn user_alter(&self, name: &str, attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Result<UserStatus> {
+    pub async fn user_alter(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<UserStatus> {
         let (name, attributes) = (name.to_owned(), settings(attributes));
         ask!(self, AdminRequest::UserAlter { name, attributes }, AdminReply::User(it) => it)
     }
@@ -31,13 +39,21 @@ impl Admin {
     }
 
     /// Creates a group, with attributes such as `[("members", "ann,bob")]`.
-    pub async fn group_create(&self, name: &str, attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Result<GroupMembers> {
+    pub async fn group_create(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<GroupMembers> {
         let (name, attributes) = (name.to_owned(), settings(attributes));
         ask!(self, AdminRequest::GroupCreate { name, attributes }, AdminReply::Members(it) => it)
     }
 
     /// Changes a group, with attributes such as `[("add", "ann")]`.
-    pub async fn group_alter(&self, name: &str, attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Result<GroupMembers> {
+    pub async fn group_alter(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<GroupMembers> {
         let (name, attributes) = (name.to_owned(), settings(attributes));
         ask!(self, AdminRequest::GroupAlter { name, attributes }, AdminReply::Members(it) => it)
     }
@@ -58,13 +74,21 @@ impl Admin {
     }
 
     /// Creates a client channel, with attributes such as `[("require_tls", "true")]`.
-    pub async fn channel_create(&self, name: &str, attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Result<ChannelStatus> {
+    pub async fn channel_create(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<ChannelStatus> {
         let (name, attributes) = (name.to_owned(), settings(attributes));
         ask!(self, AdminRequest::ChannelCreate { name, attributes }, AdminReply::Channel(it) => it)
     }
 
     /// Changes some of a channel's attributes.
-    pub async fn channel_alter(&self, name: &str, attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Result<ChannelStatus> {
+    pub async fn channel_alter(
+        &self,
+        name: &str,
+        attributes: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Result<ChannelStatus> {
         let (name, attributes) = (name.to_owned(), settings(attributes));
         ask!(self, AdminRequest::ChannelAlter { name, attributes }, AdminReply::Channel(it) => it)
     }
@@ -95,7 +119,12 @@ impl Admin {
     }
 
     /// Adds a rule as the given number, from 1, or else as the last.
-    pub async fn channel_rule_add(&self, name: &str, rule: Rule, number: Option<usize>) -> Result<ChannelStatus> {
+    pub async fn channel_rule_add(
+        &self,
+        name: &str,
+        rule: Rule,
+        number: Option<usize>,
+    ) -> Result<ChannelStatus> {
         let request = AdminRequest::ChannelRuleAdd { name: name.to_owned(), rule, number };
         ask!(self, request, AdminReply::Channel(it) => it)
     }
@@ -122,7 +151,13 @@ impl Admin {
     }
 
     /// Whether a user has a right, and why. `groups` are those that LDAP or a token would give.
-    pub async fn auth_check(&self, user: &str, groups: &[String], right: Right, on: Object) -> Result<Decision> {
+    pub async fn auth_check(
+        &self,
+        user: &str,
+        groups: &[String],
+        right: Right,
+        on: Object,
+    ) -> Result<Decision> {
         let (user, groups) = (user.to_owned(), groups.to_vec());
         let request = AdminRequest::AuthCheck { user, groups, right, on };
         ask!(self, request, AdminReply::Decision(it) => it)

@@ -58,9 +58,9 @@ impl Engine {
                 let edited = self.edit_channel(&name, |it| add_rule(&name, it, rule, number));
                 edited.map(AdminReply::Channel)
             }
-            ChannelRuleRemove { name, number } => {
-                self.edit_channel(&name, |it| remove_rule(&name, it, number)).map(AdminReply::Channel)
-            }
+            ChannelRuleRemove { name, number } => self
+                .edit_channel(&name, |it| remove_rule(&name, it, number))
+                .map(AdminReply::Channel),
             _ => Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", "unknown command")),
         }
     }

@@ -69,7 +69,11 @@ impl Engine {
         self.store_channel(*id, &name.clone(), edit(channel.clone())?)
     }
 
-    pub(super) fn set_stopped(&mut self, name: &str, stopped: bool) -> Result<ChannelStatus, Refusal> {
+    pub(super) fn set_stopped(
+        &mut self,
+        name: &str,
+        stopped: bool,
+    ) -> Result<ChannelStatus, Refusal> {
         self.edit_channel(name, |mut channel| {
             channel.stopped = stopped;
             Ok(channel)

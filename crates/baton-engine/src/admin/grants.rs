@@ -35,7 +35,9 @@ impl Engine {
     fn store_grant(&mut self, id: QueueId, grant: Grant) -> Grant {
         match grant.rights.is_empty() {
             true => self.erase_object(id),
-            false => self.write_object(id, ObjectKind::Grant, grant.to.to_string(), grant.settings()),
+            false => {
+                self.write_object(id, ObjectKind::Grant, grant.to.to_string(), grant.settings())
+            }
         }
         self.access.grants.set(id, grant.clone());
         grant

@@ -42,7 +42,11 @@ fn needs_of(attributes: &Settings) -> impl Iterator<Item = Need> {
 
 impl Engine {
     /// Refuses a command that the connection may not give.
-    pub(super) fn permit(&mut self, id: ConnectionId, request: &AdminRequest) -> Result<(), Refusal> {
+    pub(super) fn permit(
+        &mut self,
+        id: ConnectionId,
+        request: &AdminRequest,
+    ) -> Result<(), Refusal> {
         if !self.config.authorizes {
             return Ok(());
         }
@@ -73,11 +77,14 @@ impl Engine {
         let is_self = |user: &str| self.connections.get(&id).is_some_and(|it| it.peer.user == user);
         Ok(match request {
             // Each is cut down to what the user may see.
-            QueueList { .. } | TopicList | SubscriptionList | BridgeList | TransactionList => vec![],
+            QueueList { .. } | TopicList | SubscriptionList | BridgeList | TransactionList => {
+                vec![]
+            }
             AuthCheck { user, groups, .. } if is_self(user) && groups.is_empty() => vec![],
             QueueShow { name } | TokenStatus { queue: name } => {
                 // A worker looks at its token queue.
-                let is_token = self.names.get(&**name).is_some_and(|it| self.queues[it].attributes.token);
+                let is_token =
+                    self.names.get(&**name).is_some_and(|it| self.queues[it].attributes.token);
                 let is_worker = is_token && self.may(id, Receive, &queue(name));
                 if is_worker { vec![] } else { vec![(View, queue(name))] }
             }
@@ -100,9 +107,13 @@ impl Engine {
             TopicDelete { name } => vec![(Administer, topic(name))],
             SubscriptionDelete { name, client_id } => {
                 let (name, client_id) = (name.clone(), client_id.clone());
-                let found = self.topics.named.get(&SubscriptionKey { client_id, name, durable: true });
+                let found =
+                    self.topics.named.get(&SubscriptionKey { client_id, name, durable: true });
                 let subscription = found.and_then(|id| self.queues[id].subscription());
-                vec![(Administer, subscription.map_or(Object::Manager, |it| topic(it.topic.as_str())))]
+                vec![(
+                    Administer,
+                    subscription.map_or(Object::Manager, |it| topic(it.topic.as_str())),
+                )]
             }
             BridgeCreate { source, target, .. } => {
                 let Bridge { source, target, .. } = Bridge::new(source, target, None)?;
@@ -140,13 +151,18 @@ impl Engine {
         match request {
             ManagerAlter { .. } | Revoke { .. } => true,
             UserAlter { .. } | UserDelete { .. } | GroupAlter { .. } | GroupDelete { .. } => true,
-            UserCreate { name, .. } => {
-                self.connections.values().any(|it| it.peer.user == *name || it.peer.login.user == *name)
-            }
+            UserCreate { name, .. } => self
+                .connections
+                .values()
+                .any(|it| it.peer.user == *name || it.peer.login.user == *name),
             ChannelAlter { .. } | ChannelDelete { .. } | ChannelStop { .. } => true,
             ChannelRuleAdd { .. } | ChannelRuleRemove { .. } => true,
-            QueueCreate { .. } | QueueAlter { .. } | QueueDelete { .. } => self.access.relies_on_insecure,
-            TopicCreate { .. } | TopicAlter { .. } | TopicDelete { .. } => self.access.relies_on_insecure,
+            QueueCreate { .. } | QueueAlter { .. } | QueueDelete { .. } => {
+                self.access.relies_on_insecure
+            }
+            TopicCreate { .. } | TopicAlter { .. } | TopicDelete { .. } => {
+                self.access.relies_on_insecure
+            }
             _ => false,
         }
     }

@@ -106,5 +106,4 @@ impl Engine {
     }
 }
 
-pub const LOOK_IT_UP: &str =
-    "Ask an administrator: the queue manager's log has the reason and the remedy, under the reference.";
+pub const LOOK_IT_UP: &str = "Ask an administrator: the queue manager's log has the reason and the remedy, under the reference.";

@@ -135,7 +135,8 @@ impl Engine {
         if self.connections.contains_key(&id) {
             let writes = self.outbox.writes;
             let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.config.name, cause);
-            let refusal = self.deny_outright(id, refusal.with_remedy("Connect with new credentials."));
+            let refusal =
+                self.deny_outright(id, refusal.with_remedy("Connect with new credentials."));
             self.end_connection(id, Ending::BrokerClosed, Some(Box::new(refusal)));
             self.note_answers(writes);
             self.outbox.boundary();

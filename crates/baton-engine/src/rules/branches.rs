@@ -79,8 +79,9 @@ impl Engine {
             _ if self.branches.by_xid.get(xid).is_none_or(|it| it.user == *user) => Ok(()),
             BranchRequest::Start { .. } => Ok(()),
             BranchRequest::Join { .. } => {
-                let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, xid, "another user started it")
-                    .with_remedy("Start a branch with another qualifier.");
+                let refusal =
+                    Refusal::new(ReasonCode::NOT_AUTHORIZED, xid, "another user started it")
+                        .with_remedy("Start a branch with another qualifier.");
                 Err(self.deny_outright(from, refusal))
             }
             _ => self.require(from, Right::Administer, Object::Manager),

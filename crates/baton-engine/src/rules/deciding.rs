@@ -68,12 +68,15 @@ impl Engine {
         match on {
             Object::Queue(name) => match self.names.get(&**name) {
                 Some(id) => self.queues[id].attributes.secure,
-                None => QueueAttributes::resolve(&Settings::new(), &self.patterns_over(name)).secure,
+                None => {
+                    QueueAttributes::resolve(&Settings::new(), &self.patterns_over(name)).secure
+                }
             },
             Object::Topic(name) => TopicName::new(name).map_or(true, |name| {
-                let mut secured = self.topics.defined.values().filter(|topic| {
-                    topic.own.get("secure").is_some_and(|value| value == "true")
-                });
+                let mut secured =
+                    self.topics.defined.values().filter(|topic| {
+                        topic.own.get("secure").is_some_and(|value| value == "true")
+                    });
                 self.topics.attributes(&name).secure
                     || (name.has_wildcard() && secured.any(|it| it.name.may_overlap(&name)))
             }),

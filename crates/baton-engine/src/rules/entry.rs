@@ -80,7 +80,11 @@ impl Engine {
         }
         let Some(named) = self.access.channel(&peer.channel) else {
             let cause = "the channel was deleted";
-            return Err(openly(Refusal::new(ReasonCode::CHANNEL_NOT_AVAILABLE, &peer.channel, cause)));
+            return Err(openly(Refusal::new(
+                ReasonCode::CHANNEL_NOT_AVAILABLE,
+                &peer.channel,
+                cause,
+            )));
         };
         peer.user = self.pass_through(named, peer)?;
         if let Some(rule) = self.fault_of_account(peer) {
@@ -89,7 +93,9 @@ impl Engine {
         let (who, need) = (Who::on(id, peer), (Right::Connect, Object::Manager));
         match self.basis(who, need.0, &need.1) {
             Some(_) => Ok(()),
-            None => Err(Box::new((self.lack_refusal(who.user, &need), self.lack_denial(who, &need)))),
+            None => {
+                Err(Box::new((self.lack_refusal(who.user, &need), self.lack_denial(who, &need))))
+            }
         }
     }
 
@@ -111,7 +117,9 @@ impl Engine {
                 // A certificate that TLS has verified is proof enough.
                 RuleAction::Map(user) if rule.subject.is_some() => return Ok(user.clone()),
                 RuleAction::Map(user) => Some(user),
-                _ => return Err(self.unexplained(format!("rule {number} of channel {name}: {rule}"))),
+                _ => {
+                    return Err(self.unexplained(format!("rule {number} of channel {name}: {rule}")));
+                }
             },
             None => None,
         };
@@ -132,7 +140,9 @@ impl Engine {
             (Some("password"), None) if login.user != ADMINISTRATOR => {
                 Some(format!("user {} was deleted", login.user))
             }
-            (Some("certificate"), Some(it)) if !it.subject.is_empty() && !has_subject(&it.subject) => {
+            (Some("certificate"), Some(it))
+                if !it.subject.is_empty() && !has_subject(&it.subject) =>
+            {
                 Some(format!("user {} has the subject {}", login.user, it.subject))
             }
             _ => None,

@@ -133,7 +133,9 @@ impl Engine {
         let durable =
             queue.filter(|queue| queue.subscription().is_some_and(Subscription::is_durable));
         let unsubscribes = durable.map(|queue| queue.id).filter(|_| for_good);
-        self.close_with(key, Ending::ClientClosed, |engine| engine.unsubscribe(key.0, unsubscribes?).err());
+        self.close_with(key, Ending::ClientClosed, |engine| {
+            engine.unsubscribe(key.0, unsubscribes?).err()
+        });
     }
 
     /// Closes a link against the client's wish.

@@ -35,7 +35,8 @@ impl Engine {
             let before = self.names.range::<QueueName, _>(..&key).rev().take(SUGGESTION_CANDIDATES);
             let after = self.names.range::<QueueName, _>(&key..).take(SUGGESTION_CANDIDATES);
             let others = before.chain(after).map(|(name, _)| name.as_str());
-            let sees = |it: &&str| self.may(self.caller, Right::View, &object(address::Kind::Queue, it));
+            let sees =
+                |it: &&str| self.may(self.caller, Right::View, &object(address::Kind::Queue, it));
             match closest(name, others.filter(|other| !other.starts_with('$'))).filter(sees) {
                 Some(meant) => {
                     let remedy = format!("Did you mean {meant}? {}", refusal.remedy);

@@ -146,9 +146,12 @@ impl Engine {
             }
         }
         let queue = match destination {
-            Destination::Queue(id) if self.queues[&id].creator().is_some_and(|it| it.0 != key.0) => {
+            Destination::Queue(id)
+                if self.queues[&id].creator().is_some_and(|it| it.0 != key.0) =>
+            {
                 let cause = "only the connection that made a temporary queue may read it";
-                let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.queues[&id].name, cause);
+                let refusal =
+                    Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.queues[&id].name, cause);
                 Err(self.deny_outright(key.0, refusal.with_remedy("Read it on that connection.")))
             }
             Destination::Queue(id) => {
@@ -170,11 +173,7 @@ impl Engine {
         Ok(Input { queue, alias, is_new })
     }
 
-    fn check_input(
-        &self,
-        queue: &Queue,
-        options: &ConsumerOptions,
-    ) -> Result<QueueId, Refusal> {
+    fn check_input(&self, queue: &Queue, options: &ConsumerOptions) -> Result<QueueId, Refusal> {
         if let Some(refusal) = self.get_refusal(queue).or_else(|| unfit_for_order(queue, options)) {
             return Err(refusal);
         }

@@ -118,7 +118,11 @@ impl Engine {
             self.check_unused(id)?;
         }
         if durable {
-            self.require(owner, Right::Durable, object(address::Kind::Topic, wanted.topic.as_str()))?;
+            self.require(
+                owner,
+                Right::Durable,
+                object(address::Kind::Topic, wanted.topic.as_str()),
+            )?;
         }
         // JMS has a subscription replaced when its topic, selector or no-local changes.
         replaced.into_iter().try_for_each(|id| self.unsubscribe(owner, id))?;

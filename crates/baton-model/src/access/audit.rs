@@ -30,7 +30,9 @@ pub enum AuditEvent {
         failure: Option<String>,
     },
     /// A change of definition that opening or closing a link made.
-    ImpliedChange { change: String },
+    ImpliedChange {
+        change: String,
+    },
 }
 
 /// All that an administrator needs to know about a refusal.

@@ -42,8 +42,12 @@ impl Rule {
     pub fn checked(self, channel: &str) -> Result<Self, Refusal> {
         let wrong = |what: &'static str| {
             move |why: String| {
-                Refusal::new(ReasonCode::OPTIONS_ERROR, channel, format!("the rule's {what}: {why}"))
-                    .with_remedy("See `baton channel rule add --help`.")
+                Refusal::new(
+                    ReasonCode::OPTIONS_ERROR,
+                    channel,
+                    format!("the rule's {what}: {why}"),
+                )
+                .with_remedy("See `baton channel rule add --help`.")
             }
         };
         if let RuleAction::Map(user) = &self.action {
@@ -59,9 +63,8 @@ impl Rule {
     }
 
     pub fn matches(&self, address: Option<IpAddr>, user: &str, subject: Option<&str>) -> bool {
-        let is_in = |text: &str| {
-            network(text).is_ok_and(|net| address.is_some_and(|it| net.contains(&it)))
-        };
+        let is_in =
+            |text: &str| network(text).is_ok_and(|net| address.is_some_and(|it| net.contains(&it)));
         let is_like = |pattern: &str| {
             subject.is_some_and(|it| like(&pattern.to_lowercase(), &it.to_lowercase()))
         };
@@ -98,7 +101,10 @@ fn like(pattern: &str, text: &str) -> bool {
     let inner = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
     let after = |rest: &'_ str, part: &str| rest.find(part).map(|at| at + part.len());
     inner.is_some_and(|inner| {
-        middle.split('*').try_fold(0, |from, part| Some(from + after(&inner[from..], part)?)).is_some()
+        middle
+            .split('*')
+            .try_fold(0, |from, part| Some(from + after(&inner[from..], part)?))
+            .is_some()
     })
 }
 

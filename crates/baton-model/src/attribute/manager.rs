@@ -1,6 +1,8 @@
 //! The attributes of the queue manager itself.
 
-use super::values::{parse_count, parse_from_one, parse_millis, plain, print_enabled, print_millis};
+use super::values::{
+    parse_count, parse_from_one, parse_millis, plain, print_enabled, print_millis,
+};
 use super::{NpsendCheck, Settings};
 use crate::limits::{MAX_LINKS, MAX_UNIT_MESSAGES};
 use crate::units::{parse_size, parse_switch};

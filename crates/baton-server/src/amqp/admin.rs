@@ -51,9 +51,8 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
 
 fn attributes_of_user(request: &mut AdminRequest) -> Option<&mut Settings> {
     match request {
-        AdminRequest::UserCreate { attributes, .. } | AdminRequest::UserAlter { attributes, .. } => {
-            Some(attributes)
-        }
+        AdminRequest::UserCreate { attributes, .. }
+        | AdminRequest::UserAlter { attributes, .. } => Some(attributes),
         _ => None,
     }
 }
@@ -127,11 +126,15 @@ impl Client {
         let (hub, id, link) = (self.shared.hub.clone(), self.id, to_engine(link));
         let logins = self.sasl.arrival.entrance.logins.clone();
         self.shared.board.runtime.spawn(async move {
-            let hashed = if password.is_empty() { Ok(password) } else { logins.hash(password).await };
+            let hashed =
+                if password.is_empty() { Ok(password) } else { logins.hash(password).await };
             match hashed {
                 Ok(verifier) => {
                     attributes_of_user(&mut request).map(|it| it.insert(VERIFIER.into(), verifier));
-                    hub.submit(id, &mut vec![Command::Admin { link, tag, request: request.into() }]);
+                    hub.submit(
+                        id,
+                        &mut vec![Command::Admin { link, tag, request: request.into() }],
+                    );
                 }
                 Err(why) => {
                     let refusal = Refusal::new(ReasonCode::OPTIONS_ERROR, PASSWORD, why);

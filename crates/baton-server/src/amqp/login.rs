@@ -110,8 +110,10 @@ impl Client {
             return;
         } else if self.shared.auth.secret().is_some() {
             let (shared, subject) = (self.shared.clone(), self.peer.login.subject.clone());
-            let (logins, accounts) = (&self.sasl.arrival.entrance.logins, BuiltIn { shared, subject });
-            self.sasl.exchange = Some(logins.begin(mechanism, self.sasl.transport(), Arc::new(accounts)));
+            let (logins, accounts) =
+                (&self.sasl.arrival.entrance.logins, BuiltIn { shared, subject });
+            self.sasl.exchange =
+                Some(logins.begin(mechanism, self.sasl.transport(), Arc::new(accounts)));
         }
         self.on_sasl_response(response);
     }
@@ -136,7 +138,9 @@ impl Client {
             (PLAIN, Some(response)) => {
                 let fields = str::from_utf8(response).map(|it| Vec::from_iter(it.splitn(3, '\0')));
                 match fields.as_deref() {
-                    Ok(&[acting_as, user, _]) if ["", user].contains(&acting_as) => Some(label(user)),
+                    Ok(&[acting_as, user, _]) if ["", user].contains(&acting_as) => {
+                        Some(label(user))
+                    }
                     _ => None,
                 }
             }
@@ -177,7 +181,8 @@ impl Client {
             // It stays anonymous, and is sent to the active instance, which knows the users.
             Step::Refused { is_temporary: true, .. } if self.is_standby() => {
                 let is_silent = [PLAIN, EXTERNAL].contains(&&*self.sasl.mechanism);
-                self.wire.sasl_outcome(if is_silent { SaslCode::Ok } else { SaslCode::SysTemp }, None)
+                self.wire
+                    .sasl_outcome(if is_silent { SaslCode::Ok } else { SaslCode::SysTemp }, None)
             }
             Step::Refused { user, cause, is_temporary } => {
                 self.peer.user = user.as_deref().map_or(ANONYMOUS.to_owned(), label);
@@ -193,7 +198,8 @@ impl Client {
     /// Has the connection ended when its token expires, or its certificate is no longer good.
     pub(super) fn watch_login(&mut self) {
         let Arrival { entrance, certificate, .. } = &self.sasl.arrival;
-        let (trust, expires_at) = (entrance.tls.clone().zip(certificate.clone()), self.sasl.expires_at);
+        let (trust, expires_at) =
+            (entrance.tls.clone().zip(certificate.clone()), self.sasl.expires_at);
         if trust.is_none() && expires_at.is_none() {
             return;
         }

@@ -91,10 +91,12 @@ impl Client {
                     self.ask_group(link, tag, request);
                     return None;
                 }
-                Ok(()) => {
-                    Refusal::new(ReasonCode::OPTIONS_ERROR, &self.shared.name, "it is not replicated")
-                        .with_remedy("Start it with --node and --replicas.")
-                }
+                Ok(()) => Refusal::new(
+                    ReasonCode::OPTIONS_ERROR,
+                    &self.shared.name,
+                    "it is not replicated",
+                )
+                .with_remedy("Start it with --node and --replicas."),
             },
         };
         self.on_admin_reply(link, tag, &AdminReply::Refused(refusal));

@@ -92,7 +92,9 @@ where
     let ticket = task.ticket.take();
     let turned_out = async {
         match ticket {
-            Some(mut ticket) if !ticket.turned_out.is_terminated() => drop((&mut ticket.turned_out).await),
+            Some(mut ticket) if !ticket.turned_out.is_terminated() => {
+                drop((&mut ticket.turned_out).await)
+            }
             Some(_) => {}
             None => pending().await,
         }
@@ -289,7 +291,8 @@ mod tests {
             let (requests, mut to_broker) = tokio::io::duplex(1 << 16);
             let socket = tokio::io::join(requests, to_client);
             let entrance = Arc::new(Entrance::new(&config).unwrap());
-            let (ticket, time_left) = (entrance.lobby.enter(address.ip()).await, entrance.handshake_timeout);
+            let (ticket, time_left) =
+                (entrance.lobby.enter(address.ip()).await, entrance.handshake_timeout);
             let arrival = Arrival { address, entrance, certificate: None, time_left };
             tokio::spawn(serve(socket, arrival, ticket, shared.clone()));
             let mut bytes = BytesMut::with_capacity(1 << 16);

@@ -61,11 +61,14 @@ pub struct TlsFile {
 impl TlsFile {
     /// A named file takes the place of the directory's.
     fn files(self) -> Result<ServerFiles, ServerError> {
-        let mut files = self.directory.as_deref().map(ServerFiles::in_directory).unwrap_or_default();
+        let mut files =
+            self.directory.as_deref().map(ServerFiles::in_directory).unwrap_or_default();
         match self.certificate {
             Some(certificate) => (files.certificate, files.key) = (certificate, None),
             None if self.directory.is_some() => {}
-            None => return Err(wrong("TLS needs --tls DIR, or a directory or certificate in [tls]")),
+            None => {
+                return Err(wrong("TLS needs --tls DIR, or a directory or certificate in [tls]"));
+            }
         }
         if self.client_ca.is_some() {
             (files.client_ca, files.revoked) = (self.client_ca, None);

@@ -121,7 +121,8 @@ mod tests {
         let mut tickets = ["10.0.0.1", "fd00::1", "fd00::2"].map(|it| enter(it, start).unwrap());
         assert_eq!(enter("10.0.0.2", start).err(), Some(start + GRACE));
         let newcomer = enter("10.0.0.2", start + GRACE).unwrap();
-        let out = tickets.each_mut().map(|it| it.turned_out.try_recv() == Err(TryRecvError::Closed));
+        let out =
+            tickets.each_mut().map(|it| it.turned_out.try_recv() == Err(TryRecvError::Closed));
         assert_eq!(out, [false, true, false]);
         drop((tickets, newcomer));
         let state = lobby.state.lock();

@@ -153,7 +153,14 @@ fn list(channels: &[ChannelStatus]) -> String {
     let mut table = Table::new(["NAME", "STATE", ">CONNECTIONS", "NEEDS TLS", "USER", ">RULES"]);
     for status @ ChannelStatus { name, connections, channel } in channels {
         let (tls, user) = (yes_or_no(channel.require_tls), channel.user.as_deref());
-        table.row([name, &state(status), connections, &tls, &user.unwrap_or_default(), &channel.rules.len()]);
+        table.row([
+            name,
+            &state(status),
+            connections,
+            &tls,
+            &user.unwrap_or_default(),
+            &channel.rules.len(),
+        ]);
     }
     table.render()
 }

@@ -30,7 +30,8 @@ Examples:
 
 /// A bare name is a queue's, unless the right is not.
 fn object(right: Right, text: &str) -> Object {
-    let after = |kind| text.strip_prefix(kind).map(|it: &str| it.trim_start_matches("//").to_owned());
+    let after =
+        |kind| text.strip_prefix(kind).map(|it: &str| it.trim_start_matches("//").to_owned());
     let queue = Object::Queue(text.to_owned());
     match (after("queue:"), after("topic:")) {
         (Some(name), _) => Object::Queue(name),
@@ -53,7 +54,9 @@ impl Auth {
         let verb = if *allowed { "has" } else { "lacks" };
         let remedy = command.as_ref().map(|it| format!("To allow it: {it}"));
         let lines = [format!("{user} {verb} {action} on {on}: {rule}.")].into_iter().chain(remedy);
-        context.print(&decision, || Vec::from_iter(lines.map(|it| Printable(&it).to_string())).join("\n"))?;
+        context.print(&decision, || {
+            Vec::from_iter(lines.map(|it| Printable(&it).to_string())).join("\n")
+        })?;
         if *allowed { Ok(()) } else { Err(Failure::new("it would be refused with 2035")) }
     }
 }

@@ -64,9 +64,14 @@ struct Terms {
 impl Terms {
     fn grant(self) -> Outcome<admin::Grant> {
         let to = self.user.map(Principal::User).or(self.group.map(Principal::Group));
-        let to = to.ok_or_else(|| Failure::usage("say whose rights these are, with --user or --group"))?;
+        let to =
+            to.ok_or_else(|| Failure::usage("say whose rights these are, with --user or --group"))?;
         let on = self.queue.map(Object::Queue).or(self.topic.map(Object::Topic));
-        Ok(admin::Grant { to, on: on.unwrap_or(Object::Manager), rights: self.rights.unwrap_or_default() })
+        Ok(admin::Grant {
+            to,
+            on: on.unwrap_or(Object::Manager),
+            rights: self.rights.unwrap_or_default(),
+        })
     }
 }
 
@@ -78,7 +83,8 @@ impl Grant {
             return context.print(&all, || list(&all));
         }
         let asked = self.terms.grant()?;
-        let held = context.with_client(async |client| Ok(client.admin().grant(asked.clone()).await?));
+        let held =
+            context.with_client(async |client| Ok(client.admin().grant(asked.clone()).await?));
         context.print(&held.await?, || format!("Granted {}.", Printable(&asked.to_string())))
     }
 }
@@ -86,7 +92,8 @@ impl Grant {
 impl Revoke {
     pub async fn run(self, context: &Context) -> Outcome {
         let asked = self.terms.grant()?;
-        let left = context.with_client(async |client| Ok(client.admin().revoke(asked.clone()).await?));
+        let left =
+            context.with_client(async |client| Ok(client.admin().revoke(asked.clone()).await?));
         let sentence = format!("Revoked {} on {} from {}.", asked.rights, asked.on, asked.to);
         context.print(&left.await?, || Printable(&sentence).to_string())
     }

@@ -59,7 +59,8 @@ impl Changes {
     fn settings(&self) -> Outcome<Settings> {
         // Not left to clap, which would quote a password that lacks its `password=`.
         let pairs: Result<Vec<_>, _> = self.attributes.iter().map(|it| parse_setting(it)).collect();
-        let mut pairs = pairs.map_err(|_| Failure::usage("expected settings such as password=TEXT"))?;
+        let mut pairs =
+            pairs.map_err(|_| Failure::usage("expected settings such as password=TEXT"))?;
         if let Some(path) = &self.password_from {
             pairs.push((PASSWORD.to_owned(), read_password(path)?));
         }
@@ -112,7 +113,8 @@ impl User {
 }
 
 fn list(users: &[UserStatus]) -> String {
-    let mut table = Table::new(["NAME", "ENABLED", "PASSWORD", "SUBJECT", "GROUPS", ">CONNECTIONS"]);
+    let mut table =
+        Table::new(["NAME", "ENABLED", "PASSWORD", "SUBJECT", "GROUPS", ">CONNECTIONS"]);
     for user in users {
         table.row([
             &user.name,
