@@ -6,6 +6,7 @@ use baton_model::load::Recovered;
 use baton_model::replica::{Duty, GroupStatus, NodeNumber, Promotion};
 use baton_model::{ReasonCode, Refusal};
 use baton_store::Export;
+use baton_store::encryption::Keyring;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::node::{Node, Signal};
@@ -30,6 +31,7 @@ pub enum Request {
     Promote(bool, Reply<Promotion>),
     Unreplicated(Reply<Box<dyn Export>>),
     Rejoin(Reply<()>),
+    Rekey(Keyring, oneshot::Sender<Result<(), String>>),
 }
 
 /// It works on any runtime.
@@ -109,6 +111,13 @@ impl Replica {
         self.ask(Request::Rejoin).await
     }
 
+    /// Puts this node's copy under the current one of `keys`, or says why that must wait.
+    pub async fn rekey(&self, keys: Keyring) -> Result<(), String> {
+        let (reply, answer) = oneshot::channel();
+        drop(self.requests.send(Request::Rekey(keys, reply)));
+        answer.await.map_err(|_| "its store has closed")?
+    }
+
     async fn ask<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Result<T, Refusal> {
         let (reply, answer) = oneshot::channel();
         drop(self.requests.send(request(reply)));
@@ -143,6 +152,11 @@ impl<H: Host> Node<H> {
                     Request::Promote(force, reply) => drop(reply.send(node.promote(force).await)),
                     Request::Unreplicated(reply) => drop(reply.send(node.unreplicated().await)),
                     Request::Rejoin(reply) => drop(reply.send(node.rejoin().await)),
+                    Request::Rekey(keys, reply) => {
+                        if let Ok(outcome) = node.desk.call(|keeper| keeper.rekey(keys)).await {
+                            drop(reply.send(outcome));
+                        }
+                    }
                 }
             });
         }

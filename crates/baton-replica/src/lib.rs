@@ -22,6 +22,7 @@ use std::time::Duration;
 
 use baton_model::replica::NodeNumber;
 use baton_store::StoreConfig;
+use baton_store::encryption::Keyring;
 
 pub use error::{Deposed, ReplicaError};
 pub use handle::Replica;
@@ -46,6 +47,8 @@ pub struct Settings {
     /// Where standbys send clients while this node is active.
     pub client_address: String,
     pub store: StoreConfig,
+    /// Each node encrypts its own copy, so the others need not have the same.
+    pub keys: Option<Keyring>,
     /// The most memory for entries that are already written, and for those that wait to be.
     pub cache_bytes: usize,
     /// The most journal to keep for a member that is silent. One that is catching up gets eight
@@ -62,7 +65,7 @@ impl Settings {
         client_address: String,
         store: StoreConfig,
     ) -> Self {
-        let (cache_bytes, log_bytes) = (8 << 20, 1 << 30);
-        Self { node, seeds, client_address, store, cache_bytes, log_bytes, newest_format: FORMAT }
+        let (keys, cache_bytes, log_bytes, newest_format) = (None, 8 << 20, 1 << 30, FORMAT);
+        Self { node, seeds, client_address, store, keys, cache_bytes, log_bytes, newest_format }
     }
 }

@@ -112,6 +112,7 @@ pub struct Report {
     pub applied: u64,
     pub puts: u64,
     pub is_full: bool,
+    pub is_encrypted: bool,
     /// Its disk has left an entry unwritten for a second.
     pub is_stalled: bool,
     /// From the active node: every member, with its lag if that is known.

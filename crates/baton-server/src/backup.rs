@@ -11,7 +11,9 @@ use bytes::Bytes;
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::amqp::Shared;
+use crate::encryption::KeyFile;
 use crate::hub::wall_clock;
+use crate::stores::Stores;
 
 const MOST_AT_ONCE: usize = 4;
 /// While a backup lasts the stores free no file that it needs, so one that is not read is ended.
@@ -24,17 +26,21 @@ const ABANDONED: &str = "it was abandoned";
 /// An empty piece is the last. Dropping the receiver abandons the backup.
 pub type Pieces = mpsc::Receiver<Result<Bytes, Refusal>>;
 
-/// Bounds the memory that backups take.
-pub struct Seats(Arc<Semaphore>);
+/// What the backups of one engine have in common.
+pub struct Backups {
+    /// Bounds the memory that they take.
+    seats: Arc<Semaphore>,
+    key_file: Option<KeyFile>,
+}
 
-impl Default for Seats {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(MOST_AT_ONCE)))
+impl Backups {
+    pub fn of(stores: &Stores) -> Self {
+        Self { seats: Arc::new(Semaphore::new(MOST_AT_ONCE)), key_file: stores.key_file() }
     }
 }
 
 pub fn begin(shared: Arc<Shared>, asker: String) -> Result<Pieces, Refusal> {
-    let seat = shared.backups.0.clone().try_acquire_owned().map_err(|_| {
+    let seat = shared.backups.seats.clone().try_acquire_owned().map_err(|_| {
         let cause = format!("{MOST_AT_ONCE} backups are being taken already");
         Refusal::new(ReasonCode::OBJECT_IN_USE, wire::BACKUP_ADDRESS, cause)
             .with_remedy("Wait for one to end.")
@@ -71,7 +77,8 @@ async fn send(
         release: env!("CARGO_PKG_VERSION").to_owned(),
         taken_at: wall_clock(),
     };
-    let (writer, mut piece) = Writer::begin(&origin);
+    let keys = shared.backups.key_file.as_ref().map(KeyFile::keys);
+    let (writer, mut piece) = Writer::begin(&origin, keys.as_ref());
     let (mut rest, mut bytes) = (Rest { writer: Some(writer), exports }, 0);
     loop {
         let length = piece.len() as u64;
@@ -125,10 +132,10 @@ impl Rest {
         {
             let records = export.next()?;
             if !records.is_empty() {
-                return Ok(writer.records(store, &records));
+                return writer.records(store, &records);
             }
             self.exports.pop_front();
         }
-        Ok(self.writer.take().map(Writer::end).unwrap_or_default())
+        self.writer.take().map_or(Ok(Vec::new()), Writer::end)
     }
 }

@@ -77,7 +77,7 @@ impl Board {
             auth: self.auth.clone(),
             name: self.name.clone(),
             epoch: stores.epoch,
-            backups: Default::default(),
+            backups: crate::backup::Backups::of(stores),
             board: self.clone(),
             find_active,
         })

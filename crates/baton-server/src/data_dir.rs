@@ -8,10 +8,12 @@ use std::sync::Arc;
 
 use baton_model::attribute::{StoreAttributes, StoreSpec, StoreType};
 use baton_store::disk::OsDisk;
+use baton_store::encryption::{Keyring, Protection};
 use baton_store::{FileStore, Opened, Opening, PostgresStore, StoreConfig, StoreError, shared};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
+use crate::encryption::KeyFile;
 use crate::standby::{Database, Outside, Title, marker};
 use crate::stores::await_database;
 use crate::{Config, ServerError};
@@ -31,6 +33,8 @@ pub struct DataDir {
     pub title: Option<Title>,
     pub outside: Outside,
     database: Option<Database>,
+    /// Present if the stores are encrypted.
+    pub key_file: Option<KeyFile>,
 }
 
 /// A relative `path` is taken from the data directory.
@@ -86,16 +90,52 @@ fn lock_directory_by(
 
 impl DataDir {
     /// Makes the directory and its lock if need be, and changes nothing else.
-    pub fn lock(path: &Path, database: Option<&Database>) -> Result<Self, ServerError> {
-        Self::with_lock(path, Some(Self::make_lock(path)?), false)?.on(database)
+    pub fn lock(
+        path: &Path,
+        database: Option<&Database>,
+        key_file: Option<&KeyFile>,
+    ) -> Result<Self, ServerError> {
+        let data = Self::with_lock(path, Some(Self::make_lock(path)?), false)?;
+        Self { key_file: key_file.cloned(), ..data }.on(database)
     }
 
     /// Likewise, for a queue manager. With a database, each instance has a directory of its own.
     pub fn lock_for(config: &Config) -> Result<Self, ServerError> {
         let (path, sharing) = (&*config.data, &config.sharing);
         let is_shared = sharing.standby && sharing.database.is_none();
+        let key_file = config.key_file.as_deref().map(KeyFile::read).transpose()?;
         let data = Self::with_lock(path, Some(Self::make_lock(path)?), is_shared)?;
-        Self { permits_standby: sharing.standby, ..data }.on(sharing.database.as_ref())
+        let data = Self { permits_standby: sharing.standby, key_file, ..data };
+        let data = data.on(sharing.database.as_ref())?;
+        data.check_keys()?;
+        data.key_file.iter().for_each(|file| file.warn_if_within(path));
+        Ok(data)
+    }
+
+    /// Opening a store would refuse too, but only after a lease was taken from whoever has the
+    /// right keys, and a standby would not learn of it until it was needed.
+    fn check_keys(&self) -> Result<(), ServerError> {
+        match self.protection() {
+            Ok(Some(found)) => Ok(found.admit(self.keys().as_ref())?),
+            Err(error @ ServerError::Store(StoreError::Unavailable(_))) => Err(error),
+            // Whatever else is wrong is for the opening to judge.
+            _ => Ok(()),
+        }
+    }
+
+    /// Of the journal. `None` if there is none yet.
+    pub fn protection(&self) -> Result<Option<Protection>, ServerError> {
+        match self.database() {
+            Some(Database { name, attributes, .. }) => {
+                await_database("the database", true, || PostgresStore::protection(name, attributes))
+            }
+            None if !self.has_journal() => Ok(None),
+            None => Ok(FileStore::protection(Arc::new(OsDisk::read_only(&self.journal_path())))?),
+        }
+    }
+
+    pub fn keys(&self) -> Option<Keyring> {
+        self.key_file.as_ref().map(KeyFile::keys)
     }
 
     fn make_lock(path: &Path) -> Result<File, ServerError> {
@@ -121,7 +161,11 @@ impl DataDir {
     }
 
     /// Locks a directory that is only to be read.
-    pub fn lock_unchanged(path: &Path, database: Option<&Database>) -> Result<Self, ServerError> {
+    pub fn lock_unchanged(
+        path: &Path,
+        database: Option<&Database>,
+        key_file: Option<&KeyFile>,
+    ) -> Result<Self, ServerError> {
         let has = |name| path.join(name).try_exists().map_err(ServerError::file("open", path));
         if !(has("journal")? || has("stores")? || has(UNFINISHED)? || marker::path(path).exists()) {
             return Err(ServerError::NotData(path.to_owned()));
@@ -131,8 +175,16 @@ impl DataDir {
         let open =
             || File::options().append(true).open(&lock_path).or_else(|_| File::open(&lock_path));
         let lock = has("lock")?.then(open).transpose();
-        Self::with_lock(path, lock.map_err(ServerError::file("open", &lock_path))?, false)?
-            .on(database)
+        let lock = lock.map_err(ServerError::file("open", &lock_path))?;
+        Self { key_file: key_file.cloned(), ..Self::with_lock(path, lock, false)? }.on(database)
+    }
+
+    /// For a look at a directory that may be in use.
+    pub fn unlocked(path: &Path, database: Option<&Database>) -> Result<Self, ServerError> {
+        match path.is_dir() {
+            true => Self::with_lock(path, None, false)?.on(database),
+            false => Err(ServerError::NotData(path.to_owned())),
+        }
     }
 
     fn with_lock(path: &Path, lock: Option<File>, is_shared: bool) -> Result<Self, ServerError> {
@@ -160,8 +212,8 @@ impl DataDir {
             return Err(ServerError::Unfinished(path.to_owned()));
         }
         let (path, store_config) = (path.to_owned(), store_config_for(path)?);
-        let (permits_standby, title, outside, database) = Default::default();
-        Ok(Self { path, store_config, lock, permits_standby, title, outside, database })
+        let (permits_standby, title, outside, database, key_file) = Default::default();
+        Ok(Self { path, store_config, lock, permits_standby, title, outside, database, key_file })
     }
 
     /// Clears what the last process left. Until every store has opened, nothing may be changed.
@@ -275,7 +327,9 @@ impl DataDir {
     pub fn open_journal(&self) -> Result<Opened, ServerError> {
         let opening = any_store()?;
         if let Some(Database { name, attributes, place }) = self.database() {
-            let open = || PostgresStore::open_in(self.generation(), name, attributes, opening);
+            let (generation, keys) = (self.generation(), self.keys());
+            let open =
+                || PostgresStore::open_in(generation, name, attributes, opening, keys.as_ref());
             let opened = await_database("the database", true, open)?;
             // A start gives the epoch first, and a restore last.
             let (place, marker) = (place.clone(), marker::path(&self.path));
@@ -303,9 +357,10 @@ impl DataDir {
         opening: Opening,
     ) -> Result<Opened, ServerError> {
         let disk = Arc::new(OsDisk::durable(path).map_err(ServerError::file("create", path))?);
+        let keys = self.keys();
         Ok(match self.file_claim() {
-            Some(claim) => shared::take_over(disk, config, opening, claim)?,
-            None => FileStore::open(disk, config, opening)?,
+            Some(claim) => shared::take_over(disk, config, opening, keys.as_ref(), claim)?,
+            None => FileStore::open(disk, config, opening, keys.as_ref())?,
         })
     }
 
@@ -313,7 +368,9 @@ impl DataDir {
         let mut path = self.path.join("scratch");
         path.extend(self.file_claim().map(|claim| claim.generation().to_string()));
         let disk = OsDisk::scratch(&path).map_err(ServerError::file("create", &path))?;
-        Ok(FileStore::open(Arc::new(disk), self.store_config, any_store()?)?)
+        // Nothing here outlives the process, so neither does its key.
+        let keys = self.key_file.as_ref().map(|_| Keyring::generate(0)).transpose()?;
+        Ok(FileStore::open(Arc::new(disk), self.store_config, any_store()?, keys.as_ref())?)
     }
 }
 

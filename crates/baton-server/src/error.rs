@@ -50,6 +50,9 @@ pub enum ServerError {
     #[error("store {name} cannot be made in its place: {cause}. Choose another with {remedy}")]
     NoPlace { name: String, cause: String, remedy: String },
 
+    #[error("{0}")]
+    Key(String),
+
     #[error("cannot listen on {address}: {source}; choose another address with {flag}")]
     Listen { address: SocketAddr, flag: &'static str, source: io::Error },
 

@@ -9,6 +9,7 @@ mod backup;
 mod board;
 mod config;
 mod data_dir;
+pub mod encryption;
 mod error;
 mod front_desk;
 mod group;

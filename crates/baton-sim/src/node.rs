@@ -14,6 +14,7 @@ use baton_model::load::Load;
 use baton_model::position::PAGE_SLOTS;
 use baton_model::record::Record;
 use baton_model::selector::{Field, Operand};
+use baton_store::encryption::Keyring;
 use baton_store::{
     FileStore, Job, Opened, Opening, Store, StoreConfig, StoreError, TornTail, Upkeep,
 };
@@ -25,6 +26,8 @@ use crate::SimDisk;
 pub struct Setup {
     pub engine: Config,
     pub store: StoreConfig,
+    /// With these, a seed replays all but the bytes on disk, since salts stay truly random.
+    pub keys: Option<Keyring>,
 }
 
 /// A simulated message begins with its number, which every field of a selector reads.
@@ -52,7 +55,7 @@ impl Setup {
             checkpoint_bytes: 48 << 10,
             checkpoint_entries: 40,
         };
-        Self { engine, store }
+        Self { engine, store, keys: None }
     }
 
     /// Whole pages and real segments, for deep queues.
@@ -63,7 +66,7 @@ impl Setup {
             checkpoint_bytes: 64 << 20,
             checkpoint_entries: 32_768,
         };
-        Self { engine, store }
+        Self { engine, store, keys: None }
     }
 }
 
@@ -92,7 +95,7 @@ pub struct Node {
     pub stalled: BTreeSet<StoreId>,
     stores: BTreeMap<StoreId, Driven>,
     to_create: Vec<(StoreId, Box<StoreSpec>)>,
-    config: StoreConfig,
+    pub setup: Setup,
     rng: Rng,
 }
 
@@ -103,9 +106,9 @@ impl Driven {
     }
 }
 
-fn open_named(disk: &SimDisk, config: StoreConfig, spec: &StoreSpec) -> Result<Opened, StoreError> {
-    let opening = Opening::of(spec);
-    let mut opened = FileStore::open(Arc::new(disk.directory(&spec.name)), config, opening)?;
+fn open_named(disk: &SimDisk, setup: &Setup, spec: &StoreSpec) -> Result<Opened, StoreError> {
+    let disk = Arc::new(disk.directory(&spec.name));
+    let mut opened = FileStore::open(disk, setup.store, Opening::of(spec), setup.keys.as_ref())?;
     opened.store.configure(&spec.attributes);
     Ok(opened)
 }
@@ -120,7 +123,8 @@ impl Node {
     ) -> Result<Self, StoreError> {
         let mut rng = Rng::with_seed(seed);
         let mut open = |disk| {
-            FileStore::open(Arc::new(disk), setup.store, Opening::Any { new_id: rng.u64(..) })
+            let opening = Opening::Any { new_id: rng.u64(..) };
+            FileStore::open(Arc::new(disk), setup.store, opening, setup.keys.as_ref())
         };
         let (journal, scratch) = (open(disk.clone())?, open(SimDisk::new(seed))?);
         let mut stores = BTreeMap::from([
@@ -130,7 +134,7 @@ impl Node {
         let (mut named, mut torn_tail) = (Vec::new(), journal.torn_tail);
         let specs = StoreSpec::all(&journal.recovered, seed).expect("it reads its own definitions");
         for (id, spec) in StoreId::named().zip(specs).filter(|_| !setup.engine.replicated) {
-            let opened = open_named(&disk, setup.store, &spec)?;
+            let opened = open_named(&disk, setup, &spec)?;
             stores.insert(id, Driven::new(opened.store));
             torn_tail = torn_tail.or(opened.torn_tail);
             named.push((spec, opened.recovered));
@@ -148,7 +152,7 @@ impl Node {
             stalled: BTreeSet::new(),
             stores,
             to_create: Vec::new(),
-            config: setup.store,
+            setup: setup.clone(),
             rng,
         };
         node.step();
@@ -193,7 +197,7 @@ impl Node {
     pub fn work(&mut self) -> Result<bool, StoreError> {
         let mut worked = false;
         if let Some((id, spec)) = self.to_create.pop() {
-            self.stores.insert(id, Driven::new(open_named(&self.disk, self.config, &spec)?.store));
+            self.stores.insert(id, Driven::new(open_named(&self.disk, &self.setup, &spec)?.store));
             self.engine.store_created(id, Ok(()));
             worked = true;
         }
@@ -269,6 +273,10 @@ impl Node {
             }
             jobs.into_iter().for_each(|job| job());
         }
+    }
+
+    pub fn rekey(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        self.stores.values_mut().try_for_each(|driven| driven.store.rekey(keys))
     }
 
     /// Stops as `baton stop --immediate` does.

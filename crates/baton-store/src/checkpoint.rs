@@ -10,6 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::StoreError;
+use crate::encryption::Sealer;
 use crate::files::{Extent, File, FileId, Files};
 use crate::format::header::FileHeader;
 use crate::format::manifest::Manifest;
@@ -57,8 +58,8 @@ impl Snapshot {
         name: &str,
         victims: &BTreeSet<FileId>,
     ) -> Result<Directory, StoreError> {
-        let file = files.create(name)?;
-        let mut pack = Pack { id: self.pack, file, written: BLOCK as u64, buffer: Vec::new() };
+        let (file, sealer, buffer) = (files.create(name)?, files.sealer()?, Vec::new());
+        let mut pack = Pack { id: self.pack, file, sealer, written: BLOCK as u64, buffer };
         let mut directory = Directory::clone(&self.previous);
         self.drop_purged_pages(&mut directory, files)?;
         for (file, weight) in self.changes.shared() {
@@ -79,9 +80,10 @@ impl Snapshot {
 
         pack.flush()?;
         survey(&mut directory, &self.previous, self.segment_bytes, |extent| {
-            let file =
-                if extent.file == self.pack { &pack.file } else { files.get(extent.file)? };
-            page::read_from(file, extent)
+            match extent.file == self.pack {
+                true => page::read_from(&pack.file, extent, files.cipher.as_ref()),
+                false => page::read(files, extent),
+            }
         })?;
 
         let catalog = Catalog::clone(&self.catalog);
@@ -227,6 +229,7 @@ impl Mover<'_> {
 struct Pack {
     id: FileId,
     file: File,
+    sealer: Option<Sealer>,
     written: u64,
     buffer: Vec<u8>,
 }
@@ -237,8 +240,12 @@ impl Pack {
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<Extent, StoreError> {
-        let extent = Extent::of(bytes, self.id, self.end());
+        let (mut extent, start) = (Extent::of(bytes, self.id, self.end()), self.buffer.len());
         self.buffer.extend_from_slice(bytes);
+        if let Some(sealer) = &mut self.sealer {
+            sealer.seal_tail(self.id.at(extent.offset), &mut self.buffer, start);
+            extent = extent.sealed();
+        }
         if self.buffer.len() >= WRITE_BYTES {
             self.flush()?;
         }
@@ -259,6 +266,12 @@ impl Pack {
         self.flush()?;
         self.buffer = Vec::new();
         let (start, mut checksum) = (self.written, crc32fast::Hasher::new());
+        let sealed = self.sealer.as_mut().map(|sealer| {
+            let mut bytes = manifest.concat();
+            sealer.seal_tail(self.id.at(start), &mut bytes, 0);
+            [Cow::Owned(bytes)]
+        });
+        let (manifest, is_encrypted) = sealed.as_ref().map_or((manifest, false), |it| (it, true));
         for part in manifest.iter().filter(|part| !part.is_empty()) {
             self.file.write(self.written, part)?;
             self.written += part.len() as u64;
@@ -266,8 +279,14 @@ impl Pack {
         }
         let (length, checksum) = ((self.written - start) as u32, checksum.finalize());
         let extent = Extent { file: self.id, offset: start, length, checksum };
-        FileHeader { store, file: self.id, size: self.written, manifest: Some(extent) }
-            .write(&self.file)?;
+        FileHeader {
+            store,
+            file: self.id,
+            size: self.written,
+            manifest: Some(extent),
+            is_encrypted,
+        }
+        .write(&self.file)?;
         self.file.sync()?;
         // Older files go once this one is in place, so see that the disk really has it. The pages
         // stay cached for the next checkpoint, but for those that may share a folio with it.

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use crate::encryption::KeyId;
+
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("cannot {action} {path}: {source}")]
@@ -40,6 +42,25 @@ pub enum StoreError {
         "{path} has been shared with a standby; start it with --standby, or restore a backup of it"
     )]
     Shared { path: String },
+
+    #[error("{path} is encrypted, under key {key}; give --key-file")]
+    NoKey { path: String, key: KeyId },
+
+    #[error(
+        "{path} is encrypted under key {key}, which is not in the key file; give the right one"
+    )]
+    WrongKey { path: String, key: KeyId },
+
+    #[error(
+        "{path} is not encrypted, but a key file was given; leave that out, or encrypt the data by restoring a backup with --key-file"
+    )]
+    NotEncrypted { path: String },
+
+    #[error("cannot use the key file {path}: {what}")]
+    KeyFile { path: String, what: String },
+
+    #[error("cannot get random numbers: {0}")]
+    NoRandomness(getrandom::Error),
 
     /// The only error that does not stop a store.
     #[error("{0}")]

@@ -9,6 +9,7 @@ use baton_model::load::{Load, Loaded};
 use baton_model::record::Record;
 
 use crate::checkpoint::Snapshot;
+use crate::encryption::{Keychain, Keyring, Protection, copies};
 use crate::export::IndexExport;
 use crate::files::{FileId, Files};
 use crate::format::BLOCK;
@@ -17,7 +18,7 @@ use crate::format::manifest::Manifest;
 use crate::index::Index;
 use crate::journal::{self, Cursor, End, OnBatch, Writer};
 use crate::maintenance::{Maintenance, is_stock_name, last_segment};
-use crate::shared::generation_of;
+use crate::shared::{View, generation_of};
 use crate::{Disk, Export, Opened, Opening, Store, StoreConfig, StoreError, TornTail, Upkeep};
 
 /// A new store's first segment is small, so that it starts at once.
@@ -32,20 +33,40 @@ pub struct FileStore {
     pub(crate) index: Index,
     pub(crate) journal: Writer,
     pub(crate) maintenance: Maintenance,
+    /// Present if it is encrypted.
+    pub(crate) keychain: Option<Keychain>,
+    /// One of the keychain's copies is damaged or behind.
+    lacks_copy: bool,
     failed: bool,
 }
 
 impl FileStore {
-    /// Recovers or creates the store in `disk`.
+    /// Recovers or creates the store in `disk`, which is encrypted if and only if `keys` are given.
     /// An existing store is only read, so a failed open changes nothing.
     pub fn open(
         disk: Arc<dyn Disk>,
         config: StoreConfig,
         opening: Opening,
+        keys: Option<&Keyring>,
     ) -> Result<Opened, StoreError> {
-        let (mut store, _, torn_tail) = Self::recover(disk, config, opening, &mut journal::apply)?;
+        let (mut store, _, torn_tail) =
+            Self::recover(disk, config, opening, keys, &mut journal::apply)?;
         let recovered = store.index.outline()?;
         Ok(Opened { store: Box::new(store), recovered, torn_tail })
+    }
+
+    /// Of the store in `disk`, which may be in use. `None` if there is none.
+    pub fn protection(disk: Arc<dyn Disk>) -> Result<Option<Protection>, StoreError> {
+        let listing = Files::new(disk.clone()).list()?;
+        let files = Files::new(Arc::new(View::open(disk, &listing, None)?));
+        let names = files.list()?;
+        let pack = names.iter().filter_map(|name| FileId::parse(name)).max();
+        let Some(pack) = pack.filter(|file| file.is_pack()) else { return Ok(None) };
+        let key = match copies::read(&files, &names)?.or_damage()?.best {
+            Some(wrapped) => Some(wrapped.key),
+            None => require_plain(&files, pack).map(|()| None)?,
+        };
+        Ok(Some(Protection { place: files.directory(), key }))
     }
 
     /// Gives `on_batch` the batches after the checkpoint, and returns that point too.
@@ -53,6 +74,7 @@ impl FileStore {
         disk: Arc<dyn Disk>,
         config: StoreConfig,
         opening: Opening,
+        keys: Option<&Keyring>,
         on_batch: OnBatch<'_>,
     ) -> Result<(Self, Cursor, Option<TornTail>), StoreError> {
         let mut files = Files::new(disk);
@@ -73,11 +95,18 @@ impl FileStore {
             if !is_unused(&files, &names)? {
                 return Err(if exists { files.occupied() } else { files.missing("*.pack") });
             }
-            create(&mut files, id, size.min(config.segment_bytes))?;
+            create(files.fork(), id, size.min(config.segment_bytes), keys)?;
             names = files.list()?;
         }
         let present: BTreeSet<FileId> = names.iter().filter_map(|n| FileId::parse(n)).collect();
         let pack = *present.last().expect("packs sort last, and there is one");
+        let copies = copies::read(&files, &names)?.or_damage()?;
+        let keychain = copies.best.map(|it| it.open(keys, &files.directory())).transpose()?;
+        if keychain.is_none() && keys.is_some() {
+            require_plain(&files, pack)?;
+            return Err(StoreError::NotEncrypted { path: files.directory() });
+        }
+        files.cipher = keychain.as_ref().map(Keychain::cipher);
         let (replayed, blank) = files.overlap(
             |files| replay(files, &present, pack, opening, on_batch),
             |files| {
@@ -102,7 +131,9 @@ impl FileStore {
         }
         let journal = Writer::open(&index.files, id, cursor)?;
         let maintenance = Maintenance::new(id, config, names, (pack, saved), &index, cursor)?;
-        Ok((Self { id, index, journal, maintenance, failed: false }, saved, torn_tail))
+        let lacks_copy = !copies.agree;
+        let store = Self { id, index, journal, maintenance, keychain, lacks_copy, failed: false };
+        Ok((store, saved, torn_tail))
     }
 
     /// The index has the batches up to `applied`.
@@ -137,6 +168,18 @@ impl FileStore {
         work(self).inspect_err(|_| self.failed = true)
     }
 
+    fn replace_keychain(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        let Some(old) = &self.keychain else { return Ok(()) };
+        let mended = || self.lacks_copy.then(|| old.clone());
+        let Some(new) = old.rotated(keys)?.or_else(mended) else { return Ok(()) };
+        self.lacks_copy = true;
+        copies::write(&self.index.files, &new.wrapped)?;
+        // Jobs and exports that are under way read nothing that the new data key will seal.
+        self.index.files.cipher = Some(new.cipher());
+        (self.keychain, self.lacks_copy) = (Some(new), false);
+        Ok(())
+    }
+
     fn append_batch(&mut self, records: &[Record]) -> Result<usize, StoreError> {
         if records.is_empty() || self.maintenance.is_behind(&self.index) {
             return Ok(0);
@@ -162,13 +205,13 @@ struct Replayed {
 
 /// Reads the checkpoint in `pack`, and applies the journal after it.
 fn replay(
-    mut files: Files,
+    files: Files,
     present: &BTreeSet<FileId>,
     pack: FileId,
     opening: Opening,
     on_batch: OnBatch<'_>,
 ) -> Result<Replayed, StoreError> {
-    let (id, Manifest { cursor: saved, catalog, directory }) = Manifest::read(&mut files, pack)?;
+    let (id, Manifest { cursor: saved, catalog, directory }) = Manifest::read(&files, pack)?;
     if matches!(opening, Opening::Existing { id: expected, .. } if expected != id) {
         return Err(StoreError::Foreign { path: files.directory() });
     }
@@ -182,8 +225,19 @@ fn replay(
     Ok(Replayed { id, index, saved, end })
 }
 
+/// Tells a store that never had a keychain from one that has lost it.
+fn require_plain(files: &Files, pack: FileId) -> Result<(), StoreError> {
+    match FileHeader::read(&files.open(pack)?, pack, None)?.is_encrypted {
+        true => Err(files.missing(copies::NAMES[0])),
+        false => Ok(()),
+    }
+}
+
 pub fn is_store_file(name: &str) -> bool {
-    FileId::parse(name).is_some() || FileId::is_temporary_name(name) || is_stock_name(name)
+    FileId::parse(name).is_some()
+        || FileId::is_temporary_name(name)
+        || is_stock_name(name)
+        || copies::is_keychain_name(name)
 }
 
 /// Whether there is nothing more than [`create`] makes.
@@ -197,9 +251,22 @@ pub fn is_unused(files: &Files, names: &[String]) -> Result<bool, StoreError> {
     Ok(true)
 }
 
-/// Makes the first segment, then the empty checkpoint that completes the store.
-fn create(files: &mut Files, id: u64, segment_bytes: u64) -> Result<(), StoreError> {
-    journal::prepare_segment(files, id, 1, segment_bytes, None)?;
+/// Makes any keychain and the first segment, then the empty checkpoint that completes the store.
+fn create(
+    mut files: Files,
+    id: u64,
+    segment_bytes: u64,
+    keys: Option<&Keyring>,
+) -> Result<(), StoreError> {
+    if let Some(keychain) = keys.map(Keychain::new).transpose()? {
+        copies::write(&files, &keychain.wrapped)?;
+        files.cipher = Some(keychain.cipher());
+    } else {
+        // An earlier attempt may have had a key.
+        let mut left = files.list()?.into_iter().filter(|name| copies::is_keychain_name(name));
+        left.try_for_each(|name| files.remove(&name))?;
+    }
+    journal::prepare_segment(&files, id, 1, segment_bytes, None)?;
     let snapshot = Snapshot {
         store: id,
         pack: FileId::pack(1),
@@ -209,7 +276,7 @@ fn create(files: &mut Files, id: u64, segment_bytes: u64) -> Result<(), StoreErr
         changes: Arc::default(),
         segment_bytes,
     };
-    snapshot.write(files, &BTreeSet::new()).map(drop)
+    snapshot.write(&mut files, &BTreeSet::new()).map(drop)
 }
 
 impl Store for FileStore {
@@ -239,6 +306,13 @@ impl Store for FileStore {
 
     fn configure(&mut self, attributes: &StoreAttributes) {
         self.maintenance.configure(attributes);
+    }
+
+    fn rekey(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        self.unless_failed(|store| match store.replace_keychain(keys) {
+            Err(error) if !error.is_disk_full() => Err(error),
+            outcome => Ok(outcome),
+        })?
     }
 
     fn export(&mut self) -> Result<Box<dyn Export>, StoreError> {

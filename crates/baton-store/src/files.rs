@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::disk::DiskFile;
+use crate::encryption::{Binding, Cipher, OVERHEAD, Sealer};
 use crate::{Disk, StoreError};
 
 const MAX_OPEN_FILES: usize = 32;
@@ -57,12 +58,17 @@ impl FileId {
         }
     }
 
+    /// What bytes are sealed for, if they lie at `offset`.
+    pub fn at(self, offset: u64) -> Binding {
+        Binding::File { file: self.0, offset }
+    }
+
     pub fn is_temporary_name(name: &str) -> bool {
         name.strip_suffix(TEMPORARY_SUFFIX).and_then(Self::parse).is_some()
     }
 }
 
-/// Some bytes of a file, and their checksum.
+/// Some bytes of a file, and their checksum. If they are sealed, it is of what they open to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extent {
     pub file: FileId,
@@ -74,6 +80,11 @@ pub struct Extent {
 impl Extent {
     pub fn of(bytes: &[u8], file: FileId, offset: u64) -> Self {
         Self { file, offset, length: bytes.len() as u32, checksum: crc32fast::hash(bytes) }
+    }
+
+    /// Of the same bytes, once they have been sealed.
+    pub fn sealed(self) -> Self {
+        Self { length: self.length + OVERHEAD as u32, ..self }
     }
 
     pub fn end(&self) -> u64 {
@@ -127,6 +138,33 @@ impl File {
         }
     }
 
+    /// What an extent holds, given its bytes as they are stored.
+    fn unpack(
+        &self,
+        extent: &Extent,
+        stored: Vec<u8>,
+        cipher: Option<&Cipher>,
+    ) -> Result<Vec<u8>, StoreError> {
+        let bytes = match cipher {
+            Some(cipher) => cipher.open(extent.file.at(extent.offset), stored),
+            None => Some(stored),
+        };
+        let bytes = bytes.ok_or_else(|| self.unopened(extent.offset))?;
+        self.verify(extent, &bytes).map(|()| bytes)
+    }
+
+    pub fn unopened(&self, offset: u64) -> StoreError {
+        self.damaged(offset, "it does not decrypt")
+    }
+
+    pub fn read_extent(
+        &self,
+        extent: &Extent,
+        cipher: Option<&Cipher>,
+    ) -> Result<Vec<u8>, StoreError> {
+        self.unpack(extent, self.read(extent.offset, extent.length as usize)?, cipher)
+    }
+
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<(), StoreError> {
         self.explain("write", self.inner.write_all_at(bytes, offset))
     }
@@ -148,16 +186,31 @@ impl File {
 pub struct Files {
     disk: Arc<dyn Disk>,
     open: FxHashMap<FileId, File>,
+    /// Present in an encrypted store.
+    pub cipher: Option<Cipher>,
 }
 
 impl Files {
     pub fn new(disk: Arc<dyn Disk>) -> Self {
-        Self { disk, open: FxHashMap::default() }
+        Self { disk, open: FxHashMap::default(), cipher: None }
     }
 
     /// The same directory, for another thread.
     pub fn fork(&self) -> Self {
-        Self::new(self.disk.clone())
+        Self { cipher: self.cipher.clone(), ..Self::new(self.disk.clone()) }
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.cipher.is_some()
+    }
+
+    pub fn sealer(&self) -> Result<Option<Sealer>, StoreError> {
+        self.cipher.as_ref().map(Cipher::sealer).transpose()
+    }
+
+    /// How many bytes reading the extent gives.
+    pub fn content_bytes(&self, extent: &Extent) -> usize {
+        extent.length as usize - if self.is_encrypted() { OVERHEAD } else { 0 }
     }
 
     /// Does two jobs that only read, at the same time if the disk allows.
@@ -245,13 +298,17 @@ impl Files {
     }
 
     pub fn get(&mut self, id: FileId) -> Result<&File, StoreError> {
+        self.get_with_cipher(id).map(|(file, _)| file)
+    }
+
+    fn get_with_cipher(&mut self, id: FileId) -> Result<(&File, Option<&Cipher>), StoreError> {
         if !self.open.contains_key(&id) {
             if self.open.len() >= MAX_OPEN_FILES {
                 self.open.clear();
             }
             self.open.insert(id, self.open(id)?);
         }
-        Ok(&self.open[&id])
+        Ok((&self.open[&id], self.cipher.as_ref()))
     }
 
     /// Lets go of every open file, so that deleted ones give their space back.
@@ -260,9 +317,8 @@ impl Files {
     }
 
     pub fn read(&mut self, extent: &Extent) -> Result<Vec<u8>, StoreError> {
-        let file = self.get(extent.file)?;
-        let bytes = file.read(extent.offset, extent.length as usize)?;
-        file.verify(extent, &bytes).map(|()| bytes)
+        let (file, cipher) = self.get_with_cipher(extent.file)?;
+        file.read_extent(extent, cipher)
     }
 
     /// Reads many extents, with one call for each run of neighbours.
@@ -274,12 +330,11 @@ impl Files {
         let mut all = Vec::with_capacity(extents.len());
         for run in extents.chunk_by(neighbours) {
             let (start, end) = (run[0].offset, run[run.len() - 1].end());
-            let file = self.get(run[0].file)?;
+            let (file, cipher) = self.get_with_cipher(run[0].file)?;
             let bytes = file.read(start, (end - start) as usize)?;
             for extent in run {
                 let part = &bytes[(extent.offset - start) as usize..][..extent.length as usize];
-                file.verify(extent, part)?;
-                all.push(part.to_vec());
+                all.push(file.unpack(extent, part.to_vec(), cipher)?);
             }
         }
         Ok(all)

@@ -8,6 +8,7 @@ mod checkpoint;
 mod compaction;
 mod config;
 pub mod disk;
+pub mod encryption;
 mod error;
 pub mod export;
 mod file_store;
@@ -31,6 +32,7 @@ use baton_model::record::Record;
 
 pub use config::StoreConfig;
 pub use disk::Disk;
+use encryption::Keyring;
 pub use error::StoreError;
 pub use export::Export;
 pub use file_store::FileStore;
@@ -107,6 +109,12 @@ pub trait Store: Send {
 
     /// Called once it is open, and whenever its attributes change.
     fn configure(&mut self, attributes: &StoreAttributes);
+
+    /// Durably puts an encrypted store under the current one of `keys`. It rewrites no message.
+    /// If that finds the disk full, the store goes on as it was.
+    fn rekey(&mut self, _keys: &Keyring) -> Result<(), StoreError> {
+        Ok(())
+    }
 
     /// What it holds now, to be read on another thread while it goes on.
     fn export(&mut self) -> Result<Box<dyn Export>, StoreError>;

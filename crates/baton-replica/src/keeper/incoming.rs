@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use baton_model::record::Record;
 use baton_store::disk::DiskFile;
+use baton_store::encryption::Keyring;
 use baton_store::export::Import;
 use baton_store::log::{LogStore, is_store_file};
 use baton_store::{Disk, FileStore, Opening, StoreError};
@@ -105,8 +106,8 @@ impl Keeper {
 
     pub fn begin_snapshot(&mut self, snapshot: u64) -> Refusable {
         self.drop_incoming()?;
-        let opened =
-            FileStore::open(self.beside(), self.settings.store, Opening::Any { new_id: snapshot });
+        let (config, opening) = (self.settings.store, Opening::Any { new_id: snapshot });
+        let opened = FileStore::open(self.beside(), config, opening, self.keys.as_ref());
         let begun = opened.map(|opened| {
             let import = Some(Import::new(opened.store, self.disk.path("")));
             self.incoming = Some(Incoming { snapshot, import });
@@ -135,12 +136,22 @@ impl Keeper {
             Err(cause) => return Ok(Err(cause)),
         };
         self.incoming = Some(Incoming { snapshot, import: None });
-        let sealed = finished.and_then(|()| {
-            let opening = Opening::Existing { id: snapshot, decided: 0 };
-            let (store, _) = LogStore::open(self.beside(), self.settings.store, opening)?;
-            store.rebase(summary.end, summary.puts)
-        });
+        let sealed =
+            finished.and_then(|()| self.open_whole(snapshot)?.rebase(summary.end, summary.puts));
         self.unless_full(sealed)
+    }
+
+    fn open_whole(&self, snapshot: u64) -> Result<LogStore, StoreError> {
+        let opening = Opening::Existing { id: snapshot, decided: 0 };
+        self.open_log(self.beside(), opening).map(|(store, _)| store)
+    }
+
+    pub(super) fn rekey_incoming(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        match &mut self.incoming {
+            Some(Incoming { import: Some(import), .. }) => import.rekey(keys),
+            &mut Some(Incoming { snapshot, .. }) => self.open_whole(snapshot)?.rekey(keys),
+            None => Ok(()),
+        }
     }
 
     pub fn install_snapshot(&mut self, summary: Summary) -> Result<(), StoreError> {

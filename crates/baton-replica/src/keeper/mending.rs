@@ -11,7 +11,7 @@ use crate::error::is_damage;
 impl Keeper {
     fn open_closed(&self) -> Result<LogStore, StoreError> {
         let opening = Opening::Existing { id: self.state.store, decided: 0 };
-        LogStore::open(self.disk.clone(), self.settings.store, opening).map(|(store, _)| store)
+        self.open_log(self.disk.clone(), opening).map(|(store, _)| store)
     }
 
     /// For a node that is damaged too, and that this one may be waiting for.

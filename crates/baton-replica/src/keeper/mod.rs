@@ -7,8 +7,9 @@ mod turns;
 
 use std::sync::Arc;
 
+use baton_store::encryption::Keyring;
 use baton_store::log::{LogStore, Stamp};
-use baton_store::{Disk, Opening, StoreError};
+use baton_store::{Disk, Opening, StoreError, TornTail};
 pub use desk::{Desk, Entry, Failed, View};
 use incoming::Incoming;
 
@@ -21,6 +22,8 @@ pub struct Keeper {
     desk: Arc<Desk>,
     disk: Arc<dyn Disk>,
     settings: Arc<Settings>,
+    /// Those of the settings, until a rotation.
+    keys: Option<Keyring>,
     state: Arc<State>,
     /// Absent after an error.
     store: Option<LogStore>,
@@ -52,8 +55,8 @@ impl Keeper {
             disk_bytes: 0,
             has_failed: false,
         };
-        let desk = Arc::new(Desk::new(view));
-        let mut keeper = Self { desk, disk, settings, state, store: None, incoming: None };
+        let (desk, keys) = (Arc::new(Desk::new(view)), settings.keys.clone());
+        let mut keeper = Self { desk, disk, settings, keys, state, store: None, incoming: None };
         keeper.check_format(keeper.state.charter.as_ref().map_or(0, |it| it.format))?;
         match keeper.open_store(random) {
             Err(error) if is_damage(&error) && keeper.state.lineage.is_some() => keeper.fail(error),
@@ -92,14 +95,32 @@ impl Keeper {
         }
     }
 
+    fn open_log(
+        &self,
+        disk: Arc<dyn Disk>,
+        opening: Opening,
+    ) -> Result<(LogStore, Option<TornTail>), StoreError> {
+        LogStore::open(disk, self.settings.store, opening, self.keys.as_ref())
+    }
+
+    /// A full disk, or a store that is closed for damage, only puts it off.
+    pub fn rekey(&mut self, keys: Keyring) -> Result<Result<(), String>, StoreError> {
+        self.keys = Some(keys.clone());
+        // A copy that is on its way must not bring back an older key.
+        match self.rekey_incoming(&keys).and_then(|()| self.store()?.rekey(&keys)) {
+            Err(StoreError::Stopped) => Ok(Err("its copy is damaged".to_owned())),
+            Err(error) if error.is_disk_full() => Ok(Err(error.to_string())),
+            outcome => outcome.map(Ok),
+        }
+    }
+
     fn open_store(&mut self, random: u64) -> Result<(), StoreError> {
         self.finish_swap()?;
         let opening = match self.state.charter {
             Some(_) => Opening::Existing { id: self.state.store, decided: 0 },
             None => Opening::Any { new_id: random },
         };
-        let (mut store, torn_tail) =
-            LogStore::open(self.disk.clone(), self.settings.store, opening)?;
+        let (mut store, torn_tail) = self.open_log(self.disk.clone(), opening)?;
         store.configure(&Default::default());
         if let Some(torn) = torn_tail {
             if self.state.charter.is_some() {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use baton_store::log::Stamp;
 use baton_store::{StoreError, Upkeep};
+use bytes::Bytes;
 use openraft::{AsyncRuntime, Instant};
 
 use super::Keeper;
@@ -81,7 +82,7 @@ impl Keeper {
         }
     }
 
-    fn append(&mut self, stamp: Stamp, payload: &[u8]) -> Result<bool, StoreError> {
+    fn append(&mut self, stamp: Stamp, payload: &Bytes) -> Result<bool, StoreError> {
         self.drop_abandoned_snapshot()?;
         self.store()?.append(stamp, payload)
     }

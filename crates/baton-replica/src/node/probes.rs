@@ -46,11 +46,17 @@ impl<H: Host> Node<H> {
     async fn keep_probing(self: Arc<Self>, node: NodeNumber, address: String) {
         let mut line = Line::new(self.host.clone(), address.clone());
         loop {
-            let outcome = self.probe(node, &mut line).await.map(drop);
+            let report = self.probe(node, &mut line).await;
+            let is_exposed =
+                self.settings.keys.is_some() && report.as_ref().is_ok_and(|it| !it.is_encrypted);
+            let outcome = report.map(drop);
             let before = self.survey.lock().attempts.insert(node, outcome.clone());
             match (before, outcome) {
                 (None | Some(Err(_)), Ok(())) => {
-                    tracing::info!("in touch with node {node} at {address}")
+                    tracing::info!("in touch with node {node} at {address}");
+                    if is_exposed {
+                        tracing::warn!("node {node} has no key file, so its copy is not encrypted");
+                    }
                 }
                 (before, Err(cause)) if before != Some(Err(cause.clone())) => {
                     tracing::warn!("cannot reach node {node} at {address}: {cause}");

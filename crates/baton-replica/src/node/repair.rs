@@ -79,15 +79,15 @@ impl<H: Host> Node<H> {
         let addresses = self.addresses().into_iter().filter(|(node, _)| is_there(node));
         let mut lines: Vec<_> = addresses.map(|(_, it)| Line::new(self.host.clone(), it)).collect();
         for wound in wounds {
-            let Some(bytes) = fetch(&mut lines, wound).await else { return Ok(None) };
+            let Some(bytes) = fetch(&mut lines, &wound).await else { return Ok(None) };
             self.desk.call(move |keeper| keeper.mend(wound, &bytes)).await?;
         }
         self.desk.call_alone(|keeper| keeper.reopen()).await.map(|()| Some(count))
     }
 }
 
-async fn fetch<H: Host>(lines: &mut [Line<H>], wound: Wound) -> Option<Bytes> {
-    let Wound { at, chunk, .. } = wound;
+async fn fetch<H: Host>(lines: &mut [Line<H>], wound: &Wound) -> Option<Bytes> {
+    let Wound { at, chunk, .. } = *wound;
     for line in lines {
         let request = Request::Chunk { queue: at.queue.0, position: at.position.bits(), chunk };
         if let Ok(Ok((_, mut bodies))) =

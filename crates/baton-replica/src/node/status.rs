@@ -46,6 +46,7 @@ impl<H: Host> Node<H> {
             applied: view.applied.index,
             puts: view.puts,
             is_full: view.is_full,
+            is_encrypted: self.settings.keys.is_some(),
             is_stalled: self.stalled_for() > PATIENCE,
             members: members.collect(),
         }

@@ -43,7 +43,7 @@ pub struct Shared {
     /// The queue manager's.
     pub name: String,
     pub epoch: u64,
-    pub backups: crate::backup::Seats,
+    pub backups: crate::backup::Backups,
     pub board: Arc<Board>,
     /// Only the front desk of a standby has this.
     pub find_active: Option<FindActive>,

@@ -21,6 +21,8 @@ pub use requests::{Outcome, is_about_group};
 
 use crate::board::{Board, attend};
 use crate::data_dir::DataDir;
+use crate::encryption::KeyFile;
+use crate::encryption::rotation::Rotation;
 use crate::front_desk::FrontDesk;
 use crate::mailbox::Dismissal;
 use crate::stores::{Stores, open_named};
@@ -30,6 +32,7 @@ use crate::{Config, ServerError};
 pub struct Group {
     replica: Replica,
     directory: PathBuf,
+    key_file: Option<KeyFile>,
     /// To whom the node hands over once its engine has quiesced.
     transfer: Mutex<Option<Vec<NodeNumber>>>,
     rejoining: tokio::sync::Mutex<()>,
@@ -107,13 +110,15 @@ impl Member {
         check_convertible(&data, &disk)?;
         let node =
             Settings::new(group.node, group.replicas.clone(), client_address, data.store_config);
+        let node = Settings { keys: data.keys(), ..node };
         let network = Network { listener, secret, loopback_only: config.dev };
         let (replica, ended) = system::start(Arc::new(disk), node, network).await?;
         data.claim()?;
         let directory =
             std::path::absolute(&config.data).map_err(ServerError::file("open", &config.data))?;
         let (transfer, rejoining) = Default::default();
-        let group = Group { replica: replica.clone(), directory, transfer, rejoining };
+        let key_file = data.key_file.clone();
+        let group = Group { replica: replica.clone(), directory, key_file, transfer, rejoining };
         let settings = baton_engine::Config { replicated: true, ..settings };
         Ok((Self { replica, ended, data: Arc::new(data), settings }, group))
     }
@@ -125,7 +130,13 @@ impl Member {
 
     /// Runs until it is stopped, or fails.
     pub async fn run(self, board: &Arc<Board>, mut desk: FrontDesk) -> Result<(), ServerError> {
+        let replica = self.replica.clone();
+        let rotation = Rotation::start(self.data.key_file.clone(), move |keys| {
+            let replica = replica.clone();
+            async move { replica.rekey(keys).await }
+        });
         let served = self.change_roles(board, &mut desk).await;
+        drop(rotation);
         self.replica.stop();
         self.ended.await.map_err(ServerError::system("go on"))??;
         served

@@ -14,6 +14,7 @@ use baton_store::Export;
 use baton_store::backup::{Origin, Writer};
 
 use super::Group;
+use crate::encryption::{KeyFile, Keyring};
 use crate::hub::wall_clock;
 
 /// What is left to do about a request.
@@ -71,7 +72,8 @@ impl Group {
         let origin = Origin { queue_manager: name.to_owned(), release, taken_at };
         let path = self.directory.join(format!("unreplicated-{taken_at}.backup"));
         let file = path.display().to_string();
-        let saved = tokio::task::spawn_blocking(move || save(export, &origin, &path)).await;
+        let keys = self.key_file.as_ref().map(KeyFile::keys);
+        let saved = tokio::task::spawn_blocking(move || save(export, &origin, keys, &path)).await;
         let messages = saved.map_err(io::Error::other).flatten().map_err(|error| {
             Refusal::new(
                 ReasonCode::RESOURCE_PROBLEM,
@@ -87,12 +89,17 @@ impl Group {
 }
 
 /// Writes a backup, and counts its messages.
-fn save(mut export: Box<dyn Export>, origin: &Origin, path: &Path) -> io::Result<u64> {
+fn save(
+    mut export: Box<dyn Export>,
+    origin: &Origin,
+    keys: Option<Keyring>,
+    path: &Path,
+) -> io::Result<u64> {
     let unfinished = path.with_extension("tmp");
     let mut write = || {
         let mut file =
             OpenOptions::new().write(true).create_new(true).mode(0o600).open(&unfinished)?;
-        let ((mut writer, start), mut messages) = (Writer::begin(origin), 0);
+        let ((mut writer, start), mut messages) = (Writer::begin(origin, keys.as_ref()), 0);
         file.write_all(&start)?;
         loop {
             let records = export.next().map_err(io::Error::other)?;
@@ -100,9 +107,9 @@ fn save(mut export: Box<dyn Export>, origin: &Origin, path: &Path) -> io::Result
                 break;
             }
             messages += records.iter().map(net_puts).sum::<u64>();
-            file.write_all(&writer.records(FAILSAFE_STORE, &records))?;
+            file.write_all(&writer.records(FAILSAFE_STORE, &records).map_err(io::Error::other)?)?;
         }
-        file.write_all(&writer.end())?;
+        file.write_all(&writer.end().map_err(io::Error::other)?)?;
         file.sync_all()?;
         fs::rename(&unfinished, path)?;
         path.parent()

@@ -14,15 +14,18 @@ use baton_store::{Export, PostgresStore, StoreError};
 use serde::Serialize;
 
 use super::mend;
-use super::rebuild::{Elsewhere, Rebuild, Rebuilt};
+use super::rebuild::{Elsewhere, Rebuild, Rebuilt, Storage};
 use super::survey::{Contents, Survey};
 use crate::data_dir::{DataDir, lock_directory};
+use crate::encryption::{KeyId, Keyring};
 use crate::stores::placing::{Placements, redirect, unopened};
 use crate::{Database, ServerError};
 
 #[derive(Serialize)]
 pub struct Checked {
     pub data: String,
+    /// The journal's, if it is encrypted.
+    pub key: Option<KeyId>,
     /// What is intact.
     #[serde(flatten)]
     pub contents: Contents,
@@ -64,26 +67,31 @@ impl fmt::Display for Damage {
 }
 
 struct Check<'a> {
+    keys: Option<Keyring>,
     survey: Survey,
     rebuild: Option<Rebuild<'a>>,
     findings: Vec<(String, Findings)>,
 }
 
-/// Reads all of `path`. With `salvage`, also copies what is intact to that new directory.
+/// Reads every store. With `salvage`, also copies what is intact to that new directory, under the
+/// same key file.
 /// `moved` says where stores are now, if not where their definitions say.
 pub fn check(
-    (path, database): (&Path, Option<&Database>),
+    Storage { data: path, database, key_file }: Storage<'_>,
     moved: &Placements,
     salvage: Option<(&Path, &Placements)>,
 ) -> Result<Checked, ServerError> {
-    let data = DataDir::lock_unchanged(path, database)?;
+    let data = DataDir::lock_unchanged(path, database, key_file)?;
+    let in_files = |data| Storage { data, database: None, key_file };
     let rebuild = salvage
-        .map(|(target, it)| Rebuild::new((target, None), it, Elsewhere::MovedIn))
+        .map(|(target, it)| Rebuild::new(in_files(target), it, Elsewhere::MovedIn))
         .transpose()?;
-    let mut check = Check { survey: Survey::default(), rebuild, findings: Vec::new() };
+    let mut check =
+        Check { keys: data.keys(), survey: Survey::default(), rebuild, findings: Vec::new() };
     match database {
         Some(Database { name, attributes, .. }) => {
-            check.read(FAILSAFE_STORE, PostgresStore::inspect(name, attributes, None)?)?
+            let inspection = PostgresStore::inspect(name, attributes, None, check.keys.as_ref())?;
+            check.read(FAILSAFE_STORE, inspection)?
         }
         None => check.files(FAILSAFE_STORE, &data.journal_path(), None)?,
     }
@@ -111,9 +119,10 @@ pub fn check(
         check.take(FAILSAFE_STORE, branches)?;
     }
 
-    let Check { survey, rebuild, findings } = check;
+    let Check { survey, rebuild, findings, .. } = check;
     let mut checked = Checked {
         data: path.display().to_string(),
+        key: data.protection().ok().flatten().and_then(|found| found.key),
         contents: survey.contents(),
         damage: secret_damage(&data.secret_path()).into_iter().collect(),
         losses: Vec::new(),
@@ -156,7 +165,7 @@ impl Check<'_> {
         expected: (u64, u64),
     ) -> Result<(), ServerError> {
         use StoreError::{DatabaseDamaged, Foreign, Missing};
-        match PostgresStore::inspect(&spec.name, attributes, Some(expected)) {
+        match PostgresStore::inspect(&spec.name, attributes, Some(expected), self.keys.as_ref()) {
             Err(damage @ (DatabaseDamaged { .. } | Foreign { .. } | Missing { .. })) => {
                 let mut findings = Findings::default();
                 findings.damaged(damage);
@@ -176,7 +185,8 @@ impl Check<'_> {
         path: &Path,
         expected: Option<(u64, u64)>,
     ) -> Result<(), ServerError> {
-        self.read(name, Inspection::open(Arc::new(OsDisk::read_only(path)), expected)?)
+        let disk = Arc::new(OsDisk::read_only(path));
+        self.read(name, Inspection::open(disk, expected, self.keys.as_ref())?)
     }
 
     fn read(&mut self, name: &str, mut inspection: Inspection) -> Result<(), ServerError> {

@@ -7,7 +7,7 @@ mod restore;
 mod survey;
 
 pub use check::{Checked, Damage, Loss, check};
-pub use rebuild::Rebuilt;
+pub use rebuild::{Rebuilt, Storage};
 pub use restore::{Backup, restore, verify};
 pub use survey::{Contents, PreparedBranch, StoreContents};
 

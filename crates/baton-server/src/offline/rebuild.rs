@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use super::survey::{PreparedBranch, Survey};
 use crate::data_dir::{DataDir, store_path};
+use crate::encryption::{KeyFile, KeyId};
 use crate::hub::wall_clock;
 use crate::stores::placing::{Placements, check_names, placed};
 use crate::stores::{Tenancy, open_named};
@@ -25,9 +26,19 @@ pub enum Elsewhere {
     MovedIn,
 }
 
+/// Where a queue manager's stores are, or are to be, and how they are kept.
+#[derive(Clone, Copy)]
+pub struct Storage<'a> {
+    pub data: &'a Path,
+    pub database: Option<&'a Database>,
+    pub key_file: Option<&'a KeyFile>,
+}
+
 #[derive(Serialize)]
 pub struct Rebuilt {
     pub data: String,
+    /// `None` if it is not encrypted.
+    pub key: Option<KeyId>,
     pub epoch: u64,
     /// The stores that have a path or a database of their own.
     pub places: BTreeMap<String, String>,
@@ -38,6 +49,7 @@ pub struct Rebuilt {
 pub struct Rebuild<'a> {
     target: &'a Path,
     database: Option<&'a Database>,
+    key_file: Option<&'a KeyFile>,
     placements: &'a Placements,
     elsewhere: Elsewhere,
     pub survey: Survey,
@@ -60,12 +72,13 @@ struct Named {
 impl<'a> Rebuild<'a> {
     /// Writes nothing yet.
     pub fn new(
-        (target, database): (&'a Path, Option<&'a Database>),
+        Storage { data: target, database, key_file }: Storage<'a>,
         placements: &'a Placements,
         elsewhere: Elsewhere,
     ) -> Result<Self, ServerError> {
         require_empty(target)?;
-        Ok(Self { target, database, placements, elsewhere, survey: Survey::default(), made: None })
+        let (survey, made) = Default::default();
+        Ok(Self { target, database, key_file, placements, elsewhere, survey, made })
     }
 
     /// Refuses placements that are wrong, and directories that are taken.
@@ -115,7 +128,7 @@ impl<'a> Rebuild<'a> {
 
     fn import(&mut self, store: &str) -> Result<&mut Import, ServerError> {
         if self.made.is_none() {
-            let data = DataDir::lock(self.target, self.database)?;
+            let data = DataDir::lock(self.target, self.database, self.key_file)?;
             require_empty(self.target)?;
             data.mark_unfinished()?;
             let journal = data.open_journal().and_then(|opened| match self.database {
@@ -190,7 +203,8 @@ impl<'a> Rebuild<'a> {
         self.made = None;
         let (data, prepared_branches) =
             (self.target.display().to_string(), survey.prepared_branches());
-        Ok(Rebuilt { data, epoch, places, prepared_branches })
+        let key = self.key_file.map(|file| file.keys().current().id());
+        Ok(Rebuilt { data, key, epoch, places, prepared_branches })
     }
 }
 

@@ -17,6 +17,7 @@ pub use lease::{Outside, Title};
 use crate::auth::Authenticator;
 use crate::board::{Board, attend};
 use crate::data_dir::DataDir;
+use crate::encryption::KeyFile;
 use crate::front_desk::FrontDesk;
 use crate::group::advertised;
 use crate::mailbox::Dismissal;
@@ -110,6 +111,10 @@ impl Start {
     fn activate(self, title: Title, board: &Arc<Board>) -> Result<Active, ServerError> {
         let Self { settings, mut data, moved } = self;
         data.title = Some(title.clone());
+        // The former owner may have followed a rotation. If not, the keys from the start will do.
+        if let Some(Err(error)) = data.key_file.as_ref().map(KeyFile::read_again) {
+            tracing::warn!("{error}");
+        }
         let stores = Stores::start(settings, data, &moved).map_err(|it| explain(it, &title))?;
         board.put_through(&board.share(&stores, None));
         tracing::info!("this instance is now active, in epoch {}", stores.epoch);

@@ -20,6 +20,8 @@ use tokio::sync::mpsc;
 
 use crate::ServerError;
 use crate::data_dir::DataDir;
+use crate::encryption::KeyFile;
+use crate::encryption::rotation::{Rotation, rekey_stores};
 use crate::hub::{Hub, wall_clock};
 
 /// How often a store that is full or out of reach is tried again.
@@ -39,6 +41,7 @@ pub struct Stores {
     running: usize,
     report: mpsc::UnboundedSender<StoreEvent>,
     events: mpsc::UnboundedReceiver<StoreEvent>,
+    rotation: Rotation,
 }
 
 fn log_cut(torn_tail: Option<TornTail>) {
@@ -87,7 +90,14 @@ impl Stores {
         for (id, (name, store, tenancy)) in StoreId::named().zip(stores) {
             this.spawn("store", move |hub| drive(hub, id, &name, store, tenancy))?;
         }
+        let hub = this.hub.clone();
+        this.rotation =
+            Rotation::start(this.key_file(), move |keys| rekey_stores(hub.clone(), keys));
         Ok(this)
+    }
+
+    pub fn key_file(&self) -> Option<KeyFile> {
+        self.data.as_ref()?.key_file.clone()
     }
 
     /// With no durable store but `journal`.
@@ -109,7 +119,9 @@ impl Stores {
         let (epoch, (report, events)) = (engine.epoch(), mpsc::unbounded_channel());
         let config = data.as_ref().map_or_else(StoreConfig::default, |data| data.store_config);
         let hub = Arc::new(Hub::new(engine, backlog_limit(config), report.clone()));
-        let mut this = Self { hub, epoch, data: data.clone(), running: 0, report, events };
+        let rotation = Rotation::default();
+        let mut this =
+            Self { hub, epoch, data: data.clone(), running: 0, report, events, rotation };
         this.spawn("journal", move |hub| {
             drive(hub, StoreId::JOURNAL, FAILSAFE_STORE, journal, Tenancy::default())
         })?;
@@ -182,7 +194,10 @@ fn create(
         opened.iter().for_each(|(it, _)| engine.set_condition(id, it.store.disk_bytes(), None));
         engine.store_created(id, opened.as_ref().map(drop).map_err(ToString::to_string));
     });
-    opened.map_or(Ok(()), |(opened, tenancy)| drive(hub, id, &spec.name, opened.store, tenancy))
+    let Ok((Opened { mut store, .. }, tenancy)) = opened else { return Ok(()) };
+    // A rotation that began while it was being made did not know of it.
+    data.keys().iter().try_for_each(|keys| store.rekey(keys))?;
+    drive(hub, id, &spec.name, store, tenancy)
 }
 
 fn drive(

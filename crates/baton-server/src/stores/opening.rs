@@ -45,8 +45,9 @@ pub fn open_named(data: &DataDir, spec: &StoreSpec) -> Result<(Opened, Tenancy),
         Some(attributes) => {
             // Whoever makes a store is told at once.
             let (what, waits) = (format!("store {}", spec.name), spec.decided.is_some());
+            let (generation, name, keys) = (data.generation(), &spec.name, data.keys());
             let open =
-                || PostgresStore::open_in(data.generation(), &spec.name, attributes, opening);
+                || PostgresStore::open_in(generation, name, attributes, opening, keys.as_ref());
             (await_database(&what, waits, open)?, Tenancy::default())
         }
         None => open_files(data, spec, opening)?,

@@ -67,6 +67,7 @@ impl Machine {
     ) -> Arc<Self> {
         let seeds: BTreeMap<_, _> = seeds.chain([node]).map(|it| (it, address(it))).collect();
         let settings = Settings::new(node, seeds, format!("node{node}:5672"), site.setup.store);
+        let settings = Settings { keys: site.setup.keys.clone(), ..settings };
         let machine = Self {
             node,
             settings: Mutex::new(settings),

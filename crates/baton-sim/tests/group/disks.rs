@@ -9,7 +9,7 @@ use crate::client::Client;
 use crate::group::ms;
 use crate::scene::{IN, flip, play, play_with};
 
-fn keep_little_log(machine: &Machine) {
+pub fn keep_little_log(machine: &Machine) {
     machine.settings.lock().log_bytes = 1;
 }
 

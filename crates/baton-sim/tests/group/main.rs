@@ -2,6 +2,7 @@
 
 mod client;
 mod disks;
+mod encrypted;
 mod group;
 mod history;
 mod members;

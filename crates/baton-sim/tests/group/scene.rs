@@ -22,9 +22,18 @@ pub fn play(scene: impl AsyncFn(&Arc<Group>)) {
 }
 
 pub fn play_with(size: NodeNumber, prepare: impl Fn(&Machine), scene: impl AsyncFn(&Arc<Group>)) {
+    play_on(&Setup::cramped(), size, prepare, scene);
+}
+
+pub fn play_on(
+    setup: &Setup,
+    size: NodeNumber,
+    prepare: impl Fn(&Machine),
+    scene: impl AsyncFn(&Arc<Group>),
+) {
     for seed in seeds(3).take(3) {
         run(seed, async {
-            let group = Group::new(seed, size, Setup::cramped());
+            let group = Group::new(seed, size, setup.clone());
             group.machines.values().for_each(|machine| prepare(machine));
             group.start();
             group.activate(1).await;

@@ -11,8 +11,9 @@ use baton_store::inspect::{Fate, Findings, Inspection};
 use baton_store::{Disk, Export, StoreConfig, StoreError, TornTail};
 
 use crate::client::*;
+use crate::encryption::encrypted;
 
-const SIZE: usize = 40;
+pub const SIZE: usize = 40;
 const LAST: u64 = 14;
 
 fn setup() -> Setup {
@@ -24,9 +25,13 @@ fn setup() -> Setup {
 
 /// Messages 1 to 6 are under a checkpoint, and the rest up to `last` only in the journal.
 fn filled_to(last: u64) -> SimDisk {
+    filled_with(&setup(), last)
+}
+
+fn filled_with(setup: &Setup, last: u64) -> SimDisk {
     let disk = SimDisk::new(0);
     for numbers in [1..=6, 7..=last] {
-        let mut node = Node::start(disk.clone(), &setup(), START, 0).unwrap();
+        let mut node = Node::start(disk.clone(), setup, START, 0).unwrap();
         numbers
             .clone()
             .for_each(|number| put(&mut node, "Q", &Numbered::durable(number, SIZE)).unwrap());
@@ -46,13 +51,25 @@ fn stopped() -> SimDisk {
 }
 
 fn read_all(disk: &SimDisk) -> Result<(Vec<u64>, Option<TornTail>), StoreError> {
-    let mut node = Node::start(disk.clone(), &setup(), START, 0)?;
+    read_all_with(&setup(), disk)
+}
+
+fn read_all_with(
+    setup: &Setup,
+    disk: &SimDisk,
+) -> Result<(Vec<u64>, Option<TornTail>), StoreError> {
+    let mut node = Node::start(disk.clone(), setup, START, 0)?;
     Ok((browse(&mut node, "Q")?, node.torn_tail))
 }
 
 /// The messages that salvage would copy, each checked byte for byte.
 fn inspect(disk: &SimDisk) -> (BTreeMap<Position, u64>, Findings) {
-    let mut inspection = Inspection::open(Arc::new(disk.clone()), None).unwrap();
+    inspect_with(&setup(), disk)
+}
+
+pub fn inspect_with(setup: &Setup, disk: &SimDisk) -> (BTreeMap<Position, u64>, Findings) {
+    let mut inspection =
+        Inspection::open(Arc::new(disk.clone()), None, setup.keys.as_ref()).unwrap();
     let pieces =
         std::iter::from_fn(|| Some(inspection.next().unwrap()).filter(|it| !it.is_empty()));
     let changes = pieces.flatten().flat_map(|record| match record {
@@ -90,8 +107,8 @@ fn newest_pack(disk: &SimDisk) -> Option<String> {
 }
 
 /// How many flips were refused, and how many cut.
-fn flip_every_byte(original: &SimDisk) -> (u32, u32) {
-    let (whole, findings) = inspect(original);
+fn flip_every_byte(setup: &Setup, original: &SimDisk) -> (u32, u32) {
+    let (whole, findings) = inspect_with(setup, original);
     assert_eq!((whole.len() as u64, findings.damage().count()), (LAST, 0));
     let all: Vec<u64> = whole.values().copied().collect();
     let (mut named, mut cut) = (0, 0);
@@ -102,8 +119,8 @@ fn flip_every_byte(original: &SimDisk) -> (u32, u32) {
             let is_here = |path: &str, offset: u64| {
                 path == name && offset <= at as u64 && at as u64 - offset < 4096
             };
-            let (saved, findings) = inspect(&disk);
-            let is_sound = match read_all(&disk) {
+            let (saved, findings) = inspect_with(setup, &disk);
+            let is_sound = match read_all_with(setup, &disk) {
                 Ok((found, None)) if found == all => true,
                 // The last write cannot be told from one that a crash tore.
                 Ok((found, Some(torn)))
@@ -143,13 +160,20 @@ fn flip_every_byte(original: &SimDisk) -> (u32, u32) {
 
 #[test]
 fn after_a_crash_a_flipped_bit_gives_the_right_messages_or_is_named_by_file_and_offset() {
-    let (named, cut) = flip_every_byte(&filled());
+    let (named, cut) = flip_every_byte(&setup(), &filled());
     assert!(named > 2000 && (SIZE as u32..200).contains(&cut), "{named} named, {cut} cut");
 }
 
 #[test]
+fn in_an_encrypted_store_a_flipped_bit_is_named_and_costs_as_little() {
+    let setup = Setup { keys: encrypted().keys, ..setup() };
+    let (named, cut) = flip_every_byte(&setup, &filled_with(&setup, LAST));
+    assert!(named > 2000 && (SIZE as u32..300).contains(&cut), "{named} named, {cut} cut");
+}
+
+#[test]
 fn after_a_clean_stop_nothing_is_taken_for_a_torn_write() {
-    let (named, cut) = flip_every_byte(&stopped());
+    let (named, cut) = flip_every_byte(&setup(), &stopped());
     assert!(named > 2000 && cut == 0, "{named} named, {cut} cut");
 }
 
@@ -312,8 +336,8 @@ fn any_file_of_a_newer_format_is_refused_and_nothing_is_changed() {
         });
         let before = disk.contents();
         let inspected = match name.split_once('/') {
-            Some((store, _)) => Inspection::open(Arc::new(disk.directory(store)), None),
-            None => Inspection::open(Arc::new(disk.clone()), None),
+            Some((store, _)) => Inspection::open(Arc::new(disk.directory(store)), None, None),
+            None => Inspection::open(Arc::new(disk.clone()), None, None),
         };
         for error in [read_all(&disk).err(), inspected.err()] {
             let is_refused =

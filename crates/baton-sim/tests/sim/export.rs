@@ -19,7 +19,7 @@ const QUEUE: QueueId = QueueId(1);
 const SHARER: QueueId = QueueId(2);
 
 fn open(disk: &SimDisk, opening: Opening) -> Opened {
-    FileStore::open(Arc::new(disk.clone()), Setup::cramped().store, opening).unwrap()
+    FileStore::open(Arc::new(disk.clone()), Setup::cramped().store, opening, None).unwrap()
 }
 
 fn place(queue: QueueId, sequence: u64) -> Place {

@@ -4,6 +4,7 @@ mod branches;
 mod client;
 mod crash_points;
 mod damage;
+mod encryption;
 mod export;
 mod labels;
 mod limits;

@@ -13,7 +13,7 @@ fn roomy(disk: SimDisk, seed: u64) -> Node {
     let engine =
         baton_engine::Config { cache_bytes: 200_000, create_on_use: true, ..Default::default() };
     let store = StoreConfig::with_segments_of(SEGMENT as u64);
-    Node::start(disk, &Setup { engine, store }, START, seed).unwrap()
+    Node::start(disk, &Setup { engine, store, keys: None }, START, seed).unwrap()
 }
 
 /// Lets the store's timers fire a few times.

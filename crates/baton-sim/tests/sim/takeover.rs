@@ -9,6 +9,7 @@ use baton_model::message::NEVER;
 use baton_model::record::{Change, Content, Place, QueueId, Record};
 use baton_model::{MessageInfo, Position};
 use baton_sim::{Setup, SimDisk, seeds};
+use baton_store::encryption::Keyring;
 use baton_store::inspect::Inspection;
 use baton_store::shared::{Claim, take_over};
 use baton_store::{Disk, Export, FileStore, Job, Opened, Opening, Store, StoreError, Upkeep};
@@ -17,6 +18,7 @@ use fastrand::Rng;
 use parking_lot::Mutex;
 
 use crate::client::{content, number_of};
+use crate::encryption::{encrypted, keys_at};
 use crate::stepping::{Gated, Stepped, step};
 
 const QUEUE: QueueId = QueueId(1);
@@ -66,18 +68,19 @@ fn read_all(Opened { store, recovered, .. }: &mut Opened) -> Result<Messages, St
 }
 
 /// Generation 0 has no standby. `None` if a later one has come first.
-fn open(disk: &SimDisk, generation: u64) -> Result<Option<Opened>, StoreError> {
+fn open(Site { disk, keys, .. }: &Site, generation: u64) -> Result<Option<Opened>, StoreError> {
     let (files, config) = (Arc::new(Gated(disk.directory("journal"))), Setup::cramped().store);
     if generation == 0 {
-        return FileStore::open(files, config, ANY).map(Some);
+        return FileStore::open(files, config, ANY, keys.as_ref()).map(Some);
     }
     let claim = Claim::stake(&Gated(disk.directory("owners")), generation)?;
-    claim.map(|claim| take_over(files, config, ANY, &Arc::new(claim))).transpose()
+    claim.map(|claim| take_over(files, config, ANY, keys.as_ref(), &Arc::new(claim))).transpose()
 }
 
 /// What `baton check` reads, which must be undamaged.
-fn inspect(disk: &SimDisk) -> Messages {
-    let mut inspection = Inspection::open(Arc::new(disk.directory("journal")), None).unwrap();
+fn inspect(Site { disk, keys, .. }: &Site) -> Messages {
+    let mut inspection =
+        Inspection::open(Arc::new(disk.directory("journal")), None, keys.as_ref()).unwrap();
     let mut messages = Messages::new();
     while let records @ [_, ..] = &inspection.next().unwrap()[..] {
         for record in records {
@@ -116,6 +119,7 @@ impl Tenure {
 #[derive(Clone)]
 struct Site {
     disk: SimDisk,
+    keys: Option<Keyring>,
     /// By generation, for those that have opened the store.
     tenures: Arc<Mutex<BTreeMap<u64, Tenure>>>,
     /// Jobs that have yet to get a thread, with their generations.
@@ -131,11 +135,11 @@ struct Owner {
 
 impl Site {
     fn new(disk: SimDisk) -> Self {
-        Self { disk, tenures: Arc::default(), jobs: Arc::default() }
+        Self { disk, keys: None, tenures: Arc::default(), jobs: Arc::default() }
     }
 
     fn take_over(&self, generation: u64) -> Result<Option<Owner>, StoreError> {
-        let Some(mut opened) = open(&self.disk, generation)? else { return Ok(None) };
+        let Some(mut opened) = open(self, generation)? else { return Ok(None) };
         let found = read_all(&mut opened)?;
         let (confirmed, attempted) = (found.clone(), found.clone());
         self.tenures.lock().insert(generation, Tenure { found, confirmed, attempted, commits: 0 });
@@ -174,6 +178,9 @@ impl Owner {
         let mut tenure = self.site.tenure(self.generation).unwrap();
         let records = [next_commit(&mut tenure.attempted, self.generation)];
         self.site.tenures.lock().insert(self.generation, tenure.clone());
+        if self.site.keys.is_some() {
+            self.store.rekey(keys_at(tenure.commits as usize / 3))?;
+        }
         loop {
             step();
             self.upkeep()?;
@@ -204,7 +211,11 @@ struct Race {
 impl Race {
     /// Generation 1 has done some work, and is in the middle of more.
     fn new(seed: u64) -> Self {
-        let (site, mut rng) = (Site::new(SimDisk::new(seed)), Rng::with_seed(seed));
+        Self::at(Site::new(SimDisk::new(seed)), seed)
+    }
+
+    fn at(site: Site, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
         if rng.bool() {
             site.after(0, rng.u64(..20));
         }
@@ -272,7 +283,7 @@ impl Race {
             let mut heir = site.after(last + 1, 0);
             site.assert_succession();
             heir.upkeep().unwrap();
-            assert_eq!(inspect(&site.disk), site.tenure(last + 1).unwrap().found);
+            assert_eq!(inspect(&site), site.tenure(last + 1).unwrap().found);
         }
         self.stir_until(|_| true, |it| it.is_only(last + 1));
         self.site.assert_succession();
@@ -301,6 +312,17 @@ fn a_former_owner_that_goes_on_at_any_point_of_a_takeover_is_never_believed() {
         }
     }
     assert!(late_writers > 0, "no former owner wrote after a takeover");
+}
+
+#[test]
+fn a_former_owner_that_is_rotating_keys_takes_none_from_its_successor() {
+    for seed in seeds(150) {
+        let site = Site { keys: encrypted().keys, ..Site::new(SimDisk::new(seed)) };
+        let mut race = Race::at(site, seed);
+        race.start(2, 1 + seed % 150);
+        (0..race.rng.u8(..30)).for_each(|_| race.stir(|generation| generation == 1));
+        race.finish(2);
+    }
 }
 
 #[test]
@@ -415,7 +437,7 @@ fn a_seal_or_claim_that_cannot_be_trusted_is_refused_and_the_store_is_untouched(
         site.after(2, 20);
         harm(&site.disk);
         let before = site.disk.contents();
-        let error = open(&site.disk, 3).err().expect(cause).to_string();
+        let error = open(&site, 3).err().expect(cause).to_string();
         assert!(error.contains(cause), "{error}");
         let mut after = site.disk.contents();
         if after.remove("owners/3.claim").is_some() {
@@ -429,5 +451,5 @@ fn a_seal_or_claim_that_cannot_be_trusted_is_refused_and_the_store_is_untouched(
 fn a_store_that_was_shared_is_not_opened_without_a_claim() {
     let site = Site::new(SimDisk::new(0));
     site.after(1, 5);
-    assert!(matches!(open(&site.disk, 0), Err(StoreError::Shared { .. })));
+    assert!(matches!(open(&site, 0), Err(StoreError::Shared { .. })));
 }

@@ -48,7 +48,8 @@ impl Rig {
     fn open(disk: SimDisk, settings: &str) -> Self {
         let config = StoreConfig::with_segments_of(SEGMENT as u64);
         let opened =
-            FileStore::open(Arc::new(disk.clone()), config, Opening::Any { new_id: 1 }).unwrap();
+            FileStore::open(Arc::new(disk.clone()), config, Opening::Any { new_id: 1 }, None)
+                .unwrap();
         let pages = opened.recovered.queues.iter().flat_map(|queue| &queue.pages);
         let depth = pages.map(|page| u64::from(page.messages)).sum();
         let mut rig = Self { disk, store: opened.store, now: Duration::ZERO, depth };

@@ -38,7 +38,16 @@ pub struct Workload {
 
 impl Workload {
     pub fn new(disk: SimDisk, seed: u64, atomic_only: bool) -> Result<Self, StoreError> {
-        let mut node = Node::start(disk, &Setup::cramped(), START, seed)?;
+        Self::with_setup(disk, &Setup::cramped(), seed, atomic_only)
+    }
+
+    pub fn with_setup(
+        disk: SimDisk,
+        setup: &Setup,
+        seed: u64,
+        atomic_only: bool,
+    ) -> Result<Self, StoreError> {
+        let mut node = Node::start(disk, setup, START, seed)?;
         for (name, depth, threshold, backout, expiry) in &QUEUES[1..] {
             let name_of = |queue: &Option<usize>| queue.map_or("", |queue| QUEUES[queue].0);
             let settings = [
@@ -249,7 +258,7 @@ impl Workload {
         self.reference.restart(crashed);
         self.reference.now += TICK * self.rng.u64(..3);
         let (disk, loads) = (self.node.disk.after_power_cut(), self.node.loads);
-        self.node = Node::start(disk, &Setup::cramped(), self.reference.now, self.rng.u64(..))?;
+        self.node = Node::start(disk, &self.node.setup, self.reference.now, self.rng.u64(..))?;
         self.node.loads = loads;
         (0..3).for_each(|connection| self.connect(connection));
         Ok(())

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use baton_model::record::Record;
 
+use crate::encryption::Keyring;
 use crate::{Store, StoreError, Upkeep};
 
 /// Records gather up to this weight, to share a sync.
@@ -28,6 +29,11 @@ impl Import {
         self.weight += records.iter().map(Record::weight).sum::<usize>();
         self.pending.extend(records);
         if self.weight >= BATCH_BYTES { self.flush() } else { Ok(()) }
+    }
+
+    /// As [`Store::rekey`].
+    pub fn rekey(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        self.store.rekey(keys)
     }
 
     /// Makes everything durable, and closes the store.

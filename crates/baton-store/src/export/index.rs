@@ -128,7 +128,8 @@ impl IndexExport {
 
     fn message_steps(&mut self, at: Place, entry: Entry) -> Result<Vec<Step>, StoreError> {
         let Entry { info, chunks, .. } = entry;
-        if chunks.iter().map(|chunk| u64::from(chunk.length)).sum::<u64>() != u64::from(info.size) {
+        let lengths = chunks.iter().map(|chunk| self.held.index.files.content_bytes(chunk));
+        if lengths.sum::<usize>() != info.size as usize {
             return Err(StoreError::Inconsistent(format!("a chunk of {at:?}")));
         }
         let (first, mut steps) = (chunks[0], Vec::new());
@@ -142,8 +143,7 @@ impl IndexExport {
                 Content::Staged(BODY)
             }
         };
-        if chunks.len() > 1
-            || (first.length >= LEAST_SHARED_BYTES && self.shared.len() < MOST_SHARED)
+        if chunks.len() > 1 || (info.size >= LEAST_SHARED_BYTES && self.shared.len() < MOST_SHARED)
         {
             self.shared.entry(first).or_insert(at);
         }

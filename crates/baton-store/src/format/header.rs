@@ -21,11 +21,12 @@ pub struct FileHeader {
     pub file: FileId,
     /// The file is at least this long.
     pub size: u64,
-    /// Only a pack has one.
+    /// Only a pack has one. Its checksum is of the bytes as they are stored.
     pub manifest: Option<Extent>,
+    pub is_encrypted: bool,
 }
 
-fields!(FileHeader { store, file, size, manifest });
+fields!(FileHeader { store, file, size, manifest, is_encrypted });
 
 impl FileHeader {
     pub fn write(&self, file: &File) -> Result<(), StoreError> {

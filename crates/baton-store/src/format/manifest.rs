@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::fields::{Field, fields};
 use super::header::FileHeader;
 use crate::StoreError;
+use crate::encryption::copies;
 use crate::files::{FileId, Files};
 use crate::index::{Catalog, Directory, FileUsage, QueueState};
 use crate::journal::Cursor;
@@ -48,11 +49,18 @@ impl Manifest {
     }
 
     /// Returns the store's identity too.
-    pub fn read(files: &mut Files, pack: FileId) -> Result<(u64, Self), StoreError> {
+    pub fn read(files: &Files, pack: FileId) -> Result<(u64, Self), StoreError> {
         let file = files.open(pack)?;
         let header = FileHeader::read(&file, pack, None)?;
         let extent = header.manifest.ok_or_else(|| file.damaged(0, "it has no manifest"))?;
-        let mut manifest = Self::get_all(&files.read(&extent)?)
+        match (header.is_encrypted, files.is_encrypted()) {
+            (true, false) => return Err(files.missing(copies::NAMES[0])),
+            (false, true) => return Err(file.damaged(0, "it is not encrypted, as its store is")),
+            _ => {}
+        }
+        let stored = file.read_extent(&extent, None)?;
+        let bytes = unseal(files, pack, extent.offset, stored);
+        let mut manifest = Self::get_all(&bytes.ok_or_else(|| file.unopened(extent.offset))?)
             .ok_or_else(|| file.damaged(extent.offset, "the manifest is malformed"))?;
         // It was written before its own length was known.
         manifest.directory.files.entry(pack).or_default().size = header.size;
@@ -70,7 +78,14 @@ impl Manifest {
             let checksum = crc32fast::hash(&bytes);
             let is_proven =
                 checksum == claimed.checksum || FileHeader::is_sound_with(&file, checksum);
-            is_proven.then(|| Self::get_all(&bytes))?
+            is_proven.then(|| Self::get_all(&unseal(files, pack, start, bytes)?))?
         })
+    }
+}
+
+fn unseal(files: &Files, pack: FileId, offset: u64, stored: Vec<u8>) -> Option<Vec<u8>> {
+    match &files.cipher {
+        Some(cipher) => cipher.open(pack.at(offset), stored),
+        None => Some(stored),
     }
 }

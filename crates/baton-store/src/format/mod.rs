@@ -10,6 +10,7 @@ pub mod manifest;
 pub mod page;
 pub mod pages;
 pub mod record;
+pub mod sealed;
 
 /// Files begin with a header of this size, and batches are aligned to it.
 pub const BLOCK: usize = 4096;

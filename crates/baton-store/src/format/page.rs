@@ -2,6 +2,7 @@
 
 use super::fields::{Field, fields, put_list};
 use crate::StoreError;
+use crate::encryption::Cipher;
 use crate::files::{Extent, File, Files};
 use crate::index::Entry;
 
@@ -21,11 +22,15 @@ pub fn extend(page: &mut Vec<u8>, count: u16, entries: &[Entry]) {
 }
 
 pub fn read(files: &mut Files, extent: &Extent) -> Result<Vec<Entry>, StoreError> {
-    read_from(files.get(extent.file)?, extent)
+    let cipher = files.cipher.clone();
+    read_from(files.get(extent.file)?, extent, cipher.as_ref())
 }
 
-pub fn read_from(file: &File, extent: &Extent) -> Result<Vec<Entry>, StoreError> {
-    let bytes = file.read(extent.offset, extent.length as usize)?;
-    file.verify(extent, &bytes)?;
+pub fn read_from(
+    file: &File,
+    extent: &Extent,
+    cipher: Option<&Cipher>,
+) -> Result<Vec<Entry>, StoreError> {
+    let bytes = file.read_extent(extent, cipher)?;
     Field::get_all(&bytes).ok_or_else(|| file.damaged(extent.offset, "the page is malformed"))
 }

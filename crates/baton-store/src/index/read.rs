@@ -43,7 +43,7 @@ impl Index {
                 break;
             }
             wanted.push(entry.chunks[0]);
-            head_bytes = head_bytes.saturating_sub(entry.chunks[0].length as usize);
+            head_bytes = head_bytes.saturating_sub(self.files.content_bytes(&entry.chunks[0]));
         }
         let mut heads = self.files.read_many(&wanted)?.into_iter();
         let messages = entries.into_iter().enumerate().map(|(index, entry)| StoredMessage {

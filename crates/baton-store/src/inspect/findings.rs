@@ -8,6 +8,7 @@ use baton_model::position::PAGE_SLOTS;
 use baton_model::record::{Change, Place, QueueId, Record};
 
 use crate::StoreError;
+use crate::encryption::copies;
 use crate::index::{PageKey, seen};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,7 +109,10 @@ impl Findings {
         self.has_gaps = true;
         self.doubts.push(format!("Nothing is known of {batches}. {CONSEQUENCE}"));
         // Where whole files are gone, the one before them is not to blame.
-        if !self.is_rebuilt && !self.damage.iter().any(|(_, offset, _)| offset.is_none()) {
+        let is_whole_file = |(path, offset, _): &(String, Option<u64>, _)| {
+            offset.is_none() && !copies::NAMES.iter().any(|name| path.ends_with(name))
+        };
+        if !self.is_rebuilt && !self.damage.iter().any(is_whole_file) {
             let what = format!("{batches} are unreadable");
             self.damaged(StoreError::Damaged { path, offset, what });
         }

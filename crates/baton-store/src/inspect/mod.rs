@@ -9,6 +9,7 @@ use baton_model::record::Record;
 
 pub use findings::{Fate, Findings, Loss};
 
+use crate::encryption::{Keyring, copies};
 use crate::export::IndexExport;
 use crate::files::{FileId, Files};
 use crate::format::BLOCK;
@@ -33,18 +34,26 @@ impl Inspection {
     }
 
     /// Of a file store. `expected` is a named store's identity, and the last of its parts that committed.
-    /// Only a newer format is an error.
-    pub fn open(disk: Arc<dyn Disk>, expected: Option<(u64, u64)>) -> Result<Self, StoreError> {
+    /// Only a newer format and unsuitable `keys` are errors.
+    pub fn open(
+        disk: Arc<dyn Disk>,
+        expected: Option<(u64, u64)>,
+        keys: Option<&Keyring>,
+    ) -> Result<Self, StoreError> {
         let mut findings = Findings::default();
         findings.directory = disk.path("");
         let mut files = Files::new(Arc::new(sealed_view(disk, &mut findings)?));
         let names = files.list()?;
         let present: BTreeSet<FileId> = names.iter().filter_map(|n| FileId::parse(n)).collect();
         let usual = commonest_identity(&files, &present)?;
-        let store = expected.map(|(id, _)| id).or(usual).unwrap_or_default();
+        let store = expected.map(|(id, _)| id).or(usual.map(|(id, _)| id)).unwrap_or_default();
+        if !unlock(&mut files, usual.map(|(_, is_encrypted)| is_encrypted), keys, &mut findings)? {
+            let empty = Index::new(Default::default(), Default::default(), files);
+            return Ok(Self::of_index(empty, findings));
+        }
 
         let Manifest { cursor, catalog, directory } =
-            newest_manifest(&mut files, store, &present, &mut findings);
+            newest_manifest(&files, store, &present, &mut findings);
         let tail = present.range(FileId::segment(cursor.segment)..FileId::pack(0)).copied();
         let last = tail.clone().next_back().map_or(cursor.segment, FileId::number);
         let replayed = (cursor.segment..=last).map(FileId::segment);
@@ -63,9 +72,13 @@ impl Inspection {
         let mut index = Index::new(catalog, directory, files);
         let decided = expected.map(|(_, decided)| decided);
         journal::rescue(&mut index, &mut findings, (store, decided), cursor, tail);
+        Ok(Self::of_index(index, findings))
+    }
+
+    fn of_index(mut index: Index, findings: Findings) -> Self {
         let mut export = IndexExport::new(index.hold());
         export.findings = Some(findings);
-        Ok(Self::of(export))
+        Self::of(export)
     }
 
     /// What has been found so far.
@@ -98,14 +111,44 @@ fn sealed_view(disk: Arc<dyn Disk>, findings: &mut Findings) -> Result<View, Sto
     }
 }
 
+/// Gives `files` the cipher that they need, and says whether they can be read.
+/// `is_encrypted` is what their headers say, if any is sound.
+fn unlock(
+    files: &mut Files,
+    is_encrypted: Option<bool>,
+    keys: Option<&Keyring>,
+    findings: &mut Findings,
+) -> Result<bool, StoreError> {
+    let copies::Copies { best, mut damage, .. } = copies::read(files, &files.list()?)?;
+    let path = files.directory();
+    files.cipher = best.map(|it| it.open(keys, &path)).transpose()?.map(|it| it.cipher());
+    if !files.is_encrypted() && damage.is_empty() {
+        match is_encrypted {
+            Some(true) => damage.extend(copies::NAMES.map(|name| files.missing(name))),
+            Some(false) if keys.is_some() => return Err(StoreError::NotEncrypted { path }),
+            _ => return Ok(true),
+        }
+    }
+    damage.into_iter().for_each(|it| findings.damaged(it));
+    if !files.is_encrypted() {
+        findings.has_gaps = true;
+        findings.doubts.push(
+            "Without its keychain nothing in it can be read. Put one back from a copy of the store."
+                .to_owned(),
+        );
+    }
+    Ok(files.is_encrypted())
+}
+
+/// Also says whether that store is encrypted.
 fn commonest_identity(
     files: &Files,
     present: &BTreeSet<FileId>,
-) -> Result<Option<u64>, StoreError> {
-    let mut counts = BTreeMap::<u64, usize>::new();
+) -> Result<Option<(u64, bool)>, StoreError> {
+    let mut counts = BTreeMap::<_, usize>::new();
     for &id in present {
         match files.open(id).and_then(|file| FileHeader::read(&file, id, None)) {
-            Ok(header) => *counts.entry(header.store).or_default() += 1,
+            Ok(header) => *counts.entry((header.store, header.is_encrypted)).or_default() += 1,
             Err(newer @ StoreError::NewerFormat { .. }) => return Err(newer),
             // That matters only if the file is needed.
             Err(_) => {}
@@ -116,7 +159,7 @@ fn commonest_identity(
 
 /// Failing every checkpoint, the empty one that a store begins with.
 fn newest_manifest(
-    files: &mut Files,
+    files: &Files,
     store: u64,
     present: &BTreeSet<FileId>,
     findings: &mut Findings,

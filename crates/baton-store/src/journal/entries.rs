@@ -2,12 +2,12 @@
 
 use bytes::Bytes;
 
-use super::Cursor;
 use super::replay::Segment;
+use super::{Cursor, extents};
 use crate::StoreError;
 use crate::files::{Extent, FileId, Files};
 use crate::format::batch::{BATCH_HEADER_BYTES, BatchHeader};
-use crate::format::{BLOCK, BlockBuffer, record};
+use crate::format::{BLOCK, BlockBuffer, record, sealed};
 use crate::index::Index;
 
 /// Where a batch lies.
@@ -39,7 +39,23 @@ impl Spot {
     }
 
     pub fn read(&self, files: &mut Files) -> Result<Bytes, StoreError> {
-        files.read(&self.records()).map(Bytes::from)
+        let extent = self.records();
+        if !files.is_encrypted() {
+            return files.read(&extent).map(Bytes::from);
+        }
+        // Opening proves more than the checksum, which a message that was mended no longer meets.
+        let stored = files.get(extent.file)?.read(extent.offset, extent.length as usize)?;
+        self.payload(stored.into(), files)
+    }
+
+    /// Its records, given them as they are stored.
+    pub fn payload(&self, stored: Bytes, files: &mut Files) -> Result<Bytes, StoreError> {
+        let Some(cipher) = &files.cipher else { return Ok(stored) };
+        let Extent { file, offset, .. } = self.records();
+        match sealed::open(cipher, (file, offset), &stored).filter(|it| it.is_whole) {
+            Some(unsealed) => Ok(unsealed.records.into()),
+            None => Err(files.get(file)?.unopened(self.offset)),
+        }
     }
 
     pub fn apply(&self, payload: &Bytes, index: &mut Index) -> Result<(), StoreError> {
@@ -50,8 +66,8 @@ impl Spot {
                 .get(extent.file)?
                 .damaged(self.offset, "a record is malformed"));
         };
-        let mut extents =
-            Cursor { offset: extent.offset, ..self.end() }.extents(payload, &contents);
+        let is_sealed = index.files.is_encrypted();
+        let mut extents = extents((extent.file, extent.offset), payload, &contents, is_sealed);
         records.iter().try_for_each(|record| index.apply(record, &mut extents))
     }
 }

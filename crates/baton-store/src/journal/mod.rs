@@ -14,9 +14,10 @@ pub use writer::Writer;
 
 use std::ops::Range;
 
+use crate::encryption::OVERHEAD;
 use crate::files::{Extent, FileId};
-use crate::format::BLOCK;
-use crate::format::batch::Site;
+use crate::format::batch::{BATCH_HEADER_BYTES, Site};
+use crate::format::{BLOCK, sealed};
 
 /// A point between two batches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +40,35 @@ impl Cursor {
         Self { segment, offset: BLOCK as u64, ..self }
     }
 
-    /// Where pieces of a batch that begins here lie on disk.
-    fn extents(self, batch: &[u8], contents: &[Range<usize>]) -> impl Iterator<Item = Extent> {
-        contents.iter().map(move |range| {
-            let offset = self.offset + range.start as u64;
-            Extent::of(&batch[range.clone()], FileId::segment(self.segment), offset)
-        })
+    /// Where the batch that begins here lies, and where its records do.
+    fn place(self) -> (FileId, u64) {
+        (FileId::segment(self.segment), self.offset)
     }
+
+    fn records_place(self) -> (FileId, u64) {
+        (FileId::segment(self.segment), self.offset + BATCH_HEADER_BYTES as u64)
+    }
+}
+
+/// Where the `contents` of `plain` lie on disk, if that was written at `offset` of `file`.
+fn extents(
+    (file, offset): (FileId, u64),
+    plain: &[u8],
+    contents: &[Range<usize>],
+    is_sealed: bool,
+) -> impl Iterator<Item = Extent> {
+    // Sealed contents follow one another at the end.
+    let mut next_sealed = is_sealed.then(|| {
+        let sealed_bytes: usize = contents.iter().map(|range| range.len() + OVERHEAD).sum();
+        offset + (plain.len() + sealed::growth(contents.len()) - sealed_bytes) as u64
+    });
+    contents.iter().map(move |range| {
+        let bytes = &plain[range.clone()];
+        let Some(next) = &mut next_sealed else {
+            return Extent::of(bytes, file, offset + range.start as u64);
+        };
+        let extent = Extent::of(bytes, file, *next).sealed();
+        *next = extent.end();
+        extent
+    })
 }

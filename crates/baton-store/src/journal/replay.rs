@@ -14,12 +14,12 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use super::Cursor;
+use super::{Cursor, Spot};
 use crate::StoreError;
 use crate::files::{File, FileId, Files};
+use crate::format::BLOCK;
 use crate::format::batch::{BATCH_HEADER_BYTES, BatchHeader, Site};
 use crate::format::header::FileHeader;
-use crate::format::{BLOCK, record};
 use crate::index::Index;
 
 const READ_AHEAD_BYTES: u64 = 128 << 10;
@@ -72,7 +72,7 @@ enum Found {
 
 /// Takes a batch, which begins at the cursor, and returns where it ends.
 pub type OnBatch<'a> =
-    &'a mut dyn FnMut(&mut Index, &File, Cursor, BatchHeader, &Bytes) -> Result<Cursor, StoreError>;
+    &'a mut dyn FnMut(&mut Index, Cursor, BatchHeader, &Bytes) -> Result<Cursor, StoreError>;
 
 /// Hands over every batch from `cursor` on. `last` is the highest segment that exists.
 pub fn replay(
@@ -86,7 +86,7 @@ pub fn replay(
     loop {
         let torn_here = match segment.next_batch(cursor)? {
             Found::Batch(header, batch) => {
-                cursor = on_batch(index, &segment.file, cursor, header, &batch)?;
+                cursor = on_batch(index, cursor, header, &batch)?;
                 continue;
             }
             Found::Torn(torn) => Some(torn),
@@ -154,18 +154,13 @@ impl End {
 
 pub fn apply(
     index: &mut Index,
-    file: &File,
     start: Cursor,
     header: BatchHeader,
     batch: &Bytes,
 ) -> Result<Cursor, StoreError> {
-    let mut contents = Vec::new();
-    let records = record::decode(batch, BATCH_HEADER_BYTES, &mut contents)
-        .ok_or_else(|| file.damaged(start.offset, "a record is malformed"))?;
-    let mut extents = start.extents(batch, &contents);
-    records.iter().try_for_each(|record| index.apply(record, &mut extents))?;
-    let offset = start.offset + batch.len().next_multiple_of(BLOCK) as u64;
-    Ok(Cursor { offset, term: header.term, index: header.index, ..start })
+    let spot = Spot::new(start, header);
+    let payload = spot.payload(batch.slice(BATCH_HEADER_BYTES..), &mut index.files)?;
+    spot.apply(&payload, index).map(|()| spot.end())
 }
 
 /// Searches the rest of this segment, all of the next, and the start of the others.

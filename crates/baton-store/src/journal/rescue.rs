@@ -5,12 +5,12 @@
 use baton_model::record::{Change, Record};
 use bytes::Bytes;
 
-use super::Cursor;
 use super::replay::Segment;
+use super::{Cursor, Spot, extents};
 use crate::StoreError;
 use crate::files::{Extent, FileId};
 use crate::format::batch::{BATCH_HEADER_BYTES, BatchHeader};
-use crate::format::{BLOCK, record};
+use crate::format::{BLOCK, record, sealed};
 use crate::index::Index;
 use crate::inspect::{Fate, Findings};
 
@@ -89,29 +89,39 @@ impl Rescue<'_> {
         };
         let Some(header) = header else { return Ok(false) };
         let batch = segment.read(at.offset, BATCH_HEADER_BYTES + header.length as usize)?;
-        let (batch, mut contents) = (batch.unwrap_or_default(), Vec::new());
-        let records = record::decode(&batch, BATCH_HEADER_BYTES, &mut contents);
-        match records {
-            Some(records) if is_intact(&batch, header) => {
+        let payload = batch.and_then(|it| self.payload(at, header, it.slice(BATCH_HEADER_BYTES..)));
+        let mut contents = Vec::new();
+        let records = payload.as_ref().and_then(|(it, _)| record::decode(it, 0, &mut contents));
+        match (records, payload) {
+            (Some(records), Some((payload, true))) => {
                 if !is_sound {
                     let what = "the batch's header is broken, though its records are intact";
                     self.findings.damaged(segment.file.damaged(at.offset, what));
                 }
                 let term = if is_sound { header.term } else { at.term };
                 self.bridge(segment, at, BatchHeader { term, ..header });
-                let mut extents = at.extents(&batch, &contents);
+                let is_sealed = self.index.files.is_encrypted();
+                let mut extents = extents(at.records_place(), &payload, &contents, is_sealed);
                 records.into_iter().for_each(|record| self.apply(record, &mut extents));
-                let offset = at.offset + batch.len().next_multiple_of(BLOCK) as u64;
-                self.cursor = Cursor { offset, term, index: header.index, ..at };
+                self.cursor = Spot::new(at, BatchHeader { term, ..header }).end();
                 self.path = segment.file.path();
                 Ok(true)
             }
-            records => {
+            (records, _) => {
                 let (path, offset, index) = (segment.file.path(), at.offset, header.index);
                 self.broken.push(Broken { path, offset, index, records });
                 Ok(false)
             }
         }
+    }
+
+    /// The records as far as they can be read, and whether they prove to be intact.
+    fn payload(&self, at: Cursor, header: BatchHeader, stored: Bytes) -> Option<(Bytes, bool)> {
+        let Some(cipher) = &self.index.files.cipher else {
+            let is_intact = header.length > 0 && crc32fast::hash(&stored) == header.checksum;
+            return Some((stored, is_intact));
+        };
+        sealed::open(cipher, at.records_place(), &stored).map(|it| (it.records.into(), it.is_whole))
     }
 
     /// Accounts for the batches, if any, between the last that was applied and this one.
@@ -216,8 +226,4 @@ impl Rescue<'_> {
     fn apply_whole(&mut self, record: &Record, extents: &mut impl Iterator<Item = Extent>) -> bool {
         self.index.apply(record, extents).map_err(|error| self.findings.damaged(error)).is_ok()
     }
-}
-
-fn is_intact(batch: &Bytes, header: BatchHeader) -> bool {
-    header.length > 0 && crc32fast::hash(&batch[BATCH_HEADER_BYTES..]) == header.checksum
 }

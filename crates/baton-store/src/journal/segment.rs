@@ -15,18 +15,18 @@ pub fn prepare_segment(
     size: u64,
     reused: Option<&str>,
 ) -> Result<(), StoreError> {
-    let header = FileHeader { store, file: FileId::segment(number), size, manifest: None };
+    let header = header(files, store, number, size);
     prepare(files, &header, reused, &header.file.name())
 }
 
 /// Makes a file for a later segment to be made out of. Its header calls it segment 0.
 pub fn prepare_stock(files: &Files, store: u64, name: &str, size: u64) -> Result<(), StoreError> {
-    prepare(
-        files,
-        &FileHeader { store, file: FileId::segment(0), size, manifest: None },
-        None,
-        name,
-    )
+    prepare(files, &header(files, store, 0, size), None, name)
+}
+
+fn header(files: &Files, store: u64, number: u64, size: u64) -> FileHeader {
+    let (file, is_encrypted) = (FileId::segment(number), files.is_encrypted());
+    FileHeader { store, file, size, manifest: None, is_encrypted }
 }
 
 /// Every block is written now, so that a later sync has no allocation to commit and cannot find

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use baton_model::record::Record;
+use bytes::Bytes;
 
-use super::{Cursor, Spot};
+use super::{Cursor, Spot, extents};
 use crate::StoreError;
 use crate::files::{File, FileId, Files};
 use crate::format::batch::{BATCH_HEADER_BYTES, BatchHeader};
-use crate::format::record::Encoder;
-use crate::format::{BLOCK, BlockBuffer};
+use crate::format::record::{self, Encoder};
+use crate::format::{BLOCK, BlockBuffer, sealed};
 use crate::index::Index;
 
 /// A batch takes no further record once it is this long, which bounds the wait for its sync.
@@ -25,6 +26,8 @@ pub struct Writer {
     size: u64,
     batch: BlockBuffer,
     contents: Vec<Range<usize>>,
+    /// In an encrypted store, what is written in place of `batch`.
+    sealed: BlockBuffer,
     slight_batches: u32,
 }
 
@@ -33,8 +36,8 @@ impl Writer {
     pub fn open(files: &Files, store: u64, cursor: Cursor) -> Result<Self, StoreError> {
         let file = files.open(FileId::segment(cursor.segment))?;
         let (size, term) = (file.size()?, cursor.term + 1);
-        let (batch, contents) = Default::default();
-        Ok(Self { store, term, cursor, file, size, batch, contents, slight_batches: 0 })
+        let (batch, contents, sealed) = Default::default();
+        Ok(Self { store, term, cursor, file, size, batch, contents, sealed, slight_batches: 0 })
     }
 
     /// Moves on to the next segment, which must have been prepared.
@@ -51,18 +54,19 @@ impl Writer {
 
     /// Frees the megabytes that a busy spell may have left in the buffers.
     pub fn rest(&mut self) {
-        (self.batch, self.contents, self.slight_batches) = Default::default();
+        (self.batch, self.contents, self.sealed, self.slight_batches) = Default::default();
     }
 
     /// Writes, syncs and applies as many of `records` as fit this segment, and says how many.
     pub fn append(&mut self, records: &[Record], index: &mut Index) -> Result<usize, StoreError> {
-        let count = self.encode(records);
+        let is_sealed = index.files.is_encrypted();
+        let count = self.encode(records, is_sealed);
         if count == 0 {
             return Ok(0);
         }
         let start = self.cursor;
-        self.write(self.term)?;
-        let mut extents = start.extents(self.batch.contents(), &self.contents);
+        self.write(self.term, &index.files)?;
+        let mut extents = extents(start.place(), self.batch.contents(), &self.contents, is_sealed);
         records[..count].iter().try_for_each(|record| index.apply(record, &mut extents))?;
         drop(extents);
         self.rest_if_quiet();
@@ -81,23 +85,42 @@ impl Writer {
     pub fn append_encoded(
         &mut self,
         term: u64,
-        payload: &[u8],
+        payload: &Bytes,
+        files: &Files,
     ) -> Result<Option<Spot>, StoreError> {
-        let end = self.cursor.offset + (BATCH_HEADER_BYTES + payload.len()) as u64;
-        if end > self.size && self.cursor.offset > BLOCK as u64 {
+        self.contents.clear();
+        if files.is_encrypted() {
+            record::decode(payload, 0, &mut self.contents);
+            for range in &mut self.contents {
+                *range = BATCH_HEADER_BYTES + range.start..BATCH_HEADER_BYTES + range.end;
+            }
+        }
+        let length = BATCH_HEADER_BYTES + payload.len() + self.growth(files.is_encrypted());
+        if self.cursor.offset + length as u64 > self.size && self.cursor.offset > BLOCK as u64 {
             return Ok(None);
         }
         self.batch.truncate(0);
         self.batch.tail().extend([0; BATCH_HEADER_BYTES]);
         self.batch.tail().extend_from_slice(payload);
-        let spot = self.write(term)?;
+        let spot = self.write(term, files)?;
         self.rest_if_quiet();
         Ok(Some(spot))
     }
 
-    fn write(&mut self, term: u64) -> Result<Spot, StoreError> {
-        let (start, batch) = (self.cursor, self.batch.contents());
-        let (room_for_header, payload) = batch.split_at_mut(BATCH_HEADER_BYTES);
+    fn growth(&self, is_sealed: bool) -> usize {
+        if is_sealed { sealed::growth(self.contents.len()) } else { 0 }
+    }
+
+    fn write(&mut self, term: u64, files: &Files) -> Result<Spot, StoreError> {
+        let (start, mut batch) = (self.cursor, &mut self.batch);
+        if let Some(mut sealer) = files.sealer()? {
+            let (plain, out) = ((&*batch.contents(), BATCH_HEADER_BYTES), &mut self.sealed);
+            out.truncate(0);
+            out.tail().extend([0; BATCH_HEADER_BYTES]);
+            sealed::seal(&mut sealer, start.records_place(), plain, &self.contents, out.tail());
+            batch = out;
+        }
+        let (room_for_header, payload) = batch.contents().split_at_mut(BATCH_HEADER_BYTES);
         let header = BatchHeader {
             term,
             index: start.index + 1,
@@ -106,14 +129,14 @@ impl Writer {
         };
         room_for_header.copy_from_slice(&header.encode(start.site(self.store)));
 
-        self.file.write(start.offset, self.batch.blocks())?;
+        self.file.write(start.offset, batch.blocks())?;
         self.file.sync()?;
         let spot = Spot::new(start, header);
         self.cursor = spot.end();
         Ok(spot)
     }
 
-    fn encode(&mut self, records: &[Record]) -> usize {
+    fn encode(&mut self, records: &[Record], is_sealed: bool) -> usize {
         let room = self.size.saturating_sub(self.cursor.offset) as usize;
         let segment_is_empty = self.cursor.offset == BLOCK as u64;
         self.batch.truncate(0);
@@ -126,7 +149,8 @@ impl Writer {
             }
             Encoder { batch: &mut self.batch, contents: &mut self.contents }.record(record);
             // A record larger than a whole segment makes that segment grow.
-            if self.batch.len() > room && !(segment_is_empty && count == 0) {
+            if self.batch.len() + self.growth(is_sealed) > room && !(segment_is_empty && count == 0)
+            {
                 self.batch.truncate(length);
                 self.contents.truncate(contents);
                 return count;

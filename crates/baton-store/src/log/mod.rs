@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use wounds::Wound;
 
+use crate::encryption::Keyring;
 use crate::export::IndexExport;
 pub use crate::file_store::is_store_file;
 use crate::files::FileId;
@@ -50,10 +51,11 @@ impl LogStore {
         disk: Arc<dyn Disk>,
         config: StoreConfig,
         opening: Opening,
+        keys: Option<&Keyring>,
     ) -> Result<(Self, Option<TornTail>), StoreError> {
         let mut later = Vec::new();
         let (mut store, applied, torn_tail) =
-            FileStore::recover(disk, config, opening, &mut |_, _, start, header, _| {
+            FileStore::recover(disk, config, opening, keys, &mut |_, start, header, _| {
                 later.push(Spot::new(start, header));
                 Ok(Spot::new(start, header).end())
             })?;
@@ -100,13 +102,13 @@ impl LogStore {
     }
 
     /// Writes and syncs the next entry. `false` means that the store must have upkeep first.
-    pub fn append(&mut self, entry: Stamp, payload: &[u8]) -> Result<bool, StoreError> {
+    pub fn append(&mut self, entry: Stamp, payload: &Bytes) -> Result<bool, StoreError> {
         if entry.index != self.last().index + 1 || entry.term < self.last().term {
             return Err(StoreError::Inconsistent(format!("{entry:?} after {:?}", self.last())));
         }
         let FileStore { index, journal, maintenance, .. } = &mut self.store;
         while !maintenance.is_behind(index) {
-            if let Some(spot) = journal.append_encoded(entry.term, payload)? {
+            if let Some(spot) = journal.append_encoded(entry.term, payload, &index.files)? {
                 maintenance.appended(spot.bytes(), journal.cursor);
                 self.spots.push_back(spot);
                 return Ok(true);
@@ -237,6 +239,11 @@ impl LogStore {
 
     pub fn configure(&mut self, attributes: &StoreAttributes) {
         self.store.configure(attributes);
+    }
+
+    /// As [`Store::rekey`].
+    pub fn rekey(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        self.store.rekey(keys)
     }
 
     /// Checkpoints what was applied. No job may still be running.

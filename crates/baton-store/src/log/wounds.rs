@@ -5,26 +5,33 @@ use std::sync::Arc;
 use baton_model::record::Place;
 
 use super::LogStore;
+use crate::encryption::Cipher;
 use crate::files::{Extent, Files};
 use crate::{Disk, StoreError};
 
 /// A chunk of a queued message that fails its checksum. Every replica has it at the same place.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Wound {
     pub at: Place,
     pub chunk: u32,
     extent: Extent,
+    cipher: Option<Cipher>,
 }
 
 impl Wound {
     pub fn is_mended_by(&self, bytes: &[u8]) -> bool {
-        Extent::of(bytes, self.extent.file, self.extent.offset) == self.extent
+        let found = Extent::of(bytes, self.extent.file, self.extent.offset);
+        self.extent == if self.cipher.is_some() { found.sealed() } else { found }
     }
 
     pub fn mend(&self, disk: Arc<dyn Disk>, bytes: &[u8]) -> Result<(), StoreError> {
         let file = Files::new(disk).open(self.extent.file)?;
         file.verify(&self.extent, bytes)?;
-        file.write(self.extent.offset, bytes)?;
+        let Extent { file: id, offset, .. } = self.extent;
+        match &self.cipher {
+            Some(cipher) => file.write(offset, &cipher.sealer()?.seal(id.at(offset), bytes))?,
+            None => file.write(offset, bytes)?,
+        }
         file.sync()
     }
 }
@@ -44,7 +51,10 @@ impl LogStore {
                 let at = Place { queue, position: page.position(entry.slot.into()) };
                 for (chunk, extent) in (0..).zip(entry.chunks).filter(|(_, it)| it.file == file) {
                     match index.files.read(&extent) {
-                        Err(StoreError::Damaged { .. }) => wounds.push(Wound { at, chunk, extent }),
+                        Err(StoreError::Damaged { .. }) => {
+                            let cipher = index.files.cipher.clone();
+                            wounds.push(Wound { at, chunk, extent, cipher });
+                        }
                         read => drop(read?),
                     }
                 }

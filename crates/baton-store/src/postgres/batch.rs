@@ -12,6 +12,7 @@ use super::rows::{Chunk, Entry, Key, Shelf};
 use super::session::{Call, Session, call};
 use super::sweep::Freed;
 use crate::StoreError;
+use crate::encryption::{Cipher, Sealer};
 
 // Looking up each key in a subquery of its own leaves the planner no join to get wrong.
 const TAKE_ENTRIES: &str = "
@@ -63,9 +64,10 @@ pub struct Batch {
 
 /// What the edits leave to be written.
 #[derive(Default)]
-struct Outcome<'a> {
+struct Outcome {
     entries: BTreeMap<Key, Entry>,
-    chunks: Vec<&'a Chunk>,
+    /// As they are stored.
+    chunks: Vec<Chunk>,
     shelves: BTreeMap<Shelf, Option<QueueId>>,
     pages: BTreeMap<Key, PageChange>,
     freed: Freed,
@@ -89,6 +91,8 @@ impl Batch {
 
     /// Says whether it left anything to be swept.
     pub fn commit(&self, session: &mut Session, owner: i64) -> Result<bool, StoreError> {
+        let mut sealer = session.cipher.as_ref().map(Cipher::sealer).transpose()?;
+        let sealed_note = sealer.as_mut().map(|sealer| self.note.sealed(self.number, sealer));
         let (mut outcome, mut calls) = (Outcome::default(), Vec::new());
         let named: BTreeSet<Key> = self.edits.iter().filter_map(entry_named_by).collect();
         if named.is_empty() {
@@ -102,16 +106,16 @@ impl Batch {
                 outcome.entries.insert(key, entry);
             }
         }
-        self.edits.iter().try_for_each(|edit| outcome.play(edit))?;
+        self.edits.iter().try_for_each(|edit| outcome.play(edit, sealer.as_mut()))?;
         for (key, entry) in &outcome.entries {
             outcome.pages.entry(key.page()).or_default().add(entry);
         }
 
-        let Self { number, note, .. } = self;
+        let (number, note) = (self.number, sealed_note.as_ref().unwrap_or(&self.note));
         let added: i64 = outcome.pages.values().map(|page| i64::from(page.entries)).sum();
         calls.push(call!(FENCE, owner, number, added, note.checksum(), note.is_whole, &note.bytes));
         calls.extend(note.is_whole.then(|| call!("DELETE FROM catalog WHERE batch < $1", number)));
-        outcome.write(&mut calls);
+        outcome.write(&mut calls, sealer.as_mut());
         calls.push(call!("COMMIT"));
         session.run(&calls)?;
         Ok(outcome.freed.needs_sweep() || outcome.shelves.values().any(Option::is_none))
@@ -135,10 +139,10 @@ fn column<T, U>(items: impl IntoIterator<Item = T>, field: impl FnMut(T) -> U) -
     items.into_iter().map(field).collect()
 }
 
-impl<'a> Outcome<'a> {
-    fn play(&mut self, edit: &'a Edit) -> Result<(), StoreError> {
+impl Outcome {
+    fn play(&mut self, edit: &Edit, sealer: Option<&mut Sealer>) -> Result<(), StoreError> {
         match edit {
-            Edit::Write(chunk) => self.chunks.push(chunk),
+            Edit::Write(chunk) => self.chunks.push(chunk.stored(sealer)),
             Edit::Put { at, info, body } => {
                 self.entries.insert(*at, Entry { info: info.clone(), body: *body });
             }
@@ -162,7 +166,7 @@ impl<'a> Outcome<'a> {
         Ok(())
     }
 
-    fn write<'b>(&'b self, calls: &mut Vec<Call<'b>>) {
+    fn write<'b>(&'b self, calls: &mut Vec<Call<'b>>, mut sealer: Option<&mut Sealer>) {
         let Self { entries, chunks, shelves, pages, freed } = self;
         if !shelves.is_empty() {
             calls.push(call!(
@@ -181,8 +185,10 @@ impl<'a> Outcome<'a> {
             ));
         }
         if !entries.is_empty() {
-            let (infos, checksums): (Vec<_>, Vec<_>) =
-                entries.iter().map(|(key, entry)| entry.encode(*key)).unzip();
+            let (infos, checksums): (Vec<_>, Vec<_>) = entries
+                .iter()
+                .map(|(key, entry)| entry.encode(*key, sealer.as_deref_mut()))
+                .unzip();
             calls.push(call!(
                 INSERT_ENTRIES,
                 column(entries.keys(), |key| key.columns().0),

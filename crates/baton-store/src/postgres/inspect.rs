@@ -13,6 +13,7 @@ use super::session::{Session, call};
 use super::snapshot::{Pages, Snapshot, counts};
 use super::target::Target;
 use super::{PostgresStore, read, recognize, schema, suffix_of};
+use crate::encryption::Keyring;
 use crate::export::PIECE_BYTES;
 use crate::index::seen;
 use crate::inspect::{Fate, Findings, Inspection};
@@ -31,6 +32,7 @@ impl PostgresStore {
         name: &str,
         attributes: &StoreAttributes,
         expected: Option<(u64, u64)>,
+        keys: Option<&Keyring>,
     ) -> Result<Inspection, StoreError> {
         let refused = |what| StoreError::DatabaseRefused { path: "the url".to_owned(), what };
         let suffix = expected.map_or_else(|| suffix_of(name), |(id, _)| id);
@@ -39,11 +41,12 @@ impl PostgresStore {
         let mut lock = schema::connect_and_lock(&target, owner, None)?;
         let header = match expected {
             Some((id, decided)) => {
-                recognize(&mut lock, &target, Opening::Existing { id, decided })?
+                recognize(&mut lock, &target, Opening::Existing { id, decided }, keys)?
             }
             None => schema::inspect(&mut lock, &target)?
                 .ok_or_else(|| StoreError::Missing { path: target.place() })?,
         };
+        lock.cipher = header.unlock(keys, target.place())?.map(|keychain| keychain.cipher());
         let mut ledger = Ledger::read(&mut lock, header.batch)?;
         let decided = expected.map_or(ledger.catalog.settled, |(_, decided)| decided);
         let mut findings = Findings::default();
@@ -51,7 +54,8 @@ impl PostgresStore {
             let (path, found) = (target.place(), ledger.catalog.settled);
             findings.out_of_step(StoreError::OutOfStep { path, found, expected: decided });
         }
-        let mut session = Snapshot::begin(&target, header.owner, header.batch)?;
+        let mut session =
+            Snapshot::begin(&target, header.owner, header.batch, lock.cipher.clone())?;
         session.script("SAVEPOINT sound")?;
         for (id, body) in ledger.staged.clone() {
             let is_kept = ledger.catalog.kept.contains(&id);

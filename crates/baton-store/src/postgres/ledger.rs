@@ -13,6 +13,7 @@ use bytes::Bytes;
 use super::rows::{Body, Chunk, Key, Shelf};
 use super::session::{Session, call};
 use crate::StoreError;
+use crate::encryption::{Binding, Sealer};
 use crate::format::fields::{Field, fields};
 use crate::index::{Catalog, seen};
 
@@ -62,6 +63,18 @@ impl Note {
         Self { is_whole: false, bytes }
     }
 
+    fn binding(&self, batch: i64) -> Binding {
+        Binding::Catalog { batch: batch.cast_unsigned(), is_whole: self.is_whole }
+    }
+
+    pub fn sealed(&self, batch: i64, sealer: &mut Sealer) -> Self {
+        Self { bytes: sealer.seal(self.binding(batch), &self.bytes), ..*self }
+    }
+
+    fn unsealed(self, batch: i64, session: &Session) -> Option<Self> {
+        Some(Self { bytes: session.unseal(self.binding(batch), self.bytes)?, ..self })
+    }
+
     pub fn checksum(&self) -> i32 {
         crc32fast::hash(&self.bytes).cast_signed()
     }
@@ -100,7 +113,9 @@ impl Ledger {
             if !next.map_or(note.is_whole, |next| next == batch) {
                 return Err(session.damaged(format!("table catalog lacks batch {}", batch - 1)));
             }
-            if note.checksum() != session.get::<i32>(&row, 1)? || ledger.replay(&note).is_none() {
+            if note.checksum() != session.get::<i32>(&row, 1)?
+                || note.unsealed(batch, session).and_then(|it| ledger.replay(&it)).is_none()
+            {
                 let what = format!("batch {batch} in table catalog fails its checksum");
                 return Err(session.damaged(what));
             }

@@ -30,6 +30,7 @@ use session::{Session, call};
 use snapshot::Snapshot;
 use target::Target;
 
+use crate::encryption::{Keychain, Keyring, Protection};
 use crate::{Export, Opened, Opening, Store, StoreError, Upkeep};
 
 /// A batch ends with the record that takes it past this weight.
@@ -52,6 +53,8 @@ pub struct PostgresStore {
     /// That of the lease under which it is open.
     generation: Option<u64>,
     session: Option<Session>,
+    /// Present if it is encrypted.
+    keychain: Option<Keychain>,
     ledger: Ledger,
     /// The last batch that is known to have committed.
     committed: i64,
@@ -75,8 +78,9 @@ impl PostgresStore {
         name: &str,
         attributes: &StoreAttributes,
         opening: Opening,
+        keys: Option<&Keyring>,
     ) -> Result<Opened, StoreError> {
-        Self::open_in(None, name, attributes, opening)
+        Self::open_in(None, name, attributes, opening, keys)
     }
 
     /// Like [`open`](Self::open). Given the generation of a lease, it ends the connection of any
@@ -86,6 +90,7 @@ impl PostgresStore {
         name: &str,
         attributes: &StoreAttributes,
         opening: Opening,
+        keys: Option<&Keyring>,
     ) -> Result<Opened, StoreError> {
         let suffix = match opening {
             Opening::New { id } | Opening::Existing { id, .. } => id,
@@ -95,7 +100,9 @@ impl PostgresStore {
         let target = Target::new(name, suffix, attributes).map_err(refused)?;
         let owner = getrandom::u64().map_err(|error| refused(error.to_string()))?.cast_signed();
         let mut session = schema::connect_and_lock(&target, owner, generation)?;
-        let header = recognize(&mut session, &target, opening)?;
+        let header = recognize(&mut session, &target, opening, keys)?;
+        let keychain = header.unlock(keys, target.place())?;
+        session.cipher = keychain.as_ref().map(Keychain::cipher);
         let ledger = Ledger::read(&mut session, header.batch)?;
         let mut settlement = None;
         if let Opening::Existing { decided, .. } = opening {
@@ -117,6 +124,7 @@ impl PostgresStore {
             generation,
             disk_bytes: schema::disk_bytes(&mut session)?,
             session: Some(session),
+            keychain,
             ledger,
             committed: header.batch,
             unreported: None,
@@ -131,6 +139,20 @@ impl PostgresStore {
             recovered = store.connected(read::outline)?;
         }
         Ok(Opened { store: Box::new(store), recovered, torn_tail: None })
+    }
+
+    /// Of the store that [`Opening::Any`] finds, which may be in use. `None` if there is none.
+    pub fn protection(
+        name: &str,
+        attributes: &StoreAttributes,
+    ) -> Result<Option<Protection>, StoreError> {
+        let refused = |what| StoreError::DatabaseRefused { path: "the url".to_owned(), what };
+        let target = Target::new(name, suffix_of(name), attributes).map_err(refused)?;
+        let mut session = Session::connect(&target, "baton key")?;
+        let header = schema::inspect(&mut session, &target)?;
+        session.close();
+        let key = header.map(|header| header.keychain.map(|wrapped| wrapped.key));
+        Ok(key.map(|key| Protection { place: target.place(), key }))
     }
 
     /// What is wrong with the form of a URL, without quoting it.
@@ -196,6 +218,13 @@ impl PostgresStore {
         let header = header.ok_or_else(|| StoreError::Missing { path: session.place() })?;
         self.check(&session, &header)?;
         schema::claim(&mut session, &header, self.owner, self.generation)?;
+        if let Some(own) = &self.keychain {
+            // A standby of the database may have missed a rotation, though it has every batch.
+            if header.keychain.is_none_or(|found| own.wrapped.is_later_than(&found)) {
+                schema::set_keychain(&mut session, self.owner, &own.wrapped)?;
+            }
+            session.cipher = Some(own.cipher());
+        }
         self.committed = header.batch;
         // The batch in doubt may have left garbage.
         self.sweep_at.get_or_insert_default();
@@ -259,6 +288,7 @@ fn recognize(
     session: &mut Session,
     target: &Target,
     opening: Opening,
+    keys: Option<&Keyring>,
 ) -> Result<Header, StoreError> {
     let path = target.place();
     match (opening, schema::inspect(session, target)?) {
@@ -268,7 +298,7 @@ fn recognize(
         }
         (Opening::New { .. }, Some(found)) if found.batch > 0 => Err(StoreError::Occupied { path }),
         (Opening::New { id }, found) | (Opening::Any { new_id: id }, found @ None) => {
-            schema::create(session, target, id, found.is_some())
+            schema::create(session, target, id, found.is_some(), keys)
         }
         (_, Some(found)) => Ok(found),
     }
@@ -318,9 +348,22 @@ impl Store for PostgresStore {
         }
     }
 
+    fn rekey(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        let Some(old) = &self.keychain else { return Ok(()) };
+        let (Some(new), owner) = (old.rotated(keys)?, self.owner) else { return Ok(()) };
+        self.connected(|session, _| {
+            schema::set_keychain(session, owner, &new.wrapped)?;
+            session.cipher = Some(new.cipher());
+            Ok(())
+        })?;
+        self.keychain = Some(new);
+        Ok(())
+    }
+
     fn export(&mut self) -> Result<Box<dyn Export>, StoreError> {
-        self.connected(|_, _| Ok(()))?;
-        let snapshot = Snapshot::take(&self.target, &self.ledger, self.owner, self.committed)?;
+        let cipher = self.connected(|session, _| Ok(session.cipher.clone()))?;
+        let snapshot =
+            Snapshot::take(&self.target, &self.ledger, self.owner, self.committed, cipher)?;
         Ok(Box::new(snapshot))
     }
 

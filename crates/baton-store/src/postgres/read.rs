@@ -117,7 +117,9 @@ pub fn chunks(
         if chunk.checksum() != session.get::<i32>(&row, 1)? {
             return Err(damaged(session, body, "fails its checksum"));
         }
-        found.insert(body, chunk.bytes);
+        let opened = session.unseal(chunk.binding(), chunk.bytes.into());
+        let opened = opened.ok_or_else(|| damaged(session, body, "does not decrypt"))?;
+        found.insert(body, Bytes::from(opened));
     }
     let of = |body| found.get(body).cloned().ok_or_else(|| damaged(session, *body, "is missing"));
     bodies.iter().map(of).collect()

@@ -1,4 +1,5 @@
-//! Entries and chunks, and the checksums that tie each to its key.
+//! Entries and chunks, and the checksums that tie each to its key. Those are of the bytes as they
+//! are stored, so in an encrypted store they tell nothing.
 
 use baton_model::message::NEVER;
 use baton_model::record::SeenId;
@@ -8,6 +9,7 @@ use tokio_postgres::Row;
 
 use super::session::Session;
 use crate::StoreError;
+use crate::encryption::{Binding, Sealer};
 use crate::format::fields::{Field, fields};
 use crate::index::{self, Chunks, seen};
 
@@ -74,6 +76,15 @@ impl Body {
 }
 
 impl Chunk {
+    pub fn binding(&self) -> Binding {
+        Binding::Chunk { body: self.body, number: self.number }
+    }
+
+    pub fn stored(&self, sealer: Option<&mut Sealer>) -> Self {
+        let seal = |sealer: &mut Sealer| sealer.seal(self.binding(), &self.bytes).into();
+        Self { bytes: sealer.map_or_else(|| self.bytes.clone(), seal), ..*self }
+    }
+
     pub fn checksum(&self) -> i32 {
         let mut hasher = crc32fast::Hasher::new();
         hasher.update(&self.body.to_le_bytes());
@@ -85,9 +96,10 @@ impl Chunk {
 
 impl Entry {
     /// Its encoded metadata, and its checksum.
-    pub fn encode(&self, key: Key) -> (Vec<u8>, i32) {
+    pub fn encode(&self, key: Key, sealer: Option<&mut Sealer>) -> (Vec<u8>, i32) {
         let mut info = Vec::with_capacity(32);
         self.info.put(&mut info);
+        sealer.into_iter().for_each(|it| it.seal_tail(binding(key, self.body), &mut info, 0));
         let checksum = checksum(key, self.body, &info);
         (info, checksum)
     }
@@ -98,7 +110,9 @@ impl Entry {
         let id = session.get::<i64>(row, 2)?.cast_unsigned();
         let body = Body { id, chunks: session.get::<i32>(row, 3)?.cast_unsigned() };
         let (expected, info): (i32, Vec<u8>) = (session.get(row, 4)?, session.get(row, 5)?);
-        match MessageInfo::get_all(&info).filter(|_| checksum(key, body, &info) == expected) {
+        let sound = Some(info).filter(|info| checksum(key, body, info) == expected);
+        let opened = sound.and_then(|info| session.unseal(binding(key, body), info));
+        match opened.and_then(|info| MessageInfo::get_all(&info)) {
             Some(info) => Ok((key, Self { info, body })),
             None => {
                 let key = key.columns();
@@ -120,6 +134,10 @@ impl Entry {
 
 pub fn timestamp(due: Option<i64>) -> Timestamp {
     due.map_or(NEVER, i64::cast_unsigned)
+}
+
+fn binding(key: Key, body: Body) -> Binding {
+    Binding::Entry { shelf: key.shelf.0, position: key.position.bits(), body: body.id }
 }
 
 fn checksum(key: Key, body: Body, info: &[u8]) -> i32 {

@@ -8,6 +8,7 @@ use super::ledger::Ledger;
 use super::session::{Session, call, unavailable};
 use super::target::Target;
 use crate::StoreError;
+use crate::encryption::{Keychain, Keyring, Wrapped};
 
 const VERSION: i32 = 1;
 /// `BATN`, the first half of every lock's key.
@@ -26,7 +27,7 @@ const PRESENT_TABLES: &str = "
     WHERE nspname = $1::text AND relname = ANY($2::text[])";
 /// Only a store that has been opened under a lease has the last column.
 const HEADER: &str =
-    "SELECT identity, owner, batch, (to_jsonb(store) ->> 'generation')::int8 FROM store";
+    "SELECT identity, owner, batch, keychain, (to_jsonb(store) ->> 'generation')::int8 FROM store";
 const BYTES: &str =
     "SELECT sum(pg_total_relation_size(name::regclass))::int8 FROM unnest($1::text[]) name";
 
@@ -38,6 +39,21 @@ pub struct Header {
     pub batch: i64,
     /// The latest lease under which it was opened, if any.
     pub generation: Option<u64>,
+    /// Present if the store is encrypted.
+    pub keychain: Option<Wrapped>,
+}
+
+impl Header {
+    pub fn unlock(
+        &self,
+        keys: Option<&Keyring>,
+        path: String,
+    ) -> Result<Option<Keychain>, StoreError> {
+        match self.keychain.clone() {
+            None if keys.is_some() => Err(StoreError::NotEncrypted { path }),
+            found => found.map(|wrapped| wrapped.open(keys, &path)).transpose(),
+        }
+    }
 }
 
 /// Connects, and ends the former connections of `owner`.
@@ -126,12 +142,18 @@ pub fn inspect(session: &mut Session, target: &Target) -> Result<Option<Header>,
         _ => return Err(session.damaged("table store has no format version".to_owned())),
     }
     TABLES.into_iter().try_for_each(require)?;
-    match &session.rows(call!(HEADER))?[..] {
+    let rows = session.rows(call!(HEADER))?;
+    let decode = |bytes: Vec<u8>| {
+        let damaged = || session.damaged("the keychain in table store fails its checksum".into());
+        Wrapped::decode(&bytes, &place)?.ok_or_else(damaged)
+    };
+    match &rows[..] {
         [row] => Ok(Some(Header {
             identity: session.get::<i64>(row, 0)?.cast_unsigned(),
             owner: session.get(row, 1)?,
             batch: session.get(row, 2)?,
-            generation: session.get::<Option<i64>>(row, 3)?.map(i64::cast_unsigned),
+            generation: session.get::<Option<i64>>(row, 4)?.map(i64::cast_unsigned),
+            keychain: session.get::<Option<Vec<u8>>>(row, 3)?.map(decode).transpose()?,
         })),
         rows => Err(session.damaged(format!("table store has {} rows", rows.len()))),
     }
@@ -143,6 +165,7 @@ pub fn create(
     target: &Target,
     identity: u64,
     replaces: bool,
+    keys: Option<&Keyring>,
 ) -> Result<Header, StoreError> {
     let schema = &target.schema;
     // Even with IF NOT EXISTS, making a schema takes a right that using one does not.
@@ -154,13 +177,26 @@ pub fn create(
         false => String::new(),
     };
     session.script(&format!("BEGIN; {first}; {}", include_str!("schema.sql")))?;
-    let empty = Ledger::default().whole();
+    let (mut empty, keychain) = (Ledger::default().whole(), keys.map(Keychain::new).transpose()?);
+    if let Some(keychain) = &keychain {
+        empty = empty.sealed(0, &mut keychain.cipher().sealer()?);
+    }
+    let (number, keychain) = (identity.cast_signed(), keychain.map(|it| it.wrapped));
+    let stored = keychain.as_ref().map(Wrapped::encode);
     session.ask([
-        call!("INSERT INTO store VALUES ($1, $2, 0, 0, 0)", VERSION, identity.cast_signed()),
+        call!("INSERT INTO store VALUES ($1, $2, 0, 0, 0, $3)", VERSION, number, stored),
         call!("INSERT INTO catalog VALUES (0, $1, true, $2)", empty.checksum(), &empty.bytes),
         call!("COMMIT"),
     ])?;
-    Ok(Header { identity, owner: 0, batch: 0, generation: None })
+    Ok(Header { identity, owner: 0, batch: 0, generation: None, keychain })
+}
+
+pub fn set_keychain(session: &mut Session, owner: i64, new: &Wrapped) -> Result<(), StoreError> {
+    let sql = "UPDATE store SET keychain = $1 WHERE owner = $2 RETURNING 1";
+    match session.rows(call!(sql, new.encode(), owner))?.is_empty() {
+        true => Err(StoreError::TakenOver { path: session.place() }),
+        false => Ok(()),
+    }
 }
 
 /// Being a commit, this also waits until those before it are as durable as the server makes them.

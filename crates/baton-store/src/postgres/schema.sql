@@ -5,7 +5,8 @@ CREATE TABLE store (
     identity bigint NOT NULL,
     owner bigint NOT NULL,
     batch bigint NOT NULL,
-    entries bigint NOT NULL
+    entries bigint NOT NULL,
+    keychain bytea
 );
 
 CREATE TABLE catalog (

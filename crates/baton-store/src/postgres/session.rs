@@ -14,6 +14,7 @@ use tokio_postgres::{Client, Row, Statement};
 
 use super::target::Target;
 use crate::StoreError;
+use crate::encryption::{Binding, Cipher};
 
 /// The tables swing between empty and huge, so their statistics mislead: every statement is written
 /// for an index, and planned once. The keepalives free the lock of a host that has vanished.
@@ -42,6 +43,8 @@ pub struct Session {
     connection: JoinHandle<()>,
     statements: FxHashMap<&'static str, Statement>,
     driver: Driver,
+    /// Opens the rows of an encrypted store.
+    pub cipher: Option<Cipher>,
 }
 
 struct Driver {
@@ -71,7 +74,8 @@ impl Session {
         // The client hears of whatever ends it.
         let connection = tasks.spawn(async { drop(connection.await) });
 
-        let mut session = Self { client, connection, statements: FxHashMap::default(), driver };
+        let mut session =
+            Self { client, connection, statements: FxHashMap::default(), driver, cipher: None };
         session.script(&format!("SET search_path = \"{}\"; {SETTINGS}", target.schema))?;
         Ok(session)
     }
@@ -132,13 +136,21 @@ impl Session {
         })
     }
 
+    /// What a column holds, given its bytes as they are stored. `None` if they do not open.
+    pub fn unseal(&self, binding: Binding, stored: Vec<u8>) -> Option<Vec<u8>> {
+        match &self.cipher {
+            Some(cipher) => cipher.open(binding, stored),
+            None => Some(stored),
+        }
+    }
+
     pub fn damaged(&self, what: String) -> StoreError {
         StoreError::DatabaseDamaged { path: self.place(), what }
     }
 
     /// Takes leave, so that the database logs no lost connection.
     pub fn close(self) {
-        let Self { client, connection, statements, mut driver } = self;
+        let Self { client, connection, statements, mut driver, .. } = self;
         drop((client, statements));
         drop(driver.wait(async { Ok(connection.await) }));
     }

@@ -15,6 +15,7 @@ use super::rows::{Body, Entry, Key, Shelf};
 use super::session::{Session, call, unavailable};
 use super::target::Target;
 use crate::StoreError;
+use crate::encryption::Cipher;
 use crate::export::{Export, PIECE_BYTES, catalog};
 use crate::index::seen;
 use crate::inspect::{Findings, Tolerant};
@@ -69,15 +70,22 @@ impl Snapshot {
         ledger: &Ledger,
         owner: i64,
         batch: i64,
+        cipher: Option<Cipher>,
     ) -> Result<Self, StoreError> {
-        let mut session = Self::begin(target, owner, batch)?;
+        let mut session = Self::begin(target, owner, batch, cipher)?;
         let pages = counts(read::summaries(&mut session)?);
         Ok(Self::of(session, target, ledger, pages))
     }
 
     /// A connection in the transaction that the export is read from.
-    pub fn begin(target: &Target, owner: i64, batch: i64) -> Result<Session, StoreError> {
+    pub fn begin(
+        target: &Target,
+        owner: i64,
+        batch: i64,
+        cipher: Option<Cipher>,
+    ) -> Result<Session, StoreError> {
         let mut session = Session::connect(target, "baton export")?;
+        session.cipher = cipher;
         session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")?;
         let same = call!("SELECT 1 FROM store WHERE owner = $1 AND batch = $2", owner, batch);
         if session.rows(same)?.is_empty() {

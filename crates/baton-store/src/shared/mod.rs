@@ -25,6 +25,7 @@ use baton_model::record::Record;
 pub use claim::Claim;
 pub(crate) use view::{View, generation_of};
 
+use crate::encryption::{Keyring, copies};
 use crate::files::{FileId, Files};
 use crate::format::BlockBuffer;
 use crate::journal::{self, Cursor, Writer};
@@ -47,9 +48,10 @@ pub fn take_over(
     disk: Arc<dyn Disk>,
     config: StoreConfig,
     opening: Opening,
+    keys: Option<&Keyring>,
     claim: &Arc<Claim>,
 ) -> Result<Opened, StoreError> {
-    let opened = recover(disk, config, opening, claim).and_then(|it| seal(it, config, claim));
+    let opened = recover(disk, config, opening, keys, claim).and_then(|it| seal(it, config, claim));
     opened.map_err(|error| claim.explain(error))
 }
 
@@ -66,12 +68,13 @@ fn recover(
     disk: Arc<dyn Disk>,
     config: StoreConfig,
     opening: Opening,
+    keys: Option<&Keyring>,
     claim: &Arc<Claim>,
 ) -> Result<Found, StoreError> {
     let attempt = |listing: &[String]| {
         let view = Arc::new(View::open(disk.clone(), listing, Some(claim.clone()))?);
         let (store, saved, torn_tail) =
-            FileStore::recover(view.clone(), config, opening, &mut journal::apply)?;
+            FileStore::recover(view.clone(), config, opening, keys, &mut journal::apply)?;
         Ok(Found { view, store, saved, torn_tail })
     };
     let directory = Files::new(disk.clone());
@@ -101,10 +104,15 @@ fn seal(found: Found, config: StoreConfig, claim: &Arc<Claim>) -> Result<Opened,
     let pack = files.list()?.iter().filter_map(|name| FileId::parse(name)).max();
     let pack = pack.expect("packs sort last, and there is one");
 
-    match copy_tail(&files, end) {
+    // A former owner may yet replace the keychain, as it may add to the last segment.
+    let copy = || {
+        store.keychain.iter().try_for_each(|it| copies::write(&files, &it.wrapped))?;
+        copy_tail(&files, end)
+    };
+    match copy() {
         Err(error) if error.is_disk_full() => {
             drop_spares(&files, end)?;
-            copy_tail(&files, end)?;
+            copy()?;
         }
         copied => copied?,
     }
@@ -192,6 +200,10 @@ impl Store for SharedStore {
 
     fn configure(&mut self, attributes: &StoreAttributes) {
         self.store.configure(attributes);
+    }
+
+    fn rekey(&mut self, keys: &Keyring) -> Result<(), StoreError> {
+        self.store.rekey(keys).map_err(|it| self.claim.explain(it))
     }
 
     fn export(&mut self) -> Result<Box<dyn Export>, StoreError> {

@@ -52,7 +52,7 @@ fn damage_is_named_and_never_passes_for_an_empty_store() {
 fn salvage(postgres: &Postgres, id: u64, decided: u64) -> (u64, u64) {
     let url = postgres.url();
     let mut inspection =
-        PostgresStore::inspect("test", &attributes(&url), Some((id, decided))).unwrap();
+        PostgresStore::inspect("test", &attributes(&url), Some((id, decided)), None).unwrap();
     let id = id + 100;
     let mut copy = open(&url, Opening::New { id }).unwrap().store;
     while let records @ [_, ..] = &inspection.next().unwrap()[..] {

@@ -6,6 +6,7 @@ use baton_model::MessageInfo;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::load::Load;
 use baton_model::record::{BodyId, Change, Content, QueueId, Record, Removed};
+use baton_store::encryption::Keyring;
 use baton_store::{Export, Opening};
 
 use crate::pair::{
@@ -30,11 +31,20 @@ fn seeds() -> std::ops::Range<u64> {
 
 #[test]
 fn random_records_read_back_alike_and_leave_no_rows_behind() {
+    compare_random_records(seeds(), None);
+}
+
+#[test]
+fn they_do_so_when_encrypted_under_keys_that_rotate() {
+    compare_random_records(seeds().take(1), Some(Keyring::generate(0).unwrap()));
+}
+
+fn compare_random_records(seeds: impl Iterator<Item = u64>, keys: Option<Keyring>) {
     let postgres = Postgres::running();
-    for seed in seeds() {
+    for seed in seeds {
         let schema = format!("baton_test_{seed:016x}");
-        let (mut pair, mut work) = (Pair::new(&postgres.url(), seed), Workload::new(seed));
-        let mut now = Duration::ZERO;
+        let mut pair = Pair::with_keys(&postgres.url(), seed, keys.clone());
+        let (mut work, mut now) = (Workload::new(seed), Duration::ZERO);
         for _ in 0..150 {
             pair.append(&work.batch());
             let at = place(work.rng.u64(1..5), work.rng.u64(..1500));
@@ -52,6 +62,7 @@ fn random_records_read_back_alike_and_leave_no_rows_behind() {
                     pair = pair.reopen(work.decided);
                 }
                 3..8 => sweep(&mut *pair.database, &mut now),
+                8..12 => pair.rotate(),
                 _ => {}
             }
         }

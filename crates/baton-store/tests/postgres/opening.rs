@@ -47,7 +47,7 @@ fn a_user_with_one_schema_can_keep_a_store_there() {
     let open_as = |options: &str, password: &str, opening| {
         let mut attributes = attributes(&format!("{url}{options}"));
         (attributes.username, attributes.password) = ("clerk".into(), password.into());
-        PostgresStore::open("test", &attributes, opening)
+        PostgresStore::open("test", &attributes, opening, None)
     };
     for (options, password, cause) in [
         ("", "wrong-secret", "password authentication failed for user \"clerk\""),
@@ -91,8 +91,9 @@ fn a_new_store_leaves_a_view_that_is_not_its_own() {
 fn a_later_generation_takes_the_store_from_an_owner_that_can_never_have_it_back() {
     let postgres = Postgres::running();
     let url = postgres.url();
-    let open_in =
-        |generation| PostgresStore::open_in(Some(generation), "test", &attributes(&url), EXISTING);
+    let open_in = |generation| {
+        PostgresStore::open_in(Some(generation), "test", &attributes(&url), EXISTING, None)
+    };
     fill(&url, NEW, 1);
     let mut former = open_in(1).unwrap().store;
     append(&mut *former, &[Record::Epoch(2)]);

@@ -7,6 +7,7 @@ use baton_model::attribute::StoreAttributes;
 use baton_model::load::{Load, Loaded, Recovered};
 use baton_model::record::{Place, Record};
 use baton_store::disk::OsDisk;
+use baton_store::encryption::Keyring;
 use baton_store::{
     FileStore, Opened, Opening, PostgresStore, Store, StoreConfig, StoreError, Upkeep,
 };
@@ -24,7 +25,15 @@ pub fn attributes(url: &str) -> StoreAttributes {
 }
 
 pub fn open(url: &str, opening: Opening) -> Result<Opened, StoreError> {
-    PostgresStore::open("test", &attributes(url), opening)
+    open_with(url, opening, None)
+}
+
+pub fn open_with(
+    url: &str,
+    opening: Opening,
+    keys: Option<&Keyring>,
+) -> Result<Opened, StoreError> {
+    PostgresStore::open("test", &attributes(url), opening, keys)
 }
 
 #[track_caller]
@@ -73,6 +82,8 @@ pub fn sweep(store: &mut dyn Store, now: &mut Duration) {
 pub struct Pair {
     url: String,
     id: u64,
+    /// Of the database store alone.
+    keys: Option<Keyring>,
     directory: TempDir,
     pub database: Box<dyn Store>,
     pub files: Box<dyn Store>,
@@ -80,10 +91,23 @@ pub struct Pair {
 
 impl Pair {
     pub fn new(url: &str, id: u64) -> Self {
+        Self::with_keys(url, id, None)
+    }
+
+    pub fn with_keys(url: &str, id: u64, keys: Option<Keyring>) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let files = open_files(&directory, Opening::New { id }).store;
-        let database = persist(|| open(url, Opening::New { id })).unwrap().store;
-        Self { url: url.to_owned(), id, directory, database, files }
+        let database =
+            persist(|| open_with(url, Opening::New { id }, keys.as_ref())).unwrap().store;
+        Self { url: url.to_owned(), id, keys, directory, database, files }
+    }
+
+    /// Changes to a new key, and forgets the old one.
+    pub fn rotate(&mut self) {
+        if let Some(keys) = &mut self.keys {
+            *keys = Keyring::generate(0).unwrap();
+            persist(|| self.database.rekey(keys)).unwrap();
+        }
     }
 
     pub fn append(&mut self, records: &[Record]) {
@@ -93,13 +117,14 @@ impl Pair {
 
     /// Opens both as after a crash, and compares all that they hold.
     pub fn reopen(self, decided: u64) -> Self {
-        let Self { url, id, directory, database, files } = self;
+        let Self { url, id, keys, directory, database, files } = self;
         drop((database, files));
         let opening = Opening::Existing { id, decided };
-        let database = persist(|| open(&url, opening)).unwrap();
+        let database = persist(|| open_with(&url, opening, keys.as_ref())).unwrap();
         let files = open_files(&directory, opening);
         assert_eq!(database.recovered, files.recovered, "store {id}");
-        let mut pair = Self { url, id, directory, database: database.store, files: files.store };
+        let mut pair =
+            Self { url, id, keys, directory, database: database.store, files: files.store };
         pair.append(&[Record::Settle(decided)]);
         assert_same_messages(&mut *pair.database, &mut *pair.files, &files.recovered);
         pair
@@ -108,7 +133,7 @@ impl Pair {
 
 pub fn open_files(directory: &TempDir, opening: Opening) -> Opened {
     let disk = Arc::new(OsDisk::scratch(directory.path()).unwrap());
-    FileStore::open(disk, StoreConfig::with_segments_of(1 << 20), opening).unwrap()
+    FileStore::open(disk, StoreConfig::with_segments_of(1 << 20), opening, None).unwrap()
 }
 
 pub fn assert_same_load(one: &mut dyn Store, other: &mut dyn Store, load: Load) -> Loaded {

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use baton_model::refusal::Printable;
-use baton_server::offline;
+use baton_server::offline::{self, Storage};
 use clap::Args;
 
 use super::{
-    DEFAULT_DATA, InDatabase, Placement, failure, moved_stores, parse_placement, placements,
-    report, restore,
+    DEFAULT_DATA, InDatabase, Placement, WithKeys, failure, moved_stores, parse_placement,
+    placements, report, restore,
 };
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
@@ -29,6 +29,8 @@ pub struct Check {
     data: PathBuf,
     #[command(flatten)]
     database: InDatabase,
+    #[command(flatten)]
+    keys: WithKeys,
     /// Copy what is intact, of every store, to this new data directory
     #[arg(long, value_name = "NEWDIR")]
     salvage: Option<PathBuf>,
@@ -51,9 +53,10 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, context: &Context) -> Outcome {
+        let key_file = self.keys.read()?;
         if let Some(path) = &self.backup {
             let (file, name) = restore::open(path)?;
-            let backup = offline::verify(file, &name).map_err(failure)?;
+            let backup = offline::verify(file, &name, key_file.as_ref()).map_err(failure)?;
             let manager = Printable(&backup.queue_manager);
             let text = || format!("The backup of {manager} is whole.\n{}", report::backup(&backup));
             return context.print(&backup, text);
@@ -62,8 +65,9 @@ impl Check {
         let salvage = self.salvage.as_deref().map(|target| (target, &placements));
         let moved = moved_stores("--source-store", &self.source_store).map_err(failure)?;
         let database = self.database.read()?;
-        let checked =
-            offline::check((&self.data, database.as_ref()), &moved, salvage).map_err(failure)?;
+        let storage =
+            Storage { data: &self.data, database: database.as_ref(), key_file: key_file.as_ref() };
+        let checked = offline::check(storage, &moved, salvage).map_err(failure)?;
         context.print(&checked, || report::checked(&checked))?;
         let Some(first) = checked.damage.first() else { return Ok(()) };
         let others = checked.damage.len() as u64 - 1;

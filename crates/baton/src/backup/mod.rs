@@ -9,6 +9,9 @@ pub use check::Check;
 pub use restore::Restore;
 pub use take::Backup;
 
+use std::path::PathBuf;
+
+use baton_server::encryption::KeyFile;
 use baton_server::offline::Placements;
 use baton_server::{Database, ServerError};
 use clap::Args;
@@ -20,7 +23,7 @@ const DEFAULT_DATA: &str = "baton-data";
 
 /// For a queue manager that is served with `--database`.
 #[derive(Args)]
-struct InDatabase {
+pub struct InDatabase {
     /// The PostgreSQL database that has all the stores, as for `serve`
     #[arg(long, env = "BATON_DATABASE", hide_env_values = true, value_name = "URL")]
     database: Option<String>,
@@ -30,9 +33,22 @@ struct InDatabase {
 }
 
 impl InDatabase {
-    fn read(&self) -> Result<Option<Database>, Failure> {
+    pub fn read(&self) -> Result<Option<Database>, Failure> {
         let database = self.database.as_deref().map(|url| Database::new(self.name.trim(), url));
         database.transpose().map_err(failure)
+    }
+}
+
+#[derive(Args)]
+struct WithKeys {
+    /// The keys for encryption at rest, as for `serve`
+    #[arg(long, env = "BATON_KEY_FILE", value_name = "FILE")]
+    key_file: Option<PathBuf>,
+}
+
+impl WithKeys {
+    fn read(&self) -> Result<Option<KeyFile>, Failure> {
+        self.key_file.as_deref().map(KeyFile::read).transpose().map_err(failure)
     }
 }
 
@@ -64,7 +80,7 @@ pub fn moved_stores(flag: &str, given: &[String]) -> Result<Placements, ServerEr
     given.map(placements).map_err(|why| ServerError::Setting(format!("{flag}: {why}")))
 }
 
-fn failure(error: ServerError) -> Failure {
+pub fn failure(error: ServerError) -> Failure {
     match error {
         ServerError::Setting(_) => Failure::usage(error),
         _ => Failure::new(error),

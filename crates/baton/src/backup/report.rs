@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use baton_model::refusal::Printable;
+use baton_server::encryption::KeyId;
 use baton_server::offline::{Backup, Checked, Contents, Rebuilt};
 
 use crate::output::{Table, counted, elapsed};
@@ -11,11 +12,18 @@ pub fn backup(backup: &Backup) -> String {
     let taken_at = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(backup.taken_at_ms));
     let age = taken_at.and_then(|it| it.elapsed().ok()).unwrap_or_default();
     let age = elapsed(age.as_millis() as u64);
+    let unread =
+        || "Its checksums hold; `baton check --backup` with --key-file reads it.".to_owned();
     format!(
-        "The backup has {} bytes, as of {age} ago. {}",
+        "The backup has {} bytes, as of {age} ago. {}{}",
         backup.bytes,
-        contents(&backup.contents)
+        encryption(backup.key),
+        backup.contents.as_ref().map_or_else(unread, contents)
     )
+}
+
+fn encryption(key: Option<KeyId>) -> String {
+    key.map(|key| format!("It is encrypted under key {key}. ")).unwrap_or_default()
 }
 
 fn contents(contents: &Contents) -> String {
@@ -33,6 +41,7 @@ pub fn settling(rebuilt: &Rebuilt) -> String {
         format!("The store {store} is in {}.", Printable(place))
     };
     lines.extend(rebuilt.places.iter().map(place));
+    lines.extend(rebuilt.key.map(|key| format!("The stores are encrypted under key {key}.")));
     lines.push(format!("The epoch is now {}.", rebuilt.epoch));
     if rebuilt.prepared_branches.is_empty() {
         lines.push("No transaction branch is in doubt.".to_owned());
@@ -54,7 +63,9 @@ pub fn settling(rebuilt: &Rebuilt) -> String {
 pub fn checked(checked: &Checked) -> String {
     let data = Printable(&checked.data);
     let mut parts = vec![match checked.damage.is_empty() {
-        true => format!("{data} is sound. {}", contents(&checked.contents)),
+        true => {
+            format!("{data} is sound. {}{}", encryption(checked.key), contents(&checked.contents))
+        }
         false => format!(
             "{data} is damaged. Only what is intact is counted. {}",
             contents(&checked.contents)

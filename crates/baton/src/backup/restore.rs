@@ -6,11 +6,13 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use baton_model::refusal::Printable;
-use baton_server::offline;
+use baton_server::offline::{self, Storage};
 use clap::Args;
 use serde_json::json;
 
-use super::{DEFAULT_DATA, InDatabase, Placement, failure, parse_placement, placements, report};
+use super::{
+    DEFAULT_DATA, InDatabase, Placement, WithKeys, failure, parse_placement, placements, report,
+};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 
@@ -18,7 +20,8 @@ use crate::failure::{Failure, Outcome};
 #[command(
     after_help = "It needs no queue manager. The whole backup is verified first, and nothing \
 that exists is overwritten. A store with a path or a database of its own is restored there, unless \
---store says otherwise; an empty path means under the data directory.
+--store says otherwise; an empty path means under the data directory. With --key-file, the new \
+stores are encrypted, whether or not the backup is.
 
 Examples:
   baton restore qm1.backup --data /var/lib/baton
@@ -33,6 +36,11 @@ pub struct Restore {
     data: PathBuf,
     #[command(flatten)]
     database: InDatabase,
+    #[command(flatten)]
+    keys: WithKeys,
+    /// Use --key-file only to read the backup, and make stores that are not encrypted
+    #[arg(long, requires = "key_file")]
+    decrypt: bool,
     /// Change an attribute of a store, such as its path or url; may be repeated
     #[arg(long, value_name = "NAME:ATTRIBUTE=VALUE", value_parser = parse_placement)]
     store: Vec<Placement>,
@@ -40,13 +48,17 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self, context: &Context) -> Outcome {
-        let (database, (file, name)) = (self.database.read()?, open(&self.file)?);
+        let (database, keys) = (self.database.read()?, self.keys.read()?);
+        let (file, name) = open(&self.file)?;
         let file = rereadable(file, &self.data).map_err(Failure::cannot(format!("read {name}")))?;
-        let target = (&*self.data, database.as_ref());
-        let restored = offline::restore(file, &name, target, &placements(self.store));
+        let key_file = keys.as_ref().filter(|_| !self.decrypt);
+        let target = Storage { data: &self.data, database: database.as_ref(), key_file };
+        let restored =
+            offline::restore(file, (&name, keys.as_ref()), target, &placements(self.store));
         let (backup, rebuilt) = restored.map_err(failure)?;
         let mut json = json!(backup);
         json["data"] = json!(self.data.to_string_lossy());
+        json["restored_under"] = json!(rebuilt.key);
         (json["epoch"], json["places"]) = (json!(rebuilt.epoch), json!(rebuilt.places));
         context.print(&json, || {
             let (manager, data) = (Printable(&backup.queue_manager), self.data.to_string_lossy());

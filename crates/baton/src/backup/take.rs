@@ -45,7 +45,7 @@ impl Backup {
         let (sender, pieces) = mpsc::channel(8);
         let mut tee = Tee { pieces, piece: Bytes::new(), file, error: None };
         let writing = tokio::task::spawn_blocking(move || {
-            (offline::verify(&mut tee, "the backup that was received"), tee.file, tee.error)
+            (offline::verify(&mut tee, "the backup that was received", None), tee.file, tee.error)
         });
         let receiving = context.with_client(async move |client| {
             let mut backup = client.backup().await?;
