@@ -57,6 +57,7 @@ pub(crate) struct Settings {
     pub any_role: bool,
     pub has_several_addresses: bool,
     pub security: Security,
+    pub address_file: Option<PathBuf>,
 }
 
 impl Settings {
@@ -73,6 +74,7 @@ impl Settings {
             any_role: false,
             has_several_addresses: addresses > 1,
             security: Security::default(),
+            address_file: None,
         }
     }
 
@@ -161,6 +163,13 @@ impl ClientBuilder {
     /// The client channel to enter by. A broker that has none of that name uses `DEFAULT`.
     pub fn channel(mut self, name: impl Into<String>) -> Self {
         self.settings.security.channel = Some(name.into());
+        self
+    }
+
+    /// Takes the first address anew, for each attempt, from the URL in this file. A data
+    /// directory's `local.url` is such a file: its port changes at each start.
+    pub fn address_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.settings.address_file = Some(path.into());
         self
     }
 

@@ -105,8 +105,9 @@ impl Target {
         };
         let secret = baton_tls::read_password(&data.join("admin.secret"))
             .map_err(|error| Failure::new(error).noting(NOT_THE_OWNER))?;
+        let builder = Client::builder(&url).address_file(announcement).credentials("admin", secret);
         // If the queue manager has gone, anything may be listening on its port.
-        Ok(Client::builder(&url).credentials("admin", secret).send_password(SendPassword::Never))
+        Ok(builder.send_password(SendPassword::Never))
     }
 
     /// The variable may be there for `serve --dev`, while the flag asks for this very directory.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
 use std::pin::Pin;
 use std::task::Poll;
 use std::time::Duration;
@@ -57,9 +58,12 @@ impl<'a> Dialler<'a> {
             }
             _ => self.pause = policy.first_pause,
         }
-        let listed = |at: usize| Lead::listed(self.endpoints[at % count].clone(), at % count);
         let mut search = Search::new(&self.handshake);
         let (lead, dialled) = loop {
+            if let Some(announced) = settings.address_file.as_deref().and_then(address_in) {
+                self.endpoints[0] = announced;
+            }
+            let listed = |at: usize| Lead::listed(self.endpoints[at % count].clone(), at % count);
             search.leads.extend((first..first + count).map(listed));
             if let Some(found) = search.follow_leads().await? {
                 break found;
@@ -95,6 +99,11 @@ impl<'a> Dialler<'a> {
         self.next = (place.unwrap_or(lead.origin) + 1) % count;
         Ok(dialled)
     }
+}
+
+fn address_in(path: &Path) -> Option<Endpoint> {
+    let (url, _) = Url::parse(&std::fs::read_to_string(path).ok()?).ok()?;
+    url.endpoints.into_iter().next()
 }
 
 fn next_pause(pause: &mut Duration, longest: Duration) -> Duration {
