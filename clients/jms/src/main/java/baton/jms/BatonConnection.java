@@ -48,6 +48,7 @@ class BatonConnection extends JmsConnection {
     static <C extends BatonConnection> C open(Kind<C> kind, Settings settings, Domain domain,
             String user, String password, String clientId) throws JMSException {
         JmsConnectionInfo info = describe(settings);
+        secure(info, settings);
         info.setUsername(user);
         info.setPassword(password);
         BatonProvider provider = new BatonProvider(settings);
@@ -66,6 +67,24 @@ class BatonConnection extends JmsConnection {
             if (!isOpen) {
                 connection.close();
             }
+        }
+    }
+
+    /** Whoever names certificates expects TLS, and must not silently go without. */
+    private static void secure(JmsConnectionInfo info, Settings settings) throws JMSException {
+        if (!settings.security().namesFiles()) {
+            return;
+        } else if (!BrokerUrl.isTls(info.getConfiguredURI())) {
+            throw Reason.OPTIONS_ERROR
+                    .because("certificates were given, but amqp:// has no TLS. Use amqps://.")
+                    .toJMSException();
+        }
+        try {
+            Certificates certificates = new Certificates(settings.security());
+            info.getExtensionMap().put(JmsConnectionExtensions.SSL_CONTEXT,
+                    (connection, uri) -> certificates.context());
+        } catch (Refusal fault) {
+            throw fault.toJMSException();
         }
     }
 

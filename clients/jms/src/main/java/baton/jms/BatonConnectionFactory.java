@@ -9,6 +9,7 @@ import jakarta.jms.QueueConnectionFactory;
 import jakarta.jms.TopicConnection;
 import jakarta.jms.TopicConnectionFactory;
 import java.io.Serializable;
+import java.util.Map;
 import javax.naming.Reference;
 import javax.naming.Referenceable;
 
@@ -26,6 +27,13 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
     private String url = "amqp://127.0.0.1:5672";
     private String user;
     private String password;
+    private String trustStore;
+    private String trustStorePassword;
+    private String revocationList;
+    private String keyStore;
+    private String keyStorePassword;
+    private String channel;
+    private boolean allowPlaintextPassword;
     private String clientID;
     private int prefetch = -1;
     private String npSendCheckMode;
@@ -46,15 +54,17 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
         setUrl(url);
     }
 
-    /** {@return the URL, without any user and password} */
+    /** {@return the URL, without any user, password and options} */
     public String getUrl() {
         return url;
     }
 
     /**
-     * Sets the addresses, which are tried in order, and the user and password if the URL has them.
+     * Sets the addresses, which are tried in order, and whatever else the URL has. Its options
+     * {@code ca}, {@code crl} and {@code cert} set the trust store, the revocation list and the key
+     * store; the others are {@code channel} and {@code allow_plaintext_password}.
      *
-     * @param url {@code amqp://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...]}
+     * @param url {@code amqp[s]://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...][?OPTION=VALUE&...]}
      */
     public final void setUrl(String url) {
         BrokerUrl parsed = BrokerUrl.parse(url);
@@ -63,6 +73,13 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
             user = parsed.user();
             password = parsed.password();
         }
+        Map<String, String> options = parsed.options();
+        trustStore = options.getOrDefault("ca", trustStore);
+        revocationList = options.getOrDefault("crl", revocationList);
+        keyStore = options.getOrDefault("cert", keyStore);
+        channel = options.getOrDefault("channel", channel);
+        allowPlaintextPassword = Boolean.parseBoolean(options.getOrDefault(
+                "allow_plaintext_password", String.valueOf(allowPlaintextPassword)));
     }
 
     /** {@return the user of connections that name none, or null} */
@@ -91,6 +108,105 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
      */
     public void setPassword(String password) {
         this.password = password;
+    }
+
+    /** {@return the file of the trusted authorities, or null} */
+    public String getTrustStore() {
+        return trustStore;
+    }
+
+    /**
+     * Sets the authorities that may vouch for an {@code amqps://} broker.
+     *
+     * @param trustStore a PEM, PKCS#12 or JKS file, or null for the JVM's own
+     */
+    public void setTrustStore(String trustStore) {
+        this.trustStore = trustStore;
+    }
+
+    /** {@return the trust store's password, or null} */
+    public String getTrustStorePassword() {
+        return trustStorePassword;
+    }
+
+    /**
+     * Sets the trust store's password.
+     *
+     * @param trustStorePassword the password, or null for {@code changeit}
+     */
+    public void setTrustStorePassword(String trustStorePassword) {
+        this.trustStorePassword = trustStorePassword;
+    }
+
+    /** {@return the file of those authorities' revocation lists, or null} */
+    public String getRevocationList() {
+        return revocationList;
+    }
+
+    /**
+     * Has the broker's certificate checked against revocation lists.
+     *
+     * @param revocationList a PEM or DER file, or null
+     */
+    public void setRevocationList(String revocationList) {
+        this.revocationList = revocationList;
+    }
+
+    /** {@return the file of the client's certificate and key, or null} */
+    public String getKeyStore() {
+        return keyStore;
+    }
+
+    /**
+     * Sets the client's certificate. It is the login of connections that have no password.
+     *
+     * @param keyStore a PKCS#12 or JKS file, or null
+     */
+    public void setKeyStore(String keyStore) {
+        this.keyStore = keyStore;
+    }
+
+    /** {@return the key store's password, or null} */
+    public String getKeyStorePassword() {
+        return keyStorePassword;
+    }
+
+    /**
+     * Sets the key store's password.
+     *
+     * @param keyStorePassword the password, or null for {@code changeit}
+     */
+    public void setKeyStorePassword(String keyStorePassword) {
+        this.keyStorePassword = keyStorePassword;
+    }
+
+    /** {@return the client channel, or null} */
+    public String getChannel() {
+        return channel;
+    }
+
+    /**
+     * Sets the client channel to enter by. A broker that has none of that name uses its default.
+     *
+     * @param channel its name, or null
+     */
+    public void setChannel(String channel) {
+        this.channel = channel;
+    }
+
+    /** {@return whether a password may go to another host without TLS} */
+    public boolean isAllowPlaintextPassword() {
+        return allowPlaintextPassword;
+    }
+
+    /**
+     * Lets the password itself go to another host without TLS, where anyone on the way can read it.
+     * Otherwise it is proven there by SCRAM-SHA-256, which serves only built-in users.
+     *
+     * @param isAllowed false by default
+     */
+    public void setAllowPlaintextPassword(boolean isAllowed) {
+        allowPlaintextPassword = isAllowed;
     }
 
     /** {@return the client id that connections get, or null} */
@@ -229,7 +345,7 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
         });
     }
 
-    /** The reference holds every setting, the password too. */
+    /** The reference holds every setting, the passwords too. */
     @Override
     public Reference getReference() {
         return BatonInitialContextFactory.referenceTo(this);
@@ -251,7 +367,9 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
 
     <C extends BatonConnection> C connect(BatonConnection.Kind<C> kind, Domain domain, String user,
             String password, int prefetch) throws JMSException {
-        Settings settings = new Settings(BrokerUrl.parse(url), prefetch,
+        Security security = new Security(trustStore, trustStorePassword, revocationList, keyStore,
+                keyStorePassword, channel, allowPlaintextPassword);
+        Settings settings = new Settings(BrokerUrl.parse(url), security, prefetch,
                 SendCheck.named(npSendCheckMode), reconnectTimeoutMillis, getIdleTimeoutMillis());
         return BatonConnection.open(kind, settings, domain, user, password, clientID);
     }

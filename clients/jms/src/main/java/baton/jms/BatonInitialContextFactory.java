@@ -38,6 +38,20 @@ public final class BatonInitialContextFactory implements InitialContextFactory, 
             new Setting("user", BatonConnectionFactory::getUser, BatonConnectionFactory::setUser),
             new Setting("password",
                     BatonConnectionFactory::getPassword, BatonConnectionFactory::setPassword),
+            new Setting("trustStore", BatonConnectionFactory::getTrustStore,
+                    BatonConnectionFactory::setTrustStore),
+            new Setting("trustStorePassword", BatonConnectionFactory::getTrustStorePassword,
+                    BatonConnectionFactory::setTrustStorePassword),
+            new Setting("revocationList", BatonConnectionFactory::getRevocationList,
+                    BatonConnectionFactory::setRevocationList),
+            new Setting("keyStore", BatonConnectionFactory::getKeyStore,
+                    BatonConnectionFactory::setKeyStore),
+            new Setting("keyStorePassword", BatonConnectionFactory::getKeyStorePassword,
+                    BatonConnectionFactory::setKeyStorePassword),
+            new Setting("channel", BatonConnectionFactory::getChannel,
+                    BatonConnectionFactory::setChannel),
+            new Setting("allowPlaintextPassword", BatonConnectionFactory::isAllowPlaintextPassword,
+                    (factory, text) -> factory.setAllowPlaintextPassword(parseBoolean(text))),
             new Setting("clientID",
                     BatonConnectionFactory::getClientID, BatonConnectionFactory::setClientID),
             new Setting("prefetch", BatonConnectionFactory::getPrefetch,
@@ -144,6 +158,13 @@ public final class BatonInitialContextFactory implements InitialContextFactory, 
                     + settings.keySet() + "; use " + SETTINGS.stream().map(Setting::name).toList());
         }
         return factory;
+    }
+
+    private static boolean parseBoolean(String text) {
+        if (!text.strip().matches("(?i)true|false")) {
+            throw new IllegalArgumentException("it must be true or false, not " + text);
+        }
+        return Boolean.parseBoolean(text.strip());
     }
 
     private static Map<String, String> under(String prefix, Map<String, String> entries) {

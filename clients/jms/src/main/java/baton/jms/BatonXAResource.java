@@ -202,10 +202,15 @@ final class BatonXAResource implements XAResource {
         }
     }
 
+    /** A user sees only their own branches, so another user's connection could not join one. */
     @Override
     public boolean isSameRM(XAResource other) {
-        return other instanceof BatonXAResource ours && connection.provider().lastOpened()
-                .hasSameManager(ours.connection.provider().lastOpened());
+        if (!(other instanceof BatonXAResource resource)) {
+            return false;
+        }
+        Line ours = connection.provider().lastOpened();
+        Line theirs = resource.connection.provider().lastOpened();
+        return ours.hasSameManager(theirs) && ours.hasSameLogin(theirs);
     }
 
     @Override

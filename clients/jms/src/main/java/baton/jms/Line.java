@@ -69,6 +69,8 @@ final class Line extends DefaultProviderListener {
     private volatile ProviderException loss;
     private volatile boolean isOpened;
     private volatile boolean hasSequences;
+    /** All that the broker chooses a user by. */
+    private volatile List<Object> login;
     private volatile SendCheck sendCheck;
     private volatile Map<Symbol, Object> properties;
 
@@ -78,15 +80,35 @@ final class Line extends DefaultProviderListener {
     }
 
     /** Connects and authenticates. The AMQP open comes later, once the client id is known. */
-    static Line dial(URI address, JmsConnectionInfo info, int idleTimeoutMillis, Listener listener)
+    static Line dial(URI address, JmsConnectionInfo info, Settings settings, Listener listener)
             throws ProviderException {
+        List<String[]> mechanisms = settings.security().mechanisms(address, info);
+        try {
+            return dial(address, info, settings, mechanisms.get(0), listener);
+        } catch (ProviderException failure) {
+            if (mechanisms.size() == 1 || !Refusal.isForWantOfMechanism(failure)) {
+                throw TlsFailures.withHint(address, failure);
+            }
+            return dial(address, info, settings, mechanisms.get(1), listener);
+        }
+    }
+
+    private static Line dial(URI address, JmsConnectionInfo info, Settings settings,
+            String[] mechanisms, Listener listener) throws ProviderException {
         AmqpProvider amqp = null;
         try {
-            amqp = new AmqpProviderFactory().createProvider(address);
+            AmqpProviderFactory factory = new AmqpProviderFactory();
+            factory.setProviderScheme(address.getScheme());
+            factory.setTransportScheme(BrokerUrl.isTls(address) ? "ssl" : "tcp");
+            amqp = factory.createProvider(address);
             Line line = new Line(amqp, listener);
-            amqp.setIdleTimeout(idleTimeoutMillis);
+            amqp.setIdleTimeout(settings.idleTimeoutMillis());
+            amqp.setSaslMechanisms(mechanisms);
+            amqp.setVhost(settings.security().channel());
             amqp.setProviderListener(line);
             amqp.connect(info);
+            line.login = Arrays.asList(info.getUsername(), info.getPassword(),
+                    amqp.getTransport().getLocalPrincipal(), amqp.getVhost());
             return line;
         } catch (Exception failure) {
             if (amqp != null) {
@@ -116,6 +138,11 @@ final class Line extends DefaultProviderListener {
     /** Whether both lead to one queue manager. A URL may list several, even of one name. */
     boolean hasSameManager(Line other) {
         return Objects.equals(properties.get(MANAGER_ID), other.properties.get(MANAGER_ID));
+    }
+
+    /** Whether the broker is sure to take both for one user. */
+    boolean hasSameLogin(Line other) {
+        return login.equals(other.login);
     }
 
     /** Whether a number that was sent at that time is sure not to have been forgotten. */

@@ -10,7 +10,6 @@ import java.util.Set;
 import org.apache.qpid.jms.meta.JmsConnectionInfo;
 import org.apache.qpid.jms.provider.AsyncResult;
 import org.apache.qpid.jms.provider.ProviderException;
-import org.apache.qpid.jms.provider.exceptions.ProviderConnectionSecurityException;
 import org.apache.qpid.jms.provider.exceptions.ProviderIOException;
 import org.apache.qpid.jms.provider.exceptions.ProviderInvalidClientIDException;
 import org.slf4j.Logger;
@@ -71,7 +70,9 @@ final class Reconnector {
         info = connectionInfo;
         try (Search first = new Search(settings.url().addresses(), this::dial)) {
             line = first.next(0);
-            if (line == null) {
+            if (line == null && first.failure() instanceof Refusal ofCertificate) {
+                throw ofCertificate;
+            } else if (line == null) {
                 throw Reason.HOST_NOT_AVAILABLE
                         .because("no answer from " + settings.url(), first.failure());
             }
@@ -82,7 +83,7 @@ final class Reconnector {
     }
 
     private Line dial(URI address) throws ProviderException {
-        return Line.dial(address, info, settings.idleTimeoutMillis(), owner);
+        return Line.dial(address, info, settings, owner);
     }
 
     /** The line in use, or null if there is none just now. */
@@ -306,7 +307,7 @@ final class Reconnector {
 
     /** Whether trying again would be useless, or would go against an operator. */
     private static boolean isFinal(ProviderException cause) {
-        return cause instanceof ProviderConnectionSecurityException
+        return Refusal.isOfLogin(cause)
                 || cause instanceof ProviderInvalidClientIDException
                 || Reason.CONNECTION_QUIESCING.isOf(cause);
     }

@@ -13,7 +13,9 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.qpid.jms.provider.ProviderException;
 import org.apache.qpid.jms.provider.exceptions.ProviderConnectionSecurityException;
+import org.apache.qpid.jms.provider.exceptions.ProviderConnectionSecuritySaslException;
 import org.apache.qpid.jms.provider.exceptions.ProviderInvalidClientIDException;
+import org.apache.qpid.jms.sasl.SaslSecurityRuntimeException;
 
 /** A failure with a reason code, which becomes the error code of the JMS exception. */
 final class Refusal extends ProviderException {
@@ -36,10 +38,25 @@ final class Refusal extends ProviderException {
             return failure;
         } else if (code != 0) {
             return new Refusal(code, failure.getMessage(), failure);
-        } else if (failure instanceof ProviderConnectionSecurityException) {
-            return Reason.NOT_AUTHORIZED.because("the user or password was refused", failure);
+        } else if (isForWantOfMechanism(failure)) {
+            return Reason.NOT_AUTHORIZED.because("the broker offers no login that is allowed here;"
+                    + " a password may need amqps:// or allowPlaintextPassword", failure);
+        } else if (isOfLogin(failure)) {
+            return Reason.NOT_AUTHORIZED
+                    .because("the user, password or certificate was refused", failure);
         }
         return failure;
+    }
+
+    /** Whether the login was refused, and not just left unchecked, as a standby may leave it. */
+    static boolean isOfLogin(Exception failure) {
+        return failure instanceof ProviderConnectionSecurityException
+                && !(failure instanceof ProviderConnectionSecuritySaslException sasl
+                        && sasl.isSysTempFailure());
+    }
+
+    static boolean isForWantOfMechanism(Exception failure) {
+        return failure.getCause() instanceof SaslSecurityRuntimeException;
     }
 
     /** The code that the failure's message starts with, or 0. */

@@ -6,13 +6,14 @@ import java.net.UnknownHostException;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.TimeUnit;
 import org.apache.qpid.jms.provider.ProviderException;
 import org.apache.qpid.jms.provider.exceptions.ProviderConnectionRedirectedException;
-import org.apache.qpid.jms.provider.exceptions.ProviderConnectionSecurityException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -44,6 +45,8 @@ final class Search implements AutoCloseable {
     private final Deque<URI> leads = new ArrayDeque<>();
     private final Set<URI> dialling = new HashSet<>();
     private final Deque<Line> answered = new ArrayDeque<>();
+    /** The addresses whose latest failure was over a certificate. */
+    private final Map<URI, Refusal> barred = new LinkedHashMap<>();
     private URI latest;
     private long headStartEnd;
     private long pauseMillis = FIRST_PAUSE_MILLIS;
@@ -101,8 +104,14 @@ final class Search implements AutoCloseable {
         LOG.debug("Could not connect to {}", address, cause);
         URI target = cause instanceof ProviderConnectionRedirectedException redirect
                 ? follow(address, redirect.getRedirectionURI()) : null;
+        Refusal ofTls = TlsFailures.refusal(address, cause);
         synchronized (this) {
             lastFailure = cause;
+            barred.compute(address, (same, earlier) -> ofTls);
+            // One node's certificate must not end a client that another would serve.
+            if (end == null && barred.keySet().containsAll(addresses)) {
+                end = ofTls;
+            }
             if (Reason.STANDBY_Q_MGR.isOf(cause)) {
                 standbyRefusal = cause;
             }
@@ -110,15 +119,18 @@ final class Search implements AutoCloseable {
                 leads.addFirst(target);
             }
             // A wrong redirect must not end a client whose list would have served it.
-            if (cause instanceof ProviderConnectionSecurityException refused
+            if (cause instanceof ProviderException refused && Refusal.isOfLogin(refused)
                     && addresses.contains(address) && end == null) {
                 end = Refusal.coded(refused);
             }
         }
     }
 
-    /** A standby's answer if there was one, since it says the most. */
+    /** A refused certificate or a standby's answer if there was one, since they say the most. */
     synchronized Exception failure() {
+        if (!barred.isEmpty()) {
+            return barred.values().iterator().next();
+        }
         return standbyRefusal != null ? standbyRefusal : lastFailure;
     }
 

@@ -3,6 +3,7 @@ package baton.jms;
 /** A factory's settings, as they were when a connection was made. */
 record Settings(
         BrokerUrl url,
+        Security security,
         int prefetch,
         SendCheck sendCheck,
         long reconnectTimeoutMillis,

@@ -19,12 +19,14 @@ import java.util.regex.Pattern;
 
 /** A broker process on loopback, and its command line. The variable BATON names the program. */
 final class Broker implements AutoCloseable {
-    private static final Pattern READY = Pattern.compile("QM1 is ready at amqp://[\\d.]+:(\\d+)");
+    private static final Pattern READY =
+            Pattern.compile("QM1 is ready at (amqps?)://[\\d.]+:(\\d+)");
 
     private final Path directory;
     private final boolean isDev;
     private final List<String> flags;
     private volatile Process process;
+    private String scheme;
     private int port;
 
     Broker(Path directory, boolean isDev, String... flags) throws IOException {
@@ -47,7 +49,8 @@ final class Broker implements AutoCloseable {
         process = serve.redirectError(Redirect.appendTo(log.toFile())).start();
         Matcher ready = READY.matcher(String.valueOf(process.inputReader().readLine()));
         assertTrue(ready.matches(), "the broker did not start: " + Files.readString(log));
-        port = Integer.parseInt(ready.group(1));
+        scheme = ready.group(1);
+        port = Integer.parseInt(ready.group(2));
     }
 
     /** As {@code kill -9} does. */
@@ -91,7 +94,7 @@ final class Broker implements AutoCloseable {
     }
 
     String url() {
-        return "amqp://127.0.0.1:" + port;
+        return scheme + "://127.0.0.1:" + port;
     }
 
     String secret() throws IOException {
@@ -100,10 +103,14 @@ final class Broker implements AutoCloseable {
 
     /** Runs a command that must succeed, and returns what it prints as JSON. */
     JsonNode run(String... arguments) throws IOException, InterruptedException {
-        Process command = client(arguments).redirectError(Redirect.PIPE).start();
+        return run(client(arguments));
+    }
+
+    static JsonNode run(ProcessBuilder builder) throws IOException, InterruptedException {
+        Process command = builder.redirectError(Redirect.PIPE).start();
         byte[] output = command.getInputStream().readAllBytes();
         String errors = new String(command.getErrorStream().readAllBytes(), StandardCharsets.UTF_8);
-        assertEquals(0, command.waitFor(), () -> List.of(arguments) + ": " + errors);
+        assertEquals(0, command.waitFor(), () -> builder.command() + ": " + errors);
         return new ObjectMapper().readTree(output);
     }
 
@@ -112,6 +119,9 @@ final class Broker implements AutoCloseable {
         client.command().add("--json");
         client.environment().put("BATON_URL",
                 isDev ? url() : url().replace("//", "//admin:" + secret() + "@"));
+        if ("amqps".equals(scheme)) {
+            client.environment().put("BATON_CA", flags.get(flags.indexOf("--tls") + 1) + "/ca.pem");
+        }
         return client;
     }
 
@@ -119,7 +129,7 @@ final class Broker implements AutoCloseable {
         return run("queue", "show", queue).required("depth").asLong();
     }
 
-    private static ProcessBuilder command(String... arguments) {
+    static ProcessBuilder command(String... arguments) {
         String program = System.getenv("BATON");
         assertNotNull(program, "set BATON to the absolute path of the baton program");
         List<String> words = new ArrayList<>(List.of(program));

@@ -58,7 +58,7 @@ class FactoryTest extends Fixture {
 
     @ParameterizedTest
     @CsvSource(delimiter = ' ', value = {
-        "u:secret@host start", "amqps://u:secret@host TLS", "amqp://u:secret 65535",
+        "u:secret@host start", "amqps://u:secret@host?cert=a@b %40", "amqp://u:secret 65535",
         "amqp://u:secret%@host escape", "amqp://u:secret@ lacks", "amqp://u:secret@host, lacks",
         "amqp://u:secret@::1 brackets", "amqp://u:secret@[zz]:1 malformed",
         "amqp://u:secret@host:0 65535", "amqp://u:secret@host?jms.clientID=x options"})
@@ -94,7 +94,8 @@ class FactoryTest extends Fixture {
         try (Broker closed = new Broker(directory, false)) {
             closed.run("queue", "create", "Q");
             factory.setUrl(closed.url());
-            refused(JMSSecurityException.class, 2035, factory::createConnection);
+            // A channel may admit anonymous clients, so only the open can refuse one.
+            refused(JMSSecurityException.class, 2035, closing(factory.createConnection())::start);
             refused(JMSSecurityException.class, 2035, () -> factory.createConnection("admin", "x"));
             assertThrows(JMSSecurityRuntimeException.class, () -> factory.createContext("a", "x"));
 

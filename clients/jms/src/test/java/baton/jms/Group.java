@@ -16,16 +16,18 @@ final class Group implements AutoCloseable {
 
     private final List<Broker> nodes = new ArrayList<>();
 
-    Group(Path directory) throws Exception {
+    Group(Path directory, String... flags) throws Exception {
         List<String> replicas = new ArrayList<>();
         for (int node = 1; node <= SIZE; node++) {
             replicas.add(node + "=" + unusedAddress(node));
         }
         for (int node = 1; node <= SIZE; node++) {
             // No test should pass merely because the broker timed a dead connection out.
+            List<String> all = new ArrayList<>(List.of("--node", String.valueOf(node),
+                    "--replicas", String.join(",", replicas), "--idle-timeout", "10m"));
+            all.addAll(List.of(flags));
             nodes.add(new Broker(Files.createDirectory(directory.resolve("node" + node)), true,
-                    "--node", String.valueOf(node), "--replicas", String.join(",", replicas),
-                    "--idle-timeout", "10m"));
+                    all.toArray(String[]::new)));
         }
     }
 
