@@ -52,7 +52,7 @@ class Broker:
             )
         spoke = select.select([self.process.stdout], [], [], DEADLINE_SECONDS)[0]
         line = self.process.stdout.readline() if spoke else ""
-        ready = re.fullmatch(r"QM1 is ready at amqp://127\.0\.0\.1:(\d+)\n", line)
+        ready = re.fullmatch(r"QM1 is ready at amqps?://127\.0\.0\.1:(\d+)\n", line)
         assert ready, f"the broker did not start: {line!r}\n{self.log}"
         self.port = int(ready[1])
 

@@ -28,6 +28,7 @@ public final class Checks {
             Map.entry("selectors", SelectorChecks::selectors),
             Map.entry("selectByHeaders", SelectorChecks::selectByHeaders),
             Map.entry("badSelector", SelectorChecks::badSelector),
+            Map.entry("sendOverTls", TlsChecks::sendOverTls),
             Map.entry("duplicateClientId", RefusalChecks::duplicateClientId),
             Map.entry("createdTopics", RefusalChecks::createdTopics),
             Map.entry("refusals", RefusalChecks::refusals));

@@ -118,7 +118,9 @@ impl Engine {
                 RuleAction::Map(user) if rule.subject.is_some() => return Ok(user.clone()),
                 RuleAction::Map(user) => Some(user),
                 _ => {
-                    return Err(self.unexplained(format!("rule {number} of channel {name}: {rule}")));
+                    return Err(
+                        self.unexplained(format!("rule {number} of channel {name}: {rule}"))
+                    );
                 }
             },
             None => None,

@@ -70,7 +70,7 @@ impl Broker {
             .unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let Some((_, address)) = line.trim().split_once("amqp://") else {
+        let Some((_, address)) = line.trim().split_once("://") else {
             process.wait().unwrap();
             let log = self.log();
             assert!(log.lines().last().is_some_and(|last| last.contains("cannot listen")), "{log}");
