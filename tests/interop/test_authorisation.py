@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
@@ -11,6 +12,7 @@ from harness.access import add_user, denied, grant, log_in, revoke
 from harness.errors import RefusedError
 from harness.links import bodies
 from harness.sources import find_subscription, subscribe, temporary_topic
+from harness.waiting import wait_until
 
 QUEUE_RIGHTS = {"send", "receive", "browse", "create", "view", "administer"}
 TOPIC_RIGHTS = {"publish", "subscribe", "durable", "use_durable", "create", "view", "administer"}
@@ -521,3 +523,65 @@ def test_authorization_disabled_lets_anyone_at_messages_but_not_definitions(secu
     secured.admin("manager_alter", attributes={"authorization": "enabled"})
     with denied(secured, "lacks connect"):
         client.wait_for_close()
+
+
+def test_a_report_needs_a_temporary_queue_that_exists(secured):
+    client = log_in(secured, "user")
+    own = client.temporary_queue()
+    put(own.address, reply_to=own.address, properties=COA)(client)
+    with denied(secured, "$TMP$.>"):
+        put(own.address, reply_to="$tmp.1.999", properties=COA)(client)
+    assert secured.depth(DEAD) == 0
+
+
+def test_a_command_whose_reply_is_not_allowed_is_not_carried_out(secured):
+    secured.put("Q", ["m"])
+    grant(secured, "user", "administer queue Q")
+    purge = Message(reply_to="dynamic.r", body=json.dumps({"command": "queue_purge", "name": "Q"}))
+    with denied(secured, "lacks send"):
+        log_in(secured, "user").sender("$admin").send(purge)
+    assert secured.depth("Q") == 1
+
+
+def test_a_users_admin_replies_keep_to_the_queues_limits(secured):
+    secured.alter("Q", max_depth=1)
+    grant(secured, "user", "send queue Q")
+    client = log_in(secured, "user")
+    admin_reply_to_queue(client)
+    with pytest.raises(RefusedError, match="2053"):
+        admin_reply_to_queue(client)
+
+
+def test_no_user_takes_every_branch(secured):
+    client = log_in(secured, "user")
+    link = client.sender("$xa")
+
+    def start(number):
+        properties = {"operation": "start", "xid": f"2:{number:04x}:"}
+        link.send(Message(properties=properties), client.transaction())
+
+    for number in range(2048):
+        start(number)
+    with pytest.raises(RefusedError, match="its share"):
+        start(2048)
+    add_user(secured, "other", "send queue Q")
+    prepare_branch(log_in(secured, "other"))
+
+
+def test_deleting_a_user_whose_connections_end_each_other(secured):
+    add_user(secured, "other")
+    grant(secured, "shared", "connect")
+    made("channel", "C", user="shared")(secured)
+    instance = {symbol("baton-instance"): "one"}
+    sole = {"name": "id", "channel": "C", "capabilities": ["sole-connection-for-container"]}
+    holder = log_in(secured, "user", **sole)
+    log_in(secured, "user", channel="C", properties=instance)
+    with ThreadPoolExecutor() as threads:
+        contender = threads.submit(log_in, secured, "other", properties=instance, **sole)
+        # The contender takes the second connection's place when it first asks.
+        wait_until(lambda: secured.admin("channel_show", name="C")["connections"] == 1, "it")
+        log_in(secured, "user", channel="C", properties=instance)
+        secured.admin("user_delete", name="user")
+        contender.result().temporary_queue()
+    with pytest.raises(RefusedError):
+        holder.wait_for_close()

@@ -90,6 +90,7 @@ def test_the_first_rule_that_matches_decides(secured):
     channel(secured, "rule add APPS --block")
     with denied(secured, "rule 1 of channel APPS: block"):
         early.wait_for_close()
+    assert "--number 1" in run_as_owner(secured, "baton channel rule add APPS --allow").stderr
     channel(secured, "rule add APPS --number 1 --allow --user app --address 127.0.0.0/8")
     channel(secured, "rule add APPS --number 1 --map app --user 'batch*'")
     channel(secured, "rule add APPS --number 1 --block --address 10.0.0.0/8")

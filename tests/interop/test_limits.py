@@ -3,12 +3,14 @@
 import resource
 import select
 import socket
+import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from harness.access import add_user, denied, log_in
+from harness.access import PASSWORD, add_user, log_in, run_as_owner
+from harness.broker import BINARY
 from harness.client import Client
 from harness.errors import refused
 from harness.links import bodies, counted
@@ -67,6 +69,22 @@ def test_a_thousand_stalled_handshakes_keep_nobody_out_and_are_bounded(start_bro
     assert broker.log.count("have not logged in") <= 3
 
 
+def test_so_do_a_thousand_that_stall_in_tls(start_broker, tmp_path):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    subprocess.run([BINARY, "cert", "init"], cwd=tmp_path, check=True, capture_output=True)
+    broker = start_broker("--handshake-timeout", "1h", "--tls", tmp_path / "tls")
+    with ExitStack() as stack:
+        stalled = []
+        for _ in range(1000):
+            connection = socket.create_connection(("127.0.0.1", broker.port), DEADLINE_SECONDS)
+            stalled.append(stack.enter_context(connection))
+            connection.sendall(b"\x16\x03\x01\x40\x00" + bytes(15_000))
+        url = f"amqps://127.0.0.1:{broker.port}?ca={tmp_path}/tls/ca.pem"
+        subprocess.run([BINARY, "put", "Q", "m", "--url", url], check=True, capture_output=True)
+        eventually(lambda: sum(not is_closed(each) for each in stalled), 511)
+
+
 def test_a_handshake_has_a_time_limit(start_broker):
     broker = start_broker("--handshake-timeout", "100ms")
     with socket.create_connection(("127.0.0.1", broker.port), DEADLINE_SECONDS) as connection:
@@ -97,9 +115,13 @@ def test_the_owners_listener_is_for_the_administrator_alone(start_broker):
     add_user(broker, "app")
     port = int((broker.data / "local.url").read_text().rpartition(":")[2])
     with refused(2035):
-        Client(port, "app", "correct-horse-battery")
-    with denied(broker):
-        broker.connect(user=None)
+        Client(port, "app", PASSWORD)
+    with ExitStack() as stack:
+        for _ in range(40):
+            stack.enter_context(Client(port, "admin", broker.secret))
+        for _ in range(32):
+            stack.enter_context(socket.create_connection(("127.0.0.1", port)))
+        assert run_as_owner(broker, "baton status").returncode == 0
     broker.stop()
     assert not (broker.data / "local.url").exists()
 

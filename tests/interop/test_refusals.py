@@ -146,3 +146,10 @@ def test_a_strangers_name_stays_text(secured):
     for text in (secured.log, (secured.data / "audit.log").read_text()):
         assert "forged" in text
         assert not [it for it in ("\x1b", "\x9b", "\nforged") if it in text]
+
+
+def test_a_huge_command_takes_little_of_the_audit_log(secured):
+    secured.connect().admin("queue_create", name="N", attributes={"description": "x" * 200_000})
+    secured.stop()
+    assert (secured.data / "audit.log").stat().st_size < 20_000
+    assert audit_records(secured)[-1]["request"]["name"] == "N"

@@ -37,7 +37,7 @@ pub enum Command {
     /// Answered by `Connected`, or by `Disconnected` with a refusal. If `sole`, no other connection
     /// may have the same client id. An earlier connection of the same user and `instance` ends.
     /// If the same user's has the id to itself, the answer waits for that one's `Challenge`.
-    Connect { peer: Peer, sole: bool, instance: Option<String> },
+    Connect { peer: Box<Peer>, sole: bool, instance: Option<String> },
     /// Answers `Challenge`: the client has been heard from.
     Alive,
     /// Backs out the connection's units of work and returns its deliveries, in one step.
@@ -157,7 +157,8 @@ pub enum Node {
 }
 
 impl Node {
-    pub(crate) fn name(&self) -> &str {
+    /// Empty if it has none yet.
+    pub fn name(&self) -> &str {
         match self {
             Self::Queue(name) | Self::Topic(name) | Self::Either(name) => name,
             _ => "",

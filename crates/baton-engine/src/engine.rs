@@ -269,7 +269,7 @@ impl Engine {
         let writes = self.outbox.writes;
         match command {
             Command::Connect { peer, sole, instance } => {
-                self.connect(Newcomer { id: from, peer, sole, instance })
+                self.connect(Newcomer { id: from, peer: *peer, sole, instance })
             }
             Command::Alive => self.refuse_contenders(from),
             Command::Disconnect { lost } => self.disconnect(from, lost),

@@ -3,8 +3,10 @@
 //! Ages are on a clock that a step of the wall clock cannot hurry, and start again at a restart.
 //! A session may thus be kept too long, but is never taken for older than it is.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use baton_model::keys::session_owner;
 use baton_model::load::Recovered;
 use baton_model::record::{Change, Progress};
 use rustc_hash::FxHashMap;
@@ -153,15 +155,31 @@ impl Sessions {
         session
     }
 
-    /// Forgets those past their time, and if there are too many the oldest quarter.
+    /// Forgets those past their time, and if there are too many a quarter: the oldest of the users
+    /// who have the most, so that none can push out another's.
     fn sweep(&mut self) {
         self.swept_at = self.clock;
         let mut by_age: Vec<_> = self.by_key.iter().map(|(key, it)| (it.used_at, *key)).collect();
         by_age.sort_unstable();
         let stale = by_age.partition_point(|(used_at, _)| self.age(*used_at) >= self.retention);
-        by_age.truncate(stale.max(if by_age.len() < MAX_SESSIONS { 0 } else { MAX_SESSIONS / 4 }));
-        let Some(&(youngest, _)) = by_age.last() else { return };
-        self.horizon = Some(youngest);
+        let excess = if by_age.len() < MAX_SESSIONS { 0 } else { MAX_SESSIONS / 4 };
+        if excess > stale {
+            let mut left = FxHashMap::<u32, usize>::default();
+            by_age[stale..]
+                .iter()
+                .for_each(|it| *left.entry(session_owner(it.1)).or_default() += 1);
+            let mut ranked = Vec::new();
+            for session in by_age.split_off(stale) {
+                let left = left.get_mut(&session_owner(session.1)).expect("counted above");
+                ranked.push((Reverse(*left), session));
+                *left -= 1;
+            }
+            ranked.sort_unstable();
+            by_age.extend(ranked.into_iter().map(|(_, session)| session));
+        }
+        by_age.truncate(stale.max(excess));
+        let Some(&(youngest, _)) = by_age.iter().max() else { return };
+        self.horizon = self.horizon.max(Some(youngest));
         for (_, key) in by_age {
             let stores = self.by_key.remove(&key).map(|it| it.stores).filter(|it| !it.is_empty());
             stores
@@ -203,5 +221,25 @@ impl Sessions {
         if let Some(age) = self.horizon.map(|at| self.age(at)) {
             outbox.change(StoreId::JOURNAL, Change::ForgetSessions { keys: Vec::new(), age });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use baton_model::keys::session_key;
+
+    use super::*;
+
+    #[test]
+    fn a_user_with_many_sessions_pushes_out_only_its_own() {
+        let mut sessions = Sessions::new(3_600_000);
+        let key = |user, number: usize| session_key(user, &number.to_be_bytes());
+        sessions.touch(key("quiet", 0));
+        for number in 0..MAX_SESSIONS {
+            sessions.tick(1);
+            sessions.touch(key("busy", number));
+        }
+        let keys = [key("quiet", 0), key("busy", 0), key("busy", MAX_SESSIONS / 2)];
+        assert_eq!(keys.map(|key| sessions.by_key.contains_key(&key)), [true, false, true]);
     }
 }

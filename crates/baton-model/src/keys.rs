@@ -43,7 +43,15 @@ pub fn wide_key(bytes: &[u8]) -> u128 {
     xxh3_128(bytes)
 }
 
+const SESSION_BITS: u32 = 104;
+
 /// Keeps one user's sessions apart from another's.
 pub fn session_key(user: &str, session: &[u8]) -> u128 {
-    xxh3_128_with_seed(session, xxh3_64(user.as_bytes()))
+    let user = xxh3_64(user.as_bytes());
+    u128::from(user) << SESSION_BITS | xxh3_128_with_seed(session, user) >> (128 - SESSION_BITS)
+}
+
+/// The same for all of one user's sessions, and for few other users'.
+pub fn session_owner(key: u128) -> u32 {
+    (key >> SESSION_BITS) as u32
 }

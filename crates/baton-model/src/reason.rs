@@ -91,7 +91,7 @@ catalogue! {
         "Wait longer, or check the queue with `baton queue show NAME`."
     2035 NOT_AUTHORIZED
         "The client did not authenticate, or may not do this. The log has the details, under the reference."
-        "Connect with a user and password: amqp://USER:PASSWORD@HOST:PORT."
+        "Check the user and password, and look for the cause in the queue manager's log."
     2042 OBJECT_IN_USE
         "The queue is open, or holds uncommitted work, in a way that conflicts with this request."
         "Find the other user with `baton connection list`, and wait for it or stop it."

@@ -21,7 +21,7 @@ use crate::{Config, Listener, ServerError};
 
 /// File descriptors that clients may not take: a store that cannot open a file must stop.
 const RESERVED_DESCRIPTORS: u64 = 256;
-/// Of those, the owner of the data directory may.
+/// So many of those the owner of the data directory may take, when the others are gone.
 pub const LOCAL_SEATS: usize = 32;
 const MAX_CONNECTIONS: u64 = 1 << 20;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
@@ -77,7 +77,7 @@ impl Entrance {
 
     /// It has its own lobby, so that no crowd elsewhere holds the owner up.
     pub fn local(&self) -> Self {
-        Self { tls: None, lobby: Lobby::new(LOCAL_SEATS), is_local: true, ..self.clone() }
+        Self { tls: None, lobby: Lobby::new(LOCAL_SEATS / 2), is_local: true, ..self.clone() }
     }
 }
 
@@ -90,18 +90,18 @@ pub struct Arrival {
     pub time_left: Duration,
 }
 
-/// Each connection holds one of `seats` for as long as it lasts.
+/// Each connection holds a seat, from the first of `seats` that has one, for as long as it lasts.
 pub async fn accept(
     listener: TcpListener,
     entrance: Entrance,
     board: Arc<Board>,
-    seats: Arc<Semaphore>,
+    seats: Vec<Arc<Semaphore>>,
 ) {
     let entrance = Arc::new(entrance);
     loop {
         let (socket, address) = next_connection(&listener).await;
         let ticket = entrance.lobby.enter(address.ip()).await;
-        let Ok(seat) = seats.clone().try_acquire_owned() else {
+        let Some(seat) = seats.iter().find_map(|it| it.clone().try_acquire_owned().ok()) else {
             tracing::warn!(
                 "refused {address}: too many connections; raise the limit on open files"
             );

@@ -72,16 +72,17 @@ impl Server {
         let mut services = JoinSet::new();
         let seats = [listener::connection_limit(), LOCAL_SEATS as u32]
             .map(|count| (Arc::new(Semaphore::new(count as usize)), count));
-        let accept = |socket, entrance, (seats, _): &(Arc<Semaphore>, u32)| {
-            listener::accept(socket, entrance, board.clone(), seats.clone())
+        let accept = |socket, entrance, seats: &[(Arc<Semaphore>, u32)]| {
+            let seats = seats.iter().map(|(seats, _)| seats.clone()).collect();
+            listener::accept(socket, entrance, board.clone(), seats)
         };
         for (socket, listener) in sockets.into_iter().zip(&config.listeners) {
-            services.spawn(accept(socket, entrance.of(listener), &seats[0]));
+            services.spawn(accept(socket, entrance.of(listener), &seats[..1]));
         }
         if let Some(socket) = local {
             let address = socket.local_addr().map_err(ServerError::system("read an address"))?;
             services.spawn(advertise(LocalUrl::new(&config.data, address), config, &board));
-            services.spawn(accept(socket, entrance.local(), &seats[1]));
+            services.spawn(accept(socket, entrance.local(), &seats));
         } else {
             LocalUrl::withdraw_any(&config.data);
         }

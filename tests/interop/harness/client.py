@@ -33,6 +33,7 @@ class Client:
         host="127.0.0.1",
         patience=DEADLINE_SECONDS,
         channel=None,
+        capabilities=(),
     ):
         self.name = name or str(uuid.uuid4())
         self.patience = patience
@@ -40,6 +41,8 @@ class Client:
         self.connection = Connection()
         self.connection.container = self.name
         self.connection.properties = properties
+        if capabilities:
+            self.connection.desired_capabilities = list(capabilities)
         if channel:
             self.connection.hostname = channel
         self.transport = Transport()

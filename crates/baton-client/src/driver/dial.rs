@@ -67,7 +67,7 @@ impl<'a> Dialler<'a> {
             search.leads.extend((first..first + count).map(listed));
             if let Some(found) = search.follow_leads().await? {
                 break found;
-            } else if search.is_barred_by_tls(&self.endpoints) {
+            } else if search.is_barred(&self.endpoints) {
                 return Err(search.failure(&self.endpoints));
             }
             let is_early = began.elapsed() < FAILOVER_TIME;
@@ -104,6 +104,10 @@ impl<'a> Dialler<'a> {
 fn address_in(path: &Path) -> Option<Endpoint> {
     let (url, _) = Url::parse(&std::fs::read_to_string(path).ok()?).ok()?;
     url.endpoints.into_iter().next()
+}
+
+fn needs_a_person(refusal: &Refusal) -> bool {
+    [TLS_REFUSED, ReasonCode::NOT_AUTHORIZED].contains(&refusal.code)
 }
 
 fn next_pause(pause: &mut Duration, longest: Duration) -> Duration {
@@ -207,22 +211,22 @@ impl<'a> Search<'a> {
         self.failures.iter().any(|(_, refusal)| refusal.code == ReasonCode::STANDBY_Q_MGR)
     }
 
-    /// Whether each of the listed addresses ends at a certificate that a person has to
+    /// Whether each of the listed addresses ends at a certificate or a login that a person has to
     /// mend. One node's must not end a client that another would serve.
-    fn is_barred_by_tls(&self, listed: &[Endpoint]) -> bool {
-        let barred = self.failures.iter().filter(|(_, it)| it.code == TLS_REFUSED);
+    fn is_barred(&self, listed: &[Endpoint]) -> bool {
+        let barred = self.failures.iter().filter(|(_, it)| needs_a_person(it));
         let is_barred = |it: &Endpoint| barred.clone().any(|(lead, _)| listed[lead.origin] == *it);
         listed.iter().all(is_barred)
     }
 
-    /// A refused certificate leads, and then a standby's answer, since they say the most.
+    /// A refused certificate or login leads, and then a standby's answer, since they say the most.
     fn failure(mut self, listed: &[Endpoint]) -> Error {
-        let kind = match self.is_barred_by_tls(listed) {
+        let kind = match self.is_barred(listed) {
             true => ErrorKind::Refused,
             false => ErrorKind::Disconnected,
         };
         self.failures.sort_by_key(|(lead, it)| {
-            (it.code != TLS_REFUSED, it.code != ReasonCode::STANDBY_Q_MGR, lead.origin)
+            (!needs_a_person(it), it.code != ReasonCode::STANDBY_Q_MGR, lead.origin)
         });
         let mut refusals = self.failures.into_iter().map(|(_, refusal)| refusal);
         let mut refusal = refusals.next().expect("every address has failed");

@@ -59,6 +59,11 @@ impl Grants {
         })
     }
 
+    pub fn give_anywhere(&self, holders: &[Principal], wanted: Rights) -> bool {
+        let mut all = holders.iter().filter_map(|to| self.0.get(to)).flat_map(Held::all);
+        all.any(|(_, (_, rights))| rights.meets(wanted))
+    }
+
     pub fn list(&self) -> Vec<Grant> {
         let mut all = Vec::new();
         for (to, held) in &self.0 {

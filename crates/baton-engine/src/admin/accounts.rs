@@ -8,7 +8,6 @@ use baton_model::attribute::Settings;
 use baton_model::record::{ObjectKind, QueueId, Record};
 use baton_model::{ReasonCode, Refusal};
 
-use crate::rules::Ending;
 use crate::{Engine, StoreId};
 
 pub fn unknown(kind: &str, name: &str) -> Refusal {
@@ -36,7 +35,11 @@ impl Engine {
     }
 
     fn find_user(&self, name: &str) -> Result<(QueueId, User), Refusal> {
-        self.access.users.get(name).cloned().ok_or_else(|| unknown("user", name))
+        self.access.users.get(name).cloned().ok_or_else(|| match name {
+            ADMINISTRATOR => Refusal::new(ReasonCode::OPTIONS_ERROR, name, "it has no attributes")
+                .with_remedy("Its password is the file admin.secret, which each start reads."),
+            _ => unknown("user", name),
+        })
     }
 
     pub(super) fn create_user(&mut self, name: &str, changes: &Settings) -> Result<(), Refusal> {
@@ -79,11 +82,7 @@ impl Engine {
         let its_own = self.connections.iter().filter(|(_, it)| it.peer.login.user == name);
         let mut ids: Vec<_> = its_own.map(|(id, _)| *id).collect();
         ids.sort_unstable();
-        for id in ids {
-            let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, name, "the user was deleted");
-            let refusal = self.deny_outright(id, refusal);
-            self.end_connection(id, Ending::BrokerClosed, Some(Box::new(refusal)));
-        }
+        ids.into_iter().for_each(|id| self.end_for_cause(id, "the user was deleted"));
         Ok(())
     }
 

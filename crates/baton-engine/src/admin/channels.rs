@@ -30,6 +30,13 @@ pub fn add_rule(
         return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause)
             .with_remedy("Match more with each, by a network or a `*`."));
     }
+    let matches_all =
+        |it: &Rule| [&it.address, &it.user, &it.subject].iter().all(|it| it.is_none());
+    if let Some(last) = channel.rules[..number - 1].iter().position(matches_all).map(|at| at + 1) {
+        let cause = format!("rule {last} matches every client, so a later one would match none");
+        return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause)
+            .with_remedy(format!("Put it earlier, with --number {last}.")));
+    }
     channel.rules.insert(number - 1, rule.checked(name)?);
     Ok(channel)
 }

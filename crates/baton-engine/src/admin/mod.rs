@@ -33,6 +33,8 @@ impl Engine {
         }
         if let Err(refusal) = self.permit(key.0, &request) {
             return self.reply(key, tag, Barrier::NONE, AdminReply::Refused(refusal));
+        } else if let Some(empty) = self.empty_list(key.0, &request) {
+            return self.reply(key, tag, Barrier::NONE, empty);
         }
         let (writes, narrows) = (self.outbox.writes, self.may_narrow_access(&request));
         let change = self.change_to_audit(key.0, &request);

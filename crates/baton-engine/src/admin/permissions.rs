@@ -2,11 +2,11 @@
 
 use baton_model::access::{Object, Right};
 use baton_model::address::Kind;
-use baton_model::admin::{AdminReply, AdminRequest};
+use baton_model::admin::{AdminReply, AdminRequest, Peer};
 use baton_model::attribute::{Attribute, INHERIT, Settings};
 use baton_model::{Refusal, TopicName};
 
-use crate::access::Need;
+use crate::access::{Need, Who};
 use crate::bridges::{Bridge, End};
 use crate::queue::Kind::Dynamic;
 use crate::rules::{object, right_to_put};
@@ -127,6 +127,25 @@ impl Engine {
         })
     }
 
+    /// The empty answer to a list, for a user who may view nothing. It costs no look at any object.
+    pub(super) fn empty_list(
+        &self,
+        id: ConnectionId,
+        request: &AdminRequest,
+    ) -> Option<AdminReply> {
+        let empty = match request {
+            AdminRequest::QueueList { .. } => AdminReply::Queues(Vec::new()),
+            AdminRequest::TopicList => AdminReply::Topics(Vec::new()),
+            AdminRequest::SubscriptionList => AdminReply::Subscriptions(Vec::new()),
+            AdminRequest::BridgeList => AdminReply::Bridges(Vec::new()),
+            _ => return None,
+        };
+        let holders = self.access.principals(Who::on(id, &self.connections.get(&id)?.peer));
+        let sees_any = self.may(id, Right::View, &Object::Manager)
+            || self.access.grants.give_anywhere(&holders, Right::View.given_by());
+        (!sees_any).then_some(empty)
+    }
+
     pub(super) fn hide_unviewable(&self, id: ConnectionId, reply: &mut AdminReply) {
         if self.may(id, Right::View, &Object::Manager) {
             return;
@@ -150,11 +169,12 @@ impl Engine {
         use AdminRequest::*;
         match request {
             ManagerAlter { .. } | Revoke { .. } => true,
+            UserCreate { name, attributes } => {
+                let is_named = |it: &Peer| it.user == *name || it.login.user == *name;
+                self.connections.values().map(|it| &it.peer).any(is_named)
+                    || attributes.keys().any(|it| it.trim().eq_ignore_ascii_case("subject"))
+            }
             UserAlter { .. } | UserDelete { .. } | GroupAlter { .. } | GroupDelete { .. } => true,
-            UserCreate { name, .. } => self
-                .connections
-                .values()
-                .any(|it| it.peer.user == *name || it.peer.login.user == *name),
             ChannelAlter { .. } | ChannelDelete { .. } | ChannelStop { .. } => true,
             ChannelRuleAdd { .. } | ChannelRuleRemove { .. } => true,
             QueueCreate { .. } | QueueAlter { .. } | QueueDelete { .. } => {

@@ -1,6 +1,6 @@
 //! Refusals that carry a reference to the log, and the records of the audit log.
 
-use baton_model::access::{ANONYMOUS, AuditEvent, AuditRecord, Decision, Denial};
+use baton_model::access::{ANONYMOUS, AuditEvent, AuditRecord, Decision, Denial, Object, Right};
 use baton_model::admin::{AdminRequest, Peer};
 use baton_model::keys::group_key;
 use baton_model::{ReasonCode, Refusal};
@@ -65,8 +65,8 @@ impl Engine {
     /// For a refusal that no grant would lift, whose cause says it all.
     pub(crate) fn deny_outright(&mut self, id: ConnectionId, refusal: Refusal) -> Refusal {
         let rule = format!("{}: {}", refusal.object, refusal.cause);
-        let peer = self.connections[&id].peer.clone();
-        self.deny((id, peer), refusal, Denial { rule, ..Denial::default() })
+        let about = (Right::Connect, Object::Queue(rule.clone()));
+        self.deny_once(id, &about, refusal, |_, _| Denial { rule, ..Denial::default() })
     }
 
     pub(crate) fn lack_denial(&self, who: Who<'_>, (right, on): &Need) -> Denial {
@@ -79,23 +79,37 @@ impl Engine {
         let cause = format!("{user} lacks the right `{right}`");
         let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, name, cause);
         match user {
-            ANONYMOUS => refusal,
+            ANONYMOUS => refusal.with_remedy("Log in, as with amqp://USER:PASSWORD@HOST:PORT."),
             _ => refusal.with_remedy(LOOK_IT_UP),
         }
     }
 
     pub(crate) fn refuse_for_lack(&mut self, id: ConnectionId, need: &Need) -> Refusal {
+        let user = self.connections.get(&id).map_or("", |it| &it.peer.user);
+        let refusal = self.lack_refusal(user, need);
+        self.deny_once(id, need, refusal, |engine, peer| {
+            engine.lack_denial(Who::on(id, peer), need)
+        })
+    }
+
+    /// As [`Self::deny`], but repeats `about` the same thing are logged only once.
+    fn deny_once(
+        &mut self,
+        id: ConnectionId,
+        about: &Need,
+        mut refusal: Refusal,
+        denial: impl FnOnce(&Self, &Peer) -> Denial,
+    ) -> Refusal {
         let fresh = self.new_reference();
         let Some(connection) = self.connections.get_mut(&id) else {
             return Refusal::new(ReasonCode::CONNECTION_BROKEN, "", "the connection has ended");
         };
-        let (reference, peer) =
-            (connection.pass.reference(need, fresh, self.now), connection.peer.clone());
-        let mut refusal = self.lack_refusal(&peer.user, need);
+        let reference = connection.pass.reference(about, fresh, self.now);
         let (Reference::Old(text) | Reference::New(text) | Reference::Last(text)) = &reference;
         refusal.cause += &format!(" (reference {text})");
         if !matches!(reference, Reference::Old(_)) {
-            let mut denial = self.lack_denial(Who::on(id, &peer), need);
+            let peer = connection.peer.clone();
+            let mut denial = denial(self, &peer);
             (denial.reference, denial.code) = (text.clone(), refusal.code.0);
             if matches!(reference, Reference::Last(_)) {
                 denial.rule += "; its further refusals in this minute have this reference too";

@@ -1,6 +1,6 @@
 //! Holding links and puts to their connection's rights, also when those are taken away.
 
-use baton_model::access::{Object, Right};
+use baton_model::access::{Denial, Object, Right};
 use baton_model::address::Kind;
 use baton_model::attribute::Settings;
 use baton_model::{QueueName, ReasonCode, Refusal, TopicName};
@@ -8,6 +8,7 @@ use baton_model::{QueueName, ReasonCode, Refusal, TopicName};
 use super::deciding::Basis;
 use super::links::Ending;
 use crate::access::{Need, Who};
+use crate::connection::Connection;
 use crate::link::LinkKey;
 use crate::{ConnectionId, ConsumerOptions, Engine, Node, queue};
 
@@ -60,7 +61,8 @@ impl Engine {
         name: &str,
     ) -> Result<(), Refusal> {
         let right = right_to_put(kind);
-        if !self.config.authorizes || self.connections[&id].pass.is_known_to_allow(right, name) {
+        let is_known = |it: &Connection| it.pass.is_known_to_allow(right, name);
+        if !self.config.authorizes || self.connections.get(&id).is_some_and(is_known) {
             return Ok(());
         }
         // Someone else may yet make that one.
@@ -69,6 +71,19 @@ impl Engine {
             connection.pass.remember(right, &format!("{name:.1024}"));
         }
         Ok(())
+    }
+
+    /// The same for a queue that is put to later. By then another user may have that temporary name.
+    pub fn require_to_reply(&mut self, id: ConnectionId, queue: &str) -> Result<(), Refusal> {
+        self.require_to_put(id, Kind::Queue, queue)?;
+        match self.connections.get(&id) {
+            Some(it)
+                if self.config.authorizes && !it.pass.is_known_to_allow(Right::Send, queue) =>
+            {
+                Err(self.refuse_for_lack(id, &(Right::Send, object(Kind::Queue, queue))))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The same for a link that is being opened, and is closed if the right is taken away.
@@ -132,14 +147,20 @@ impl Engine {
 
     /// Ends a connection whose certificate or token is no longer good.
     pub fn end_login(&mut self, id: ConnectionId, cause: &str) {
-        if self.connections.contains_key(&id) {
-            let writes = self.outbox.writes;
-            let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.config.name, cause);
-            let refusal =
-                self.deny_outright(id, refusal.with_remedy("Connect with new credentials."));
+        let writes = self.outbox.writes;
+        self.end_for_cause(id, cause);
+        self.note_answers(writes);
+        self.outbox.boundary();
+    }
+
+    /// The end of one connection may have brought about that of this one already.
+    pub(crate) fn end_for_cause(&mut self, id: ConnectionId, cause: &str) {
+        if let Some(peer) = self.connections.get(&id).map(|it| it.peer.clone()) {
+            let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.config.name, cause)
+                .with_remedy("Connect with new credentials.");
+            let denial = Denial { rule: cause.to_owned(), ..Denial::default() };
+            let refusal = self.deny((id, peer), refusal, denial);
             self.end_connection(id, Ending::BrokerClosed, Some(Box::new(refusal)));
-            self.note_answers(writes);
-            self.outbox.boundary();
         }
     }
 

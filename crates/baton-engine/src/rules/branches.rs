@@ -118,6 +118,7 @@ impl Engine {
             return Err(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, xid, cause)
                 .with_remedy("Settle or forget some of those in `baton transaction list`."));
         }
+        self.check_share(owner, xid)?;
         self.bind(xid, (owner, unit))?;
         let id = BranchId(self.serial());
         let peer = &self.connections[&owner].peer;
@@ -135,6 +136,20 @@ impl Engine {
         };
         self.branches.add(xid.clone(), branch);
         Ok(())
+    }
+
+    /// So that no user can keep the others out, each may take half of the places that they leave.
+    fn check_share(&self, owner: ConnectionId, xid: &Xid) -> Result<(), Refusal> {
+        let (all, user) = (&self.branches.by_xid, &self.connections[&owner].peer.user);
+        let own = || all.values().filter(|branch| branch.user == *user).count();
+        let free = MAX_BRANCHES - all.len();
+        if all.len() < free || own() < free || self.may(owner, Right::Administer, &Object::Manager)
+        {
+            return Ok(());
+        }
+        let cause = format!("{user} has its share of the {MAX_BRANCHES} branches");
+        Err(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, xid, cause)
+            .with_remedy("Settle or forget some of those in `baton transaction list`."))
     }
 
     fn join_branch(&mut self, xid: &Xid, unit: (ConnectionId, UnitId)) -> Result<(), Refusal> {

@@ -135,20 +135,23 @@ impl Engine {
         if let Some(name) = [&login.user, user].into_iter().find(is_disabled) {
             return Some(format!("user {name} is disabled"));
         }
-        let has_subject = |subject: &str| {
-            login.subject.as_ref().is_some_and(|it| it.to_lowercase() == subject.to_lowercase())
+        let (name, built_in) = (&login.user, self.access.user(&login.user));
+        let owner = login.subject.as_deref().and_then(|it| self.access.user_with_subject(it));
+        let has_no_password = built_in.is_none_or(|it| it.verifier.is_empty());
+        // What made the login good must still hold.
+        let holds = match login.source.as_deref()? {
+            "password" => built_in.is_some() || name == ADMINISTRATOR,
+            "certificate" if owner.is_some() => owner == Some(name),
+            "certificate" => {
+                login.common_name.as_ref() == Some(name)
+                    && has_no_password
+                    && built_in.is_none_or(|it| it.subject.is_empty())
+            }
+            "kerberos" => has_no_password,
+            _ => built_in.is_none(),
         };
-        match (login.source.as_deref(), self.access.user(&login.user)) {
-            (Some("password"), None) if login.user != ADMINISTRATOR => {
-                Some(format!("user {} was deleted", login.user))
-            }
-            (Some("certificate"), Some(it))
-                if !it.subject.is_empty() && !has_subject(&it.subject) =>
-            {
-                Some(format!("user {} has the subject {}", login.user, it.subject))
-            }
-            _ => None,
-        }
+        let source = login.source.as_ref().filter(|_| !holds)?;
+        Some(format!("by the built-in users as they are now, that {source} login is not {name}'s"))
     }
 
     /// Counts a newcomer's connection, if the limits have room for it.

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use baton_model::address::Kind;
 use baton_model::message::{Attempts, Delay, Extras, NEVER};
 use baton_model::record::{BodyId, Record};
 use baton_model::{MessageInfo, ReasonCode, Refusal};
@@ -120,7 +119,7 @@ impl Engine {
         self.admit(key.0, &routes, &put, size, is_admin_reply)?;
         info.size = size as u32;
         if let Some(request) = info.reports().filter(|it| it.options.asks_for_any()) {
-            self.require_to_put(key.0, Kind::Queue, &request.reply_to)?;
+            self.require_to_reply(key.0, &request.reply_to)?;
             // If it cannot be made, the reports go to the dead-letter queue.
             let _ = self.find_or_create_queue(&request.reply_to);
         }

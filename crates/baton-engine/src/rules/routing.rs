@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use baton_model::access::{Object, Right};
 use baton_model::address::Kind;
 use baton_model::attribute::QueueType;
 use baton_model::keys::group_key;
@@ -17,6 +18,8 @@ use crate::queue::Queue;
 use crate::selection::Candidate;
 use crate::topics::Local;
 use crate::{ConnectionId, Encoding, Engine, Put, StoreId};
+
+const UNREAD_REPLIES: u64 = 16;
 
 /// A message on its way to its routes.
 struct Routing<'a> {
@@ -63,9 +66,15 @@ impl Engine {
                 self.require_to_put(from, Kind::Queue, node.name())?;
                 let id = self.check_addressable(self.find_queue(node.name())?)?;
                 self.add_routes(&mut routing, &Destination::Queue(id), false)?;
-                // No attribute may stand between an administrator and the answer.
-                for route in &mut routing.routes {
-                    (route.topic, route.is_controlled) = (Some(Arc::default()), false);
+                // No attribute may stand between an administrator and the answer, nor between
+                // others and the few answers that they are waiting for.
+                let queue = &self.queues[&id];
+                if (queue.is_temporary() && queue.backlog.depth < UNREAD_REPLIES)
+                    || self.may(from, Right::Administer, &Object::Manager)
+                {
+                    for route in &mut routing.routes {
+                        (route.topic, route.is_controlled) = (Some(Arc::default()), false);
+                    }
                 }
                 return Ok(routing.routes);
             }

@@ -65,9 +65,8 @@ impl Rule {
     pub fn matches(&self, address: Option<IpAddr>, user: &str, subject: Option<&str>) -> bool {
         let is_in =
             |text: &str| network(text).is_ok_and(|net| address.is_some_and(|it| net.contains(&it)));
-        let is_like = |pattern: &str| {
-            subject.is_some_and(|it| like(&pattern.to_lowercase(), &it.to_lowercase()))
-        };
+        let is_like =
+            |pattern: &str| subject.is_some_and(|it| like(&comparable(pattern), &comparable(it)));
         self.address.as_deref().is_none_or(is_in)
             && self.user.as_deref().is_none_or(|pattern| like(pattern, user))
             && self.subject.as_deref().is_none_or(is_like)
@@ -93,6 +92,18 @@ pub(super) fn parse_subject(text: &str) -> Result<String, String> {
         }
     }
     Ok(subject)
+}
+
+/// In lower case, and with each escaped character as one that nothing else in a pattern matches.
+fn comparable(subject: &str) -> String {
+    const PRIVATE_USE: u32 = 0xF_0000;
+    let (lower, mut plain) = (subject.to_lowercase(), String::new());
+    let mut chars = lower.chars();
+    while let Some(c) = chars.next() {
+        let escaped = (c == '\\').then(|| chars.next()).flatten();
+        plain.extend(escaped.map_or(Some(c), |it| char::from_u32(PRIVATE_USE + it as u32 % 0x100)));
+    }
+    plain
 }
 
 fn like(pattern: &str, text: &str) -> bool {
@@ -160,5 +171,8 @@ mod tests {
         assert!(!matches("11.0.0.1", Some(r"CN=a,O=Acme\, Inc")));
         assert!(!matches("10.9.9.9", Some(r"CN=a\,O=Acme\, Inc,O=Other")));
         assert!(!matches("10.9.9.9", None));
+        let rule = Rule { subject: Some("CN=*,O=Acme".into()), address: None, ..rule };
+        assert!(rule.matches(None, "u", Some(r"CN=a\\,O=Acme")));
+        assert!(!rule.matches(None, "u", Some(r"CN=a\,O=Acme")));
     }
 }

@@ -201,6 +201,7 @@ pub struct Login {
     pub tls: bool,
     /// Its certificate's.
     pub subject: Option<String>,
+    pub common_name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -101,6 +101,8 @@ impl Client {
             Refusal::new(ReasonCode::MISSING_REPLY_TO_Q, address, "the request has no reply-to")
         })?;
         let reply_to = self.node(&reply_to, None)?.0;
+        // Or the command would be carried out, and yet rejected.
+        self.shared.hub.check(|engine| engine.require_to_reply(self.id, reply_to.name()))?;
         Ok(ReturnPath { context, reply_to, correlation_id: message_id.or(correlation_id) })
     }
 

@@ -60,7 +60,7 @@ impl Client {
             // Nothing on the wire tells whether it was given a `failover:` URL.
             None => self.is_plain_qpid_jms && self.shared.board.group.is_some(),
         };
-        self.commands.push(Command::Connect { peer: self.peer.clone(), sole, instance });
+        self.commands.push(Command::Connect { peer: self.peer.clone().into(), sole, instance });
     }
 
     pub(super) fn on_connected(&mut self, welcome: Welcome, now: Duration) {

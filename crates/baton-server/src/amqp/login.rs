@@ -85,7 +85,8 @@ impl Sasl {
     pub fn anonymous(&self) -> Login {
         let Arrival { entrance, certificate, .. } = &self.arrival;
         let subject = certificate.as_ref().map(|it| it.subject.clone());
-        Login { user: ANONYMOUS.into(), tls: entrance.tls.is_some(), subject, ..Login::default() }
+        let (tls, common_name) = (entrance.tls.is_some(), self.transport().common_name);
+        Login { user: ANONYMOUS.into(), tls, subject, common_name, ..Login::default() }
     }
 
     /// An anonymous client is let as far as its open, where it can be told why it is refused.

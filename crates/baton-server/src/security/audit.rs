@@ -11,6 +11,7 @@ use std::time::SystemTime;
 
 use baton_model::access::{AuditEvent, AuditRecord};
 use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use crate::ServerError;
@@ -18,6 +19,7 @@ use crate::ServerError;
 const MAX_WAITING: usize = 16_384;
 /// Logins and refusals wait only so many at a time, so that a flood of them hides no change.
 const MAX_ROUTINE_WAITING: u64 = 8192;
+const MAX_REQUEST_BYTES: usize = 2048;
 const FILE_BYTES: u64 = 64 << 20;
 const OLD_FILES: u32 = 9;
 
@@ -33,7 +35,7 @@ struct Counts {
 }
 
 enum Work {
-    Write(Box<(SystemTime, AuditRecord)>),
+    Write { line: Vec<u8>, syncs: bool },
     Flush(oneshot::Sender<()>),
 }
 
@@ -59,7 +61,9 @@ impl Audit {
         let Counts { waiting, lost } = &*self.counts;
         let is_routine = matches!(record.event, AuditEvent::Login | AuditEvent::Refusal(_));
         let is_late = waiting.fetch_add(1, Ordering::Relaxed) >= MAX_ROUTINE_WAITING;
-        let work = Work::Write(Box::new((SystemTime::now(), record)));
+        let mut line = Vec::new();
+        add_line(&mut line, SystemTime::now(), abridged(&record));
+        let work = Work::Write { line, syncs: matches!(record.event, AuditEvent::Change { .. }) };
         if (is_routine && is_late) || self.queue.try_send(work).is_err() {
             waiting.fetch_sub(1, Ordering::Relaxed);
             lost.fetch_add(1, Ordering::Relaxed);
@@ -81,6 +85,19 @@ struct Log {
     counts: Arc<Counts>,
 }
 
+/// A few huge commands must not push all else out of the log.
+fn abridged(record: &AuditRecord) -> Value {
+    let mut record = serde_json::to_value(record).expect("a record is plain data");
+    if let Some(request) = record.get_mut("request")
+        && let Some(text) = Some(request.to_string()).filter(|it| it.len() > MAX_REQUEST_BYTES)
+    {
+        let name = request["name"].as_str().map(|name| format!("{name:.256}"));
+        let begins = &text[..text.floor_char_boundary(MAX_REQUEST_BYTES / 2)];
+        *request = json!({ "command": request["command"], "name": name, "begins": begins });
+    }
+    record
+}
+
 fn add_line(text: &mut Vec<u8>, at: SystemTime, record: impl Serialize) {
     let line = Line { time: humantime::format_rfc3339_millis(at).to_string(), record };
     // JSON leaves DEL and the C1 controls as they are, and a terminal would obey them.
@@ -100,15 +117,14 @@ impl Log {
             let (mut text, mut count, mut syncs, mut waiters) = (Vec::new(), 0, false, Vec::new());
             let lost = self.counts.lost.swap(0, Ordering::Relaxed);
             if lost > 0 {
-                let gap = serde_json::json!({ "event": "gap", "records": lost });
+                let gap = json!({ "event": "gap", "records": lost });
                 add_line(&mut text, SystemTime::now(), gap);
             }
             for work in [first].into_iter().chain(queue.try_iter()).take(256) {
                 match work {
-                    Work::Write(entry) => {
-                        syncs |= matches!(entry.1.event, AuditEvent::Change { .. });
-                        count += 1;
-                        add_line(&mut text, entry.0, entry.1);
+                    Work::Write { line, syncs: is_change } => {
+                        (syncs, count) = (syncs || is_change, count + 1);
+                        text.extend(line);
                     }
                     Work::Flush(done) => waiters.push(done),
                 }

@@ -25,7 +25,6 @@ pub struct Moment {
     pub effect: u64,
 }
 
-#[allow(clippy::large_enum_variant, reason = "nearly every input is a command")]
 pub enum Input {
     Open(ConnectionId, mpsc::UnboundedSender<(Moment, Effect)>),
     Command(ConnectionId, Command),

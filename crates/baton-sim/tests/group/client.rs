@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use baton_engine::*;
 use baton_model::ReasonCode;
-use baton_model::admin::{AdminReply, AdminRequest, Peer};
+use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::replica::NodeNumber;
 use baton_sim::group::{Connection, Moment, sleep, within};
@@ -57,7 +57,7 @@ impl Client {
 
     pub fn connect_to(group: &Arc<Group>, node: NodeNumber) -> Option<Self> {
         let connection = group.machines[&node].connect()?;
-        connection.send(Command::Connect { peer: Peer::default(), sole: false, instance: None });
+        connection.send(Command::Connect { peer: Box::default(), sole: false, instance: None });
         for (link, target) in
             [(RELAY, Target::Relay), (COORDINATOR, Target::Coordinator), (ADMIN, Target::Admin)]
         {

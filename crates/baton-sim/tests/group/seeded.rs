@@ -5,7 +5,6 @@ use std::panic::catch_unwind;
 use std::sync::Arc;
 
 use baton_engine::{Command, ConnectionId, ConsumerOptions, Effect, LinkId};
-use baton_model::admin::Peer;
 use baton_sim::group::{now, sleep, spawn, within};
 use baton_sim::{Crash, Node, Setup, SimDisk, seeds};
 use baton_store::StoreError;
@@ -49,7 +48,7 @@ pub fn read_copy(disk: SimDisk, setup: &Setup) -> Result<Queues, StoreError> {
     let engine = baton_engine::Config { replicated: true, ..setup.engine.clone() };
     let mut node = Node::start(disk, &Setup { engine, ..setup.clone() }, 1_800_000_000_000, 0)?;
     let (id, mut queues) = (ConnectionId(0), Queues::new());
-    node.send(id, Command::Connect { peer: Peer::default(), sole: false, instance: None });
+    node.send(id, Command::Connect { peer: Box::default(), sole: false, instance: None });
     for (link, name) in (0..).map(LinkId).zip(QUEUES) {
         let options = ConsumerOptions { browse: true, ..Default::default() };
         let queue = baton_engine::Node::Queue(name.into());

@@ -1,7 +1,7 @@
 //! What the tests have in common: numbered messages, and whole requests as one call.
 
 use baton_engine::*;
-use baton_model::admin::{AdminReply, AdminRequest, Peer, QueueStatus};
+use baton_model::admin::{AdminReply, AdminRequest, QueueStatus};
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::{Priority, Refusal};
 use baton_sim::{Node, Setup, SimDisk};
@@ -87,7 +87,7 @@ pub fn start(disk: SimDisk) -> Node {
 }
 
 pub fn connect(node: &mut Node, id: ConnectionId) {
-    node.send(id, Command::Connect { peer: Peer::default(), sole: false, instance: None });
+    node.send(id, Command::Connect { peer: Box::default(), sole: false, instance: None });
     for (link, target) in
         [(RELAY, Target::Relay), (COORDINATOR, Target::Coordinator), (ADMIN, Target::Admin)]
     {

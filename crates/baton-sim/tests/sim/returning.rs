@@ -25,7 +25,7 @@ const IN_USE: Told = Told::Closed(Some(ReasonCode::OBJECT_IN_USE));
 fn arrive(node: &mut Node, id: ConnectionId, user: &str, sole: bool) {
     let (user, client_id) = (user.to_owned(), "orders".to_owned());
     let peer = Peer { user, client_id, fault_tolerant: true, ..Peer::default() };
-    node.send(id, Command::Connect { peer, sole, instance: None });
+    node.send(id, Command::Connect { peer: Box::new(peer), sole, instance: None });
 }
 
 fn told(node: &mut Node, id: ConnectionId) -> Vec<Told> {

@@ -219,7 +219,8 @@ fn nodes_need_the_same_secret_which_gives_them_one_password() {
     let password =
         |node: usize| fs::read_to_string(group[node].data().join("admin.secret")).unwrap();
     assert_eq!([password(2), password(3)], [password(1), password(1)]);
-    group[group.standby()].run("status").fails(&["2035"]);
+    group[group.standby()].run("status").fails(&["2543"]);
+    group[group.standby()].run("queue list").fails(&["2035"]);
 }
 
 #[test]
