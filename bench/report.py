@@ -123,7 +123,10 @@ def strains(cells: list[Cell]) -> str:
         if not cell.is_measured:
             rows.append([cell.broker, f"failed: {cell.failure}", *[""] * 5])
             continue
-        row, goal = [cell.broker, rate(cell), flushes(cell), cpu(cell)], SHARES_OF_B.get(cell.broker)
+        row, goal = (
+            [cell.broker, rate(cell), flushes(cell), cpu(cell)],
+            SHARES_OF_B.get(cell.broker),
+        )
         if goal and plain.is_measured:
             share = cell.rate / plain.rate
             holds = share >= goal and not skips_syncs(cell)

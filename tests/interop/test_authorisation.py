@@ -159,9 +159,7 @@ CASES = {
     "share a subscription": Case(
         ["subscribe topic t.a"], lambda it: subscribe(it, "t.a", "s", capabilities=["shared"])
     ),
-    "make a durable subscription": Case(
-        ["durable topic t.a"], durable("t.a")
-    ),
+    "make a durable subscription": Case(["durable topic t.a"], durable("t.a")),
     "resume one": Case(["use_durable topic t.a"], durable("t.a"), leave_durable),
     "resume one by name alone": Case(
         ["use_durable topic t.a"], lambda it: find_subscription(it, "kept").detach(), leave_durable
@@ -273,7 +271,10 @@ CASES = {
         administering("revoke", lambda broker: grant(broker, "x", "connect"), grant=GRANT),
         administering("channel_create", name="C"),
         administering("channel_alter", with_rule, name="C", **NOTHING),
-        *(administering(f"channel_{it}", with_rule, name="C") for it in ("start", "stop", "delete")),
+        *(
+            administering(f"channel_{it}", with_rule, name="C")
+            for it in ("start", "stop", "delete")
+        ),
         administering("channel_rule_add", with_rule, name="C", rule={"action": "allow"}),
         administering("channel_rule_remove", with_rule, name="C", number=1),
     ]
@@ -483,7 +484,9 @@ def test_a_revoked_right_stops_open_links_at_once(secured):
 )
 def test_so_does_every_other_way_to_lose_it(secured, command, arguments):
     made("group", "G", members="user")(secured)
-    secured.admin("grant", grant={"to": {"group": "G"}, "on": {"queue": "Q"}, "rights": ["receive"]})
+    secured.admin(
+        "grant", grant={"to": {"group": "G"}, "on": {"queue": "Q"}, "rights": ["receive"]}
+    )
     link = log_in(secured, "user").receiver("Q")
     secured.admin(command, **arguments)
     with denied(secured):

@@ -136,7 +136,9 @@ def test_links(broker):
     client.sender("Q")
 
 
-@pytest.mark.parametrize("attributes", [{"max_unit_messages": 2}, {"max_unit_bytes": 2500}], ids=str)
+@pytest.mark.parametrize(
+    "attributes", [{"max_unit_messages": 2}, {"max_unit_bytes": 2500}], ids=str
+)
 def test_a_unit_of_work_that_is_too_large_commits_nothing(broker, client, attributes):
     limit(broker, **attributes)
     sender, body = client.sender("Q"), "x" * 1000

@@ -1,4 +1,4 @@
-"""What a refusal tells the client, the log and the audit log, and what `auth check` tells before."""
+"""What a refusal tells the client, the log and the audit log, and what `auth check` foretells."""
 
 import json
 import stat
