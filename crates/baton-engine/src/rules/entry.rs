@@ -137,17 +137,11 @@ impl Engine {
         }
         let (name, built_in) = (&login.user, self.access.user(&login.user));
         let owner = login.subject.as_deref().and_then(|it| self.access.user_with_subject(it));
-        let has_no_password = built_in.is_none_or(|it| it.verifier.is_empty());
         // What made the login good must still hold.
         let holds = match login.source.as_deref()? {
             "password" => built_in.is_some() || name == ADMINISTRATOR,
             "certificate" if owner.is_some() => owner == Some(name),
-            "certificate" => {
-                login.common_name.as_ref() == Some(name)
-                    && has_no_password
-                    && built_in.is_none_or(|it| it.subject.is_empty())
-            }
-            "kerberos" => has_no_password,
+            "certificate" => built_in.is_none() && login.common_name.as_ref() == Some(name),
             _ => built_in.is_none(),
         };
         let source = login.source.as_ref().filter(|_| !holds)?;
