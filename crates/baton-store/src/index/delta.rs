@@ -55,6 +55,11 @@ impl Delta {
         self.added + self.pages.len()
     }
 
+    /// About how many pages have only gained messages.
+    pub fn growing_pages(&self) -> usize {
+        self.pages.len().saturating_sub(self.reads)
+    }
+
     pub fn add(&mut self, at: Place, entry: Entry) {
         let page = self.pages.entry(key_of(at)).or_default();
         // A message that moved to another store may come back to its old place.

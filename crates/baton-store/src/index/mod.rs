@@ -187,6 +187,13 @@ impl Index {
         self.active.reads
     }
 
+    /// About how much of a checkpoint the next would write again: the list of pages, and the pages
+    /// that are being filled.
+    pub fn repeated_bytes(&self) -> u64 {
+        const HALF_A_PAGE: usize = 12 << 10;
+        (self.directory.pages.rows().len() + HALF_A_PAGE * self.active.growing_pages()) as u64
+    }
+
     pub fn has_unsaved_purge(&self) -> bool {
         self.active.clears_any()
     }

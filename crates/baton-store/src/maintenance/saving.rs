@@ -23,8 +23,8 @@ const TRICKLE_ENTRIES: usize = 1024;
 const REPLAY_READS: usize = 128;
 const REST_FACTOR: u32 = 3;
 const LEAST_REST: Duration = Duration::from_millis(200);
-/// A checkpoint is cheap after this many times its size in journal.
-const CHEAP_FACTOR: u64 = 8;
+/// A checkpoint is cheap after this many times as much journal as it will write for a second time.
+const CHEAP_FACTOR: u64 = 6;
 
 /// A checkpoint from its start until it is on disk.
 struct Pending {
@@ -150,11 +150,12 @@ impl Saving {
     }
 
     /// A checkpoint that adds little to the journal since the last comes early, to keep a restart
-    /// short. The last one's size stands for its own.
+    /// short. Pages that have lost messages do not count: a later one would write them too.
     fn is_cheap_now(&self, index: &Index) -> bool {
+        let cost = || index.repeated_bytes().min(index.directory.files[&self.pack].size);
         index.unsaved_entries() >= self.config.checkpoint_entries / 4
             && self.unsaved_bytes >= self.config.segment_bytes / 2
-            && self.unsaved_bytes >= CHEAP_FACTOR * index.directory.files[&self.pack].size
+            && self.unsaved_bytes >= CHEAP_FACTOR * cost()
     }
 
     fn interval(&self, index: &Index) -> Duration {
