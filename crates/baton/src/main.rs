@@ -214,7 +214,7 @@ fn parse() -> Result<Cli, clap::Error> {
     let (what, hint, used): (_, _, &[_]) = match name {
         "serve" => (OWN_MANAGER, "; set its address with --listen, and TLS with --tls", &["data"]),
         "demo" => (OWN_MANAGER, "", &[]),
-        "restore" | "check" => ("works on files", "; name them with --data", &["data"]),
+        "restore" | "check" | "key" => ("works on files", "; name them with --data", &["data"]),
         "cert" => ("works on files", "; name them with --dir", &["tls_password_file"]),
         _ => return Cli::from_arg_matches(&matches),
     };

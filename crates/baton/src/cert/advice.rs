@@ -6,7 +6,8 @@ use baton_model::refusal::Printable;
 use baton_tls::layout;
 
 pub fn start_server(directory: &Path) -> String {
-    format!("Start the queue manager:\n  baton serve --tls {}", for_shell(directory))
+    let heading = "Start the queue manager, and for other hosts add --listen 0.0.0.0:5671";
+    format!("{heading}:\n  baton serve --tls {}", for_shell(directory))
 }
 
 /// `directory` has the CA, and `out` the client's files.
@@ -22,7 +23,7 @@ pub fn admit_client(name: &str, host: &str, directory: &Path, out: &Path) -> Str
   baton grant send,receive --queue ORDERS --user {name}
 
 Connect as {name}:
-  baton put ORDERS hello --url amqps://{host}:5672 --ca {ca} --cert {certificate}"
+  baton put ORDERS hello --url amqps://{host}:5671 --ca {ca} --cert {certificate}"
     )
 }
 

@@ -114,7 +114,7 @@ fn the_commands_that_init_prints_lead_to_mutual_tls() {
     broker.await_output("\n");
     let ready = broker.stdout();
     let (_, port) = ready.trim().split_once("amqps://127.0.0.1:").unwrap();
-    commands.for_each(|words| drop(site.run(&words.replace("5672", port)).ok()));
+    commands.for_each(|words| drop(site.run(&words.replace("5671", port)).ok()));
     assert_eq!(site.run("get ORDERS").ok(), "hello");
 
     let without = site.run(&format!("get ORDERS --url amqps://localhost:{port} --ca tls/ca.pem"));
