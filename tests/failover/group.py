@@ -39,6 +39,8 @@ class Group:
         self.secret = directory / "replica.secret"
         self.secret.touch(0o600)
         self.secret.write_text(secrets.token_hex(32))
+        self.settings = directory / "baton.toml"
+        self.settings.write_text("auth.allow_plaintext_passwords = true\n")
 
     def data(self, node: int) -> Path:
         return self.directory / f"data{node}"
@@ -63,6 +65,7 @@ class Group:
                 *("setpriv", "--pdeathsig", "KILL"),
                 *(BINARY, "serve", "--data", self.data(node)),
                 *("--listen", f"0.0.0.0:{CLIENT_PORT}", "--replica-secret", self.secret),
+                *("--config", self.settings),
                 *("--node", str(node), "--replicas", replicas),
             ]
             with self.log(node).open("a") as log:

@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use baton_client::{Client, SendPassword};
+
 use crate::run::{Ended, Run, baton};
 use crate::support::Broker;
 use crate::support::group::Group;
@@ -48,6 +50,10 @@ fn through_a_standby_and_a_failover() {
     let (active, standby) = (group.active(), group.standby());
     define_app(&group[standby]);
     assert_app_only_sends(&group[standby]);
+    // A standby cannot check a proof, so the client goes on to the next address.
+    let url = format!("amqp://app:sesame@{},{}", group[standby].address, group[active].address);
+    let by_scram = Client::builder(&url).send_password(SendPassword::Never).connect();
+    tokio::runtime::Runtime::new().unwrap().block_on(by_scram).unwrap();
     for node in [active, standby] {
         as_app(&group[node], "replica promote --force").ends(1, &[]);
         as_app(&group[node], "stop").ends(1, &[]);
