@@ -118,6 +118,13 @@ impl DataDir {
         match self.protection() {
             Ok(Some(found)) => Ok(found.admit(self.keys().as_ref())?),
             Err(error @ ServerError::Store(StoreError::Unavailable(_))) => Err(error),
+            // A node would replace its copy with one in the clear.
+            Err(ServerError::Store(
+                StoreError::Missing { path } | StoreError::Damaged { path, .. },
+            )) if path.ends_with(".keychain") && self.key_file.is_none() => {
+                let cause = format!("{path} is unreadable, and no --key-file is given");
+                Err(ServerError::Key(format!("the stores are encrypted; {cause}")))
+            }
             // Whatever else is wrong is for the opening to judge.
             _ => Ok(()),
         }

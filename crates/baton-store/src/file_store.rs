@@ -9,6 +9,7 @@ use baton_model::load::{Load, Loaded};
 use baton_model::record::Record;
 
 use crate::checkpoint::Snapshot;
+use crate::encryption::copies::Copies;
 use crate::encryption::{Keychain, Keyring, Protection, copies};
 use crate::export::IndexExport;
 use crate::files::{FileId, Files};
@@ -35,8 +36,6 @@ pub struct FileStore {
     pub(crate) maintenance: Maintenance,
     /// Present if it is encrypted.
     pub(crate) keychain: Option<Keychain>,
-    /// One of the keychain's copies is damaged or behind.
-    lacks_copy: bool,
     failed: bool,
 }
 
@@ -62,11 +61,12 @@ impl FileStore {
         let names = files.list()?;
         let pack = names.iter().filter_map(|name| FileId::parse(name)).max();
         let Some(pack) = pack.filter(|file| file.is_pack()) else { return Ok(None) };
-        let key = match copies::read(&files, &names)?.or_damage()?.best {
+        let Copies { best, older_key, .. } = copies::read(&files, &names)?.or_damage()?;
+        let key = match best {
             Some(wrapped) => Some(wrapped.key),
             None => require_plain(&files, pack).map(|()| None)?,
         };
-        Ok(Some(Protection { place: files.directory(), key }))
+        Ok(Some(Protection { place: files.directory(), key, older_key }))
     }
 
     /// Gives `on_batch` the batches after the checkpoint, and returns that point too.
@@ -131,8 +131,7 @@ impl FileStore {
         }
         let journal = Writer::open(&index.files, id, cursor)?;
         let maintenance = Maintenance::new(id, config, names, (pack, saved), &index, cursor)?;
-        let lacks_copy = !copies.agree;
-        let store = Self { id, index, journal, maintenance, keychain, lacks_copy, failed: false };
+        let store = Self { id, index, journal, maintenance, keychain, failed: false };
         Ok((store, saved, torn_tail))
     }
 
@@ -170,14 +169,25 @@ impl FileStore {
 
     fn replace_keychain(&mut self, keys: &Keyring) -> Result<(), StoreError> {
         let Some(old) = &self.keychain else { return Ok(()) };
-        let mended = || self.lacks_copy.then(|| old.clone());
-        let Some(new) = old.rotated(keys)?.or_else(mended) else { return Ok(()) };
-        self.lacks_copy = true;
+        let Some(new) = old.rotated(keys)? else { return self.mend_keychain() };
         copies::write(&self.index.files, &new.wrapped)?;
         // Jobs and exports that are under way read nothing that the new data key will seal.
         self.index.files.cipher = Some(new.cipher());
-        (self.keychain, self.lacks_copy) = (Some(new), false);
+        self.keychain = Some(new);
         Ok(())
+    }
+
+    /// Writes the keychain again unless both copies have it. After a stop it could be too late.
+    pub(crate) fn mend_keychain(&self) -> Result<(), StoreError> {
+        let (Some(Keychain { wrapped, .. }), files) = (&self.keychain, &self.index.files) else {
+            return Ok(());
+        };
+        let found = copies::read(files, &copies::NAMES.map(String::from))?;
+        if found.agree && found.best.as_ref() == Some(wrapped) {
+            return Ok(());
+        }
+        found.damage.iter().for_each(|it| tracing::warn!("writing the keychain again: {it}"));
+        copies::write(files, wrapped)
     }
 
     fn append_batch(&mut self, records: &[Record]) -> Result<usize, StoreError> {
@@ -329,6 +339,9 @@ impl Store for FileStore {
 
     fn close(&mut self) -> Result<(), StoreError> {
         let end = self.journal.cursor;
-        self.unless_failed(|store| store.maintenance.finish(&mut store.index, (end, end)))
+        self.unless_failed(|store| {
+            store.maintenance.finish(&mut store.index, (end, end))?;
+            store.mend_keychain()
+        })
     }
 }

@@ -116,7 +116,7 @@ pub struct Serve {
     #[arg(long, env = "BATON_ADVERTISE", value_name = "HOST:PORT")]
     advertise: Option<String>,
     /// Encrypt stores, snapshots and backups under the keys in this file
-    #[arg(long, env = "BATON_KEY_FILE", value_name = "FILE")]
+    #[arg(long, env = "BATON_KEY_FILE", hide_env_values = true, value_name = "FILE")]
     key_file: Option<PathBuf>,
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use baton_store::backup::Reader;
 use baton_store::encryption::{KeyId, Keyring};
 
 use super::key_file::{open, parse, refusal};
@@ -53,10 +54,25 @@ pub fn retire(
                     "{} is still under key {found}; let its queue manager run with this file until it is under {current}",
                     directory.display()
                 ));
+            } else if let Some(file) = rejoin_file_under(directory, id)? {
+                return refuse(format!(
+                    "{} needs key {id}, and may have the only copy of its messages; restore it, or move it away with a copy of the key file",
+                    file.display()
+                ));
             }
         }
         Ok(keys.without(id))
     })
+}
+
+fn rejoin_file_under(data: &Path, id: KeyId) -> Result<Option<PathBuf>, ServerError> {
+    let is_under_it = |path: &PathBuf| {
+        let open = |file| Reader::open(file, path.display().to_string(), None).ok();
+        path.extension().is_some_and(|it| it == "backup")
+            && File::open(path).ok().and_then(open).is_some_and(|(it, _)| it.key() == Some(id))
+    };
+    let entries = fs::read_dir(data).map_err(ServerError::file("read", data))?;
+    Ok(entries.flatten().map(|entry| entry.path()).find(is_under_it))
 }
 
 /// Which of `keys` a queue manager's journal is under, whether it runs or not. A rotation comes to
@@ -68,7 +84,7 @@ pub fn key_of(
 ) -> Result<KeyId, ServerError> {
     let found = DataDir::unlocked(data, database)?.protection()?;
     let found = found.ok_or_else(|| ServerError::NotData(data.to_owned()))?;
-    let key = found.key;
+    let key = found.older_key.or(found.key);
     found.admit(Some(keys))?;
     Ok(key.expect("only an encrypted store admits keys"))
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use baton_store::StoreError;
-use baton_store::encryption::Keyring;
+use baton_store::encryption::{Keyring, Protection};
 use parking_lot::Mutex;
 
 use crate::ServerError;
@@ -25,7 +25,11 @@ pub struct KeyFile {
 }
 
 pub(super) fn refusal(path: &Path, what: impl ToString) -> ServerError {
-    StoreError::KeyFile { path: path.display().to_string(), what: what.to_string() }.into()
+    let (path, what) = (path.display().to_string(), what.to_string());
+    match path.trim_start().starts_with("baton keys") || path.contains('\n') {
+        true => ServerError::Key("give the key file's path, not its text".to_owned()),
+        false => StoreError::KeyFile { path, what }.into(),
+    }
 }
 
 pub(super) fn open(path: &Path) -> Result<File, ServerError> {
@@ -78,9 +82,9 @@ impl KeyFile {
         self.keys.lock().clone()
     }
 
-    /// Takes the file as it is now, for an instance that has no store open.
-    pub(crate) fn read_again(&self) -> Result<(), ServerError> {
-        self.read_again_if(|_| Ok(()))
+    /// Takes the file as it is now if it opens the `journal`, for an instance that has no store open.
+    pub(crate) fn read_again(&self, journal: Option<Protection>) -> Result<(), ServerError> {
+        self.read_again_if(|found| Ok(journal.map_or(Ok(()), |it| it.admit(Some(found)))?))
     }
 
     /// Takes the file as it is now, unless it lacks the key in use: then it is likely another

@@ -7,11 +7,14 @@ use baton_model::attribute::FAILSAFE_STORE;
 use baton_store::encryption::Keyring;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::KeyFile;
 use crate::hub::Hub;
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// A store that is under the current key already checks its keychain's copies instead.
+const CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
 /// It goes on until it is dropped.
 #[derive(Default)]
@@ -36,13 +39,16 @@ async fn follow<F: Future<Output = Result<(), String>>>(
     rekey: impl Fn(Keyring) -> F,
 ) {
     let (mut settled, mut of_stores, mut of_file) = (None, Complaint(None), Complaint(None));
+    let mut checked_at = Instant::now();
     loop {
         let keys = file.keys();
         let current = keys.current().id();
-        if settled != Some(current) {
+        if settled != Some(current) || checked_at.elapsed() >= CHECK_INTERVAL {
             let outcome = rekey(keys).await;
-            settled = outcome.is_ok().then_some(current);
-            settled.inspect(|key| tracing::info!("every store is encrypted under key {key}"));
+            if outcome.is_ok() && settled != Some(current) {
+                tracing::info!("every store is encrypted under key {current}");
+            }
+            (settled, checked_at) = (outcome.is_ok().then_some(current), Instant::now());
             of_stores
                 .make(outcome.map_err(|why| format!("key {current} is not yet in use: {why}")));
         }

@@ -112,7 +112,8 @@ impl Start {
         let Self { settings, mut data, moved } = self;
         data.title = Some(title.clone());
         // The former owner may have followed a rotation. If not, the keys from the start will do.
-        if let Some(Err(error)) = data.key_file.as_ref().map(KeyFile::read_again) {
+        let read_again = |file: &KeyFile| file.read_again(data.protection().ok().flatten());
+        if let Some(Err(error)) = data.key_file.as_ref().map(read_again) {
             tracing::warn!("{error}");
         }
         let stores = Stores::start(settings, data, &moved).map_err(|it| explain(it, &title))?;

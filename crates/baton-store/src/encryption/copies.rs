@@ -1,6 +1,6 @@
 //! A file store's keychain. It is kept in two files, since without it nothing else can be read.
 
-use super::Wrapped;
+use super::{KeyId, Wrapped};
 use crate::StoreError;
 use crate::files::Files;
 
@@ -19,6 +19,8 @@ pub struct Copies {
     pub best: Option<Wrapped>,
     /// Both have it. A crash during a rotation leaves one behind, which is no damage.
     pub agree: bool,
+    /// The key of a sound copy that is behind.
+    pub older_key: Option<KeyId>,
     pub damage: Vec<StoreError>,
 }
 
@@ -40,8 +42,11 @@ pub fn read(files: &Files, names: &[String]) -> Result<Copies, StoreError> {
     }
     for name in NAMES {
         match (read_one(files, name), &copies.best) {
-            (Ok(found), Some(best)) if !found.is_later_than(best) => copies.agree = found == *best,
-            (Ok(found), _) => copies.best = Some(found),
+            (Ok(found), Some(best)) if !found.is_later_than(best) => {
+                copies.agree = found == *best;
+                copies.older_key = (!copies.agree).then_some(found.key);
+            }
+            (Ok(found), _) => copies.older_key = copies.best.replace(found).map(|it| it.key),
             (Err(damage @ (StoreError::Damaged { .. } | StoreError::Missing { .. })), _) => {
                 copies.damage.push(damage);
             }

@@ -21,6 +21,8 @@ pub struct Protection {
     pub place: String,
     /// `None` if it is not encrypted.
     pub key: Option<KeyId>,
+    /// A rotation from this key was cut short.
+    pub older_key: Option<KeyId>,
 }
 
 impl Protection {

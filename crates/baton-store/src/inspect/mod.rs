@@ -133,7 +133,7 @@ fn unlock(
     if !files.is_encrypted() {
         findings.has_gaps = true;
         findings.doubts.push(
-            "Without its keychain nothing in it can be read. Put one back from a copy of the store."
+            "Without its keychain nothing in it can be read. Put one back from a copy of the store since its last rotation."
                 .to_owned(),
         );
     }

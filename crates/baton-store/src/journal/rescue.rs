@@ -32,6 +32,8 @@ struct Broken {
     index: u64,
     /// As far as they can be read, which proves nothing.
     records: Option<Vec<Record>>,
+    /// It is as it was encrypted, so only the keychain can be at fault.
+    is_as_sealed: bool,
 }
 
 /// Applies every intact batch in `segments` from `cursor` on, and settles a prepared part.
@@ -89,6 +91,10 @@ impl Rescue<'_> {
         };
         let Some(header) = header else { return Ok(false) };
         let batch = segment.read(at.offset, BATCH_HEADER_BYTES + header.length as usize)?;
+        let sums_up = |it: &Bytes| crc32fast::hash(&it[BATCH_HEADER_BYTES..]) == header.checksum;
+        let is_as_sealed = self.index.files.is_encrypted()
+            && header.length > 0
+            && batch.as_ref().is_some_and(sums_up);
         let payload = batch.and_then(|it| self.payload(at, header, it.slice(BATCH_HEADER_BYTES..)));
         let mut contents = Vec::new();
         let records = payload.as_ref().and_then(|(it, _)| record::decode(it, 0, &mut contents));
@@ -109,7 +115,7 @@ impl Rescue<'_> {
             }
             (records, _) => {
                 let (path, offset, index) = (segment.file.path(), at.offset, header.index);
-                self.broken.push(Broken { path, offset, index, records });
+                self.broken.push(Broken { path, offset, index, records, is_as_sealed });
                 Ok(false)
             }
         }
@@ -152,8 +158,10 @@ impl Rescue<'_> {
 
     fn report_broken(&mut self, is_at_end: bool) {
         let count = self.broken.len();
-        for (place, Broken { path, offset, index, records }) in self.broken.drain(..).enumerate() {
+        for (place, broken) in self.broken.drain(..).enumerate() {
+            let Broken { path, offset, index, records, is_as_sealed } = broken;
             let what = match is_at_end && place + 1 == count {
+                _ if is_as_sealed => format!("batch {index} is whole but does not decrypt; the keychain may be from before a rotation, so look for a later one before you salvage"),
                 true => "the last write is incomplete, and a start would cut it; a crash during the write leaves it so".into(),
                 false => format!("batch {index} is unreadable"),
             };

@@ -249,6 +249,7 @@ impl LogStore {
     /// Checkpoints what was applied. No job may still be running.
     pub fn close(mut self) -> Result<(), StoreError> {
         let FileStore { index, journal, maintenance, .. } = &mut self.store;
-        maintenance.finish(index, (self.applied, journal.cursor))
+        maintenance.finish(index, (self.applied, journal.cursor))?;
+        self.store.mend_keychain()
     }
 }

@@ -152,7 +152,7 @@ impl PostgresStore {
         let header = schema::inspect(&mut session, &target)?;
         session.close();
         let key = header.map(|header| header.keychain.map(|wrapped| wrapped.key));
-        Ok(key.map(|key| Protection { place: target.place(), key }))
+        Ok(key.map(|key| Protection { place: target.place(), key, older_key: None }))
     }
 
     /// What is wrong with the form of a URL, without quoting it.

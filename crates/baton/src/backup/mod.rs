@@ -42,7 +42,7 @@ impl InDatabase {
 #[derive(Args)]
 struct WithKeys {
     /// The keys for encryption at rest, as for `serve`
-    #[arg(long, env = "BATON_KEY_FILE", value_name = "FILE")]
+    #[arg(long, env = "BATON_KEY_FILE", hide_env_values = true, value_name = "FILE")]
     key_file: Option<PathBuf>,
 }
 

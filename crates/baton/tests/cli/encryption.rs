@@ -494,3 +494,62 @@ fn a_database_holds_nothing_marked_follows_a_rotation_and_is_untouched_by_a_wron
     let start = format!("{SERVE} {} {database} --name PLAIN {}", data_of(&plain), keys.flag());
     baton(&start).run().fails(&["is not encrypted"]);
 }
+
+fn keychains(broker: &Broker) -> [PathBuf; 2] {
+    ["1.keychain", "2.keychain"].map(|name| broker.data().join("journal").join(name))
+}
+
+#[test]
+fn keychains_that_are_lost_while_it_runs_are_written_again_as_it_stops() {
+    let keys = Keys::new();
+    let mut broker = serve(&keys.flag());
+    mark(&broker, "");
+    let [first, second] = keychains(&broker);
+    fs::write(first, "damaged").and_then(|()| fs::remove_file(second)).unwrap();
+    stop(&mut broker);
+    assert_has(&broker.log(), &["writing the keychain again"]);
+    broker.start();
+    assert_holds_marks(&broker);
+}
+
+#[test]
+fn a_keychain_from_before_a_rotation_is_not_taken_for_a_finished_rotation_or_a_torn_write() {
+    let keys = Keys::new();
+    let mut broker = serve(&keys.flag());
+    let (old_key, [first, second]) = (keys.current(), keychains(&broker));
+    let (old_keychain, data) = (fs::read(&first).unwrap(), data_of(&broker));
+    keys.run("rotate", "").ok();
+    wait_until("it follows", || keys.list(&data)[0].1 == "unneeded");
+    broker.ok("put Q after");
+    broker.kill();
+
+    fs::write(second, &old_keychain).unwrap();
+    keys.run("retire", &format!("{old_key} {data}")).fails(&["still under key"]);
+    fs::write(first, &old_keychain).unwrap();
+    let checked = baton(&format!("check {data} {}", keys.flag())).run();
+    let said = String::from_utf8(checked.stdout).unwrap();
+    assert!(said.contains("from before a rotation") && !said.contains("incomplete"), "{said}");
+}
+
+#[test]
+fn a_key_is_not_retired_while_a_backup_in_the_data_directory_needs_it() {
+    let keys = Keys::new();
+    let broker = serve(&keys.flag());
+    let (old_key, data) = (keys.current(), data_of(&broker));
+    fs::rename(broker.back_up("backup"), broker.data().join("unreplicated-1.backup")).unwrap();
+    keys.run("rotate", "").ok();
+    wait_until("it follows", || keys.list(&data)[0].1 == "unneeded");
+    keys.run("retire", &format!("{old_key} {data}")).fails(&["unreplicated-1.backup needs key"]);
+}
+
+#[test]
+fn a_key_files_text_in_place_of_its_path_is_not_repeated() {
+    let (keys, broker) = (Keys::new(), Broker::unstarted(&[]));
+    let text = fs::read_to_string(&keys.path).unwrap();
+    for words in [SERVE, "check", "check --help"] {
+        let ended =
+            baton(&format!("{words} {}", data_of(&broker))).env("BATON_KEY_FILE", &text).run();
+        let said = ended.stderr + str::from_utf8(&ended.stdout).unwrap();
+        assert!(!said.is_empty() && !said.contains(&keys.secrets()[0]), "{words}");
+    }
+}
