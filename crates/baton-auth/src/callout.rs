@@ -13,6 +13,8 @@ use crate::exchange::Transport;
 use crate::http::{self, HTTP, JSON};
 use crate::identity::{Failure, Identity};
 
+const BUSY: [StatusCode; 2] = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS];
+
 pub struct Callout {
     endpoint: Endpoint,
     authorization: Option<HeaderValue>,
@@ -63,7 +65,8 @@ impl Callout {
         let verdict = match http::send(&self.endpoint, request, question.to_string().into()).await?
         {
             (StatusCode::OK, body) => http::parse_json::<Verdict>(&body),
-            (status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN), _) => {
+            // However it says no, guesses must be slowed.
+            (status, _) if status.is_client_error() && !BUSY.contains(&status) => {
                 return Err(Failure::Wrong(format!("the callout answered {status}")));
             }
             (status, _) => Err(format!("it answered {status}")),

@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use x509_parser::asn1_rs::{Tag, ToDer};
-use x509_parser::x509::{AttributeTypeAndValue, X509Name};
+use x509_parser::x509::{AttributeTypeAndValue, RelativeDistinguishedName, X509Name};
 
-/// The RFC's own, and two more as `openssl x509 -subject -nameopt RFC2253` prints them.
-const SHORT_NAMES: [(&str, &str); 11] = [
+/// The RFC's own, and the common others as `openssl x509 -subject -nameopt RFC2253` prints them.
+const SHORT_NAMES: [(&str, &str); 22] = [
     ("2.5.4.3", "CN"),
+    ("2.5.4.4", "SN"),
     ("2.5.4.5", "serialNumber"),
     ("2.5.4.6", "C"),
     ("2.5.4.7", "L"),
@@ -15,6 +16,16 @@ const SHORT_NAMES: [(&str, &str); 11] = [
     ("2.5.4.9", "STREET"),
     ("2.5.4.10", "O"),
     ("2.5.4.11", "OU"),
+    ("2.5.4.12", "title"),
+    ("2.5.4.13", "description"),
+    ("2.5.4.15", "businessCategory"),
+    ("2.5.4.17", "postalCode"),
+    ("2.5.4.42", "GN"),
+    ("2.5.4.46", "dnQualifier"),
+    ("2.5.4.97", "organizationIdentifier"),
+    ("1.3.6.1.4.1.311.60.2.1.1", "jurisdictionL"),
+    ("1.3.6.1.4.1.311.60.2.1.2", "jurisdictionST"),
+    ("1.3.6.1.4.1.311.60.2.1.3", "jurisdictionC"),
     ("0.9.2342.19200300.100.1.1", "UID"),
     ("0.9.2342.19200300.100.1.25", "DC"),
     ("1.2.840.113549.1.9.1", "emailAddress"),
@@ -22,11 +33,15 @@ const SHORT_NAMES: [(&str, &str); 11] = [
 
 /// The most specific part comes first. Values are escaped, so none can pass for another part.
 pub fn to_text(name: &X509Name<'_>) -> String {
-    let mut parts: Vec<String> = (name.iter())
-        .map(|part| part.iter().map(attribute_text).collect::<Vec<_>>().join("+"))
-        .collect();
-    parts.reverse();
-    parts.join(",")
+    let part_text =
+        |part: &RelativeDistinguishedName<'_>| backwards(part.iter().map(attribute_text), "+");
+    backwards(name.iter().map(part_text), ",")
+}
+
+fn backwards(texts: impl Iterator<Item = String>, between: &str) -> String {
+    let mut texts = Vec::from_iter(texts);
+    texts.reverse();
+    texts.join(between)
 }
 
 /// The most specific one: a directory's names have several, as in `CN=app,CN=Users,DC=acme`.

@@ -45,6 +45,8 @@ struct Held {
     keys: Keys,
     loaded_at: Instant,
     refresh_at: Instant,
+    /// A refresh was seen to fail. One that a client only cut short excuses no old key.
+    has_failed: bool,
 }
 
 struct Load {
@@ -69,8 +71,8 @@ impl KeySet {
         let held = self.held.lock().as_mut().filter(|it| asked < it.loaded_at + DISCARD_AFTER).map(
             |held| {
                 let is_due = asked >= held.refresh_at;
-                if is_due {
-                    // This login refreshes them, and the others need not wait for it.
+                if is_due && held.has_failed {
+                    // This login tries again, and the others need not wait for it.
                     held.refresh_at = asked + RETRY_AFTER;
                 }
                 (Arc::clone(&held.keys), is_due)
@@ -79,6 +81,9 @@ impl KeySet {
         match held {
             Some((keys, false)) => Ok(keys),
             Some((keys, true)) => self.loaded_since(asked).await.or_else(|failure| {
+                if let Some(held) = &mut *self.held.lock() {
+                    (held.has_failed, held.refresh_at) = (true, Instant::now() + RETRY_AFTER);
+                }
                 tracing::warn!("kept the old JWT keys: {}", failure.into_cause());
                 Ok(keys)
             }),
@@ -101,7 +106,9 @@ impl KeySet {
         let outcome = self.load().await.map(Keys::from);
         if let Ok(keys) = &outcome {
             let refresh_at = began + REFRESH_AFTER;
-            *self.held.lock() = Some(Held { keys: Arc::clone(keys), loaded_at: began, refresh_at });
+            let keys = Arc::clone(keys);
+            *self.held.lock() =
+                Some(Held { keys, loaded_at: began, refresh_at, has_failed: false });
         }
         load.outcome.insert(outcome).clone()
     }

@@ -142,6 +142,8 @@ async fn a_new_key_works_at_once_and_a_withdrawn_one_lapses() {
     proven(log_in(&server, 2, json!({})).await);
     fs::write(&file, r#"{"keys": []}"#).unwrap();
     advance(Duration::from_secs(300)).await;
+    // A client that hangs up during the refresh gains the old key no time.
+    let _ = tokio::time::timeout(Duration::ZERO, log_in(&server, 2, json!({}))).await;
     assert_refused(log_in(&server, 2, json!({})).await, UNSIGNED);
 }
 

@@ -159,7 +159,10 @@ mod tests {
             let security = Security { send_password, ..Security::default() };
             match Login::new(Some(&known), &security, is_protected).begin(&offer(offered)) {
                 Ok(init) => assert_eq!(init.mechanism, Symbol::from(expected)),
-                Err(error) => assert!(error.to_string().contains(expected), "{error}"),
+                Err(error) => assert!(
+                    ![PLAIN, SCRAM].contains(&expected) && error.to_string().contains(expected),
+                    "{error}"
+                ),
             }
         }
     }

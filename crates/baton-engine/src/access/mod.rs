@@ -101,20 +101,20 @@ impl Access {
     }
 
     pub fn user_with_subject(&self, subject: &str) -> Option<&String> {
-        self.subjects.get(&subject.to_lowercase())
+        self.subjects.get(&subject.to_ascii_lowercase())
     }
 
     pub fn set_user(&mut self, id: QueueId, name: &str, user: User) {
         self.remove_user(name);
         if !user.subject.is_empty() {
-            self.subjects.insert(user.subject.to_lowercase(), name.to_owned());
+            self.subjects.insert(user.subject.to_ascii_lowercase(), name.to_owned());
         }
         self.users.insert(name.to_owned(), (id, user));
     }
 
     pub fn remove_user(&mut self, name: &str) {
         if let Some((_, user)) = self.users.remove(name) {
-            self.subjects.remove(&user.subject.to_lowercase());
+            self.subjects.remove(&user.subject.to_ascii_lowercase());
         }
     }
 

@@ -97,7 +97,7 @@ pub(super) fn parse_subject(text: &str) -> Result<String, String> {
 /// In lower case, and with each escaped character as one that nothing else in a pattern matches.
 fn comparable(subject: &str) -> String {
     const PRIVATE_USE: u32 = 0xF_0000;
-    let (lower, mut plain) = (subject.to_lowercase(), String::new());
+    let (lower, mut plain) = (subject.to_ascii_lowercase(), String::new());
     let mut chars = lower.chars();
     while let Some(c) = chars.next() {
         let escaped = (c == '\\').then(|| chars.next()).flatten();

@@ -2,6 +2,7 @@
 
 mod advice;
 mod files;
+mod register;
 
 use std::fs::File;
 use std::ops::Range;
@@ -111,6 +112,7 @@ impl Init {
         if clients.iter().any(|name| name == layout::SERVER) {
             return Err(Failure::usage("`server` is the queue manager's name, not a client's"));
         }
+        register::check_distinct(&dir, &clients)?;
         let shown_host = hosts.first().map_or(LOOPBACK[0], String::as_str).to_owned();
         let hosts = with_loopback(if hosts.is_empty() { own_host_name() } else { hosts });
 
@@ -121,9 +123,11 @@ impl Init {
         files.add_public(layout::revocation_list(&dir), authority.first_revocation_list()?);
         files.add_public(layout::pkcs12(&dir, layout::TRUST_STORE), authority.trust_store()?);
         add_pem(&mut files, &dir, layout::SERVER, &server);
+        register::add(&mut files, &dir, layout::SERVER, &server);
         for name in &clients {
             let client = authority.issue(name, &[], from_now(days))?;
             add_client(&mut files, &dir, name, &client, context)?;
+            register::add(&mut files, &dir, name, &client);
         }
         let files =
             files.write("Add a certificate with `baton cert issue`, or give another --dir.")?;
@@ -150,6 +154,7 @@ impl Issue {
         let out = out.as_ref().unwrap_or(&dir);
         let hosts = if hosts.is_empty() { hosts } else { with_loopback(hosts) };
         let issued = open_authority(&dir)?.issue(&name, &hosts, from_now(days))?;
+        register::check_distinct(&dir, std::slice::from_ref(&name))?;
         let mut files = NewFiles::default();
         let advice = if hosts.is_empty() {
             add_client(&mut files, out, &name, &issued, context)?;
@@ -158,7 +163,11 @@ impl Issue {
             add_pem(&mut files, out, &name, &issued);
             advice::install_server(&name, out)
         };
-        let files = as_text(&files.write("To renew it, put the new files elsewhere with --out.")?);
+        register::add(&mut files, &dir, &name, &issued);
+        let mut files =
+            as_text(&files.write("To renew it, put the new files elsewhere with --out.")?);
+        // The CA's own copy is nothing to hand out.
+        files.pop();
 
         let (subject, expiry) =
             (&issued.certificate.subject, issued.certificate.expiry().to_string());
@@ -178,25 +187,36 @@ impl Revoke {
         let named = layout::certificate(&dir, &certificate);
         let is_file =
             !named.exists() && Path::new(&certificate).exists() || certificate.contains('/');
-        let certificate = Certificate::read(if is_file { certificate.as_ref() } else { &named })?;
+        let mut paths = if is_file { Vec::new() } else { register::of_name(&dir, &certificate)? };
+        if paths.is_empty() {
+            paths.push(if is_file { certificate.into() } else { named });
+        }
+        let certificates: Result<Vec<_>, _> =
+            paths.iter().map(|it| Certificate::read(it)).collect();
+        let certificates = certificates?;
 
         // Of two revocations at once, neither may be lost.
         let lock = File::open(layout::key(&dir, layout::AUTHORITY));
         let _lock = (lock.and_then(|file| file.lock().map(|()| file)))
             .map_err(Failure::cannot("lock the CA"))?;
         let path = layout::revocation_list(&dir);
-        let list = authority.revoke(&path, &certificate)?;
-        list.iter().try_for_each(|list| files::replace_public(&path, list))?;
+        let mut changed = false;
+        for certificate in &certificates {
+            if let Some(list) = authority.revoke(&path, certificate)? {
+                files::replace_public(&path, &list)?;
+                changed = true;
+            }
+        }
 
-        let (subject, path) = (&certificate.subject, path.to_string_lossy());
-        let report = json!({ "subject": subject, "file": path, "changed": list.is_some() });
-        context.print(&report, || match list {
-            Some(_) => format!(
+        let (subject, path) = (&certificates[0].subject, path.to_string_lossy());
+        let report = json!({ "subject": subject, "file": path, "changed": changed });
+        context.print(&report, || match changed {
+            true => format!(
                 "Revoked {subject} in {}. A queue manager that reads that file drops its \
                  connections; copy it to any other.",
                 Printable(&path)
             ),
-            None => format!("{subject} was already revoked."),
+            false => format!("{subject} was already revoked."),
         })
     }
 }

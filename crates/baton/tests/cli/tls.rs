@@ -165,9 +165,13 @@ fn openssl_accepts_the_certificates_and_the_growing_list() {
     assert_has(&site.run("cert revoke app").ok(), &["Revoked CN=app"]);
     assert_has(&site.run("cert revoke tls/app.pem").ok(), &["already"]);
     site.run("cert revoke second").ok();
+    site.run("cert issue app --out later").ok();
+    assert_has(&site.run("cert revoke app").ok(), &["Revoked CN=app"]);
+    assert_has(&site.run("cert revoke later/app.pem").ok(), &["already"]);
+    site.run("cert issue APP").fails(&["only in case"]);
     let list = site.tool("openssl crl -in tls/crl.pem -CAfile tls/ca.pem -noout -text -crlnumber");
-    assert_has(&list, &["crlNumber=0x03"]);
-    assert_eq!(list.matches("Serial Number").count(), 2);
+    assert_has(&list, &["crlNumber=0x04"]);
+    assert_eq!(list.matches("Serial Number").count(), 3);
 }
 
 #[test]

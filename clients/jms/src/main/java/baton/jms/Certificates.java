@@ -2,6 +2,7 @@ package baton.jms;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.math.BigInteger;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
@@ -13,9 +14,14 @@ import java.security.cert.Certificate;
 import java.security.cert.CertificateFactory;
 import java.security.cert.CollectionCertStoreParameters;
 import java.security.cert.PKIXBuilderParameters;
+import java.security.cert.X509CRL;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Objects;
+import java.util.function.BinaryOperator;
 import javax.net.ssl.CertPathTrustManagerParameters;
 import javax.net.ssl.KeyManager;
 import javax.net.ssl.KeyManagerFactory;
@@ -23,6 +29,7 @@ import javax.net.ssl.SSLContext;
 import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509KeyManager;
+import javax.security.auth.x500.X500Principal;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -31,6 +38,7 @@ final class Certificates {
     private static final Logger LOG = LoggerFactory.getLogger(Certificates.class);
     /** Java's custom, which {@code baton cert} follows. */
     private static final String DEFAULT_PASSWORD = "changeit";
+    private static final String CRL_NUMBER = "2.5.29.20";
 
     private final Security security;
     private SSLContext latest;
@@ -128,8 +136,26 @@ final class Certificates {
             if (lists.isEmpty()) {
                 throw new CRLException("it has no revocation list");
             }
-            return lists;
+            return newestOfEachIssuer(lists);
         }
+    }
+
+    /** The JDK heeds one list of an issuer, and not always the newest. */
+    private static Collection<X509CRL> newestOfEachIssuer(Collection<?> lists) {
+        Comparator<X509CRL> byAge =
+                Comparator.comparing(X509CRL::getThisUpdate).thenComparing(Certificates::number);
+        Map<X500Principal, X509CRL> newest = new HashMap<>();
+        for (Object each : lists) {
+            X509CRL list = (X509CRL) each;
+            newest.merge(list.getIssuerX500Principal(), list, BinaryOperator.maxBy(byAge));
+        }
+        return newest.values();
+    }
+
+    /** The extension's encoding grows with the number. */
+    private static BigInteger number(X509CRL list) {
+        byte[] encoded = list.getExtensionValue(CRL_NUMBER);
+        return encoded == null ? BigInteger.ZERO : new BigInteger(1, encoded);
     }
 
     /** Without authorities, the JVM's own. */
