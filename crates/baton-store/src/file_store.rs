@@ -110,8 +110,12 @@ impl FileStore {
         let (replayed, blank) = files.overlap(
             |files| replay(files, &present, pack, opening, on_batch),
             |files| {
-                FileHeader::refuse_newer(&files, &present)?;
-                journal::first_blank(&files, pack, last_segment(&present))
+                // Each mostly waits for the disk, and in turn they would outlast the replay.
+                let (formats, blank) = files.overlap(
+                    |files| FileHeader::refuse_newer(&files, &present),
+                    |files| journal::first_blank(&files, pack, last_segment(&present)),
+                );
+                formats.and(blank)
             },
         );
         // A newer format explains whatever else went wrong.

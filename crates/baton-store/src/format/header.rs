@@ -83,7 +83,7 @@ impl FileHeader {
     /// Refuses files of a newer format. The newest few are enough to tell that a newer release has
     /// been here, and keep the time of a start independent of the backlog.
     pub fn refuse_newer(files: &Files, present: &BTreeSet<FileId>) -> Result<(), StoreError> {
-        const NEWEST: usize = 32;
+        const NEWEST: usize = 16;
         let segments = present.range(..FileId::pack(0)).rev().take(NEWEST);
         for &id in present.range(FileId::pack(0)..).rev().take(NEWEST).chain(segments) {
             match Self::read(&files.open(id)?, id, None) {
