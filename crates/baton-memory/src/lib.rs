@@ -114,11 +114,14 @@ mod tests {
 
     #[global_allocator]
     static ALLOCATOR: Allocator = Allocator;
+    /// mimalloc skips a release while another thread is at one.
+    static RELEASING: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
     #[cfg(target_os = "linux")]
     #[test]
     fn freed_blocks_leave_the_process_though_their_neighbours_stay() {
         const BURST: usize = 128 << 20;
+        let _alone = RELEASING.lock();
         let resident = || {
             let status = std::fs::read_to_string("/proc/self/status").unwrap();
             let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
@@ -135,6 +138,7 @@ mod tests {
 
     #[test]
     fn contents_survive_moving_between_allocators_and_a_release() {
+        let _alone = RELEASING.lock();
         let pattern = |length: usize| (0..length).map(|at| (at % 251) as u8);
         let mut bytes = Vec::new();
         for length in [1, 8192, 8193, 3_000_000, 9000, 8192, 100, 70_000] {

@@ -239,7 +239,7 @@ fn revoking_a_certificate_ends_its_connections_and_no_others() {
         worker
     };
     let (doomed, spared) = (worker("tls/app.pem"), worker("second/app.pem"));
-    site.run("cert revoke app").ok();
+    site.run("cert revoke tls/app.pem").ok();
     doomed.wait().ends(1, &["revoked"]);
     site.client(&broker, "put Q afterwards --cert second/app.pem").run().ok();
     spared.await_output("afterwards");
