@@ -275,7 +275,7 @@ CASES = {
             administering(f"channel_{it}", with_rule, name="C")
             for it in ("start", "stop", "delete")
         ),
-        administering("channel_rule_add", with_rule, name="C", rule={"action": "allow"}),
+        administering("channel_rule_add", with_rule, name="C", rule={"action": "allow"}, number=1),
         administering("channel_rule_remove", with_rule, name="C", number=1),
     ]
 )
