@@ -188,7 +188,7 @@ class TlsTest extends Fixture {
         senderOn(connection);
         secured.kill();
         cert(tls, "issue", "app", "--out", directory.toString());
-        cert(tls, "revoke", "app");
+        cert(tls, "revoke", tls.resolve("app.pem").toString());
         Files.write(tls.resolve("app.p12"), Files.readAllBytes(directory.resolve("app.p12")));
         secured.start();
         senderOn(connection);
