@@ -83,13 +83,16 @@ final class Line extends DefaultProviderListener {
     static Line dial(URI address, JmsConnectionInfo info, Settings settings, Listener listener)
             throws ProviderException {
         List<String[]> mechanisms = settings.security().mechanisms(address, info);
-        try {
-            return dial(address, info, settings, mechanisms.get(0), listener);
-        } catch (ProviderException failure) {
-            if (mechanisms.size() == 1 || !Refusal.isForWantOfMechanism(failure)) {
-                throw TlsFailures.withHint(address, failure);
+        for (int attempt = 1;; attempt++) {
+            try {
+                return dial(address, info, settings, mechanisms.get(0), listener);
+            } catch (ProviderException failure) {
+                if (mechanisms.size() > 1 && Refusal.isForWantOfMechanism(failure)) {
+                    return dial(address, info, settings, mechanisms.get(1), listener);
+                } else if (!TlsFailures.isWorthRepeating(address, failure, attempt)) {
+                    throw TlsFailures.withHint(address, failure);
+                }
             }
-            return dial(address, info, settings, mechanisms.get(1), listener);
         }
     }
 

@@ -16,6 +16,7 @@ import org.apache.qpid.jms.provider.exceptions.ProviderIOException;
 
 /** The failures of TLS that last until somebody changes a certificate or a setting. */
 final class TlsFailures {
+    private static final int MOST_ATTEMPTS = 8;
     private static final String ALERT = "Received fatal alert: ";
     private static final String OURS = "the server refused our certificate";
     private static final String THEIRS = "the server's certificate ";
@@ -54,6 +55,12 @@ final class TlsFailures {
             }
         }
         return failure;
+    }
+
+    /** In TLS 1.3 an alert can come before Qpid's first write, whose failure then hides it. */
+    static boolean isWorthRepeating(URI address, ProviderException failure, int attempt) {
+        return attempt < MOST_ATTEMPTS && BrokerUrl.isTls(address)
+                && String.valueOf(failure.getMessage()).contains("non-connected transport");
     }
 
     private static String explain(Throwable cause) {
