@@ -14,15 +14,20 @@ def some(finding: str, cases: Sequence[object]) -> Iterator[str]:
         yield f"{finding}: {', '.join(map(str, cases[:5]))} ({len(cases):,} in all)"
 
 
+def numbers_are_whole(count: int, numbers: Sequence[int]) -> Iterator[str]:
+    """They must be 0, 1, 2 and so on, `count` of them."""
+    counts, put = Counter(numbers), range(count)
+    if not put:
+        yield "no put was confirmed"
+    yield from some("lost", [n for n in put if n not in counts])
+    yield from some("never put", [n for n in counts if n not in put])
+    yield from some("committed twice", [n for n in counts if counts[n] > 1])
+    yield from some("out of order", [b for a, b in pairwise(numbers) if b < a])
+
+
 def once_and_in_order(line: Line, results: Sequence[Result]) -> Iterator[str]:
     numbers = [result.number for result in results]
-    counts, put = Counter(numbers), range(line.confirmed_puts)
-    if not put:
-        yield f"{line.name}: no put was confirmed"
-    yield from some(f"{line.name}: lost", [n for n in put if n not in counts])
-    yield from some(f"{line.name}: never put", [n for n in counts if n not in put])
-    yield from some(f"{line.name}: committed twice", [n for n in counts if counts[n] > 1])
-    yield from some(f"{line.name}: out of order", [b for a, b in pairwise(numbers) if b < a])
+    return (f"{line.name}: {it}" for it in numbers_are_whole(line.confirmed_puts, numbers))
 
 
 def outcomes_are_true(line: Line, results: Sequence[Result]) -> Iterator[str]:

@@ -3,24 +3,23 @@
 import argparse
 import logging
 import random
-import shutil
-import signal
 import sys
-import tempfile
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 import checks
 import probe
+import runner
 from faults import FAULTS, PLANTED, Strike
-from group import DEADLINE_SECONDS, OUTAGES, Group
-from harness.broker import BINARY, DEAD_LETTER_QUEUE
+from group import Group
+from harness.broker import DEAD_LETTER_QUEUE
 from history import Probes, RunError
 from network import NODES, Network
+from nodes import DEADLINE_SECONDS, OUTAGES
 from workload import TOKEN_QUEUE, Workload, browse, depth, results_of
 
 SHARE_ON_ACTIVE = 0.75
@@ -119,40 +118,12 @@ def findings_of(options: argparse.Namespace, directory: Path) -> list[str]:
         findings.append(str(error))
     except KeyboardInterrupt:
         findings.append("interrupted")
-    panicked = [log.name for log in directory.glob("node*.log") if "panicked" in log.read_text()]
-    return [*findings, *checks.minority_is_silent(probes), *checks.some("a panic in", panicked)]
-
-
-def keep_a_log(path: Path) -> None:
-    console, file = logging.StreamHandler(sys.stdout), logging.FileHandler(path)
-    console.setLevel(logging.INFO)
-    # In UTC, as the nodes' logs are.
-    logging.Formatter.converter = time.gmtime
-    logging.basicConfig(
-        level=logging.DEBUG,
-        format="%(asctime)s.%(msecs)03d %(message)s",
-        datefmt="%H:%M:%S",
-        handlers=[console, file],
-    )
+    return [*findings, *checks.minority_is_silent(probes)]
 
 
 def main() -> int:
     options = parse_arguments()
-    if not BINARY.exists():
-        sys.exit(f"{BINARY} is missing: run `cargo build -p baton`, or set BATON")
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    directory = Path(tempfile.mkdtemp(prefix="baton-failover-"))
-    keep_a_log(directory / "test.log")
-    findings = findings_of(options, directory)
-    for finding in findings:
-        logging.error("FAILED: %s", finding)
-    if findings:
-        logging.error("The logs and data of seed %d are in %s", options.seed, directory)
-        return 1
-    logging.info("Passed: %d faults with seed %d", options.faults, options.seed)
-    shutil.rmtree(directory)
-    return 0
+    return runner.judge("failover", options.seed, partial(findings_of, options))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A bridge in this process's network namespace, and a further namespace for each node."""
 
 import json
+import re
 import subprocess
 from collections.abc import Iterable
 
@@ -47,7 +48,7 @@ class Network:
 
     def __init__(self) -> None:
         if any(link.get("addr_info") for link in json.loads(run("ip", "-json", "address"))):
-            raise RunError("this network namespace is in use: start with tests/failover/run")
+            raise RunError("this network namespace is in use: start the test with its `run` script")
         self.holders: dict[int, subprocess.Popen[bytes]] = {}
         bridge = f"link add hub up type bridge\naddress add {host(CLIENTS)}/24 dev hub\n"
         run("ip", "-batch", "-", script=bridge)
@@ -73,13 +74,18 @@ class Network:
 
     def drop(self, matches: Iterable[str]) -> None:
         """From now on the bridge silently drops these packets, and no others."""
-        rules = "".join(f"{match} drop\n" for match in matches)
+        rules = "".join(f"{match} counter drop\n" for match in matches)
         chains = "".join(
             f"chain {hook} {{\ntype filter hook {hook} priority 0\n{rules}}}\n"
             for hook in ("input", "forward", "output")
         )
         table = "table bridge faults"
         run("nft", "--file", "-", script=f"add {table}\ndelete {table}\n{table} {{\n{chains}}}\n")
+
+    def dropped(self) -> int:
+        """The packets that were dropped since the last call of `drop`."""
+        listing = run("nft", "list", "table", "bridge", "faults")
+        return sum(map(int, re.findall(r"counter packets (\d+)", listing)))
 
     def heal(self) -> None:
         self.drop([])

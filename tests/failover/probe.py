@@ -7,9 +7,10 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from group import DEADLINE_SECONDS, OUTAGES, PATIENCE_SECONDS, Group
+from group import PATIENCE_SECONDS, Group
 from harness.client import Client
 from history import Probes
+from nodes import DEADLINE_SECONDS, OUTAGES
 
 QUEUE = "PROBES"
 RETRY_SECONDS = 0.1

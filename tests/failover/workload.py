@@ -11,12 +11,13 @@ from collections.abc import Iterator
 from proton import Message
 
 from checks import TOKEN
-from group import OUTAGES, POLL_SECONDS, Group
+from group import Group
 from harness.client import Client
 from harness.errors import RefusedError
 from harness.links import Received, Sender, Transaction
 from history import Line, Outcome, Result, RunError, Unit
 from network import NODES
+from nodes import OUTAGES, POLL_SECONDS
 
 TOKEN_QUEUE = "TOKEN"
 WORKERS = 3
