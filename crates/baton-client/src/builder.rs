@@ -248,6 +248,12 @@ impl ClientBuilder {
         owner.until(|state| state.connected().transpose()).await?;
         Ok(Client::new(owner))
     }
+
+    /// For the queue manager's own use, and no part of this crate's interface.
+    #[doc(hidden)]
+    pub async fn dial(self) -> Result<crate::bare::Bare> {
+        driver::dial(self.url?, self.settings).await
+    }
 }
 
 fn default_client_id() -> String {

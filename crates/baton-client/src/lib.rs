@@ -22,6 +22,8 @@
 
 pub mod admin;
 mod backup;
+#[doc(hidden)]
+pub mod bare;
 mod browser;
 mod builder;
 mod cache;

@@ -41,7 +41,15 @@ impl Reader {
         self.decrypt(input).map(|()| count)
     }
 
-    /// The same without waiting.
+    pub fn poll_ready(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.socket.as_ref().poll_read_ready(context)
+    }
+
+    pub fn peer_address(&self) -> io::Result<std::net::SocketAddr> {
+        self.socket.peer_addr()
+    }
+
+    /// [`read`](Self::read) without waiting.
     pub fn try_read(&mut self, input: &mut BytesMut) -> io::Result<usize> {
         if self.session.is_none() {
             return self.socket.try_read_buf(input);

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use baton_model::admin::{AdminRequest, Peer};
+use baton_model::gateway::{Advert, Hello, Standing, Transit};
 use baton_model::keys::Keys;
 use baton_model::message::Traits;
+use baton_model::record::QueueId;
 use baton_model::report::ReportRequest;
 use baton_model::xa::Xid;
 use baton_model::{Priority, ReasonCode, Refusal, Selector, Timestamp};
@@ -38,6 +40,15 @@ pub enum Command {
     /// may have the same client id. An earlier connection of the same user and `instance` ends.
     /// If the same user's has the id to itself, the answer waits for that one's `Challenge`.
     Connect { peer: Box<Peer>, sole: bool, instance: Option<String> },
+    /// The same for the agent that runs an [`Assignment`](crate::Assignment). If it has dialled
+    /// another queue manager, `peer` has that one's name as its client id.
+    ConnectGateway { gateway: QueueId, peer: Box<Peer> },
+    /// Answers `Offer` with the far end's word. The link is then a consumer, or is `Closed`.
+    Answer { link: LinkId, ticket: u64, answer: Box<Result<Standing, Refusal>> },
+    /// The far end has ended such a link, or has not accepted a message. Answered by `Closed`.
+    Sever { link: LinkId, refusal: Box<Refusal> },
+    /// The far end of a route tells of a server.
+    Advert { server: String, advert: Arc<Advert> },
     /// Answers `Challenge`: the client has been heard from.
     Alive,
     /// Backs out the connection's units of work and returns its deliveries, in one step.
@@ -149,6 +160,8 @@ pub enum Node {
     Topic(String),
     /// An existing queue, else an existing topic, else a new queue where that is allowed.
     Either(String),
+    /// Another queue manager, and a queue of its.
+    Remote(Box<(String, String)>),
     /// A new queue, never journalled, that is deleted when this link closes.
     TemporaryQueue,
     TemporaryTopic,
@@ -157,10 +170,15 @@ pub enum Node {
 }
 
 impl Node {
-    /// Empty if it has none yet.
+    pub fn remote(manager: &str, queue: &str) -> Self {
+        Self::Remote(Box::new((manager.to_owned(), queue.to_owned())))
+    }
+
+    /// What grants know it by: for a remote one, its queue manager. Empty if it has none yet.
     pub fn name(&self) -> &str {
         match self {
             Self::Queue(name) | Self::Topic(name) | Self::Either(name) => name,
+            Self::Remote(names) => &names.0,
             _ => "",
         }
     }
@@ -185,6 +203,16 @@ pub enum Target {
     Admin,
     /// Controls, names or asks about units of work.
     Coordinator,
+    /// Takes another queue manager's messages. `Standing` comes before `Opened`. A ping is only
+    /// `Closed`, with any refusal.
+    Link {
+        hello: Box<Hello>,
+        is_ping: bool,
+    },
+    /// Makes the connection that of the route which has its client id as a name.
+    Route {
+        is_ping: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -268,12 +296,18 @@ impl Facts {
     pub(crate) fn dedup_id(&self) -> Option<u128> {
         self.requests.as_ref()?.dedup_id
     }
+
+    pub(crate) fn transit(&self) -> Option<&Transit> {
+        self.requests.as_ref()?.transit.as_ref()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Requests {
     pub dedup_id: Option<u128>,
     pub reports: Option<ReportRequest>,
+    /// Only on a link from another queue manager.
+    pub transit: Option<Transit>,
 }
 
 /// What a consumer makes of a delivery.

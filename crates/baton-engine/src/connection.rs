@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baton_model::admin::Peer;
+use baton_model::gateway::Heading;
 use baton_model::record::{BodyId, Place, QueueId};
 use baton_model::xa::Xid;
 use baton_model::{MessageInfo, Priority, QueueAttributes, Refusal, Timestamp};
@@ -39,6 +40,10 @@ pub struct Connection {
     pub is_parked: bool,
     /// Those that get its client id if it turns out to be dead, oldest first.
     pub contenders: Vec<Newcomer>,
+    /// The gateway that made it, or the route that it has joined.
+    pub gateway: Option<QueueId>,
+    /// That gateway made it, so it was never let in as a client is.
+    pub is_agent: bool,
 }
 
 /// A connection that has yet to be let in.
@@ -67,6 +72,8 @@ impl Connection {
             awaits_stop: false,
             is_parked: false,
             contenders: Vec::new(),
+            gateway: None,
+            is_agent: false,
         }
     }
 }
@@ -89,9 +96,25 @@ pub struct Route {
     pub is_controlled: bool,
     /// The attributes of the topic that it was published on, unless they are all the defaults.
     pub topic: Option<Arc<QueueAttributes>>,
+    /// Where it goes from this transmission queue.
+    pub heading: Option<Arc<Heading>>,
 }
 
 impl Route {
+    pub fn to(queue: QueueId, store: StoreId) -> Self {
+        Self {
+            queue,
+            store,
+            is_subscription: false,
+            is_copy: false,
+            source_key: 0,
+            is_repeat: false,
+            is_controlled: false,
+            topic: None,
+            heading: None,
+        }
+    }
+
     pub fn dedup_key(&self, id: u128) -> u128 {
         id ^ u128::from(self.source_key)
     }

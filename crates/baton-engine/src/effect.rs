@@ -5,7 +5,9 @@ use std::sync::Arc;
 use baton_model::access::AuditRecord;
 use baton_model::admin::AdminReply;
 use baton_model::attribute::{NpsendCheck, StoreAttributes, StoreSpec};
+use baton_model::gateway::{Advert, Hello, Standing, Transit};
 use baton_model::load::Load;
+use baton_model::message::Extras;
 use baton_model::record::{Place, QueueId, Record};
 use baton_model::{DeadLetter, PageId, Priority, Refusal, Selector};
 use bytes::Bytes;
@@ -74,6 +76,22 @@ pub enum Effect {
         tag: u64,
         reply: Box<AdminReply>,
     },
+    /// Open a sending link to the queue manager at the far end, and give its `Answer`.
+    Offer {
+        ticket: u64,
+        hello: Box<Hello>,
+        compresses: bool,
+    },
+    /// The answer to another queue manager's offer.
+    Standing {
+        link: LinkId,
+        standing: Box<Standing>,
+    },
+    /// For the far end of a route. It replaces any of that server that is still unsent.
+    Advert {
+        server: String,
+        advert: Arc<Advert>,
+    },
 }
 
 /// What a client is told about the queue manager.
@@ -117,6 +135,8 @@ pub struct Stamps {
     pub dead_letter: Option<Arc<DeadLetter>>,
     /// The expiry time that the producer wrote does not hold.
     pub hides_expiry: bool,
+    /// Where a message on a transmission queue is going, unless it is being sent there.
+    pub bound_for: Option<String>,
 }
 
 /// Something for the log.
@@ -162,9 +182,15 @@ pub struct Delivery {
     /// Present if there are more chunks. Such a message stays on its queue, even for a presettled
     /// consumer, until the caller accepts it.
     pub rest: Option<Rest>,
+    pub(crate) in_transit: Option<Arc<Extras>>,
 }
 
 impl Delivery {
+    /// What a message from a transmission queue has beside its bytes.
+    pub fn transit(&self) -> Option<&Transit> {
+        self.in_transit.as_ref()?.transit.as_ref()
+    }
+
     /// What the delivery counts against its link's write window.
     pub fn weight(&self) -> usize {
         (self.size as usize).min(WRITE_WINDOW_BYTES) + size_of::<Self>()

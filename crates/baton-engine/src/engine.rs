@@ -18,6 +18,7 @@ use crate::bridges::Bridges;
 use crate::connection::{Connection, Newcomer};
 use crate::fence::Fence;
 use crate::link::{Consumer, LinkKey, Producer};
+use crate::network::Network;
 use crate::outbox::Outbox;
 use crate::queue::{Kind, Queue};
 use crate::rules::{Phase, PutAnswer, Relocations};
@@ -106,6 +107,7 @@ pub struct Engine {
     pub(crate) patterns: Tree<QueueId>,
     pub(crate) topics: Topics,
     pub(crate) bridges: Bridges,
+    pub(crate) network: Network,
     /// By client id: how many connections have it, and the one that has it to itself.
     pub(crate) client_ids: BTreeMap<String, (usize, Option<ConnectionId>)>,
     /// For each connection that waits for a client id, the one that holds it.
@@ -176,6 +178,7 @@ impl Engine {
             patterns: Tree::default(),
             topics: Topics::default(),
             bridges: Bridges::default(),
+            network: Network::default(),
             instances: BTreeMap::new(),
             client_ids: BTreeMap::new(),
             contested: BTreeMap::new(),
@@ -218,6 +221,7 @@ impl Engine {
         }
         engine.refresh_from("");
         engine.review_all_lingering(true);
+        engine.start_network();
         engine.outbox.boundary();
         Ok(engine)
     }
@@ -271,6 +275,12 @@ impl Engine {
             Command::Connect { peer, sole, instance } => {
                 self.connect(Newcomer { id: from, peer: *peer, sole, instance })
             }
+            Command::ConnectGateway { gateway, peer } => self.connect_gateway(from, gateway, *peer),
+            Command::Answer { link, ticket, answer } => {
+                self.take_answer((from, link), ticket, *answer)
+            }
+            Command::Sever { link, refusal } => self.sever((from, link), *refusal),
+            Command::Advert { server, advert } => self.hear(from, server, advert),
             Command::Alive => self.refuse_contenders(from),
             Command::Disconnect { lost } => self.disconnect(from, lost),
             Command::OpenProducer { link, target } => self.open_producer((from, link), target),
@@ -369,6 +379,7 @@ impl Engine {
         self.end_old_units();
         self.end_reprieves();
         self.sweep();
+        self.review_network();
         self.run_reviews();
         self.dispatch();
         if self.advance_stop() {
@@ -393,6 +404,7 @@ impl Engine {
             self.next_age_check(),
             self.access.reprieve_ends,
             self.stop_deadline(),
+            self.network.deadline(),
         ];
         deadlines.into_iter().flatten().min().filter(|_| self.branches.relocking.is_none())
     }

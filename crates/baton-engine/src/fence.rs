@@ -10,7 +10,7 @@ const COUNTER_BITS: u32 = 32;
 pub struct Fence {
     last: u64,
     /// The record that made its epoch durable.
-    after: Barrier,
+    pub after: Barrier,
 }
 
 impl Fence {

@@ -16,6 +16,7 @@ mod engine;
 mod fence;
 mod link;
 mod mark;
+mod network;
 mod outbox;
 mod queue;
 mod recovery;
@@ -37,5 +38,6 @@ pub use effect::{
 };
 pub use engine::{Config, Engine};
 pub use link::{CONNECTION_WINDOW_BYTES, WRITE_WINDOW_BYTES};
+pub use network::Assignment;
 pub use selection::Encoding;
 pub use store_id::StoreId;

@@ -1,12 +1,14 @@
 //! The two ends that a client can open: producers and consumers.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use baton_model::record::{BodyId, QueueId};
 use baton_model::{Position, Timestamp, TopicName};
 use rustc_hash::FxHashMap;
 
 use crate::connection::Routes;
+use crate::network::Outlet;
 use crate::outbox::{Barrier, Outbox};
 use crate::selection::Cursor;
 use crate::sessions::Verdict;
@@ -46,6 +48,11 @@ impl Channel {
 pub enum Destination {
     Queue(QueueId),
     Topic(TopicName),
+    /// Another queue manager, and a queue of its.
+    Remote(Arc<(String, String)>),
+    /// Each message has a heading, from another queue manager.
+    Link,
+    Route,
     Relay,
     Admin,
     Coordinator,
@@ -138,6 +145,7 @@ pub struct Consumer {
     pub skip: BTreeSet<Position>,
     /// For a browser, and for a consumer that passes over some messages.
     pub cursor: Option<Box<Cursor>>,
+    pub outlet: Option<Box<Outlet>>,
 }
 
 impl Consumer {
@@ -164,6 +172,7 @@ impl Consumer {
             ticket: 0,
             keeps_place: false,
             skip: BTreeSet::new(),
+            outlet: None,
         }
     }
 

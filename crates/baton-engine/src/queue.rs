@@ -1,8 +1,9 @@
 //! One queue. Aliases, models and wildcard entries are queues that never hold a message.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use baton_model::attribute::{Order, OverflowPolicy, Settings, Trace};
+use baton_model::attribute::{Order, OverflowPolicy, Settings, Trace, Usage};
 use baton_model::keys::GroupKey;
 use baton_model::message::{NEVER, Traits};
 use baton_model::position::LANES;
@@ -85,6 +86,8 @@ pub struct Queue {
     pub choosy: Vec<LinkKey>,
     /// It is on the engine's list for the next dispatch.
     pub dirty: bool,
+    /// How often a remote queue has chosen among its queue managers.
+    pub choices: Cell<u64>,
 
     /// The held messages that prepared branches have got. Each is flagged in its store.
     pub locked: u64,
@@ -131,6 +134,7 @@ impl Queue {
             opened_exclusively: false,
             choosy: Vec::new(),
             dirty: false,
+            choices: Cell::new(0),
             locked: 0,
             uncommitted_puts: 0,
             uncommitted_bytes: 0,
@@ -206,6 +210,10 @@ impl Queue {
         matches!(self.name.as_str(), DEAD_LETTER_QUEUE | UNDELIVERED_QUEUE)
     }
 
+    pub fn is_xmit(&self) -> bool {
+        self.attributes.usage == Usage::Xmit
+    }
+
     pub fn is_pattern(&self) -> bool {
         QueueName::is_pattern(self.name.as_str())
     }
@@ -237,6 +245,10 @@ impl Queue {
     /// Whether a dead letter or a report may be put here. Neither is refused for its length, since
     /// the alternative is worse.
     pub fn takes_strays(&self) -> bool {
+        self.has_room_for_strays() && !self.is_xmit()
+    }
+
+    pub fn has_room_for_strays(&self) -> bool {
         let rules = &self.attributes;
         let is_full = (1..=self.backlog.depth + self.uncommitted_puts).contains(&rules.max_depth)
             || (1..=self.backlog.bytes + self.uncommitted_bytes).contains(&rules.max_bytes);

@@ -10,6 +10,7 @@ use baton_model::record::{Change, Definition, ObjectKind, QueueId, Record};
 use baton_model::{ReasonCode, Refusal, TopicName};
 
 use crate::bridges::Bridge;
+use crate::network::Gateway;
 use crate::queue::{Kind, Queue};
 use crate::stores::{Stage, Store};
 use crate::topics::{Subscription, Topic};
@@ -38,7 +39,8 @@ impl Engine {
                 objects.entry(part.id).or_default().push((store, part));
             }
         }
-        self.last_object = objects.last_key_value().map_or(0, |(id, _)| id.0);
+        let last_with_ledger = self.network.ledgers.recover(journal).0;
+        self.last_object = objects.last_key_value().map_or(0, |(id, _)| id.0).max(last_with_ledger);
         for (id, (spec, recovered)) in named() {
             let placed = StoreSpec { is_label: false, ..spec.clone() };
             self.stores.by_id.insert(id, Store::new(placed, Stage::Open));
@@ -89,6 +91,15 @@ impl Engine {
                 let channel = Channel::from_settings(name, settings).ok_or_else(unreadable)?;
                 self.access.set_channel(Some(id), name, channel);
                 return Ok(());
+            }
+            ObjectKind::Gateway => {
+                let gateway =
+                    Gateway::recovered(name, settings, self.now).ok_or_else(unreadable)?;
+                self.network.gateways.add(id, gateway);
+                return Ok(());
+            }
+            ObjectKind::Advert => {
+                return self.network.atlas.recover(id, name, settings).ok_or_else(unreadable);
             }
             ObjectKind::Topic => {
                 let (name, own) = (TopicName::new(name)?, own(address::Kind::Topic)?);

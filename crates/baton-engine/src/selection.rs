@@ -18,6 +18,8 @@ pub struct Encoding {
     pub read_field: for<'a> fn(&'a [u8], &Field) -> Operand<'a>,
     /// Makes the original's first chunk into the report's. Only with full data do others follow.
     pub render_report: fn(&[u8], &Report) -> Bytes,
+    /// The bytes of a message that has nothing in it.
+    pub empty_message: &'static [u8],
 }
 
 /// Messages have no fields, and a report is a copy.
@@ -26,6 +28,7 @@ impl Default for Encoding {
         Self {
             read_field: |_, _| Operand::Null,
             render_report: |head, _| Bytes::copy_from_slice(head),
+            empty_message: &[0],
         }
     }
 }

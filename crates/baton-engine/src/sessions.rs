@@ -11,6 +11,7 @@ use baton_model::load::Recovered;
 use baton_model::record::{Change, Progress};
 use rustc_hash::FxHashMap;
 
+use crate::network::Ledgers;
 use crate::outbox::{Barrier, Outbox, Subject};
 use crate::store_id::StoreSet;
 use crate::{Sequence, StoreId};
@@ -61,7 +62,7 @@ impl Sessions {
 
     /// A session's note goes to the store of each put or unit, so the highest is the latest.
     pub fn recover(&mut self, store: StoreId, stored: &Recovered) {
-        for (key, progress) in &stored.sessions {
+        for (key, progress) in stored.sessions.iter().filter(|it| !Ledgers::is_key(*it.0)) {
             let session = self.by_key.entry(*key).or_default();
             session.stores.insert(store);
             if progress.last > session.progress.last {

@@ -7,6 +7,7 @@ pub mod address;
 pub mod admin;
 pub mod attribute;
 pub mod epoch;
+pub mod gateway;
 pub mod keys;
 pub mod limits;
 pub mod load;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::gateway::Transit;
 use crate::keys::Keys;
 use crate::limits::CHUNK_BYTES;
 use crate::report::{Report, ReportRequest};
@@ -65,6 +66,8 @@ pub struct Extras {
     pub reports: Option<ReportRequest>,
     /// It is itself a report.
     pub report: Option<Report>,
+    /// It is on a transmission queue.
+    pub transit: Option<Transit>,
 }
 
 /// When a delayed message joins its queue, and with what priority.
@@ -90,6 +93,10 @@ impl MessageInfo {
 
     pub fn report(&self) -> Option<&Report> {
         self.extras.as_ref()?.report.as_ref()
+    }
+
+    pub fn transit(&self) -> Option<&Transit> {
+        self.extras.as_ref()?.transit.as_ref()
     }
 
     pub fn extras_mut(&mut self) -> &mut Extras {

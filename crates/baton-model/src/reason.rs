@@ -95,6 +95,9 @@ catalogue! {
     2042 OBJECT_IN_USE
         "The queue is open, or holds uncommitted work, in a way that conflicts with this request."
         "Find the other user with `baton connection list`, and wait for it or stop it."
+    2045 OPTION_NOT_VALID_FOR_TYPE
+        "A remote queue takes only puts, unless a route leads to it."
+        "Get from it on its own queue manager."
     2046 OPTIONS_ERROR
         "An option or attribute is unknown, has a bad value or contradicts another."
         "Correct it and try again."
@@ -132,8 +135,11 @@ catalogue! {
         "There is no object of that name."
         "Check the name, which is case-sensitive, or create it with `baton queue create NAME`."
     2087 UNKNOWN_REMOTE_Q_MGR
-        "The address names another queue manager."
-        "Use this queue manager's name, or leave it out: queue:///NAME."
+        "No transmission queue, alias or route leads to the queue manager that is named."
+        "Check the name, or make a way there with `baton queue create MANAGER usage=xmit` and a sender channel."
+    2092 XMIT_Q_USAGE_ERROR
+        "The queue is not a transmission queue."
+        "Name one that has usage=xmit."
     2100 OBJECT_ALREADY_EXISTS
         "An object of that name exists."
         "Choose another name, or change the object with `baton queue alter`."
@@ -155,9 +161,15 @@ catalogue! {
     2195 UNEXPECTED_ERROR
         "Something failed that has no code of its own."
         "See the cause, and the queue manager's log."
+    2196 UNKNOWN_XMIT_Q
+        "The transmission queue does not exist."
+        "Create it with `baton queue create NAME usage=xmit`."
     2202 CONNECTION_QUIESCING
         "An administrator stopped the connection. Its units of work were backed out."
         "Ask why before connecting again."
+    2260 XQH_ERROR
+        "A message was put straight on a transmission queue, so it has nowhere to go."
+        "Put to a remote queue, or to queue://MANAGER/QUEUE."
     2362 BACKOUT_THRESHOLD_REACHED
         "The message was backed out as often as its queue's backout_threshold allows."
         "Find out why consumers fail on it, then put it again."
@@ -177,11 +189,14 @@ catalogue! {
         "The selector is not a valid JMS message selector."
         "Correct it at the position given. Strings take single quotes: region = 'EU'."
     2537 CHANNEL_NOT_AVAILABLE
-        "The client channel is stopped, or has as many connections as it may."
+        "The channel or route is stopped or down, or has as many connections as it may."
         "Look at it with `baton channel show NAME`."
     2538 HOST_NOT_AVAILABLE
         "Nothing is listening at the address."
         "Start the queue manager with `baton serve`, or check --url and BATON_URL."
+    2540 UNKNOWN_CHANNEL_NAME
+        "The far end has no receiver channel of that name, or no route to this queue manager."
+        "Create it there. Both ends of a channel share a name, and a route has that of its far end."
     2543 STANDBY_Q_MGR
         "This instance of the queue manager is a standby, and serves no clients."
         "Give the client the addresses of all instances. `baton replica status` shows which is active."
@@ -197,6 +212,18 @@ catalogue! {
     65538 HOLD_TIMEOUT
         "A consumer kept its turn on an ordered queue too long. Its connection was closed and its work backed out."
         "Answer sooner, or allow longer with `baton queue alter NAME hold_timeout=TIME`."
+    65540 SEQUENCE_MISMATCH
+        "The ends of a channel disagree on what it has carried: one was restored, replaced or pointed elsewhere."
+        "Find out which with `baton channel status` at both ends, then use `baton channel reset NAME` at the sender."
+    65541 CHANNEL_IN_DOUBT
+        "The sender does not know whether its last messages arrived. That settles itself when it next reaches the same receiver."
+        "If it never will, compare the ends' sequence numbers and use `baton channel resolve NAME commit` or `backout`."
+    65542 UNDELIVERABLE
+        "The far end could neither deliver the next message nor dead-letter it. The message is still on its transmission queue."
+        "Mend the cause there, then use `baton channel start NAME`."
+    65543 TOO_MANY_HOPS
+        "The message passed 32 queue managers, so their definitions lead in a circle."
+        "Follow its remote queue definitions, aliases and bridges, and break the circle."
     65550 XA_UNKNOWN_BRANCH
         "There is no such branch. It has been settled, or was rolled back before it was prepared."
         "See those that exist with `baton transaction list`."

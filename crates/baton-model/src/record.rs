@@ -149,7 +149,8 @@ pub struct SeenId {
     pub until: Timestamp,
 }
 
-/// Which of a session's numbered puts or units of work took effect.
+/// Which of a session's numbered puts or units of work took effect. Under a key below 2^64, it holds
+/// the numbers of one end of a link between queue managers instead.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     /// The highest that did; 0 for none.
@@ -198,6 +199,9 @@ pub enum ObjectKind {
     Group,
     Grant,
     Channel,
+    Gateway,
+    /// What lasts of another server's word on its routes and subscriptions.
+    Advert,
 }
 
 /// How many messages left a queue without being consumed, since it was created.

@@ -41,6 +41,11 @@ impl ReportOptions {
         events.into_iter().any(|feedback| self.data_for(feedback).is_some())
     }
 
+    #[must_use]
+    pub fn without_arrival(self) -> Self {
+        Self(self.0 & !(7 << 8))
+    }
+
     pub fn passes_correlation_id(self) -> bool {
         self.0 & 0x40 != 0
     }
@@ -59,8 +64,9 @@ impl ReportOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ReportRequest {
     pub options: ReportOptions,
-    /// A queue's name.
+    /// A queue's name, and its queue manager if the address had one.
     pub reply_to: String,
+    pub manager: Option<String>,
 }
 
 /// Makes a report of a message's bytes, which it shares with the original.

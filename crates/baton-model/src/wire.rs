@@ -33,6 +33,21 @@ pub const XA_XID: &str = "xid";
 /// Application property of a `start`: the milliseconds within which the branch must be prepared.
 pub const XA_TIMEOUT: &str = "timeout";
 
+/// Takes messages from another queue manager, whose attach has [`LINK_HELLO`].
+pub const LINK_ADDRESS: &str = "$link";
+/// Takes adverts from a neighbour on a route.
+pub const ROUTE_ADDRESS: &str = "$route";
+/// Property of an attach to [`LINK_ADDRESS`]: a [`Hello`](crate::gateway::Hello) in JSON.
+pub const LINK_HELLO: &str = "baton-hello";
+/// Property of its answer: a [`Standing`](crate::gateway::Standing) in JSON.
+pub const LINK_STANDING: &str = "baton-standing";
+/// Property of an attach to either address: it only asks whether it would be taken.
+pub const LINK_PING: &str = "baton-ping";
+/// Property of an attach to [`LINK_ADDRESS`]: its payloads are one deflate stream.
+pub const LINK_DEFLATE: &str = "baton-deflate";
+/// Application property of a message read from a transmission queue: where it is going.
+pub const XMIT_TO: &str = "BATON_XMIT_TO";
+
 /// Connection capability: the queue manager takes [`SEQUENCE`] and [`UNIT_ADDRESS`].
 pub const CAPABILITY_SEQUENCES: &str = "BATON-SEQUENCES";
 /// Annotation that numbers a put or a discharge: a session, then a big-endian 8-byte number.

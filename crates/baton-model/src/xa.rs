@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::attribute::Settings;
+use crate::gateway::Heading;
 use crate::record::{BodyId, Place, QueueId};
 use crate::{MessageInfo, Priority, ReasonCode, Refusal, Timestamp};
 
@@ -170,6 +172,7 @@ pub struct PreparedRoute {
     pub is_repeat: bool,
     /// What its duplicate id is mixed with.
     pub source_key: u64,
+    pub heading: Option<Arc<Heading>>,
     /// An index into [`StoredBranch::topics`].
     pub topic: Option<u32>,
 }

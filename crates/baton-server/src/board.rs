@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use tokio::sync::Notify;
 
 use crate::amqp::Shared;
 use crate::auth::Authenticator;
@@ -22,6 +23,8 @@ pub struct Board {
     pub group: Option<Group>,
     /// A connection may be run by a store's thread, which is outside it.
     pub runtime: Handle,
+    /// Another engine has been put through to.
+    pub switched: Notify,
     state: Mutex<State>,
 }
 
@@ -61,6 +64,7 @@ impl Board {
             name: config.name.clone(),
             group,
             runtime: Handle::current(),
+            switched: Notify::new(),
             state: Mutex::default(),
         }))
     }
@@ -88,6 +92,7 @@ impl Board {
         state.current = Some(to.clone());
         let stop = state.stop;
         drop(state);
+        self.switched.notify_one();
         stop.into_iter().for_each(|immediate| self.stop(immediate));
     }
 

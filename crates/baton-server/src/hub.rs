@@ -29,6 +29,7 @@ pub struct Hub {
     pub inboxes: [Inbox; StoreId::COUNT],
     store_events: mpsc::UnboundedSender<StoreEvent>,
     deadline_moved: Notify,
+    pub assignments_changed: Notify,
     pub audit: OnceLock<Option<Arc<Audit>>>,
 }
 
@@ -42,6 +43,7 @@ struct Core {
     last_cut: u64,
     /// When the timer task will next step the engine.
     timer_at: Timestamp,
+    assignments_revision: u64,
     dismissal: Option<Dismissal>,
 }
 
@@ -83,6 +85,7 @@ impl Hub {
             visits: FxHashMap::default(),
             last_cut: 0,
             timer_at: Timestamp::MAX,
+            assignments_revision: 0,
             dismissal: None,
         };
         let (inboxes, deadline_moved) = (std::array::from_fn(|_| Inbox::default()), Notify::new());
@@ -91,6 +94,7 @@ impl Hub {
             inboxes,
             store_events,
             deadline_moved,
+            assignments_changed: Notify::new(),
             audit: OnceLock::new(),
         }
     }
@@ -277,6 +281,8 @@ impl Hub {
         let deadline = core.engine.next_deadline().unwrap_or(Timestamp::MAX);
         let is_sooner = deadline < core.timer_at;
         core.timer_at = core.timer_at.min(deadline);
+        let revision = core.engine.assignments_revision();
+        let is_reassigned = std::mem::replace(&mut core.assignments_revision, revision) != revision;
         drop(guard);
 
         rouse.into_iter().for_each(Inbox::rouse);
@@ -285,6 +291,9 @@ impl Hub {
         }
         if is_sooner {
             self.deadline_moved.notify_one();
+        }
+        if is_reassigned {
+            self.assignments_changed.notify_one();
         }
         for notice in notices {
             crate::amqp::log(notice, self.audit.get().and_then(Option::as_deref));

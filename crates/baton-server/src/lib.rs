@@ -12,6 +12,7 @@ mod data_dir;
 pub mod encryption;
 mod error;
 mod front_desk;
+mod gateways;
 mod group;
 mod http;
 mod hub;

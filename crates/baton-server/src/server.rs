@@ -18,7 +18,7 @@ use crate::mailbox::Dismissal;
 use crate::security::LocalUrl;
 use crate::standby::{self, Instance};
 use crate::stores::Stores;
-use crate::{Config, ServerError, http, listener};
+use crate::{Config, ServerError, gateways, http, listener};
 
 /// How long connections get to say goodbye once the stores are closed.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -86,6 +86,7 @@ impl Server {
         } else {
             LocalUrl::withdraw_any(&config.data);
         }
+        services.spawn(gateways::run(board.clone(), entrance.clone()));
         if let Some(socket) = http {
             services.spawn(http::serve(socket, entrance.tls.clone(), entrance.handshake_timeout));
         }

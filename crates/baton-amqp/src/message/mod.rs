@@ -12,5 +12,5 @@ pub use contents::{Contents, PREAMBLE_BYTES, Preamble};
 pub use header::{EncodedHeader, Header};
 pub use owned::{Body, Message, Properties};
 pub use scan::{Encoded, Id, Keyed, Scan, scan};
-pub use splice::{Spliced, splice};
+pub use splice::{Spliced, splice, with_reply_to};
 pub use walk::{SectionShape, SectionWalk};

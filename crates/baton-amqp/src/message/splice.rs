@@ -4,6 +4,8 @@ use super::section::{EXPIRY_FIELD, SectionOrder};
 use crate::codec::{code, descriptor, writer};
 use crate::{DecodeError, Encode, Reader, Value};
 
+const REPLY_TO_FIELD: usize = 4;
+
 /// A changed message: `head`, then the original bytes from `rest_offset` on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Spliced {
@@ -23,6 +25,20 @@ pub fn splice(
     set: &[(&str, Value)],
     clear_expiry: bool,
 ) -> Result<Spliced, DecodeError> {
+    rewrite(stored, set, clear_expiry.then_some((EXPIRY_FIELD, &Value::Null)))
+}
+
+/// Replaces the `reply-to` of a message that has one, in the same way.
+pub fn with_reply_to(stored: &[u8], address: &str) -> Result<Spliced, DecodeError> {
+    rewrite(stored, &[], Some((REPLY_TO_FIELD, &Value::from(address))))
+}
+
+/// `field` is an index in the properties section, and its new value.
+fn rewrite(
+    stored: &[u8],
+    set: &[(&str, Value)],
+    field: Option<(usize, &Value)>,
+) -> Result<Spliced, DecodeError> {
     let reader = &mut Reader::new(stored);
     let mut order = SectionOrder::default();
     let mut head = Vec::with_capacity(256);
@@ -36,7 +52,9 @@ pub fn splice(
         let contents = reader.raw_value()?;
         let end = stored.len() - reader.rest().len();
         match section {
-            descriptor::PROPERTIES if clear_expiry => write_without_expiry(&mut head, contents)?,
+            descriptor::PROPERTIES if let Some(field) = field => {
+                write_with(&mut head, contents, field)?
+            }
             descriptor::APPLICATION_PROPERTIES if !set.is_empty() => old_properties = contents,
             _ => head.extend_from_slice(&stored[rest_offset..end]),
         }
@@ -48,14 +66,22 @@ pub fn splice(
     Ok(Spliced { head, rest_offset })
 }
 
-fn write_without_expiry(out: &mut Vec<u8>, properties: &[u8]) -> Result<(), DecodeError> {
+fn write_with(
+    out: &mut Vec<u8>,
+    properties: &[u8],
+    (at, value): (usize, &Value),
+) -> Result<(), DecodeError> {
     writer::descriptor(out, descriptor::PROPERTIES);
     Reader::new(properties).list(|reader, count| {
         let mut result = Ok(());
         writer::compound(out, code::LIST8, |out| {
             result = (0..count).try_for_each(|index| {
                 let field = reader.raw_value()?;
-                out.extend_from_slice(if index == EXPIRY_FIELD { &[code::NULL] } else { field });
+                if index == at {
+                    value.encode(out)
+                } else {
+                    out.extend_from_slice(field)
+                }
                 Ok(())
             });
             count

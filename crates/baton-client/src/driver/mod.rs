@@ -15,6 +15,7 @@ use baton_tls::Connector;
 use bytes::BytesMut;
 use tokio::time::{Instant, sleep};
 
+use crate::bare::{Bare, Stream};
 use crate::builder::Settings;
 use crate::handle::{Owner, Shared};
 use crate::socket::Reader;
@@ -45,6 +46,16 @@ pub fn start(url: Url, settings: Settings) -> Result<Arc<Owner>> {
         })?;
     }
     Ok(Arc::new(Owner(shared)))
+}
+
+/// Makes one connection, for the caller to run.
+pub async fn dial(url: Url, settings: Settings) -> Result<Bare> {
+    let (is_tls, tls) = (url.is_tls, settings.security.connector(url.is_tls)?);
+    let (wire, peer, reader, input) = Dialler::new(url, tls, &settings).connect(false).await?;
+    let (amqp, session, writer, started) = wire.into_parts();
+    let address = reader.peer_address().map_err(Error::broken)?;
+    let stream = Stream { reader, writer, input };
+    Ok(Bare { amqp, session, started, name: peer.container_id, address, is_tls, stream })
 }
 
 fn spawn_thread(task: impl Future<Output = ()> + Send + 'static) -> io::Result<()> {

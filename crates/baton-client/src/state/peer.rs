@@ -9,6 +9,7 @@ use super::links::is_temporary;
 
 #[derive(Clone, Default)]
 pub struct Peer {
+    pub container_id: String,
     /// Tells queue managers apart, since only the one that was sent something can say what
     /// became of it.
     identity: Option<String>,
@@ -34,6 +35,7 @@ impl Peer {
         let retention = open.properties.get(wire::OPEN_OUTCOME_RETENTION).and_then(Value::as_u64);
         let mut offered = open.offered_capabilities.iter();
         Self {
+            container_id: open.container_id.clone(),
             identity: text(wire::OPEN_MANAGER_ID).map(str::to_owned),
             has_sequences: offered.any(|name| name.as_str() == wire::CAPABILITY_SEQUENCES),
             retention: Duration::from_millis(retention.unwrap_or(0)),

@@ -48,6 +48,10 @@ impl Wire {
         }
     }
 
+    pub fn into_parts(self) -> (Connection, SessionId, Writer, Instant) {
+        (self.amqp, self.session, self.socket, self.started)
+    }
+
     fn has_output(&self) -> bool {
         self.amqp.output_len() > 0 || self.socket.has_unsent()
     }

@@ -1,7 +1,7 @@
 //! Which command about users, groups, grants or channels does what.
 
+use baton_model::Refusal;
 use baton_model::admin::{AdminReply, AdminRequest};
-use baton_model::{ReasonCode, Refusal};
 
 use super::channels::{add_rule, remove_rule};
 use crate::{ConnectionId, Engine};
@@ -61,7 +61,7 @@ impl Engine {
             ChannelRuleRemove { name, number } => self
                 .edit_channel(&name, |it| remove_rule(&name, it, number))
                 .map(AdminReply::Channel),
-            _ => Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", "unknown command")),
+            request => self.execute_on_gateway(request),
         }
     }
 }

@@ -30,7 +30,7 @@ fn check_free(name: &str, built_in: &[&str]) -> Result<(), Refusal> {
 }
 
 impl Engine {
-    pub(super) fn erase_object(&mut self, id: QueueId) {
+    pub(crate) fn erase_object(&mut self, id: QueueId) {
         self.outbox.record(StoreId::JOURNAL, Record::Delete { queue: id });
     }
 

@@ -3,12 +3,12 @@
 use baton_model::address::Kind;
 use baton_model::admin::BridgeStatus;
 use baton_model::attribute::QueueType;
-use baton_model::record::{ObjectKind, QueueId, Record};
+use baton_model::record::{ObjectKind, QueueId};
 use baton_model::{ReasonCode, Refusal};
 
+use crate::Engine;
 use crate::bridges::{Bridge, End};
 use crate::rules::wrong_type;
-use crate::{Engine, StoreId};
 
 impl Engine {
     fn find_bridge(&self, Bridge { source, target, .. }: &Bridge) -> Option<QueueId> {
@@ -38,7 +38,7 @@ impl Engine {
         }
         self.check_room_to_define(source)?;
         self.check_end(source, &[QueueType::Local])?;
-        self.check_end(target, &[QueueType::Local, QueueType::Alias])?;
+        self.check_end(target, &[QueueType::Local, QueueType::Alias, QueueType::Remote])?;
         let (id, source) = (self.new_object(), source.clone());
         self.write_object(id, ObjectKind::Bridge, source.to_string(), bridge.settings());
         self.bridges.add(id, bridge);
@@ -53,7 +53,11 @@ impl Engine {
             Kind::Queue => {
                 let id = self.find_or_create_queue(end.name.as_str())?;
                 match &self.queues[&id] {
-                    queue if queue.is_system() || !allowed.contains(&queue.attributes.kind) => {
+                    queue
+                        if queue.is_system()
+                            || queue.is_xmit()
+                            || !allowed.contains(&queue.attributes.kind) =>
+                    {
                         Err(wrong_type(queue, "that end of a bridge"))
                     }
                     _ => Ok(()),
@@ -68,7 +72,7 @@ impl Engine {
             Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, &like.target, cause)
                 .with_remedy("See those that exist with `baton bridge list`.")
         })?;
-        self.outbox.record(StoreId::JOURNAL, Record::Delete { queue: id });
+        self.erase_object(id);
         let bridge = self.bridges.remove(id);
         self.refresh_sources(&bridge.source);
         Ok(())
@@ -77,6 +81,8 @@ impl Engine {
     fn refresh_sources(&mut self, source: &End) {
         if source.kind == Kind::Queue {
             self.refresh_under(source.name.as_str());
+        } else {
+            self.note_interest(Some(&source.name));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use baton_model::access::{Channel, ChannelStatus, DEFAULT_CHANNEL, Rule, check_name};
 use baton_model::attribute::Settings;
+use baton_model::gateway::Family;
 use baton_model::limits::MAX_CHANNEL_RULES;
 use baton_model::record::{ObjectKind, QueueId};
 use baton_model::{ReasonCode, Refusal};
@@ -60,7 +61,9 @@ impl Engine {
         changes: &Settings,
     ) -> Result<ChannelStatus, Refusal> {
         check_name(name)?;
-        if self.access.channel(name).is_some() {
+        if self.access.channel(name).is_some()
+            || self.network.gateways.find(Family::Channel, name).is_some()
+        {
             return Err(taken("channel", name));
         }
         self.check_room_to_define(name)?;

@@ -5,6 +5,7 @@ mod accounts;
 mod branches;
 mod bridges;
 mod channels;
+mod gateways;
 mod grants;
 mod labels;
 mod permissions;

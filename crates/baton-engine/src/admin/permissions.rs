@@ -30,7 +30,8 @@ fn needs_of(attributes: &Settings) -> impl Iterator<Item = Need> {
     attributes.iter().filter_map(|(name, value)| {
         let other = Some(value.trim()).filter(|it| !it.is_empty() && *it != INHERIT);
         match Attribute::find(name)?.name {
-            "secure" => Some((Right::Administer, Object::Manager)),
+            "secure" | "usage" | "remote_name" | "remote_manager" | "xmit_queue" | "global"
+            | "import" | "export" | "channel" => Some((Right::Administer, Object::Manager)),
             "target" => other.map(|it| {
                 (Right::Administer, it.strip_prefix("topic://").map_or_else(|| queue(it), topic))
             }),
@@ -89,6 +90,7 @@ impl Engine {
                 if is_worker { vec![] } else { vec![(View, queue(name))] }
             }
             TopicShow { name } => vec![(View, topic(name))],
+            QueueCreate { name, .. } if name.contains('@') => vec![(Administer, Object::Manager)],
             QueueCreate { name, attributes } => {
                 let existing = self.names.get(&**name).map(|id| &self.queues[id].kind);
                 defining(queue(name), matches!(existing, Some(Dynamic { .. })), attributes)

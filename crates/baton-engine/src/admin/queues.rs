@@ -26,15 +26,24 @@ impl Engine {
         text: &str,
         changes: &Settings,
     ) -> Result<QueueId, Refusal> {
+        if let Some((name, owner)) = text.rsplit_once('@').filter(|_| !changes.contains_key("type"))
+        {
+            let routed = [("type", "remote"), ("remote_name", name), ("remote_manager", owner)];
+            let mut changes = changes.clone();
+            changes.extend(routed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+            return self.define_queue(name, &changes);
+        }
         let name = QueueName::or_pattern(text)?;
         let mut own = amend((address::Kind::Queue, text), &Settings::new(), changes)?;
         self.check_store_of(&own)?;
+        self.check_gateways_of(&own)?;
         if QueueName::is_pattern(text) {
             if own
                 .insert("type".into(), QueueType::Model.to_string())
-                .is_some_and(|it| it == "alias")
+                .is_some_and(|it| it == "alias" || it == "remote")
+                || own.contains_key("usage")
             {
-                let cause = "a wildcard entry cannot be an alias";
+                let cause = "a wildcard entry cannot be an alias, a remote or a transmission queue";
                 return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause));
             }
         } else if let Some(id) = self.names.get(text)
@@ -60,6 +69,7 @@ impl Engine {
         let id = self.check_addressable(self.find_queue(name)?)?;
         let own = amend((address::Kind::Queue, name), &self.queues[&id].own, changes)?;
         self.check_store_of(&own)?;
+        self.check_gateways_of(&own)?;
         let queue = self.queue_mut(id);
         let attributes = QueueAttributes::resolve(&own, &[]);
         let refuse = |cause, remedy| {
@@ -72,6 +82,21 @@ impl Engine {
             );
         } else if attributes.kind != queue.attributes.kind {
             return refuse("a queue's type cannot change", "Delete it, and create it again.");
+        } else if attributes.usage != queue.attributes.usage
+            && (!queue.is_idle() || name.starts_with('$') || queue.is_system())
+        {
+            return refuse(
+                "its usage cannot change while it is in use",
+                "Empty it, and close its handles.",
+            );
+        } else if attributes.kind == QueueType::Remote
+            && attributes.remote_manager != queue.attributes.remote_manager
+            && queue.backlog.depth > 0
+        {
+            return refuse(
+                "it holds messages of its owner",
+                "Consume them, or wait until they have gone back.",
+            );
         } else if matches!(queue.kind, Kind::Dynamic { .. }) {
             queue.kind = Kind::Local;
         }
@@ -111,7 +136,7 @@ impl Engine {
         };
         let (handles, depth) = (queue.links().count(), queue.backlog.depth);
         self.check_not_in_doubt(queue.id, name)?;
-        if queue.is_system() {
+        if queue.is_system() || self.is_needed_by_gateway(queue) {
             return Err(Refusal::new(
                 ReasonCode::OBJECT_IN_USE,
                 name,

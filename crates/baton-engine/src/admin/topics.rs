@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use baton_model::address::Kind;
 use baton_model::admin::{SubscriptionStatus, TopicStatus};
 use baton_model::attribute::{Settings, amend};
-use baton_model::record::{ObjectKind, QueueId, Record};
+use baton_model::record::{ObjectKind, QueueId};
 use baton_model::wire::TEMPORARY_PATTERN;
 use baton_model::{ReasonCode, Refusal, TopicName};
 
+use crate::Engine;
 use crate::queue::Queue;
 use crate::topics::Topic;
-use crate::{Engine, StoreId};
 
 fn may_be_defined(name: &TopicName) -> bool {
     !name.is_reserved() || name.as_str() == TEMPORARY_PATTERN
@@ -26,6 +26,7 @@ impl Engine {
         let name = TopicName::new(text)?;
         let own = amend((Kind::Topic, text), &Settings::new(), changes)?;
         self.check_store_of(&own)?;
+        self.check_gateways_of(&own)?;
         if !may_be_defined(&name) {
             let cause = "names that start with `$` belong to the queue manager";
             return Err(Refusal::new(ReasonCode::OBJECT_NAME_ERROR, name, cause)
@@ -47,6 +48,7 @@ impl Engine {
         let id = self.find_topic(&TopicName::new(text)?)?;
         let own = amend((Kind::Topic, text), &self.topics.defined[&id].own, changes)?;
         self.check_store_of(&own)?;
+        self.check_gateways_of(&own)?;
         let name = self.topics.undefine(id).name;
         let status = self.store_topic(id, name, own);
         self.refresh_subscriptions();
@@ -65,6 +67,8 @@ impl Engine {
 
     fn refresh_subscriptions(&mut self) {
         self.refresh_from("$sub.");
+        self.network.gateways.revision += 1;
+        self.note_interest(None);
     }
 
     fn find_topic(&self, name: &TopicName) -> Result<QueueId, Refusal> {
@@ -112,7 +116,7 @@ impl Engine {
         if !self.topics.undefine(id).own.is_empty() {
             self.refresh_subscriptions();
         }
-        self.outbox.record(StoreId::JOURNAL, Record::Delete { queue: id });
+        self.erase_object(id);
         Ok(())
     }
 

@@ -60,7 +60,16 @@ impl Engine {
         kind: Kind,
         name: &str,
     ) -> Result<(), Refusal> {
-        let right = right_to_put(kind);
+        self.require_often(id, right_to_put(kind), (kind, name))
+    }
+
+    #[inline]
+    pub(crate) fn require_often(
+        &mut self,
+        id: ConnectionId,
+        right: Right,
+        (kind, name): (Kind, &str),
+    ) -> Result<(), Refusal> {
         let is_known = |it: &Connection| it.pass.is_known_to_allow(right, name);
         if !self.config.authorizes || self.connections.get(&id).is_some_and(is_known) {
             return Ok(());
@@ -107,7 +116,7 @@ impl Engine {
     pub(crate) fn kind_of(&self, node: &Node) -> Option<Kind> {
         match node {
             _ if !self.config.authorizes => None,
-            Node::Queue(_) => Some(Kind::Queue),
+            Node::Queue(_) | Node::Remote(_) => Some(Kind::Queue),
             Node::Topic(_) => Some(Kind::Topic),
             Node::Either(name) => {
                 let is_queue = self.names.contains_key(&**name) && !QueueName::is_pattern(name);
@@ -119,8 +128,10 @@ impl Engine {
     }
 
     /// Makes a destination that is missing, for a user who was granted `create` on it by name.
-    pub(crate) fn create_if_granted(&mut self, id: ConnectionId, kind: Kind, name: &str) {
+    pub(crate) fn create_if_granted(&mut self, id: ConnectionId, kind: Kind, node: &Node) {
+        let name = node.name();
         let is_missing = match kind {
+            _ if matches!(node, Node::Remote(_)) => false,
             Kind::Queue => !self.names.contains_key(name) && self.patterns_over(name).is_empty(),
             Kind::Topic => self.existing_topic(name).is_none(),
         };
@@ -182,8 +193,10 @@ impl Engine {
             let Some(connection) = self.connections.get_mut(&id) else { continue };
             connection.pass.forget_allowed();
             let (peer, needs) = (connection.peer.clone(), connection.pass.needs.clone());
+            let is_agent = connection.is_agent;
             match self.check_again(id, &peer) {
                 Ok(()) => {}
+                Err(_) if is_agent => {}
                 Err(_) if asker == Some(id) => {
                     self.access.reprieve_ends.get_or_insert(self.now + REPRIEVE_MS);
                 }

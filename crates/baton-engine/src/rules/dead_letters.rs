@@ -63,13 +63,18 @@ impl Engine {
         detail: String,
     ) {
         let queue = &self.queues[&from.queue];
-        let source = QueueName::trusted(queue.label());
+        let bound_for =
+            queue.backlog.entry(from.position).info.transit().map(|it| it.heading.address());
+        let source = QueueName::trusted(bound_for.as_deref().unwrap_or(queue.label()));
         self.report(from, &queue.backlog.entry(from.position).clone(), reason);
         self.queue_mut(target).enqueued += 1;
         self.move_to(from, (target, from.position.lane()), |info| {
             (info.expires_at, info.attempts) = (NEVER, Attempts::default());
             info.dead_letter = Some(Arc::new(DeadLetter { reason, source, detail }));
             info.drop_report_request();
+            if info.transit().is_some() {
+                info.extras_mut().transit = None;
+            }
         });
     }
 

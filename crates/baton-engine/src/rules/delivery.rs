@@ -10,11 +10,13 @@ use crate::link::{LinkKey, Unanswered};
 use crate::outbox::Barrier;
 use crate::{Delivery, DeliveryId, Effect, Engine, Rest, Stamps, StoreId, TraceEvent};
 
-fn stamps(info: &MessageInfo) -> Option<Box<Stamps>> {
+fn stamps(info: &MessageInfo, is_for_link: bool) -> Option<Box<Stamps>> {
     let hides_expiry = info.traits.has(Traits::WRONG_EXPIRY) || info.dead_letter.is_some();
-    (hides_expiry || info.traits.has(Traits::CLAIMS_SENDER) || info.sender().is_some()).then(|| {
+    let bound_for = info.transit().filter(|_| !is_for_link).map(|it| it.heading.address());
+    let names_sender = info.traits.has(Traits::CLAIMS_SENDER) || info.sender().is_some();
+    (hides_expiry || names_sender || bound_for.is_some()).then(|| {
         let (sender, dead_letter) = (info.sender().map(Into::into), info.dead_letter.clone());
-        Box::new(Stamps { fence: None, sender, dead_letter, hides_expiry })
+        Box::new(Stamps { fence: None, sender, dead_letter, hides_expiry, bound_for })
     })
 }
 
@@ -36,10 +38,11 @@ impl Engine {
             priority: at.position.priority(),
             time_to_live: expires.then(|| info.expires_at - self.now),
             delivery_count: info.attempts.delivery_count().max(maybe_seen.into()),
-            stamps: stamps(info),
+            stamps: stamps(info, consumer.outlet.is_some()),
             head: entry.head.clone().expect("checked by the caller"),
             size: info.size,
             rest: entry.store.filter(|_| info.is_chunked()).map(|store| Rest { store, at }),
+            in_transit: info.transit().and_then(|_| info.extras.clone()),
         };
         if let Some(report) = info.report() {
             delivery.rest.take_if(|_| report.data() != ReportData::Full);

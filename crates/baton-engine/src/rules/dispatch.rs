@@ -60,7 +60,9 @@ impl Engine {
             let enqueued = queue.enqueued;
             match self.get_refusal(queue) {
                 Some(refusal) => self.turn_away(id, &refusal),
+                None if !self.before_serving(id) => {}
                 None => {
+                    let queue = &self.queues[&id];
                     let delayed =
                         queue.resting.len() + queue.turns.as_ref().map_or(0, |it| it.paused);
                     let is_open = queue.halts.len() < MAX_HALTS && delayed < MAX_RESTING;
@@ -68,6 +70,7 @@ impl Engine {
                         true => self.serve_consumers(id),
                         false => Loading::default(),
                     };
+                    loading.head |= self.after_serving(id);
                     self.serve_browsers(id, &mut loading.selective);
                     self.answer_drains(id, &loading);
                 }
@@ -93,6 +96,7 @@ impl Engine {
             }
             self.outbox.boundary();
             while let Some((key, refusal)) = self.oversized.pop() {
+                self.sever(key, refusal.clone());
                 self.close_link(key, refusal);
             }
         }
@@ -221,7 +225,10 @@ impl Engine {
             } else if info.keys.group != 0 && queue.turns.is_none() && queue.has_affinity() {
                 queue.turns = Some(Box::new(Turns::new(Mode::Affinity)));
             }
-            if let Some(limit) =
+            let at = Place { queue: id, position };
+            if consumer.outlet.is_some() {
+                return self.send(at, key);
+            } else if let Some(limit) =
                 consumer.options.max_size.filter(|limit| u64::from(info.size) > *limit)
             {
                 let cause = format!(
@@ -256,9 +263,22 @@ impl Engine {
                     }
                 }
             }
-            self.deliver(Place { queue: id, position }, key);
+            self.deliver(at, key);
             return Attempt::Delivered;
         }
+    }
+
+    /// Gives a message to a consumer that is a link to another queue manager.
+    fn send(&mut self, at: Place, key: LinkKey) -> Attempt {
+        match self.prepare_to_send(at, key) {
+            Ok(true) => self.deliver(at, key),
+            Ok(false) => {}
+            Err(refusal) => {
+                self.oversized.push((key, refusal));
+                self.consumers.get_mut(&key).expect("the link is open").throttled = true;
+            }
+        }
+        Attempt::Delivered
     }
 
     /// Answers each drain unless more may come for it: from a load, or once it has read.

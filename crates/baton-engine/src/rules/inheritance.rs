@@ -11,6 +11,7 @@ use baton_model::{QueueAttributes, QueueName, TopicName};
 
 use super::ordering::unfit_for_order;
 use crate::Engine;
+use crate::network::uses_transports;
 use crate::queue::Queue;
 
 impl Engine {
@@ -42,11 +43,14 @@ impl Engine {
             }
             (attributes, Vec::new())
         } else {
-            let (parents, name) = if queue.is_temporary() {
+            let stands_alone = queue.is_system()
+                || queue.own.get("usage").is_some_and(|usage| usage == "xmit")
+                || matches!(queue.attributes.kind, QueueType::Alias | QueueType::Remote);
+            let (parents, name) = if stands_alone {
+                (Vec::new(), None)
+            } else if queue.is_temporary() {
                 let entry = self.names.get(TEMPORARY_PATTERN);
                 (entry.map(|id| &self.queues[id].own).into_iter().collect(), None)
-            } else if queue.is_system() || queue.attributes.kind == QueueType::Alias {
-                (Vec::new(), None)
             } else {
                 (self.patterns_over(queue.name.as_str()), TopicName::new(queue.name.as_str()).ok())
             };
@@ -59,6 +63,7 @@ impl Engine {
         let before = std::mem::replace(&mut queue.attributes, attributes);
         let (is_changed, is_reordered) =
             (before != queue.attributes, before.order != queue.attributes.order);
+        let concerns_transports = uses_transports(&before) || uses_transports(&queue.attributes);
         // Their next puts will show whether they must still wait.
         let stalled = std::mem::take(&mut queue.stalled);
         if is_reordered && queue.is_ordered() && queue.held() > 0 {
@@ -69,6 +74,7 @@ impl Engine {
             );
             self.warn(notice);
         }
+        self.network.gateways.revision += u64::from(concerns_transports);
         let queue = &self.queues[&id];
         if queue.is_stored() && queue.attributes.kind == QueueType::Local {
             self.rehome(id, self.stores.named_by(&queue.attributes.store));
@@ -87,7 +93,13 @@ impl Engine {
         for key in self.queues[&id].consumers.clone() {
             let Some(queue) = self.queues.get_mut(&id) else { return };
             let Some(consumer) = self.consumers.get_mut(&key) else { continue };
-            if let Some(refusal) = unfit_for_order(queue, &consumer.options) {
+            if consumer.outlet.is_some() {
+                // Another server's demand is judged afresh when it is renewed.
+                if !queue.is_xmit() {
+                    self.end_link(key);
+                }
+                continue;
+            } else if let Some(refusal) = unfit_for_order(queue, &consumer.options) {
                 self.close_link(key, refusal);
                 continue;
             } else if queue.is_ordered() {

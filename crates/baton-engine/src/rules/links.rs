@@ -1,7 +1,8 @@
 //! Connections coming and going, and links closing.
 
+use baton_model::admin::Peer;
 use baton_model::attribute::NpsendCheck;
-use baton_model::record::Place;
+use baton_model::record::{Place, QueueId};
 use baton_model::{ReasonCode, Refusal};
 
 use crate::connection::{Connection, Newcomer};
@@ -52,7 +53,7 @@ fn single_out_the_lone(returns: &mut [Return]) {
 }
 
 impl Engine {
-    fn turn_down(&mut self, id: ConnectionId, refusal: Refusal) {
+    pub(crate) fn turn_down(&mut self, id: ConnectionId, refusal: Refusal) {
         let effect = Effect::Disconnected { refusal: Some(Box::new(refusal)) };
         self.outbox.emit(id, Barrier::NONE, effect);
     }
@@ -80,10 +81,22 @@ impl Engine {
             self.release_client_id(&peer.client_id, Vec::new());
             return self.turn_down(id, refusal);
         }
-        let user = peer.user.clone();
         self.instances.extend(identity.map(|identity| (identity, id)));
         self.connections.insert(id, Connection::new(peer, instance, self.now));
         self.audit_login(id);
+        self.welcome(id);
+    }
+
+    /// A gateway's own connection claims no client id, and no limit counts it.
+    pub(crate) fn seat_agent(&mut self, id: ConnectionId, peer: Peer, gateway: QueueId) {
+        let connection = Connection::new(peer, None, self.now);
+        self.connections
+            .insert(id, Connection { gateway: Some(gateway), is_agent: true, ..connection });
+        self.welcome(id);
+    }
+
+    fn welcome(&mut self, id: ConnectionId) {
+        let user = self.connections[&id].peer.user.clone();
         let authorizes = self.config.authorizes && self.manager.authorization;
         let npsend_check = match (self.manager.npsend_check_mode, authorizes) {
             (NpsendCheck::Auth | NpsendCheck::TempAuth, true) => NpsendCheck::Always,
@@ -117,15 +130,18 @@ impl Engine {
         let returns = self.abandon_branches_of(id, &ending.outcome_of_work());
         self.remove_links_with(&links, ending, returns);
         let connection = self.connections.remove(&id).expect("found above");
-        self.leave_seat(&connection.peer);
         if let Some(instance) = connection.instance {
-            self.instances.remove(&(connection.peer.user, instance));
+            self.instances.remove(&(connection.peer.user.clone(), instance));
         }
         let written =
             if self.outbox.writes == writes { Barrier::NONE } else { self.outbox.latest() };
         let after = self.outbox.join(connection.barrier, written);
         self.outbox.emit(id, after, Effect::Disconnected { refusal });
-        self.release_client_id(&connection.peer.client_id, connection.contenders);
+        connection.gateway.into_iter().for_each(|gateway| self.gateway_lost(gateway, id));
+        if !connection.is_agent {
+            self.leave_seat(&connection.peer);
+            self.release_client_id(&connection.peer.client_id, connection.contenders);
+        }
     }
 
     pub(crate) fn close_for_client(&mut self, key: LinkKey, for_good: bool) {
@@ -141,6 +157,11 @@ impl Engine {
     /// Closes a link against the client's wish.
     pub(crate) fn close_link(&mut self, key: LinkKey, refusal: Refusal) {
         self.close_with(key, Ending::BrokerClosed, |_| Some(refusal));
+    }
+
+    /// Closes a link of the engine's own.
+    pub(crate) fn end_link(&mut self, key: LinkKey) {
+        self.close_with(key, Ending::BrokerClosed, |_| None);
     }
 
     fn close_with(
@@ -183,6 +204,10 @@ impl Engine {
                     (Some(producer), _) => (producer.channel, producer.destination),
                     (_, Some(consumer)) => {
                         unwritten += consumer.unwritten;
+                        consumer
+                            .outlet
+                            .iter()
+                            .for_each(|it| self.note_outlet_gone(consumer.queue, it));
                         (consumer.channel, Destination::Queue(consumer.queue))
                     }
                     (None, None) => continue,
@@ -210,6 +235,7 @@ impl Engine {
     fn delete_what_ends_with(&mut self, key: LinkKey, destination: Destination, ending: Ending) {
         let id = match destination {
             Destination::Topic(topic) => return self.delete_temporary_topic(&topic, key),
+            Destination::Link => return self.note_inlet_gone(key),
             Destination::Queue(id) if self.queues.contains_key(&id) => id,
             _ => return,
         };

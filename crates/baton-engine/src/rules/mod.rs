@@ -44,4 +44,5 @@ pub use links::Ending;
 pub use naming::wrong_type;
 pub use puts::PutAnswer;
 pub use relocation::Relocations;
+pub use routing::Routing;
 pub use stop::Phase;

@@ -1,5 +1,7 @@
 //! From a name to a queue or topic: aliases, models, and queues that are made on first use.
 
+use std::sync::Arc;
+
 use baton_model::access::Right;
 use baton_model::address;
 use baton_model::attribute::{DefinitionType, QueueType, Settings};
@@ -10,6 +12,7 @@ use baton_model::{QueueName, ReasonCode, Refusal, Timestamp, TopicName};
 
 use super::authorizing::object;
 use crate::link::{Destination, LinkKey};
+use crate::network::ANY_GROUP;
 use crate::queue::{Kind, Queue};
 use crate::{Engine, Node};
 
@@ -21,6 +24,8 @@ const LINGER_MS: u64 = 5000;
 pub fn wrong_type(queue: &Queue, wish: &str) -> Refusal {
     let what = match queue.attributes.kind {
         QueueType::Alias => "an alias",
+        QueueType::Remote => "a remote queue",
+        _ if queue.is_xmit() => "a transmission queue",
         _ if queue.is_pattern() => "a wildcard entry",
         _ => "a model",
     };
@@ -86,6 +91,11 @@ impl Engine {
                     None => self.find_or_create_queue(name).map(Destination::Queue),
                 },
             },
+            Node::Remote(names) => {
+                QueueName::new(names.1.trim_start_matches('$'))?;
+                self.way_to(&names.0, ANY_GROUP)?;
+                Ok(Destination::Remote(Arc::new(*names.clone())))
+            }
             Node::TemporaryQueue => {
                 Ok(Destination::Queue(self.create_temporary_queue(Settings::new(), by)))
             }
@@ -152,8 +162,8 @@ impl Engine {
         }
         let id = self.find_queue(target).map_err(missing)?;
         match self.queues[&id].attributes.kind {
-            QueueType::Local => Ok(Destination::Queue(id)),
-            _ => Err(refuse(ReasonCode::ALIAS_BASE_Q_TYPE_ERROR, "is not a local queue")),
+            QueueType::Local | QueueType::Remote => Ok(Destination::Queue(id)),
+            _ => Err(refuse(ReasonCode::ALIAS_BASE_Q_TYPE_ERROR, "is not a local or remote queue")),
         }
     }
 

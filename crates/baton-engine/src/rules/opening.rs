@@ -12,7 +12,7 @@ use crate::link::{Channel, Consumer, Destination, LinkKey, Producer, Upload};
 use crate::outbox::Barrier;
 use crate::queue::Queue;
 use crate::topics::Subscription;
-use crate::{ConsumerOptions, Effect, Engine, Node, Opened, Pace, Target};
+use crate::{ConnectionId, ConsumerOptions, Effect, Engine, Node, Opened, Pace, Target};
 
 /// What a consumer will read.
 struct Input {
@@ -26,24 +26,36 @@ impl Engine {
         if !self.has_room_for(key) {
             return;
         }
-        let opened = match &target {
+        let opened = match target {
+            Target::Link { hello, is_ping } => {
+                return self.open_for_partner(key, Some(*hello), is_ping);
+            }
+            Target::Route { is_ping } => return self.open_for_partner(key, None, is_ping),
             Target::Admin => Ok((Destination::Admin, false)),
             Target::Coordinator => Ok((Destination::Coordinator, false)),
             Target::Relay => self.check_may_work(key.0, "").map(|()| (Destination::Relay, false)),
-            Target::Node(node) => {
-                self.check_may_work(key.0, "").and_then(|()| self.open_for(node, key, right_to_put))
-            }
+            Target::Node(node) => self
+                .check_may_work(key.0, "")
+                .and_then(|()| self.open_for(&node, key, right_to_put)),
         };
         let checked = opened.and_then(|opened| self.check_output(key, &opened.0).map(|()| opened));
-        let (destination, is_new) = match checked {
-            Ok(checked) => checked,
-            Err(refusal) => return self.refuse_link(key, refusal),
-        };
+        match checked {
+            Ok((destination, is_new)) => self.add_producer(Channel::new(key), destination, is_new),
+            Err(refusal) => self.refuse_link(key, refusal),
+        }
+    }
+
+    pub(crate) fn add_producer(
+        &mut self,
+        mut channel: Channel,
+        destination: Destination,
+        is_new: bool,
+    ) {
+        let key = channel.key;
         let pace = if self.controls_flow { Pace::Limited } else { Pace::Free };
         if let Destination::Queue(id) = destination {
             self.queue_mut(id).producers.push(key);
         }
-        let mut channel = Channel::new(key);
         if pace != Pace::Free {
             channel.emit(&mut self.outbox, Barrier::NONE, Effect::Pace { link: key.1, pace });
         }
@@ -55,13 +67,17 @@ impl Engine {
 
     /// Refuses a link that its connection has no room for.
     fn has_room_for(&mut self, key: LinkKey) -> bool {
-        let Some(connection) = self.connections.get(&key.0) else { return false };
-        let (limit, links) = (self.manager.max_links as usize, connection.links.len());
-        if links >= limit {
-            let cause = format!("the connection has its max_links of {limit}");
-            self.refuse_link(key, Refusal::new(ReasonCode::HANDLE_NOT_AVAILABLE, "", cause));
+        self.connections.contains_key(&key.0)
+            && self.check_room_for_link(key.0).map_err(|it| self.refuse_link(key, it)).is_ok()
+    }
+
+    pub(crate) fn check_room_for_link(&self, id: ConnectionId) -> Result<(), Refusal> {
+        let limit = self.manager.max_links as usize;
+        if self.connections[&id].links.len() < limit {
+            return Ok(());
         }
-        links < limit
+        let cause = format!("the connection has its max_links of {limit}");
+        Err(Refusal::new(ReasonCode::HANDLE_NOT_AVAILABLE, "", cause))
     }
 
     fn open_for(
@@ -70,9 +86,11 @@ impl Engine {
         key: LinkKey,
         right: impl FnOnce(Kind) -> Right,
     ) -> Result<(Destination, bool), Refusal> {
+        let plain = self.without_server(node);
+        let node = plain.as_ref().unwrap_or(node);
         if let Some(kind) = self.kind_of(node) {
             self.require_for_link(key, right(kind), (kind, node.name()))?;
-            self.create_if_granted(key.0, kind, node.name());
+            self.create_if_granted(key.0, kind, node);
         }
         self.open_node(node, key)
     }
@@ -87,6 +105,7 @@ impl Engine {
                 }
                 self.check_output(key, &target)
             }
+            Destination::Queue(id) => self.check_outward(*id),
             _ => Ok(()),
         }
     }
@@ -168,12 +187,20 @@ impl Engine {
                 }
                 None => self.subscribe(key.0, topic, options),
             },
-            _ => unreachable!("a node is a queue or a topic"),
+            _ => {
+                let cause = "it is on another queue manager";
+                Err(Refusal::new(ReasonCode::OPTION_NOT_VALID_FOR_TYPE, node.name(), cause))
+            }
         }?;
         Ok(Input { queue, alias, is_new })
     }
 
-    fn check_input(&self, queue: &Queue, options: &ConsumerOptions) -> Result<QueueId, Refusal> {
+    pub(crate) fn check_input(
+        &self,
+        queue: &Queue,
+        options: &ConsumerOptions,
+    ) -> Result<QueueId, Refusal> {
+        self.check_remote_input(queue, options)?;
         if let Some(refusal) = self.get_refusal(queue).or_else(|| unfit_for_order(queue, options)) {
             return Err(refusal);
         }
@@ -226,7 +253,7 @@ impl Engine {
         channel.emit(&mut self.outbox, after, Effect::Opened { link, to });
     }
 
-    fn refuse_link(&mut self, (connection, link): LinkKey, refusal: Refusal) {
+    pub(crate) fn refuse_link(&mut self, (connection, link): LinkKey, refusal: Refusal) {
         self.connections.get_mut(&connection).and_then(|it| it.pass.needs.remove(&link));
         self.outbox.emit(
             connection,

@@ -3,7 +3,7 @@
 use baton_model::attribute::{OnPoison, Order};
 use baton_model::message::{Attempts, NEVER};
 use baton_model::record::{Change, Place, QueueId};
-use baton_model::{ReasonCode, Timestamp};
+use baton_model::{ReasonCode, Refusal, Timestamp};
 
 use super::links::{Ending, Return};
 use crate::backlog::Entry;
@@ -37,6 +37,11 @@ impl Engine {
         tag: Option<Tag>,
     ) {
         let consumer = self.consumers.get_mut(&key);
+        let is_link = consumer.as_ref().is_some_and(|consumer| consumer.outlet.is_some());
+        if is_link && (outcome != Outcome::Accepted || unit.is_some()) {
+            let cause = "the far end did not accept a message";
+            return self.sever(key, Refusal::new(ReasonCode::UNEXPECTED_ERROR, "", cause));
+        }
         let found = consumer.and_then(|consumer| {
             let unanswered = consumer.unanswered.remove(&delivery)?;
             consumer.asked_afresh = false;
@@ -81,7 +86,10 @@ impl Engine {
             }
         }
         let writes = self.outbox.writes;
-        self.apply_outcome(Return { at, link: key, outcome });
+        match is_link {
+            true => self.take_confirmation(at, key),
+            false => self.apply_outcome(Return { at, link: key, outcome }),
+        }
         if let Some(tag) = tag {
             let after =
                 if self.outbox.writes == writes { Barrier::NONE } else { self.outbox.latest() };
@@ -247,6 +255,9 @@ impl Engine {
         }
         if ends_halt {
             self.end_halt(at.queue, group);
+        }
+        if entry.info.transit().is_some() {
+            self.note_departure(at);
         }
         entry
     }

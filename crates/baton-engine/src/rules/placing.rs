@@ -1,6 +1,7 @@
 //! Giving messages their places in queues.
 
 use baton_model::attribute::{OverflowPolicy, Trace};
+use baton_model::gateway::Transit;
 use baton_model::message::{NEVER, Traits};
 use baton_model::position::{DELAYED_LANE, PAGE_SLOTS};
 use baton_model::record::{BodyId, Change, Content, Place, QueueId};
@@ -33,19 +34,18 @@ impl Engine {
         arrival: &Arrival,
         after: Barrier,
     ) -> Barrier {
-        let Arrival { routes, priority, info, body, .. } = arrival;
+        let Arrival { routes, priority, body, .. } = arrival;
         let after = match self.durable_stores(routes) {
             StoreSet::EMPTY => after,
             stores => self.outbox.involve(stores),
         };
-        let lane = if info.delay.is_some() { DELAYED_LANE } else { priority.lane() };
         let mut first_in = SmallVec::<[(StoreId, Place); 2]>::new();
         let (mut confirm_after, mut original_is_repeat) = (after, false);
         for route in routes {
             // A subscription may have ended since the message was routed.
             let Some(queue) = self.queues.get(&route.queue) else { continue };
             confirm_after = self.outbox.join(confirm_after, queue.defined_after);
-            let info = self.as_routed(arrival, route, route.rules(queue), from);
+            let mut info = self.as_routed(arrival, route, route.rules(queue), from);
             if self.drops(route, arrival, &mut original_is_repeat) {
                 self.write_counts(route.queue);
                 if route.store.is_durable() {
@@ -55,6 +55,18 @@ impl Engine {
                 }
                 continue;
             }
+            if let Some(heading) = route.heading.clone() {
+                let (number, seen) = (self.fence.next(&mut self.outbox).0, info.attempts.seen);
+                // Its delay is in its bytes, for the queue at the end.
+                (info.delay, info.extras_mut().transit) =
+                    (None, Some(Transit { number, seen, heading }));
+            }
+            let asks_for_reports = info.reports().map(|_| info.clone());
+            let feedback = info.dead_letter.as_ref().map_or(ReasonCode::COA, |it| it.reason);
+            if info.dead_letter.is_some() {
+                info.drop_report_request();
+            }
+            let lane = if info.delay.is_some() { DELAYED_LANE } else { priority.lane() };
             let head = match body {
                 Body::Inline(bytes) => Some(bytes.clone()),
                 Body::Staged(_) => None,
@@ -78,9 +90,9 @@ impl Engine {
                 let event = if is_bridged { TraceEvent::Bridged } else { TraceEvent::Arrived };
                 self.trace(event, at, &entry.info, entry.head.as_ref(), from);
             }
-            let reported = entry.info.reports().map(|_| entry.clone());
+            let reported = asks_for_reports.map(|info| Entry { info, ..entry.clone() });
             self.place(route.queue, position, entry);
-            reported.into_iter().for_each(|entry| self.report(at, &entry, ReasonCode::COA));
+            reported.into_iter().for_each(|entry| self.report(at, &entry, feedback));
         }
         if let Body::Staged(body) = *body {
             let unused = stores_of(routes).filter(|store| first_in.iter().all(|it| it.0 != *store));
@@ -139,7 +151,9 @@ impl Engine {
             queue.removed.discarded += 1;
         } else {
             queue.enqueued += 1;
-            if let Some(id) = arrival.dedup_id.filter(|_| rules.dedup_window > 0) {
+            // The queue at the end is the judge of a message in transit.
+            let remembers = rules.dedup_window > 0 && route.heading.is_none();
+            if let Some(id) = arrival.dedup_id.filter(|_| remembers) {
                 let (key, lapses_at) =
                     (route.dedup_key(id), self.now.saturating_add(rules.dedup_window));
                 queue.seen_ids.add(

@@ -123,6 +123,7 @@ impl Engine {
                     is_repeat,
                     source_key,
                     topic,
+                    heading: route.heading.clone(),
                 });
             }
             if let (&Body::Staged(body), false) = (body, stored.is_empty()) {
@@ -227,6 +228,7 @@ impl Engine {
                     is_repeat,
                     is_controlled: false,
                     topic,
+                    heading: route.heading.clone(),
                 });
                 if let Some(queue) = self.queues.get_mut(&queue) {
                     queue.uncommitted_puts += 1;

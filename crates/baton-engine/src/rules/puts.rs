@@ -42,13 +42,15 @@ fn answer_to_resend(verdict: Verdict) -> Result<Barrier, Refusal> {
 }
 
 impl Engine {
-    pub(crate) fn put(&mut self, from: ConnectionId, put: Put) {
+    pub(crate) fn put(&mut self, from: ConnectionId, mut put: Put) {
         let (key, tag, unit, more) = ((from, put.link), put.tag, put.unit, put.more);
         let answer = PutAnswer { key, tag, unit, unreported: put.facts.unreported };
         let Some(producer) = self.producers.get_mut(&key) else {
             return self.doom(from, unit, &Lost::Put.refusal());
         };
-        if matches!(producer.upload, Upload::Refused) {
+        if matches!(producer.destination, Destination::Link) {
+            return self.put_from_link(key, put);
+        } else if matches!(producer.upload, Upload::Refused) {
             producer.upload = if more { Upload::Refused } else { Upload::None };
             return;
         }
@@ -64,7 +66,7 @@ impl Engine {
                 self.abort_put(key);
                 answer_to_resend(verdict)
             }
-            None => match self.receive(key, put) {
+            None => match self.receive(key, &mut put) {
                 Ok(None) => return,
                 Ok(Some(arrival)) => {
                     Ok(self.accept(key, unit, arrival, is_paced)).inspect(|after| {
@@ -107,25 +109,27 @@ impl Engine {
     }
 
     /// Takes the bytes if they are admitted, and returns the message once it is whole.
-    fn receive(&mut self, key: LinkKey, put: Put) -> Result<Option<Arrival>, Refusal> {
+    pub(crate) fn receive(
+        &mut self,
+        key: LinkKey,
+        put: &mut Put,
+    ) -> Result<Option<Arrival>, Refusal> {
         let producer = &self.producers[&key];
         let is_admin_reply = producer.destination == Destination::Admin;
-        let mut info = self.describe(&put);
+        let mut info = self.describe(put);
         let (routes, body, size) = match &producer.upload {
             Upload::Staging(staging) => (staging.routes.clone(), Some(staging.body), staging.size),
-            _ => (self.route(key.0, &producer.destination.clone(), &put, &info)?, None, 0),
+            _ => (self.route(key.0, &producer.destination.clone(), put, &info)?, None, 0),
         };
         let size = size + put.bytes.len() as u64;
-        self.admit(key.0, &routes, &put, size, is_admin_reply)?;
+        self.admit(key.0, &routes, put, size, is_admin_reply)?;
         info.size = size as u32;
         if let Some(request) = info.reports().filter(|it| it.options.asks_for_any()) {
-            self.require_to_reply(key.0, &request.reply_to)?;
-            // If it cannot be made, the reports go to the dead-letter queue.
-            let _ = self.find_or_create_queue(&request.reply_to);
+            self.prepare_for_reports(key.0, request, put)?;
         }
 
         let body = match body.or_else(|| put.more.then(|| BodyId(self.serial()))) {
-            None => Body::Inline(put.bytes),
+            None => Body::Inline(std::mem::take(&mut put.bytes)),
             Some(body) => {
                 self.stage(&routes, body, &put.bytes);
                 if put.more {
@@ -193,6 +197,9 @@ impl Engine {
 
     pub(crate) fn refuse_put(&mut self, answer: PutAnswer, refusal: Refusal, more: bool) {
         let PutAnswer { key, tag, unit, unreported } = answer;
+        if self.producers.get(&key).is_some_and(|it| it.destination == Destination::Link) {
+            return self.refuse_from_link(key, refusal);
+        }
         self.drop_upload(key, if more { Upload::Refused } else { Upload::None });
         self.doom(key.0, unit, &refusal);
         if let Some(producer) = self.producers.get_mut(&key) {

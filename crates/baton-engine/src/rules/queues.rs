@@ -37,6 +37,9 @@ impl Engine {
 
     pub(crate) fn add_queue(&mut self, queue: Queue) {
         let id = queue.id;
+        if let Some(subscription) = queue.subscription() {
+            self.note_interest(Some(&subscription.topic));
+        }
         self.register(queue);
         self.write_definition(id);
         self.refresh(id);
@@ -97,6 +100,10 @@ impl Engine {
             let skip = &mut self.consumers.get_mut(key).expect("the link is open").skip;
             skip.retain(|skipped| held.binary_search_by_key(skipped, |(at, _)| *at).is_ok());
         }
+        if queue.is_xmit() && queue.is_temporary() {
+            // It was only passing its messages on, and their sender still has them.
+            self.note_stream_gone(id);
+        }
         self.end_halts(id);
         self.touch(id);
         purged
@@ -106,6 +113,7 @@ impl Engine {
     pub(crate) fn delete_queue(&mut self, id: QueueId) {
         let mut queue = self.queues.remove(&id).expect("the queue exists");
         self.names.remove(&queue.name);
+        self.note_queue_deleted(&queue);
         if let Some(subscription) = queue.subscription() {
             self.topics.unsubscribe(id, subscription);
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use baton_model::access::{Object, Right};
 use baton_model::address::Kind;
 use baton_model::attribute::QueueType;
+use baton_model::gateway::{Cargo, Heading};
 use baton_model::keys::group_key;
 use baton_model::record::QueueId;
 use baton_model::{MessageInfo, QueueAttributes, ReasonCode, Refusal, Selector, TopicName};
@@ -14,6 +15,7 @@ use super::naming::wrong_type;
 use super::placing::names_sender;
 use crate::connection::{Route, Routes};
 use crate::link::Destination;
+use crate::network::circle;
 use crate::queue::Queue;
 use crate::selection::Candidate;
 use crate::topics::Local;
@@ -21,23 +23,38 @@ use crate::{ConnectionId, Encoding, Engine, Put, StoreId};
 
 const UNREAD_REPLIES: u64 = 16;
 
+/// How often a put may be turned back to this queue manager by remote queues and aliases.
+const MAX_TURNS: u8 = 8;
+
 /// A message on its way to its routes.
-struct Routing<'a> {
-    from: ConnectionId,
-    put: &'a Put,
+pub struct Routing<'a> {
+    pub from: ConnectionId,
+    pub put: &'a Put,
     info: &'a MessageInfo,
+    /// Its heading, if it is from another queue manager.
+    pub came_with: Option<&'a Heading>,
     /// As the destination that it was sent to has them.
     sender: Option<String>,
     source_key: u64,
-    routes: Routes,
+    turns: u8,
+    pub routes: Routes,
 }
 
 impl Routing<'_> {
-    fn passes(&self, selector: Option<&Selector>, encoding: &Encoding) -> bool {
+    pub fn candidate(&self) -> Candidate<'_> {
         let Self { put, info, sender, .. } = self;
-        let message =
-            Candidate { priority: put.priority, info, sender: sender.as_deref(), head: &put.bytes };
-        message.passes(selector, encoding)
+        Candidate { priority: put.priority, info, sender: sender.as_deref(), head: &put.bytes }
+    }
+
+    pub fn passes(&self, selector: Option<&Selector>, encoding: &Encoding) -> bool {
+        self.candidate().passes(selector, encoding)
+    }
+
+    pub fn route_to(&self, queue: &Queue) -> Route {
+        let store =
+            if self.put.durable && queue.is_stored() { queue.home } else { StoreId::SCRATCH };
+        let is_controlled = queue.attributes.flow_control > 0;
+        Route { source_key: self.source_key, is_controlled, ..Route::to(queue.id, store) }
     }
 }
 
@@ -50,14 +67,32 @@ impl Engine {
         put: &Put,
         info: &MessageInfo,
     ) -> Result<Routes, Refusal> {
-        let mut routing =
-            Routing { from, put, info, sender: None, source_key: 0, routes: Routes::new() };
+        let came_with = put.facts.transit().map(|transit| &*transit.heading);
+        let mut routing = Routing {
+            from,
+            put,
+            info,
+            came_with,
+            sender: None,
+            source_key: 0,
+            turns: 0,
+            routes: Routes::new(),
+        };
         let named;
         let target = match (destination, &put.to) {
+            (Destination::Link, _) => match self.route_arrival((from, put.link), &mut routing)? {
+                Some(here) => {
+                    named = here;
+                    &named
+                }
+                None => return Ok(routing.routes),
+            },
             (Destination::Relay, Some(node)) => {
+                let plain = self.without_server(node);
+                let node = plain.as_ref().unwrap_or(node);
                 if let Some(kind) = self.kind_of(node) {
                     self.require_to_put(from, kind, node.name())?;
-                    self.create_if_granted(from, kind, node.name());
+                    self.create_if_granted(from, kind, node);
                 }
                 named = self.resolve(node, (from, put.link))?;
                 &named
@@ -84,6 +119,7 @@ impl Engine {
             _ if self.is_running() => {}
             Destination::Queue(id) => self.check_may_work(from, self.queues[id].name.as_str())?,
             Destination::Topic(topic) => self.check_may_work(from, topic.as_str())?,
+            Destination::Remote(names) => self.check_may_work(from, &names.1)?,
             _ => {}
         }
         // Only these bridges apply: a copy is not copied again.
@@ -138,25 +174,14 @@ impl Engine {
         is_bridged: bool,
     ) -> Result<Vec<QueueId>, Refusal> {
         let put = routing.put;
-        let route_to = |queue: &Queue, source_key| Route {
-            queue: queue.id,
-            store: match put.durable && queue.is_stored() {
-                true => queue.home,
-                false => StoreId::SCRATCH,
-            },
-            is_subscription: false,
-            is_copy: is_bridged,
-            source_key,
-            is_repeat: false,
-            is_controlled: queue.attributes.flow_control > 0,
-            topic: None,
-        };
         match target {
             Destination::Queue(id) => {
                 let queue = &self.queues[id];
                 match queue.attributes.kind {
-                    QueueType::Local => {
-                        routing.routes.push(route_to(queue, routing.source_key));
+                    QueueType::Local if !queue.is_xmit() => {
+                        routing
+                            .routes
+                            .push(Route { is_copy: is_bridged, ..routing.route_to(queue) });
                         if !is_bridged && !queue.bridges.is_empty() {
                             self.note_source(
                                 routing,
@@ -174,8 +199,22 @@ impl Engine {
                         }
                         self.add_routes(routing, &target, is_bridged)
                     }
-                    _ => Err(wrong_type(queue, "put to")),
+                    QueueType::Remote if let Some(name) = queue.attributes.remote_name.clone() => {
+                        check_rules(queue.name.as_str(), &queue.attributes, put)?;
+                        let way = self.way_of(*id, put.facts.keys.group)?;
+                        self.add_way(
+                            routing,
+                            way.map(|it| (it.0, it.1.to_owned())),
+                            &name,
+                            is_bridged,
+                        )
+                    }
+                    _ => self.check_outward(*id).and(Err(wrong_type(queue, "put to"))),
                 }
+            }
+            Destination::Remote(names) => {
+                let way = self.way_to(&names.0, put.facts.keys.group)?;
+                self.add_way(routing, way.map(|it| (it.0, it.1.to_owned())), &names.1, is_bridged)
             }
             Destination::Topic(name) => {
                 self.check_publishable(name)?;
@@ -189,7 +228,7 @@ impl Engine {
                 for id in self.topics.subscribers.matching(name) {
                     let queue = &self.queues[id];
                     if self.wants(queue, routing) {
-                        let route = route_to(queue, routing.source_key);
+                        let route = routing.route_to(queue);
                         routing.routes.push(Route {
                             store: if route.store.is_durable() { store } else { route.store },
                             is_subscription: true,
@@ -198,6 +237,15 @@ impl Engine {
                             topic: topic.clone(),
                             ..route
                         });
+                    }
+                }
+                if let Some(rules) = &topic {
+                    self.add_exports(routing, name, rules);
+                    // Where it was published, all the servers that want it were chosen.
+                    let was_sent =
+                        routing.came_with.is_some_and(|it| it.cargo == Cargo::Publication);
+                    if rules.global && (is_bridged || !was_sent) {
+                        self.add_interested(routing, name);
                     }
                 }
                 let has_bridges = !self.bridges.defined.is_empty();
@@ -209,6 +257,28 @@ impl Engine {
                     .with_remedy("Set the message's `to`, or the link's target."))
             }
         }
+    }
+
+    /// Adds the route to a queue of another queue manager, or of this one if the way leads back.
+    fn add_way(
+        &mut self,
+        routing: &mut Routing<'_>,
+        way: Option<(QueueId, String)>,
+        name: &str,
+        is_bridged: bool,
+    ) -> Result<Vec<QueueId>, Refusal> {
+        let Some((queue, manager)) = way else {
+            routing.turns = Some(routing.turns + 1)
+                .filter(|it| *it <= MAX_TURNS)
+                .ok_or_else(|| circle(name))?;
+            // Or the right to an alias of this queue manager would open all its queues.
+            self.require_to_put(routing.from, Kind::Queue, name)?;
+            let here = self.find_or_create_queue(name)?;
+            return self.add_routes(routing, &Destination::Queue(here), is_bridged);
+        };
+        let route = self.route_abroad(routing, queue, (Cargo::Put, name), &[&manager]);
+        routing.routes.push(Route { is_copy: is_bridged, ..route });
+        Ok(Vec::new())
     }
 
     pub(crate) fn check_publishable(&self, topic: &TopicName) -> Result<(), Refusal> {

@@ -11,6 +11,7 @@ use crate::Refusal;
 use crate::access::{ChannelStatus, Decision, Grant, GroupMembers, UserStatus};
 pub use crate::attribute::QueueType;
 use crate::attribute::Settings;
+use crate::gateway::GatewayStatus;
 use crate::replica::{GroupStatus, Promotion};
 pub use crate::xa::{BranchState, Xid};
 
@@ -51,4 +52,11 @@ pub enum AdminReply {
     Decision(Decision),
     Channel(ChannelStatus),
     Channels(Vec<ChannelStatus>),
+    Gateway(Box<GatewayStatus>),
+    Gateways(Vec<GatewayStatus>),
+    /// Who answered, and how long the question took there and back.
+    Pinged {
+        manager: String,
+        round_trip_us: u64,
+    },
 }

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::ResumeAction;
-use crate::access::{Grant, Object, Right, Rule};
+use crate::access::{Grant, Object, PASSWORD, Right, Rule};
 use crate::attribute::Settings;
+use crate::gateway::{Family, GatewayAttribute, Resolution};
 use crate::replica::{Duty, NodeNumber};
 use crate::xa::Xid;
 
@@ -223,6 +224,44 @@ pub enum AdminRequest {
     },
     /// Answered by `Channel`.
     ChannelRuleRemove { name: String, number: usize },
+    /// A route, a transport, or a channel that is not for clients. Answered by `Gateway`.
+    GatewayCreate {
+        family: Family,
+        name: String,
+        #[serde(default)]
+        attributes: Settings,
+    },
+    /// Any connection that it has is made anew. Answered by `Gateway`.
+    GatewayAlter { family: Family, name: String, attributes: Settings },
+    /// Answered by `Gateway`.
+    GatewayShow { family: Family, name: String },
+    /// Answered by `Done`.
+    GatewayDelete {
+        family: Family,
+        name: String,
+        /// Discard what waits for a route or a transport instead of refusing.
+        #[serde(default)]
+        purge: bool,
+    },
+    /// Answered by `Gateways`, in name order.
+    GatewayList { family: Family },
+    /// Ends a stop, or the pause before a retry. Answered by `Gateway`.
+    GatewayStart { family: Family, name: String },
+    /// It stays stopped through a restart. Answered by `Gateway`.
+    GatewayStop { family: Family, name: String },
+    /// Dials the far end of a sender or a route, and asks whether it would be taken. Nothing is
+    /// sent. Answered by `Pinged`.
+    GatewayPing { family: Family, name: String },
+    /// Has a sender or receiver accept a new partner, and number its next message so. A sender
+    /// tells its receiver. Answered by `Gateway`.
+    ChannelReset {
+        name: String,
+        /// 1 if absent.
+        #[serde(default)]
+        sequence: Option<u64>,
+    },
+    /// Settles what a stopped sender has in doubt. Answered by `Gateway`.
+    ChannelResolve { name: String, action: Resolution },
 }
 
 impl AdminRequest {
@@ -253,6 +292,8 @@ impl AdminRequest {
                 | AuthCheck { .. }
                 | ChannelShow { .. }
                 | ChannelList
+                | GatewayShow { .. }
+                | GatewayList { .. }
         )
     }
 
@@ -270,6 +311,14 @@ impl AdminRequest {
         {
             let is_open = |name: &str| OPEN.iter().any(|open| name.starts_with(open));
             let secret = attributes.iter_mut().filter(|(name, _)| !is_open(name));
+            secret.for_each(|(_, value)| "(hidden)".clone_into(value));
+        }
+        if let GatewayCreate { attributes, .. } | GatewayAlter { attributes, .. } = &mut copy {
+            let is_open = |name: &str, value: &str| {
+                let is_known = name == "type" || GatewayAttribute::all().any(|it| it.name == name);
+                is_known && name != PASSWORD && !value.contains('@')
+            };
+            let secret = attributes.iter_mut().filter(|(name, value)| !is_open(name, value));
             secret.for_each(|(_, value)| "(hidden)".clone_into(value));
         }
         copy

@@ -44,7 +44,13 @@ macro_rules! choices {
 
 choices! {
     /// A wildcard entry, which others inherit from, counts as a model.
-    QueueType { Local "local", Alias "alias", Model "model" }
+    QueueType { Local "local", Alias "alias", Model "model", Remote "remote" }
+    Usage { Normal "normal", Xmit "xmit" | "xmitq" | "transmission" }
+    GatewayType {
+        Sender "sender" | "sdr", Receiver "receiver" | "rcvr", Multicast "multicast", Route "route",
+        Amqp "amqp", Tibrv "tibrv"
+    }
+    ZoneType { MultiHop "mhop", OneHop "1hop" }
     DefinitionType { Temporary "temporary" | "tempdyn", Permanent "permanent" | "permdyn" }
     OverflowPolicy { Default "default", DiscardOld "discard_old", RejectIncoming "reject_incoming" }
     Order { Priority "priority", Group "group", Strict "strict" }

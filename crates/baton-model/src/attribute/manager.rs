@@ -1,7 +1,8 @@
 //! The attributes of the queue manager itself.
 
 use super::values::{
-    parse_count, parse_from_one, parse_millis, plain, print_enabled, print_millis,
+    parse_count, parse_from_one, parse_millis, parse_queue, plain, print_enabled, print_millis,
+    print_name,
 };
 use super::{NpsendCheck, Settings};
 use crate::limits::{MAX_LINKS, MAX_UNIT_MESSAGES};
@@ -13,6 +14,7 @@ use crate::{ReasonCode, Refusal};
 #[non_exhaustive]
 pub struct ManagerAttributes {
     pub authorization: bool,
+    pub default_xmit_queue: Option<String>,
     pub ft_reconnect_timeout: u64,
     pub max_connections: u64,
     pub max_connections_per_user: u64,
@@ -28,6 +30,7 @@ impl Default for ManagerAttributes {
     fn default() -> Self {
         Self {
             authorization: true,
+            default_xmit_queue: None,
             ft_reconnect_timeout: 60_000,
             max_connections: 100_000,
             max_connections_per_user: 0,
@@ -65,6 +68,8 @@ macro_rules! catalogue {
 pub const MANAGER_CATALOGUE: &[ManagerAttribute] = catalogue! {
     authorization "enabled|disabled", parse_switch, print_enabled,
         "If disabled, anyone may connect and use queues and topics. Admin commands still need grants.";
+    default_xmit_queue "QUEUE", parse_queue, print_name,
+        "The transmission queue for queue managers that no other leads to.";
     ft_reconnect_timeout "TIME", parse_millis, print_millis,
         "How long a fault-tolerant client's non-durable subscriptions wait for it; 0 for not at all.";
     max_connections "N", parse_count, plain,

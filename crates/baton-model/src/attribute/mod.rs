@@ -5,13 +5,13 @@ mod manager;
 mod settings;
 mod store;
 mod store_spec;
-mod values;
+pub(crate) mod values;
 
 use std::collections::BTreeMap;
 
 pub use choices::{
-    DefinitionType, NpsendCheck, OnPoison, Order, OverflowPolicy, QueueType, StoreMode, StoreType,
-    Trace,
+    DefinitionType, GatewayType, NpsendCheck, OnPoison, Order, OverflowPolicy, QueueType,
+    StoreMode, StoreType, Trace, Usage, ZoneType,
 };
 pub use manager::{MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes};
 use serde::{Deserialize, Serialize};
@@ -68,6 +68,14 @@ pub struct QueueAttributes {
     pub trace: Trace,
     pub token: bool,
     pub store: String,
+    pub usage: Usage,
+    pub remote_name: Option<String>,
+    pub remote_manager: Vec<String>,
+    pub xmit_queue: Option<String>,
+    pub global: bool,
+    pub import: Vec<String>,
+    pub export: Vec<String>,
+    pub channel: Option<String>,
 }
 
 impl Default for QueueAttributes {
@@ -105,6 +113,14 @@ impl Default for QueueAttributes {
             trace: Trace::Off,
             token: false,
             store: FAILSAFE_STORE.to_owned(),
+            usage: Usage::Normal,
+            remote_name: None,
+            remote_manager: Vec::new(),
+            xmit_queue: None,
+            global: false,
+            import: Vec::new(),
+            export: Vec::new(),
+            channel: None,
         }
     }
 }
@@ -138,7 +154,10 @@ pub struct Attribute {
 enum Holders {
     All,
     LocalAndModel,
+    /// A routed queue is remote, and holds the messages that its consumers have asked for.
+    AllButAlias,
     Only(QueueType),
+    None,
 }
 
 /// Which value a destination takes when several wildcard entries give one.
@@ -172,8 +191,8 @@ macro_rules! attribute {
 /// Every attribute.
 #[rustfmt::skip]
 pub const CATALOGUE: &[Attribute] = &[
-    Attribute { name: "type", ..attribute!(kind "local|alias|model", str::parse, plain, Never,
-        "An alias is another name for its target; opening a model makes a new queue like it.")
+    Attribute { name: "type", ..attribute!(kind "local|alias|remote|model", str::parse, plain, Never,
+        "An alias is another name for its target; a remote queue is on another queue manager; opening a model makes a new queue like it.")
         .of(Holders::All) },
     attribute!(description "TEXT", parse_description, plain, Never,
         "What it is for.").mqsc("DESCR").topics().of(Holders::All),
@@ -202,18 +221,20 @@ pub const CATALOGUE: &[Attribute] = &[
         "The first consumer gets everything; the others stand by to take over.").ems("exclusive"),
     attribute!(prefetch "N|none", parse_prefetch, print_prefetch, Most,
         "The most unanswered deliveries for a consumer that asks for more; 0 leaves it to them.")
-        .ems("prefetch").topics(),
+        .ems("prefetch").topics().of(Holders::AllButAlias),
     attribute!(expiration "TIME", parse_millis, print_millis, Least,
         "Replaces each message's time to live; 0 leaves it.").ems("expiration").topics(),
     attribute!(expiry_queue "QUEUE", parse_queue, print_name, Least,
         "Takes expired messages; without one they are counted and discarded."),
     attribute!(backout_threshold "N", parse_count, plain, Least,
-        "A message backed out this often moves to the backout queue; 0 is never.").mqsc("BOTHRESH"),
+        "A message backed out this often moves to the backout queue; 0 is never.")
+        .mqsc("BOTHRESH").of(Holders::AllButAlias),
     attribute!(max_redelivery "N", parse_count, plain, Least,
-        "The same, as EMS names it: the most deliveries in all.").ems("maxRedelivery"),
+        "The same, as EMS names it: the most deliveries in all.")
+        .ems("maxRedelivery").of(Holders::AllButAlias),
     attribute!(backout_queue "QUEUE", parse_queue, print_name, Least,
         "Takes rejected messages and those at the threshold, in place of the dead-letter queue.")
-        .mqsc("BOQNAME"),
+        .mqsc("BOQNAME").of(Holders::AllButAlias),
     attribute!(redelivery_delay "TIME", parse_millis, print_millis, Least,
         "How long a failed message waits to be delivered again.").ems("redeliveryDelay"),
     attribute!(order "priority|strict|group", str::parse, plain, Most,
@@ -244,6 +265,26 @@ pub const CATALOGUE: &[Attribute] = &[
         "Holds tokens: its messages never expire or dead-letter."),
     attribute!(store "STORE", parse_store, plain, Least,
         "Keeps its persistent messages. Those that it already has move there.").ems("store").topics(),
+    attribute!(usage "normal|xmit", str::parse, plain, Never,
+        "A transmission queue holds messages for a sender channel.")
+        .mqsc("USAGE").of(Holders::Only(QueueType::Local)),
+    attribute!(remote_name "QUEUE", parse_queue, print_name, Never,
+        "Its name on the other queue manager. Without one, it is an alias of that queue manager.")
+        .mqsc("RNAME").of(Holders::Only(QueueType::Remote)),
+    attribute!(remote_manager "NAME[,NAME...]", parse_names, print_names, Never,
+        "The queue manager that has it. Several share its messages.")
+        .mqsc("RQMNAME").of(Holders::Only(QueueType::Remote)),
+    attribute!(xmit_queue "QUEUE", parse_queue, print_name, Never,
+        "The transmission queue, if it is not the one that remote_manager leads to.")
+        .mqsc("XMITQ").of(Holders::Only(QueueType::Remote)),
+    attribute!(global "true|false", parse_switch, plain, Accumulates,
+        "Routes carry its publications, or let other servers put and get.").ems("global").topics(),
+    attribute!(import "TRANSPORT[,...]", parse_names, print_names, Never,
+        "Takes messages from these transports.").ems("import").topics(),
+    attribute!(export "TRANSPORT[,...]", parse_names, print_names, Least,
+        "These transports take a queue's messages, or copies of a topic's.").ems("export").topics(),
+    attribute!(channel "CHANNEL", parse_name, print_name, Least,
+        "The multicast channel that a topic is sent on.").ems("channel").topics().of(Holders::None),
 ];
 
 impl Attribute {
@@ -278,8 +319,10 @@ impl Attribute {
     pub fn applies_to(&self, kind: QueueType) -> bool {
         match self.holders {
             Holders::All => true,
-            Holders::LocalAndModel => kind != QueueType::Alias,
+            Holders::LocalAndModel => matches!(kind, QueueType::Local | QueueType::Model),
+            Holders::AllButAlias => kind != QueueType::Alias,
             Holders::Only(holder) => kind == holder,
+            Holders::None => false,
         }
     }
 

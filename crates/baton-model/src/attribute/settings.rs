@@ -1,6 +1,6 @@
 //! What a definition sets itself, and what it inherits from wildcard entries.
 
-use super::{Attribute, CATALOGUE, Inheritance, QueueAttributes, QueueType, Settings};
+use super::{Attribute, CATALOGUE, Inheritance, QueueAttributes, QueueType, Settings, Usage};
 use crate::address::Kind;
 use crate::name::closest;
 use crate::wire::TEMPORARY_PATTERN;
@@ -43,20 +43,26 @@ pub fn amend(
             }
         }
     }
-    contradiction(object, &QueueAttributes::resolve(&amended, &[]))
+    contradiction((kind, object), &QueueAttributes::resolve(&amended, &[]))
         .map_or(Ok(amended), |cause| Err(refuse(cause)))
 }
 
-fn contradiction(object: &str, attributes: &QueueAttributes) -> Option<String> {
+fn contradiction((of, object): (Kind, &str), attributes: &QueueAttributes) -> Option<String> {
     let (kind, usual) = (attributes.kind, QueueAttributes::default());
     let misplaced = CATALOGUE.iter().find(|attribute| {
         !attribute.applies_to(kind) && attribute.value_in(attributes) != attribute.value_in(&usual)
     });
     let others = [&attributes.backout_queue, &attributes.expiry_queue, &attributes.target];
-    if let Some(attribute) = misplaced {
+    if let Some(attribute) = misplaced.filter(|_| of == Kind::Queue) {
         Some(format!("a queue of type {kind} has no attribute `{}`", attribute.name))
     } else if kind == QueueType::Alias && attributes.target.is_none() {
         Some("an alias needs a target".to_owned())
+    } else if kind == QueueType::Remote && attributes.remote_manager.is_empty() {
+        Some("a remote queue needs a remote_manager".to_owned())
+    } else if attributes.xmit_queue.is_some() && attributes.remote_manager.len() > 1 {
+        Some("with several queue managers, each has its own transmission queue".to_owned())
+    } else if let Some(name) = attributes.unfit_for_transmission() {
+        Some(format!("a transmission queue has no attribute `{name}`"))
     } else if object == TEMPORARY_PATTERN && (!attributes.get || attributes.order != usual.order) {
         Some(
             "admin replies come on temporary queues, so these keep their `get` and `order`"
@@ -90,6 +96,22 @@ impl Attribute {
 }
 
 impl QueueAttributes {
+    /// A link counts on messages leaving in their order, and by no other way.
+    fn unfit_for_transmission(&self) -> Option<&'static str> {
+        let usual = Self::default();
+        let misfits = [
+            ("order", self.order != usual.order),
+            ("token", self.token),
+            ("redelivery_delay", self.redelivery_delay > 0),
+            ("backout_threshold", self.backout_threshold > 0),
+            ("max_redelivery", self.max_redelivery > 0),
+            ("global", self.global),
+            ("import", !self.import.is_empty()),
+            ("export", !self.export.is_empty()),
+        ];
+        misfits.into_iter().find(|it| it.1 && self.usage == Usage::Xmit).map(|it| it.0)
+    }
+
     /// What settings from [`amend`] come to, under those of the wildcard entries that match. Where
     /// values have no order, the first of `parents` wins.
     pub fn resolve(own: &Settings, parents: &[&Settings]) -> Self {
@@ -181,6 +203,9 @@ mod tests {
             ("type=alias", "needs a target"),
             ("type=alias target=B max_depth=1", "no attribute `max_depth`"),
             ("target=B", "no attribute `target`"),
+            ("type=remote remote_name=R", "needs a remote_manager"),
+            ("usage=xmit redelivery_delay=1", "no attribute `redelivery_delay`"),
+            ("channel=C", "no attribute `channel`"),
         ] {
             assert!(own(text).unwrap_err().cause.contains(cause), "{text}");
         }

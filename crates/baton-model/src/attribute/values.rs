@@ -18,6 +18,7 @@ pub trait Rank {
 
 impl Rank for String {}
 impl Rank for Option<String> {}
+impl Rank for Vec<String> {}
 
 /// 0 stands for no limit.
 impl Rank for u64 {
@@ -49,6 +50,35 @@ pub fn parse_description(text: &str) -> Result<String, String> {
         ..=1024 => Ok(text.to_owned()),
         _ => Err("expected at most 1024 bytes".to_owned()),
     }
+}
+
+pub fn parse_text(text: &str) -> Result<String, String> {
+    match text.contains(char::is_control) {
+        true => Err("it has a control character".to_owned()),
+        false => Ok(text.trim().to_owned()),
+    }
+}
+
+/// Those of gateways or queue managers.
+pub fn parse_names(text: &str) -> Result<Vec<String>, String> {
+    let mut names = Vec::new();
+    for name in text.split(',').map(str::trim).filter(|name| !name.is_empty()) {
+        crate::gateway::check_name(name).map_err(|why| why.cause)?;
+        if names.iter().any(|earlier| earlier == name) || names.len() == 64 {
+            return Err("expected at most 64 names, each once".to_owned());
+        }
+        names.push(name.to_owned());
+    }
+    Ok(names)
+}
+
+pub fn parse_name(text: &str) -> Result<Option<String>, String> {
+    let mut names = parse_names(text)?;
+    if names.len() > 1 { Err("expected one name".to_owned()) } else { Ok(names.pop()) }
+}
+
+pub fn print_names(names: &[String]) -> String {
+    names.join(",")
 }
 
 pub fn parse_count<T: std::str::FromStr>(text: &str) -> Result<T, String> {

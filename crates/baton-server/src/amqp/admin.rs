@@ -6,6 +6,7 @@ use baton_model::access::{Object, PASSWORD, Right, VERIFIER};
 use baton_model::address::PutOverrides;
 use baton_model::admin::{AdminReply, AdminRequest, Role, Status};
 use baton_model::attribute::Settings;
+use baton_model::gateway::Family;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal, wire};
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use super::assembler::{Assembler, Origin};
 use super::client::{Client, to_engine};
 use super::inbound::{Inbound, Purpose, PutContext};
 use super::xa::recoverable;
+use crate::gateways;
 use crate::stores::placing::check_url;
 
 /// The requests on one link that the engine has yet to answer.
@@ -43,8 +45,13 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
             format!("the body is not an admin command in JSON: {:.2000}", error.to_string());
         Refusal::new(ReasonCode::FORMAT_ERROR, wire::ADMIN_ADDRESS, cause)
     })?;
-    if let AdminRequest::StoreAlter { name, attributes } = &request {
-        check_url(name, attributes)?;
+    match &request {
+        AdminRequest::StoreAlter { name, attributes } => check_url(name, attributes)?,
+        AdminRequest::GatewayCreate { name, attributes, .. }
+        | AdminRequest::GatewayAlter { name, attributes, .. } => {
+            gateways::check_url(name, attributes)?
+        }
+        _ => {}
     }
     Ok(request)
 }
@@ -114,6 +121,9 @@ impl Client {
         let tag = requests.last;
         requests.waiting.insert(tag, path);
         let Some(mut request) = self.unless_about_role(link, tag, request) else { return };
+        if let AdminRequest::GatewayPing { family, name } = &request {
+            return self.ping((link, tag), &request, (*family, name));
+        }
         // The engine refuses the others, whose passwords are not worth hashing.
         match take_password(&mut request).filter(|_| self.may_administer()) {
             Some(password) => self.ask_with_hash(link, tag, request, password),
@@ -122,6 +132,25 @@ impl Client {
                 self.commands.push(Command::Admin { link, tag, request });
             }
         }
+    }
+
+    fn ping(
+        &self,
+        (link, tag): (LinkId, u64),
+        request: &AdminRequest,
+        (family, name): (Family, &str),
+    ) {
+        let (shared, id, link) = (self.shared.clone(), self.id, to_engine(link));
+        let permitted = shared.hub.check(|engine| engine.permit_elsewhere(id, request));
+        let found = permitted.and_then(|()| shared.hub.ask(|engine| engine.ping_of(family, name)));
+        self.shared.board.runtime.spawn(async move {
+            let reply = match found {
+                Ok((assignment, hello)) => gateways::ping(shared.clone(), assignment, hello).await,
+                Err(refusal) => Err(refusal),
+            };
+            let reply = Box::new(reply.unwrap_or_else(AdminReply::Refused));
+            shared.hub.post(id, Effect::AdminReply { link, tag, reply });
+        });
     }
 
     fn ask_with_hash(&self, link: LinkId, tag: u64, mut request: AdminRequest, password: String) {

@@ -11,6 +11,7 @@ use bytes::{Buf, Bytes, BytesMut};
 use super::facts::{self, annotated_kind};
 use super::fields::DELIVERY_TIME;
 use super::joining::{self, Layout};
+use super::partner::Waybill;
 use crate::hub::wall_clock;
 
 /// The longest that a body section's descriptor and length can be.
@@ -25,6 +26,8 @@ pub struct Origin<'a> {
     pub user: &'a str,
     /// The link does not say where the message goes.
     pub wants_to: bool,
+    /// It is from another queue manager.
+    pub is_partner: bool,
 }
 
 /// What the sections before the body say.
@@ -37,6 +40,7 @@ pub struct Envelope {
     /// The address, and what JMS says that it is.
     pub to: Option<(String, Option<Kind>)>,
     pub facts: Facts,
+    pub waybill: Option<Waybill>,
     /// The stored bytes that come before the body's own.
     overhead: u64,
     /// The length that the first body section announces.
@@ -91,6 +95,7 @@ impl Envelope {
             delayed_until: delivery_time(&scan),
             to: to.map(|to| (to.to_owned(), annotated_kind(&scan, "x-opt-jms-dest"))),
             facts,
+            waybill: origin.is_partner.then(|| Waybill::read(&scan)).transpose()?,
             overhead: contents.start - scan.stored_offset as u64,
             announced: contents.end - contents.start,
             is_to_be_joined: joining::is_asked(bytes, &scan),

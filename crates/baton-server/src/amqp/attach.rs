@@ -9,9 +9,9 @@ use baton_model::address::{Address, Kind};
 use baton_model::{ReasonCode, Refusal, wire};
 
 use super::client::{Client, to_engine};
-use super::filters;
 use super::inbound::{Inbound, Purpose};
 use super::outbound::{Outbound, to_outcome};
+use super::{filters, partner};
 
 const LONGEST_HEADER_BYTES: u64 = 20;
 
@@ -49,7 +49,19 @@ fn subscription_name(
 impl Client {
     pub(super) fn on_attach(&mut self, link: LinkId, attach: &Attach) {
         let mut answer = Box::new(attach.answer());
+        let address = match &attach.target {
+            Some(AnyTarget::Target(target)) if attach.role == Role::Sender => {
+                target.address.as_deref()
+            }
+            _ => None,
+        };
         let command = match attach.role {
+            _ if self.is_dialled()
+                && !matches!(address, Some(wire::LINK_ADDRESS | wire::ROUTE_ADDRESS)) =>
+            {
+                Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, "", "this connection is a gateway's")
+                    .with_remedy("Connect as a client."))
+            }
             Role::Sender => self.open_inbound(link, attach, &mut answer),
             Role::Receiver => self.open_outbound(link, attach),
         };
@@ -62,7 +74,7 @@ impl Client {
         }
     }
 
-    /// Parses an address of this queue manager. Its prefix, or else `kind`, says what it names.
+    /// Parses an address. Its prefix, or else `kind`, says what it names.
     pub(super) fn node<'a>(
         &self,
         text: &'a str,
@@ -70,8 +82,7 @@ impl Client {
     ) -> Result<(Node, Address<'a>), Refusal> {
         let address = Address::parse(text)?;
         if let Some(other) = address.queue_manager.filter(|other| *other != self.shared.name) {
-            let cause = format!("this queue manager is {}", self.shared.name);
-            return Err(Refusal::new(ReasonCode::UNKNOWN_REMOTE_Q_MGR, other, cause));
+            return Ok((Node::remote(other, address.name), address));
         }
         let node = match address.kind.or(kind) {
             Some(Kind::Queue) => Node::Queue,
@@ -108,6 +119,9 @@ impl Client {
                 // It is an admin link so that it can relay the reply to `recover`.
                 Some(wire::XA_ADDRESS) => (Target::Admin, Purpose::Xa(Default::default())),
                 Some(wire::UNIT_ADDRESS) => (Target::Coordinator, Purpose::Resolution),
+                Some(address @ (wire::LINK_ADDRESS | wire::ROUTE_ADDRESS)) => {
+                    partner::read_attach(attach, address)?
+                }
                 Some(text) => {
                     let (node, address) = self.node(text, kind_of(&target.capabilities))?;
                     (Target::Node(node), Purpose::Put(address.overrides))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baton_amqp::{Attach, Config, Connection, Error, Event, LinkId, ProtocolError, TxnId};
+use baton_client::bare::refusal_in;
 use baton_engine::{Command, ConnectionId, Effect, Lost, UnitId};
 use baton_model::admin::Peer;
 use baton_model::refusal::Printable;
@@ -19,8 +20,12 @@ use super::errors::{Scope, to_error};
 use super::inbound::{Committing, Inbound};
 use super::login::Sasl;
 use super::outbound::Outbound;
+use super::partner::Partner;
 use crate::listener::Arrival;
 use crate::mailbox::Dismissal;
+
+/// Decoding pauses past this, so that a little input cannot become a great deal at once.
+const MAX_INFLATED_BYTES: usize = 1 << 20;
 
 /// Translates between the wire and the engine. Its owner feeds it bytes and effects, and carries
 /// away `commands` and the wire's output.
@@ -55,6 +60,11 @@ pub struct Client {
     pub(super) has_unfinished_gets: bool,
     pub(super) committing: Option<Committing>,
     pub(super) backup: Option<Box<Backup>>,
+    pub(super) partner: Option<Box<Partner>>,
+    /// The bytes that compressed input has come to since its commands were last carried away.
+    pub(super) inflated: usize,
+    /// Why it ended, if either end said.
+    pub(super) farewell: Option<Box<Refusal>>,
 }
 
 pub(super) fn to_engine(link: LinkId) -> baton_engine::LinkId {
@@ -92,11 +102,20 @@ impl Client {
             has_unfinished_gets: false,
             committing: None,
             backup: None,
+            partner: None,
+            inflated: 0,
+            farewell: None,
         }
     }
 
+    /// Whether the last input was left partly undecoded.
+    pub fn is_gorged(&self) -> bool {
+        self.inflated >= MAX_INFLATED_BYTES
+    }
+
     pub fn on_input(&mut self, input: &mut BytesMut, now: Duration) {
-        loop {
+        self.inflated = 0;
+        while !self.is_gorged() {
             match self.wire.poll_event(input, now) {
                 Ok(Some(event)) => self.on_event(event),
                 Ok(None) => return,
@@ -116,7 +135,18 @@ impl Client {
     }
 
     fn give_up(&mut self, error: &ProtocolError, more: &str) {
-        if !std::mem::replace(&mut self.is_closed, true) {
+        if std::mem::replace(&mut self.is_closed, true) {
+            // It has been told already.
+        } else if self.is_dialled() {
+            self.farewell = Some(
+                Refusal::new(
+                    ReasonCode::CONNECTION_BROKEN,
+                    &self.peer.address,
+                    &*error.description,
+                )
+                .into(),
+            );
+        } else {
             tracing::warn!("closed {}: {}{more}", self.describe(), Printable(&error.description));
         }
     }
@@ -147,10 +177,15 @@ impl Client {
             Event::AttachRequested { link, attach, .. } if self.standby_refuses(&attach) => {
                 self.detach(link, Some(&self.standby_refusal()));
             }
-            Event::AttachRequested { link, attach, .. } if is_backup(&attach) => {
+            Event::AttachRequested { link, attach, .. }
+                if is_backup(&attach) && !self.is_dialled() =>
+            {
                 self.open_backup(link, &attach);
             }
             Event::AttachRequested { link, attach, .. } => self.on_attach(link, &attach),
+            Event::Attached { link, attach, .. } => self.on_attached(link, &attach),
+            Event::Detached { link, error, answer_owed: true, .. }
+                if self.on_severed(link, error.as_ref()) => {}
             Event::Detached { link, closed, answer_owed: true, .. } => {
                 // Answered once the engine has made the link's outcomes durable.
                 self.detached.insert(link, closed);
@@ -161,12 +196,22 @@ impl Client {
                         .push(Command::Close { link: to_engine(link), for_good: closed }),
                 }
             }
+            Event::SessionEnded { session, .. }
+                if self.partner.as_ref().is_some_and(|it| it.session == Some(session)) =>
+            {
+                self.close(Some(&Refusal::new(
+                    ReasonCode::CONNECTION_BROKEN,
+                    "",
+                    "the far end ended the session",
+                )));
+            }
             Event::SessionEnded { links, .. } => links.into_iter().for_each(|link| {
                 self.forget(link);
                 self.commands.push(Command::Close { link: to_engine(link), for_good: false });
             }),
             Event::Closed { error } if !self.is_closed => {
                 self.commands.push(Command::Disconnect { lost: error.is_some() });
+                self.farewell = error.map(|error| Box::new(refusal_in(&error)));
             }
             _ => {}
         }
@@ -187,6 +232,12 @@ impl Client {
             }
             Effect::Opened { link, to } => self.on_opened(to_wire(link), to),
             Effect::Pace { link, pace } => self.on_pace(to_wire(link), pace),
+            Effect::Offer { ticket, hello, compresses } => {
+                self.on_offer(ticket, &hello, compresses)
+            }
+            Effect::Standing { link, standing } => self.on_standing(to_wire(link), &standing),
+            Effect::Advert { server, advert } => self.on_advert(server, advert),
+            Effect::Connected(_) if self.is_dialled() => {}
             Effect::Connected(welcome) => self.on_connected(*welcome, now),
             Effect::Challenge => self.pulse.is_challenged = true,
             Effect::Closed { link, refusal } => self.detach(to_wire(link), refusal.as_deref()),
@@ -238,6 +289,7 @@ impl Client {
             self.send_now(link);
         }
         self.wire.close(refusal.map(|refusal| to_error(refusal, Scope::Connection, false)));
+        self.farewell = self.farewell.take().or(refusal.cloned().map(Box::new));
         self.is_closed = true;
     }
 

@@ -66,7 +66,11 @@ fn report_request(
     options: ReportOptions,
 ) -> Result<Option<ReportRequest>, Refusal> {
     if !options.asks_for_any() {
-        return Ok(options.discards().then(|| ReportRequest { options, reply_to: String::new() }));
+        return Ok(options.discards().then(|| ReportRequest {
+            options,
+            reply_to: String::new(),
+            manager: None,
+        }));
     }
     let address = Address::parse(scan.reply_to.unwrap_or_default())?;
     if !(1..=MAX_NAME_CHARS).contains(&address.name.chars().count())
@@ -75,7 +79,8 @@ fn report_request(
         let cause = "the message asks for reports, but its reply-to names no queue";
         return Err(Refusal::new(ReasonCode::MISSING_REPLY_TO_Q, "", cause));
     }
-    Ok(Some(ReportRequest { options, reply_to: address.name.to_owned() }))
+    let manager = address.queue_manager.map(|name| format!("{name:.256}"));
+    Ok(Some(ReportRequest { options, reply_to: address.name.to_owned(), manager }))
 }
 
 /// `user` sent the message.
@@ -112,7 +117,7 @@ pub fn read(scan: &Scan<'_>, user: &str) -> Result<Facts, Refusal> {
     });
     if dedup_id.is_some() || reports != 0 {
         let reports = report_request(scan, ReportOptions(reports))?;
-        facts.requests = Some(Arc::new(Requests { dedup_id, reports }));
+        facts.requests = Some(Arc::new(Requests { dedup_id, reports, transit: None }));
     }
     Ok(facts)
 }

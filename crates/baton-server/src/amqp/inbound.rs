@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::admin::Requests;
 use super::assembler::{Assembler, Envelope, Origin, Piece};
 use super::client::{Client, to_engine};
+use super::partner::Unpacker;
 
 /// Wide enough for one producer to fill a group commit. Bytes are bounded elsewhere.
 const PUT_CREDIT: u32 = 8192;
@@ -28,6 +29,10 @@ pub enum Purpose {
     /// The `$unit` address.
     Resolution,
     Xa(Requests),
+    /// Another queue manager's messages. `None` once one has been unreadable.
+    Link(Option<Box<Unpacker>>),
+    /// With as much of an advert as has come.
+    Adverts(Vec<u8>),
 }
 
 pub struct Inbound {
@@ -136,6 +141,10 @@ impl Client {
 
         let taken = match (inbound.skipping, transfer.aborted) {
             (true, _) => Ok(()),
+            // The next would take its place in the order.
+            (_, true) if matches!(inbound.purpose, Purpose::Link(_)) => {
+                Err(Refusal::new(ReasonCode::FORMAT_ERROR, "", "a link's message was aborted"))
+            }
             (_, true) => {
                 self.commands.push(Command::AbortPut { link: to_engine(link) });
                 Ok(())
@@ -174,12 +183,17 @@ impl Client {
             return Err(Refusal::new(ReasonCode::RESOURCE_PROBLEM, "", cause)
                 .with_remedy("Send fewer at a time."));
         }
-        let origin = Origin { user: &self.peer.user, wants_to: false };
-        if let Purpose::Put(imposed) = self.inbound[&context.link].purpose {
-            let put = |envelope: &Envelope, piece| {
-                self.commands.push(context.put(envelope, piece, None, imposed))
-            };
-            return assembler.push(payload, more, origin, put);
+        let origin = Origin { user: &self.peer.user, ..Origin::default() };
+        match self.inbound[&context.link].purpose {
+            Purpose::Put(imposed) => {
+                let put = |envelope: &Envelope, piece| {
+                    self.commands.push(context.put(envelope, piece, None, imposed))
+                };
+                return assembler.push(payload, more, origin, put);
+            }
+            Purpose::Link(_) => return self.take_cargo(assembler, transfer, context),
+            Purpose::Adverts(_) => return self.take_advert(transfer),
+            _ => {}
         }
         let (mut pieces, origin) = (SmallVec::<[_; 1]>::new(), Origin { wants_to: true, ..origin });
         assembler.push(payload, more, origin, |envelope, piece| {
@@ -272,7 +286,11 @@ impl Client {
         let Some(inbound) = self.inbound.get_mut(&link) else { return };
         let window = match (&inbound.purpose, inbound.pace) {
             (
-                Purpose::Admin(_) | Purpose::Coordinator | Purpose::Resolution | Purpose::Xa(_),
+                Purpose::Admin(_)
+                | Purpose::Coordinator
+                | Purpose::Resolution
+                | Purpose::Xa(_)
+                | Purpose::Adverts(_),
                 _,
             ) => REQUEST_CREDIT,
             (_, Pace::Free) => PUT_CREDIT,

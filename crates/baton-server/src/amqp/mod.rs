@@ -16,6 +16,7 @@ mod joining;
 mod login;
 mod notices;
 mod outbound;
+mod partner;
 mod reports;
 mod resolution;
 mod roles;
@@ -26,15 +27,20 @@ use std::sync::Arc;
 
 use baton_engine::Encoding;
 pub use notices::log;
-pub use socket::serve;
+pub use partner::attach_to_partner;
+pub use socket::{serve, serve_dialled};
 
 use crate::auth::Authenticator;
 use crate::board::Board;
 use crate::front_desk::FindActive;
 use crate::hub::Hub;
 
-pub const ENCODING: Encoding =
-    Encoding { read_field: fields::read_field, render_report: reports::render_report };
+pub const ENCODING: Encoding = Encoding {
+    read_field: fields::read_field,
+    render_report: reports::render_report,
+    // An amqp-value section with null.
+    empty_message: &[0x00, 0x53, 0x77, 0x40],
+};
 
 /// What every connection to one engine has in common.
 pub struct Shared {

@@ -18,6 +18,7 @@ use smallvec::SmallVec;
 use super::client::{Client, to_engine};
 use super::fields::scan_head;
 use super::joining::Joiner;
+use super::partner::Packer;
 
 /// Deliveries wait, uncopied, while the socket has this much still to take.
 pub const OUTPUT_LIMIT_BYTES: usize = 256 << 10;
@@ -35,6 +36,8 @@ pub struct Outbound {
     written: usize,
     /// Unsettled deliveries whose outcome the engine has, and will settle.
     answered: FxHashMap<Tag, baton_amqp::Outcome>,
+    /// The link is to another queue manager.
+    pub packer: Option<Box<Packer>>,
 }
 
 enum Queued {
@@ -107,6 +110,7 @@ fn stamp(head: &[u8], stamps: &Stamps) -> Result<Spliced, DecodeError> {
     let mut properties = SmallVec::<[_; 2]>::new();
     properties.push((wire::SENDER, stamps.sender.as_deref().map_or(Value::Null, Value::from)));
     properties.extend(stamps.fence.map(|fence| (wire::FENCE, Value::from(fence.cast_signed()))));
+    properties.extend(stamps.bound_for.as_deref().map(|to| (wire::XMIT_TO, Value::from(to))));
     if let Some(why) = &stamps.dead_letter {
         let dedup_id =
             scan_head(head).and_then(|scan| scan.application_property(wire::DEDUP_ID).ok()?);
@@ -122,16 +126,27 @@ fn stamp(head: &[u8], stamps: &Stamps) -> Result<Spliced, DecodeError> {
 }
 
 impl Sending {
-    fn new(delivery: Delivery) -> Self {
-        let mut head = delivery.head.clone();
-        let joiner = delivery.rest.and_then(|_| Joiner::begin(&mut head, delivery.size as usize));
-        let mut parts = VecDeque::from([Bytes::copy_from_slice(&header_of(&delivery))]);
+    fn new(delivery: Delivery, packer: Option<&mut Packer>) -> Self {
+        let (header, mut head) = (header_of(&delivery), delivery.head.clone());
+        // Another queue manager stores the sections as they are.
+        let is_joinable = delivery.rest.is_some() && packer.is_none();
+        let joiner =
+            is_joinable.then(|| Joiner::begin(&mut head, delivery.size as usize)).flatten();
         // It was scanned when it was put. Were it unreadable now, its own bytes serve best.
-        if let Some(Ok(spliced)) = delivery.stamps.as_ref().map(|stamps| stamp(&head, stamps)) {
-            parts.push_back(spliced.head.into());
+        let spliced = delivery.stamps.as_ref().and_then(|stamps| stamp(&head, stamps).ok());
+        let front = spliced.map(|spliced| {
             head.advance(spliced.rest_offset);
-        }
-        parts.push_back(head);
+            Bytes::from(spliced.head)
+        });
+        let parts = match (packer.zip(delivery.transit()), front) {
+            (Some((packer, transit)), None) => packer.pack(&header, transit, head),
+            (Some((packer, transit)), Some(front)) => {
+                packer.pack(&header, transit, [front, head].concat().into())
+            }
+            (None, front) => {
+                [Bytes::copy_from_slice(&header)].into_iter().chain(front).chain([head]).collect()
+            }
+        };
         let unfetched = delivery.size as usize - delivery.head.len();
         Self {
             delivery,
@@ -167,6 +182,7 @@ impl Outbound {
             in_line: false,
             written: 0,
             answered,
+            packer: None,
         }
     }
 
@@ -235,16 +251,18 @@ impl Client {
     }
 
     pub(super) fn on_chunk(&mut self, link: LinkId, bytes: Option<Bytes>) {
-        let Some(sending) = self.outbound.get_mut(&link).and_then(|o| o.current.as_mut()) else {
+        let Some(Outbound { current: Some(sending), packer, .. }) = self.outbound.get_mut(&link)
+        else {
             return;
         };
         sending.fetching = false;
         match (bytes, sending.wanted) {
             (Some(bytes), _) => {
                 sending.unfetched -= bytes.len();
-                match &mut sending.joiner {
-                    Some(joiner) => joiner.push(bytes, &mut sending.parts),
-                    None => sending.parts.push_back(bytes),
+                match (&mut sending.joiner, packer) {
+                    (Some(joiner), _) => joiner.push(bytes, &mut sending.parts),
+                    (_, Some(packer)) => sending.parts.push_back(packer.pack_more(bytes)),
+                    _ => sending.parts.push_back(bytes),
                 }
             }
             (None, Wanted::ToTheEnd) => {
@@ -281,6 +299,7 @@ impl Client {
 
     /// Moves deliveries into the output, link by link in turn, until it is full.
     pub fn send_deliveries(&mut self) {
+        self.send_adverts();
         while self.wire.output_len() < OUTPUT_LIMIT_BYTES
             && let Some(link) = self.sendable.pop_front()
         {
@@ -320,9 +339,11 @@ impl Client {
                         continue;
                     }
                     Some(Queued::Delivery(delivery))
-                        if delivery.rest.is_some() || delivery.stamps.is_some() =>
+                        if delivery.rest.is_some()
+                            || delivery.stamps.is_some()
+                            || outbound.packer.is_some() =>
                     {
-                        Box::new(Sending::new(delivery))
+                        Box::new(Sending::new(delivery, outbound.packer.as_deref_mut()))
                     }
                     // The usual message goes in one call, and allocates nothing.
                     Some(Queued::Delivery(delivery)) => {
@@ -337,7 +358,7 @@ impl Client {
                             );
                             continue;
                         }
-                        let mut sending = Box::new(Sending::new(delivery));
+                        let mut sending = Box::new(Sending::new(delivery, None));
                         sent.into_iter().for_each(|sent| sending.advance(sent.taken));
                         sending
                     }
@@ -350,13 +371,14 @@ impl Client {
                 outbound.finish(link, &sending.delivery, &mut self.commands, &mut self.unreported);
                 continue;
             }
-            let parts: Vec<&[u8]> = sending.parts.iter().map(|part| &part[..]).collect();
+            let parts: SmallVec<[&[u8]; 4]> = sending.parts.iter().map(|part| &part[..]).collect();
             let last = sending.unfetched == 0;
             let sent = match sending.begun {
                 _ if parts.is_empty() && !last => Err(CallError::WindowClosed),
                 true => self.wire.send_more(link, &parts, last),
                 false => self.wire.send(link, outbound.outgoing(&sending.delivery), &parts, last),
             };
+            drop(parts);
             if sent.is_ok_and(|sent| sent.complete) {
                 outbound.finish(link, &sending.delivery, &mut self.commands, &mut self.unreported);
                 continue;

@@ -6,6 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use baton_client::bare::Bare;
+use baton_engine::{Command, ConnectionId};
+use baton_model::record::QueueId;
+use baton_model::{ReasonCode, Refusal};
 use bytes::BytesMut;
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -14,6 +18,7 @@ use tokio::time::{Instant, Sleep};
 use super::Shared;
 use super::client::Client;
 use super::outbound::OUTPUT_LIMIT_BYTES;
+use crate::hub::Hub;
 use crate::listener::Arrival;
 use crate::mailbox::{Addressee, Mail, Mailbox};
 use crate::security::Ticket;
@@ -59,16 +64,58 @@ pub async fn serve<S>(socket: S, arrival: Arrival, ticket: Ticket, shared: Arc<S
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let hub = shared.hub.clone();
-    let (id, mailbox) = hub.register();
-    let started = Instant::now();
+    let (id, mailbox) = shared.hub.register();
+    run(socket, (Client::new(id, arrival, shared), mailbox), Some(ticket), Instant::now()).await;
+}
+
+/// Runs a connection that a gateway has dialled, and says why it ended.
+pub async fn serve_dialled(
+    bare: Bare,
+    gateway: QueueId,
+    arrival: Arrival,
+    shared: Arc<Shared>,
+) -> Refusal {
+    let (id, mailbox) = shared.hub.register();
+    let mut client = Client::new(id, arrival, shared);
+    (client.wire, client.is_open) = (bare.amqp, true);
+    (client.peer.client_id, client.peer.login.tls) = (bare.name, bare.is_tls);
+    client.peer.product = "Baton".to_owned();
+    let partner = client.partner.get_or_insert_default();
+    (partner.is_dialled, partner.session) = (true, Some(bare.session));
+    client.commands.push(Command::ConnectGateway { gateway, peer: client.peer.clone().into() });
+    let farewell = run(bare.stream, (client, mailbox), None, bare.started).await;
+    farewell.map_or_else(
+        || Refusal::new(ReasonCode::CONNECTION_BROKEN, bare.address, "the connection was lost"),
+        |farewell| *farewell,
+    )
+}
+
+/// Takes a connection out of the hub even if its task is dropped.
+struct Registration(Arc<Hub>, ConnectionId, Vec<Command>);
+
+impl Drop for Registration {
+    fn drop(&mut self) {
+        self.0.unregister(self.1, &mut self.2);
+    }
+}
+
+async fn run<S>(
+    socket: S,
+    (client, mailbox): (Client, Arc<Mailbox>),
+    ticket: Option<Ticket>,
+    started: Instant,
+) -> Option<Box<Refusal>>
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let mut registration = Registration(client.shared.hub.clone(), client.id, Vec::new());
     let task = Task {
         socket,
-        client: Client::new(id, arrival, shared),
+        client,
         mailbox: mailbox.clone(),
         ended: false,
         is_flushed: true,
-        ticket: Some(ticket),
+        ticket,
         mail: Mail::default(),
         input: BytesMut::new(),
         read_bytes: LEAST_READ_BYTES,
@@ -87,7 +134,8 @@ where
     }
     let mut task = shared.lock().take().expect("taken once");
     // Its messages go back before anything that could wait.
-    hub.unregister(id, &mut task.client.commands);
+    registration.2 = std::mem::take(&mut task.client.commands);
+    drop(registration);
     // One that never got in counts against the lobby until it has gone.
     let ticket = task.ticket.take();
     let turned_out = async {
@@ -104,6 +152,7 @@ where
         _ = tokio::time::timeout(LINGER, task.say_goodbye()) => {}
         () = turned_out => {}
     }
+    task.client.farewell
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send> Addressee for Mutex<Option<Task<S>>> {
@@ -198,6 +247,10 @@ impl<S: AsyncRead + AsyncWrite + Unpin> Task<S> {
         // Such a client still counts as silent, or it could hold its messages for ever.
         if self.paused || self.client.wire.output_len() > STALLED_OUTPUT_BYTES {
             return Ok(0);
+        }
+        if self.client.is_gorged() {
+            self.client.on_input(&mut self.input, now);
+            return Ok(MOST_READ_BYTES);
         }
         // While it waits for a verdict or its client id, nothing that it sends is decoded.
         if !self.client.is_open && self.input.len() >= MOST_EARLY_BYTES {

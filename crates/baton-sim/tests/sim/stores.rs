@@ -225,7 +225,8 @@ fn a_store_is_deleted_only_when_unused_and_what_it_remembered_is_kept() {
     let delete = |node: &mut Node, name: &str| {
         admin(node, AdminRequest::StoreDelete { name: name.into() }).unwrap()
     };
-    let with_id = Numbered::durable(1, 100).asking(Requests { dedup_id: Some(9), reports: None });
+    let with_id =
+        Numbered::durable(1, 100).asking(Requests { dedup_id: Some(9), ..Requests::default() });
     let mut in_session = Numbered::durable(2, 100);
     in_session.facts.sequence = Some(Sequence { session: 5, number: 1 });
     let put_both = |node: &mut Node| [&with_id, &in_session].map(|it| put(node, "A", it).unwrap());

@@ -13,7 +13,16 @@ const ANSWERS: [Answer; 4] = [Answer::Accepted, Answer::Released, Answer::Failed
 fields!(StoredBranch { state, user, client_id, began_at, gets, puts, topics });
 fields!(PreparedGet { at, answer, words });
 fields!(PreparedPut { body, priority, info, dedup_id, routes });
-fields!(PreparedRoute { queue, store, is_subscription, is_copy, is_repeat, source_key, topic });
+fields!(PreparedRoute {
+    queue,
+    store,
+    is_subscription,
+    is_copy,
+    is_repeat,
+    source_key,
+    topic,
+    heading
+});
 
 converted! {
     Xid as String: ToString::to_string, |text| text.parse().ok();

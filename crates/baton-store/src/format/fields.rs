@@ -70,9 +70,9 @@ fields!(Delay { until, priority });
 fields!(DeadLetter { reason, source, detail });
 fields!(Traits { 0 });
 fields!(ReportOptions { 0 });
-fields!(ReportRequest { options, reply_to });
+fields!(ReportRequest { options, reply_to, manager });
 fields!(Report { feedback, options, serial });
-fields!(Extras { sender, reports, report });
+fields!(Extras { sender, reports, report, transit });
 fields!(Halt { position, since, deliveries, group, message_id, last_consumer });
 fields!(SeenId { number, id, until });
 fields!(Progress { last, gaps, known_from });
@@ -113,7 +113,7 @@ macro_rules! converted {
 }
 pub(super) use converted;
 
-const OBJECT_KINDS: [ObjectKind; 11] = [
+const OBJECT_KINDS: [ObjectKind; 13] = [
     ObjectKind::Queue,
     ObjectKind::Topic,
     ObjectKind::Subscription,
@@ -125,6 +125,8 @@ const OBJECT_KINDS: [ObjectKind; 11] = [
     ObjectKind::Group,
     ObjectKind::Grant,
     ObjectKind::Channel,
+    ObjectKind::Gateway,
+    ObjectKind::Advert,
 ];
 
 converted! {

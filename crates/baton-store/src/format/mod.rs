@@ -11,6 +11,7 @@ pub mod page;
 pub mod pages;
 pub mod record;
 pub mod sealed;
+mod transit;
 
 /// Files begin with a header of this size, and batches are aligned to it.
 pub const BLOCK: usize = 4096;

@@ -216,6 +216,7 @@ impl Decoder<'_> {
 mod tests {
     use std::sync::Arc;
 
+    use baton_model::gateway::{Cargo, Heading, Transit};
     use baton_model::keys::Keys;
     use baton_model::message::{Attempts, Delay, Extras, Traits};
     use baton_model::record::*;
@@ -234,6 +235,13 @@ mod tests {
         let why =
             DeadLetter { reason: ReasonCode::EXPIRED, source: name.clone(), detail: "é".into() };
         let dead_letter = Some(Arc::new(why));
+        let heading = Arc::new(Heading {
+            cargo: Cargo::Demand { into: "R".into(), count: 3, is_more: true },
+            name: "Q".into(),
+            managers: vec!["B".into()],
+            origin: "A".into(),
+            hops: 1,
+        });
         let info = MessageInfo {
             size: 2,
             durable: true,
@@ -246,7 +254,12 @@ mod tests {
             traits: Traits::TRACE,
             extras: Some(Arc::new(Extras {
                 sender: Some("admin".into()),
-                reports: Some(ReportRequest { options: ReportOptions(256), reply_to: "R".into() }),
+                reports: Some(ReportRequest {
+                    options: ReportOptions(256),
+                    reply_to: "R".into(),
+                    manager: Some("QM".into()),
+                }),
+                transit: Some(Transit { number: 7, seen: true, heading: heading.clone() }),
                 report: Some(Report {
                     feedback: ReasonCode::COA,
                     options: ReportOptions(768),
@@ -268,6 +281,7 @@ mod tests {
         let settings = QueueAttributes::default().of_topic();
         let definition = Definition { kind: ObjectKind::Manager, name: name.to_string(), settings };
         let route = PreparedRoute {
+            heading: Some(heading),
             queue,
             store: Some(QueueId(4)),
             is_subscription: true,

@@ -1,0 +1,66 @@
+//! Gateways: the ways to other systems. Each is a message channel, a multicast channel, a route or
+//! a transport.
+
+mod advert;
+mod attributes;
+mod multicast;
+mod status;
+mod transit;
+mod transport;
+
+use std::fmt;
+
+pub use advert::{Advert, Interest, Neighbour};
+pub use attributes::{GatewayAttribute, GatewayAttributes, MAX_WINDOW, TopicFilter};
+pub use multicast::MulticastAttributes;
+use serde::{Deserialize, Serialize};
+pub use status::{GatewayState, GatewayStatus, Reach, RemoteInterest, Resolution};
+pub use transit::{Cargo, Heading, Hello, LANE_COUNT, MAX_HOPS, Marks, Standing, Transit};
+pub use transport::TransportAttributes;
+
+pub use crate::attribute::{GatewayType, ZoneType};
+use crate::{QueueName, ReasonCode, Refusal};
+
+const MAX_NAME_CHARS: usize = 64;
+
+/// Gateways of one family share a set of names, and a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Family {
+    Channel,
+    Route,
+    Transport,
+}
+
+impl fmt::Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Channel => "channel",
+            Self::Route => "route",
+            Self::Transport => "transport",
+        })
+    }
+}
+
+impl GatewayType {
+    pub fn family(self) -> Family {
+        match self {
+            Self::Sender | Self::Receiver | Self::Multicast => Family::Channel,
+            Self::Route => Family::Route,
+            Self::Amqp | Self::Tibrv => Family::Transport,
+        }
+    }
+}
+
+/// Checks the name of a gateway, or of another queue manager. It becomes part of queues' names.
+pub fn check_name(name: &str) -> Result<(), Refusal> {
+    QueueName::new(name)?;
+    let cause = match name.chars().find(|c| ",@".contains(*c)) {
+        Some(c) => format!("the name contains {c:?}"),
+        None if name.chars().count() <= MAX_NAME_CHARS => return Ok(()),
+        None => format!("the name is longer than {MAX_NAME_CHARS} characters"),
+    };
+    Err(Refusal::new(ReasonCode::OBJECT_NAME_ERROR, name, cause)
+        .with_remedy("Choose another name."))
+}

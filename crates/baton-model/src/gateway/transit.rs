@@ -1,0 +1,117 @@
+//! What travels with a message between queue managers, and what the ends of a link tell each other.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::position::DELAYED_LANE;
+use crate::{ReasonCode, Refusal};
+
+/// A message that has passed this many queue managers is going in circles.
+pub const MAX_HOPS: u8 = 32;
+
+/// One for each priority.
+pub const LANE_COUNT: usize = DELAYED_LANE;
+
+/// A message's number in each lane. A link carries each lane in order, so these say what it has
+/// carried.
+pub type Marks = [u64; LANE_COUNT];
+
+/// What a message on a transmission queue has beside its bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Transit {
+    /// Higher than that of any message that its queue manager put on such a queue before.
+    pub number: u64,
+    /// A consumer may have had it before it set out.
+    pub seen: bool,
+    pub heading: Arc<Heading>,
+}
+
+/// Where a message is going.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Heading {
+    pub cargo: Cargo,
+    /// The queue or topic.
+    pub name: String,
+    /// The queue managers that it is for. Only a publication has several.
+    pub managers: Vec<String>,
+    /// The queue manager that it set out from.
+    pub origin: String,
+    /// How many have stored it since.
+    pub hops: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cargo {
+    Put,
+    Publication,
+    /// Asks a queue's owner to move messages to the routed queue `into`: so many more, or else so
+    /// many in all.
+    Demand {
+        into: String,
+        count: u32,
+        is_more: bool,
+    },
+    /// One of those.
+    Supply,
+    /// The owner has none just now, or refuses.
+    Dry {
+        refusal: Option<(ReasonCode, String)>,
+    },
+    /// A supply that no consumer took.
+    Return,
+}
+
+impl Cargo {
+    /// It is the queue managers' own talk, and no user's message.
+    pub fn is_control(&self) -> bool {
+        matches!(self, Self::Demand { .. } | Self::Dry { .. })
+    }
+}
+
+impl Heading {
+    /// Its destination, as a client would name it.
+    pub fn address(&self) -> String {
+        match (&self.cargo, self.managers.first()) {
+            (Cargo::Publication, _) => format!("topic://{}", self.name),
+            (_, manager) => format!("queue://{}/{}", manager.map_or("", |it| it), self.name),
+        }
+    }
+
+    /// Checks one that came from another queue manager.
+    pub fn check(&self) -> Result<(), Refusal> {
+        let into = if let Cargo::Demand { into, .. } = &self.cargo { into } else { &self.name };
+        let names = self.managers.iter().chain([&self.name, &self.origin, into]);
+        let is_sound = names.into_iter().all(|name| (1..=1024).contains(&name.len()))
+            && (self.managers.len() == 1
+                || (self.cargo == Cargo::Publication && self.managers.len() <= 1024));
+        let malformed = || Refusal::new(ReasonCode::FORMAT_ERROR, "", "its heading is malformed");
+        is_sound.then_some(()).ok_or_else(malformed)
+    }
+}
+
+/// How the sending end of a link introduces itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hello {
+    /// Absent on a route.
+    pub channel: Option<String>,
+    /// The queue manager that numbered the messages.
+    pub origin: String,
+    /// Tells their series of numbers from any other.
+    pub source: u64,
+    /// The servers that the receiver must pass them on to, in order.
+    pub onward: Vec<String>,
+    /// The sequence number that an operator has reset the channel to.
+    pub reset: Option<u64>,
+}
+
+/// The receiving end's answer: what it has stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Standing {
+    pub manager: String,
+    /// Tells this receiver from any other.
+    pub identity: u64,
+    pub sequence: u64,
+    pub marks: Marks,
+}
