@@ -10,7 +10,7 @@ use crate::admin::{self, Admin};
 use crate::cache::Cache;
 use crate::handle::Owner;
 use crate::{
-    Browser, ClientBuilder, Consumer, ConsumerOptions, Delivery, Message, Producer, Result,
+    Browser, ClientBuilder, Consumer, ConsumerOptions, Delivery, Error, Message, Producer, Result,
     UnitOfWork, Wait, consumer,
 };
 
@@ -157,6 +157,12 @@ impl Client {
     /// Waits until there is a connection. Fails if the client has ended.
     pub async fn connected(&self) -> Result<()> {
         self.owner().until(|state| state.connected().transpose()).await
+    }
+
+    /// Waits until the client has ended, and tells why. One that does not reconnect ends with its
+    /// connection.
+    pub async fn ended(&self) -> Error {
+        self.owner().until(|state| state.check_usable().err()).await
     }
 
     /// Closes the handles that calls naming this queue have left open.

@@ -25,6 +25,18 @@ pub enum ErrorKind {
     Invalid,
 }
 
+/// How a broker answered a put that it did not accept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Answer {
+    /// It rejected the message, and said why.
+    Rejected,
+    /// It handed the message back, as RabbitMQ does with one that reaches no queue.
+    Released,
+    /// It refused without a cause, as RabbitMQ does when a queue is full.
+    Unexplained,
+}
+
 /// Why a call failed: a reason code, the object, the cause and the remedy. Cheap to clone.
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
@@ -34,6 +46,7 @@ struct Details {
     refusal: Refusal,
     underlying: Option<Error>,
     io: Option<io::Error>,
+    answer: Option<Answer>,
 }
 
 impl Error {
@@ -62,15 +75,25 @@ impl Error {
         self.0.io.as_ref()
     }
 
+    /// Present if the broker refused this very put, rather than its link or its connection.
+    pub fn answer(&self) -> Option<Answer> {
+        self.0.answer
+    }
+
+    pub(crate) fn answering(self, answer: Answer) -> Self {
+        let (kind, refusal, answer) = (self.kind(), self.refusal().clone(), Some(answer));
+        Self(Arc::new(Details { kind, refusal, underlying: None, io: None, answer }))
+    }
+
     pub(crate) fn from_io(action: &str, error: io::Error) -> Self {
         let cause = format!("the body cannot be {action}: {error}");
         let refusal = Refusal::new(ReasonCode::BUFFER_ERROR, "", cause);
         let kind = ErrorKind::Invalid;
-        Self(Arc::new(Details { kind, refusal, underlying: None, io: Some(error) }))
+        Self(Arc::new(Details { kind, refusal, underlying: None, io: Some(error), answer: None }))
     }
 
     pub(crate) fn new(kind: ErrorKind, refusal: Refusal) -> Self {
-        Self(Arc::new(Details { kind, refusal, underlying: None, io: None }))
+        Self(Arc::new(Details { kind, refusal, underlying: None, io: None, answer: None }))
     }
 
     pub(crate) fn refused(code: ReasonCode, object: &str, cause: impl Into<String>) -> Self {
@@ -128,7 +151,13 @@ impl Error {
     }
 
     fn leading_to(&self, kind: ErrorKind, refusal: Refusal) -> Self {
-        Self(Arc::new(Details { kind, refusal, underlying: Some(self.clone()), io: None }))
+        Self(Arc::new(Details {
+            kind,
+            refusal,
+            underlying: Some(self.clone()),
+            io: None,
+            answer: None,
+        }))
     }
 
     /// Rebuilds Baton's refusal from the info map, or makes one from another broker's condition.

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::links::Link;
 use super::sender::{Progress, Queued, Receipt, Sender, Unconfirmed};
 use super::{ANOTHER_BROKER, Key, Reply, State};
-use crate::{Error, ReasonCode, Result};
+use crate::{Answer, Error, ReasonCode, Result};
 
 /// What the sender of a message outside any unit of work is told.
 pub enum Assurance {
@@ -32,6 +32,10 @@ impl State {
 
     pub(super) fn sender(&mut self, key: Key) -> &mut Sender {
         self.senders.get_mut(&key).expect("a producer's link is kept while it has a handle")
+    }
+
+    pub fn max_message_bytes(&mut self, key: Key) -> Option<u64> {
+        self.sender(key).max_message_bytes
     }
 
     /// Whether the producer may queue a message. If not, watchers are woken when it may.
@@ -170,10 +174,15 @@ impl State {
                 return self.on_declared(Ok(*id));
             }
             Some(Outcome::Accepted) => Ok(()),
-            Some(Outcome::Rejected(error)) => Err(Error::from_wire(error.as_deref(), address)),
-            Some(_) => {
+            Some(Outcome::Rejected(error)) => {
+                let answer = if error.is_some() { Answer::Rejected } else { Answer::Unexplained };
+                Err(Error::from_wire(error.as_deref(), address).answering(answer))
+            }
+            Some(other) => {
                 let cause = "the broker did not take the message";
-                Err(Error::refused(ReasonCode::UNEXPECTED_ERROR, address, cause))
+                let is_released = *other == Outcome::Released;
+                let answer = if is_released { Answer::Released } else { Answer::Unexplained };
+                Err(Error::refused(ReasonCode::UNEXPECTED_ERROR, address, cause).answering(answer))
             }
             None => Err(Error::broken("the broker gave no outcome").in_doubt("put", address)),
         };

@@ -1,7 +1,5 @@
 //! A download's own encoding, as the pieces of a message to put.
 
-use std::future::poll_fn;
-
 use baton_amqp::Message as Sections;
 use bytes::Bytes;
 
@@ -18,14 +16,9 @@ pub struct Forwarding<'a> {
 impl<'a> Forwarding<'a> {
     /// `unwanted` names an application property to leave out.
     pub fn new(download: &'a mut Download, unwanted: Option<&str>) -> Result<Self> {
-        let (parts, is_last) = match &mut download.arriving {
-            None => (download.head().clone().into_parts(), true),
-            Some(arriving) => {
-                arriving.begin_encoding()?;
-                ([arriving.front.clone(), Bytes::new()], arriving.inflow().is_none())
-            }
-        };
-        let parts = unwanted.and_then(|name| without(&parts[0], name)).unwrap_or(parts);
+        let (front, more) = download.begin_encoding()?;
+        let stripped = unwanted.and_then(|name| without(&front, name));
+        let (parts, is_last) = (stripped.unwrap_or([front, Bytes::new()]), !more);
         Ok(Self { download, first: Some(Piece { parts, is_last }) })
     }
 }
@@ -42,11 +35,10 @@ fn without(front: &Bytes, property: &str) -> Option<[Bytes; 2]> {
 
 impl Pieces for Forwarding<'_> {
     async fn next(&mut self) -> Result<Piece> {
-        let piece = match (self.first.take(), &mut self.download.arriving) {
-            (Some(first), _) => first,
-            (None, None) => unreachable!("a whole message is one piece"),
-            (None, Some(arriving)) => {
-                let next = poll_fn(|context| arriving.poll_encoding(context)).await?;
+        let piece = match self.first.take() {
+            Some(first) => first,
+            None => {
+                let next = self.download.next_encoding().await?;
                 Piece { is_last: next.is_none(), parts: [Bytes::new(), next.unwrap_or_default()] }
             }
         };

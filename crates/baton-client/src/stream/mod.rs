@@ -5,6 +5,7 @@ mod decoder;
 mod download;
 mod encoder;
 mod forwarding;
+mod relaying;
 mod remainder;
 mod transfer;
 mod upload;
@@ -12,6 +13,7 @@ mod upload;
 use std::borrow::Cow;
 
 pub use download::{BodyKind, Download, gather};
+pub use relaying::Continuation;
 pub use remainder::Remainder;
 pub use upload::Upload;
 
