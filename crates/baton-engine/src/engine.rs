@@ -141,6 +141,7 @@ pub struct Engine {
     pub(crate) syncs: u64,
     commands: u64,
     pub(crate) unreported_refusals: u64,
+    pub(crate) last_refused_put: Option<Refusal>,
     /// No further one is logged before this.
     pub(crate) quiet_until: Timestamp,
     pub(crate) outbox: Outbox,
@@ -200,6 +201,7 @@ impl Engine {
             syncs: 0,
             commands: 0,
             unreported_refusals: 0,
+            last_refused_put: None,
             quiet_until: 0,
             outbox: Outbox::new(recovered.epoch + 1),
             last_object: 0,

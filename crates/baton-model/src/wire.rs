@@ -114,6 +114,10 @@ pub const FENCE: &str = "BATON_FENCE";
 
 /// Application property: the user who put the message. Only the queue manager sets it.
 pub const SENDER: &str = "JMS_TIBCO_SENDER";
+/// Application property: true on what a transport has imported.
+pub const IMPORTED: &str = "JMS_TIBCO_IMPORTED";
+/// Application property: the AMQP transports that the message has crossed.
+pub const VIA: &str = "BATON_VIA";
 /// Application property: opts out of [`SENDER`].
 pub const DISABLE_SENDER: &str = "JMS_TIBCO_DISABLE_SENDER";
 /// Application property: opts in to [`UNDELIVERED_QUEUE`].

@@ -6,7 +6,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use baton_engine::{Command, ConnectionId, Effect, Engine, StoreId, StoreRequest};
+use baton_engine::{Command, ConnectionId, Effect, Engine, Put, StoreId, StoreRequest};
 use baton_model::access::Denial;
 use baton_model::admin::Peer;
 use baton_model::{ReasonCode, Refusal, Timestamp};
@@ -128,6 +128,15 @@ impl Hub {
         });
         knocks.into_iter().for_each(Knock::wake);
         paused
+    }
+
+    /// [`submit`](Self::submit) for one put, which also tells whether it was refused.
+    pub fn put_at_once(&self, id: ConnectionId, put: Put) -> (bool, Result<(), Refusal>) {
+        let mut verdict = Ok(());
+        let (paused, knocks) =
+            self.run(Some(id), |core, now, _| verdict = core.engine.put_at_once(id, put, now));
+        knocks.into_iter().for_each(Knock::wake);
+        (paused, verdict)
     }
 
     /// Gives the engine some other input, and steps it.

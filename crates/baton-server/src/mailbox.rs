@@ -73,7 +73,7 @@ impl Mailbox {
         let any = !mail.effects.is_empty() || mail.resume || mail.dismissal.is_some();
         if any {
             std::mem::swap(mail, into);
-        } else if waker.is_none() {
+        } else if !waker.as_ref().is_some_and(|it| it.will_wake(context.waker())) {
             *waker = Some(context.waker().clone());
         }
         any

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use baton_model::message::{Attempts, Delay, Extras, NEVER};
 use baton_model::record::{BodyId, Record};
-use baton_model::{MessageInfo, ReasonCode, Refusal};
+use baton_model::{MessageInfo, ReasonCode, Refusal, Timestamp};
 use bytes::Bytes;
 
 use crate::connection::{Arrival, Body, Routes, stores_of};
 use crate::link::{Destination, LinkKey, Staging, Upload};
 use crate::outbox::Barrier;
 use crate::sessions::Verdict;
-use crate::{ConnectionId, Effect, Engine, Lost, Pace, Put, StoreId, Tag, UnitId};
+use crate::{Command, ConnectionId, Effect, Engine, Lost, Pace, Put, StoreId, Tag, UnitId};
 
 /// Past this much in memory, a unit's further puts wait for the commit in a store.
 const UNIT_INLINE_BYTES: usize = 512 << 10;
@@ -42,6 +42,19 @@ fn answer_to_resend(verdict: Verdict) -> Result<Barrier, Refusal> {
 }
 
 impl Engine {
+    /// Handles a `Put`, and tells of its refusal at once. The effect that does may wait for earlier
+    /// confirmations, by when a later put could have overtaken this one.
+    pub fn put_at_once(
+        &mut self,
+        from: ConnectionId,
+        put: Put,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        self.last_refused_put = None;
+        self.handle(from, Command::Put(put), now);
+        self.last_refused_put.take().map_or(Ok(()), Err)
+    }
+
     pub(crate) fn put(&mut self, from: ConnectionId, mut put: Put) {
         let (key, tag, unit, more) = ((from, put.link), put.tag, put.unit, put.more);
         let answer = PutAnswer { key, tag, unit, unreported: put.facts.unreported };
@@ -200,6 +213,7 @@ impl Engine {
         if self.producers.get(&key).is_some_and(|it| it.destination == Destination::Link) {
             return self.refuse_from_link(key, refusal);
         }
+        self.last_refused_put = Some(refusal.clone());
         self.drop_upload(key, if more { Upload::Refused } else { Upload::None });
         self.doom(key.0, unit, &refusal);
         if let Some(producer) = self.producers.get_mut(&key) {

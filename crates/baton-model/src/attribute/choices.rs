@@ -57,6 +57,12 @@ choices! {
     OnPoison { Halt "halt", DeadLetter "dead_letter" }
     Trace { Off "off" | "false", Basic "basic" | "true" | "on" | "", Body "body" }
     StoreType { File "file", Mstore "mstore", Dbstore "dbstore" }
+    /// The delivery mode of what a transport imports.
+    ImportMode {
+        AsSent "as_sent",
+        Persistent "persistent" | "tibems_persistent",
+        NonPersistent "non_persistent" | "tibems_non_persistent" | "tibems_reliable" | "reliable"
+    }
     /// Whether a confirmation waits for the store to sync.
     StoreMode { Sync "sync", Async "async" }
     /// When a client waits for the outcome of a non-persistent put outside a unit of work.

@@ -10,8 +10,8 @@ pub(crate) mod values;
 use std::collections::BTreeMap;
 
 pub use choices::{
-    DefinitionType, GatewayType, NpsendCheck, OnPoison, Order, OverflowPolicy, QueueType,
-    StoreMode, StoreType, Trace, Usage, ZoneType,
+    DefinitionType, GatewayType, ImportMode, NpsendCheck, OnPoison, Order, OverflowPolicy,
+    QueueType, StoreMode, StoreType, Trace, Usage, ZoneType,
 };
 pub use manager::{MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes};
 use serde::{Deserialize, Serialize};

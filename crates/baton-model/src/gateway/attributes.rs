@@ -103,7 +103,7 @@ const CATALOGUE: &[GatewayAttribute] = catalogue! {
         parse_interval, print_millis, "The pause before each of those.";
     xmit_queue ["xmitq"] (Sender) "QUEUE", parse_queue, print_name,
         "The transmission queue that it empties.";
-    window [] (Sender Route) "N", parse_window, plain,
+    window [] (Sender Route Amqp) "N", parse_window, plain,
         "The most messages that are sent and not yet confirmed.";
     compression [] (Sender Route) "true|false", parse_switch, plain,
         "Deflates what this end sends.";

@@ -16,7 +16,7 @@ pub use multicast::MulticastAttributes;
 use serde::{Deserialize, Serialize};
 pub use status::{GatewayState, GatewayStatus, Reach, RemoteInterest, Resolution};
 pub use transit::{Cargo, Heading, Hello, LANE_COUNT, MAX_HOPS, Marks, Standing, Transit};
-pub use transport::TransportAttributes;
+pub use transport::{AddressTemplate, TransportAttributes};
 
 pub use crate::attribute::{GatewayType, ZoneType};
 use crate::{QueueName, ReasonCode, Refusal};

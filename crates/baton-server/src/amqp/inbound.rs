@@ -92,11 +92,21 @@ impl PutContext {
         to: Option<Node>,
         imposed: PutOverrides,
     ) -> Command {
+        Command::Put(self.describe(envelope, piece, to, imposed))
+    }
+
+    pub fn describe(
+        self,
+        envelope: &Envelope,
+        piece: Piece,
+        to: Option<Node>,
+        imposed: PutOverrides,
+    ) -> Put {
         let mut facts = envelope.facts.clone();
         if imposed.time_to_live.is_some() {
             facts.traits.set(Traits::WRONG_EXPIRY, true);
         }
-        Command::Put(Put {
+        Put {
             link: to_engine(self.link),
             tag: self.tag,
             unit: self.unit,
@@ -112,7 +122,7 @@ impl PutContext {
             bytes: piece.bytes,
             more: piece.more,
             facts,
-        })
+        }
     }
 
     /// Goes through the engine, to keep its place among the link's outcomes and to doom its unit.

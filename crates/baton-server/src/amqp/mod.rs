@@ -25,8 +25,12 @@ mod xa;
 
 use std::sync::Arc;
 
+pub use assembler::{Assembler, Origin};
 use baton_engine::Encoding;
+pub use inbound::PutContext;
+pub use joining::Joiner;
 pub use notices::log;
+pub use outbound::first_parts;
 pub use partner::attach_to_partner;
 pub use socket::{serve, serve_dialled};
 

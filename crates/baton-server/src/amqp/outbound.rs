@@ -125,6 +125,12 @@ fn stamp(head: &[u8], stamps: &Stamps) -> Result<Spliced, DecodeError> {
     splice(head, &properties, stamps.hides_expiry)
 }
 
+/// A delivery's first chunk as a client receives it, and what the later ones must go through.
+pub fn first_parts(delivery: Delivery) -> (Delivery, VecDeque<Bytes>, Option<Joiner>) {
+    let Sending { delivery, parts, joiner, .. } = Sending::new(delivery, None);
+    (delivery, parts, joiner)
+}
+
 impl Sending {
     fn new(delivery: Delivery, packer: Option<&mut Packer>) -> Self {
         let (header, mut head) = (header_of(&delivery), delivery.head.clone());

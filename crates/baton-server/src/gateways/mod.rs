@@ -1,6 +1,8 @@
 //! The agents that run gateways: a task for each, while this instance is the active one.
 
+mod amqp;
 mod dialling;
+mod local;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,7 +24,6 @@ pub struct Agent {
     entrance: Arc<Entrance>,
 }
 
-#[expect(dead_code, reason = "for the agents of transports and multicast channels")]
 impl Agent {
     /// It has reached the far end, so its retries start afresh.
     pub fn running(&self) {
@@ -46,6 +47,7 @@ impl Agent {
 async fn attempt(agent: &Agent) -> Refusal {
     match agent.assignment.attributes.kind {
         GatewayType::Sender | GatewayType::Route => dialling::attempt(agent).await,
+        GatewayType::Amqp => Box::pin(amqp::attempt(agent)).await,
         other => Refusal::new(
             ReasonCode::OPTIONS_ERROR,
             &agent.assignment.name,
