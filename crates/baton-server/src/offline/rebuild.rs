@@ -43,6 +43,8 @@ pub struct Rebuilt {
     /// The stores that have a path or a database of their own.
     pub places: BTreeMap<String, String>,
     pub prepared_branches: Vec<PreparedBranch>,
+    /// Each channel and route to another queue manager, as its type and name.
+    pub links: Vec<String>,
 }
 
 /// Unless it is finished, dropping it removes all that it made.
@@ -204,7 +206,7 @@ impl<'a> Rebuild<'a> {
         let (data, prepared_branches) =
             (self.target.display().to_string(), survey.prepared_branches());
         let key = self.key_file.map(|file| file.keys().current().id());
-        Ok(Rebuilt { data, key, epoch, places, prepared_branches })
+        Ok(Rebuilt { data, key, epoch, places, prepared_branches, links: survey.links() })
     }
 }
 

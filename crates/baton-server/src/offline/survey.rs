@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use baton_model::attribute::{FAILSAFE_STORE, StoreSpec};
+use baton_model::gateway::GatewayAttributes;
 use baton_model::record::{
     BodyId, Change, Content, Definition, ObjectKind, Place, QueueId, Record,
 };
@@ -59,6 +60,16 @@ pub struct Tally {
 }
 
 impl Survey {
+    /// The sender and receiver channels and the routes, whose far ends have gone on since.
+    pub fn links(&self) -> Vec<String> {
+        let gateways = self.definitions.values().filter(|it| it.kind == ObjectKind::Gateway);
+        let link = |it: &Definition| {
+            let kind = GatewayAttributes::type_in(&it.settings)?;
+            ["sender", "receiver", "route"].contains(&kind).then(|| format!("{kind} {}", it.name))
+        };
+        gateways.filter_map(link).collect()
+    }
+
     pub fn note(&mut self, store: &str, records: &[Record]) {
         let mut tally = self.stores.remove(store).unwrap_or_default();
         for record in records {

@@ -43,6 +43,14 @@ pub fn settling(rebuilt: &Rebuilt) -> String {
     lines.extend(rebuilt.places.iter().map(place));
     lines.extend(rebuilt.key.map(|key| format!("The stores are encrypted under key {key}.")));
     lines.push(format!("The epoch is now {}.", rebuilt.epoch));
+    if !rebuilt.links.is_empty() {
+        lines.push(format!(
+            "These lead to other queue managers: {}. What they had already sent is not sent again. \
+             What they had received since is missing: a channel's sender stops and says how much, \
+             until `baton channel reset`, and a route goes on.",
+            Printable(&rebuilt.links.join(", "))
+        ));
+    }
     if rebuilt.prepared_branches.is_empty() {
         lines.push("No transaction branch is in doubt.".to_owned());
         return lines.join("\n");
