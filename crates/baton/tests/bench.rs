@@ -5,6 +5,7 @@ mod support;
 use std::process::{Command, Output};
 
 use baton_client::Client;
+use baton_client::admin::{Family, NO_ATTRIBUTES};
 use serde_json::Value;
 use support::{BATON, Broker};
 
@@ -58,6 +59,30 @@ async fn a_template_names_the_queues_and_they_end_empty() {
     let client = Client::connect(&broker.url()).await.unwrap();
     let empty = ["BENCH.token", "BENCH.work"].map(|name| (name.to_owned(), 0));
     assert_eq!(queue_depths(&client).await, empty);
+}
+
+#[tokio::test]
+async fn consumers_may_be_at_the_far_end_of_a_channel() {
+    let (near, far) = (Broker::dev(), Broker::with_flags(&["--dev", "--name", "FAR"]));
+    let a = Client::connect(&near.url()).await.unwrap().admin();
+    let b = Client::connect(&far.url()).await.unwrap().admin();
+    b.queue_create("work", NO_ATTRIBUTES).await.unwrap();
+    b.gateway_create(Family::Channel, "C", [("type", "receiver")]).await.unwrap();
+    let remote = [("type", "remote"), ("remote_name", "work"), ("remote_manager", "FAR")];
+    a.queue_create("FAR", [("usage", "xmit")]).await.unwrap();
+    a.queue_create("work", remote).await.unwrap();
+    let sender = [("type", "sender"), ("xmit_queue", "FAR"), ("url", &far.url())];
+    a.gateway_create(Family::Channel, "C", sender).await.unwrap();
+    let options = ["--address", "{}", "--consumer-url", &far.url(), "--max-gap", "5", "--json"];
+
+    let report = json(&briefly(&near, &[&["B"], &options[..]].concat()));
+
+    let receiver = b.gateway_show(Family::Channel, "C").await.unwrap();
+    assert_eq!(report[0]["checked"].as_u64(), receiver.sequence);
+    assert!(
+        receiver.sequence > Some(0) && receiver.sequence <= Some(5 * receiver.counts["batches"])
+    );
+    assert!(!briefly(&near, &[&["T"], &options[..]].concat()).status.success());
 }
 
 #[tokio::test]

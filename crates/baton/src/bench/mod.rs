@@ -16,9 +16,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use baton_client::Client;
 use clap::ValueEnum;
 use tokio::task::LocalSet;
 
+use crate::arguments::parse_count;
 use crate::context::Context;
 use backlog::{Fill, First};
 use queues::Queues;
@@ -65,6 +67,14 @@ pub struct Bench {
     /// `{}` stands for 0 to 9.
     #[arg(long, value_name = "TEMPLATE", value_parser = template, requires = "address")]
     subscriber_address: Option<String>,
+
+    /// In A, B and C, consume on this other broker, which the producers' messages travel to
+    #[arg(long, value_name = "URL", requires = "address")]
+    consumer_url: Option<String>,
+
+    /// In A and B, pause the producers while so many messages are sent and not yet consumed
+    #[arg(long, value_name = "N", value_parser = parse_count)]
+    max_gap: Option<u64>,
 
     /// Say on standard error when each timed window opens and closes, for a harness or profiler
     #[arg(long)]
@@ -116,6 +126,10 @@ impl Bench {
             [] => Scenario::value_variants(),
             chosen => chosen,
         };
+        let is_stream = |it: &Scenario| matches!(it, Scenario::A | Scenario::B | Scenario::C);
+        if self.consumer_url.is_some() && !scenarios.iter().all(is_stream) {
+            return Err("--consumer-url is only for scenarios A, B and C".into());
+        }
         let mut measurements = Vec::new();
         for &scenario in scenarios {
             let measurement = self.measure(scenario).await;
@@ -135,6 +149,8 @@ impl Bench {
         let broker = self.context.builder()?;
         let settings = Settings {
             broker: broker.clone(),
+            consumers_broker: self.consumer_url.as_deref().map_or(broker.clone(), Client::builder),
+            max_gap: self.max_gap,
             size: self.size as usize,
             warmup: self.warmup,
             duration: self.duration,

@@ -21,6 +21,8 @@ const SILENCE: Duration = Duration::from_millis(100);
 
 pub struct Settings {
     pub broker: ClientBuilder,
+    pub consumers_broker: ClientBuilder,
+    pub max_gap: Option<u64>,
     pub size: usize,
     pub warmup: Duration,
     pub duration: Duration,
@@ -115,6 +117,10 @@ impl Run {
         connect(&self.settings.broker).await
     }
 
+    pub async fn connect_consumer(&self) -> Result<Client> {
+        connect(&self.settings.consumers_broker).await
+    }
+
     pub fn count_confirmed(&self) {
         self.confirmed.set(self.confirmed.get() + 1);
     }
@@ -148,7 +154,7 @@ impl Run {
     ///
     /// The run's other connections have closed, so a lost acknowledgement shows as a repeat.
     pub async fn sweep(&self, queue: &str, ledger: &Ledger, in_order: bool) -> Result<()> {
-        let client = self.connect().await?;
+        let client = self.connect_consumer().await?;
         let consumer = client.consumer_with(queue, ConsumerOptions::new().prefetch(256)).await?;
         loop {
             let next = consumer.next();

@@ -20,7 +20,9 @@ const ACKNOWLEDGEMENT_GRACE: Duration = Duration::from_millis(200);
 
 struct Stream {
     run: Rc<Run>,
-    /// Tells its one waiter that the gap has fallen to [`RESUME_GAP`] or to nothing.
+    /// The producers pause at the first gap, and resume at the second.
+    gaps: (u64, u64),
+    /// Tells that the gap has fallen to that or to nothing.
     gap_narrowed: Notify,
 }
 
@@ -29,28 +31,30 @@ pub async fn confirmed(run: &Rc<Run>, pairs: usize, in_flight: usize) -> Result<
     let produce = move |stream: Rc<Stream>, producer| async move {
         stream.put_confirmed(&producer, in_flight).await
     };
-    drive(run, pairs, ConsumerOptions::new(), produce).await
+    let max_gap = run.settings.max_gap.unwrap_or(u64::MAX);
+    drive(run, pairs, (max_gap, max_gap / 4 * 3), ConsumerOptions::new(), produce).await
 }
 
 /// Non-persistent messages from one producer to one consumer, neither acknowledged.
 pub async fn presettled(run: &Rc<Run>) -> Result<Window> {
     let produce =
         |stream: Rc<Stream>, producer| async move { stream.send_presettled(&producer).await };
-    drive(run, 1, ConsumerOptions::new().presettled(true), produce).await
+    drive(run, 1, (MAX_GAP, RESUME_GAP), ConsumerOptions::new().presettled(true), produce).await
 }
 
 async fn drive<Producing: Future<Output = Result<()>> + 'static>(
     run: &Rc<Run>,
     pairs: usize,
+    gaps: (u64, u64),
     options: ConsumerOptions,
     produce: impl Fn(Rc<Stream>, Producer) -> Producing,
 ) -> Result<Window> {
-    let stream = Rc::new(Stream { run: run.clone(), gap_narrowed: Notify::new() });
+    let stream = Rc::new(Stream { run: run.clone(), gaps, gap_narrowed: Notify::new() });
     let (queue, options) = (&run.queues.work, options.prefetch(PREFETCH));
     let mut clients: Vec<Client> = Vec::new();
     let mut links = Vec::new();
     for _ in 0..pairs {
-        let (sending, receiving) = (run.connect().await?, run.connect().await?);
+        let (sending, receiving) = (run.connect().await?, run.connect_consumer().await?);
         let producer = sending.producer(queue).await?;
         links.push((producer, receiving.consumer_with(queue, options.clone()).await?));
         clients.extend([sending, receiving]);
@@ -84,19 +88,21 @@ impl Stream {
     async fn put_confirmed(&self, producer: &Producer, in_flight: usize) -> Result<()> {
         let mut pending = VecDeque::with_capacity(in_flight);
         loop {
-            while pending.len() < in_flight && !self.run.is_stopping() {
+            while pending.len() < in_flight && !self.run.is_stopping() && !self.is_far_ahead() {
                 pending.push_back(producer.start_put(self.run.ledger.issue()).await?);
             }
-            let Some(oldest) = pending.pop_front() else { return Ok(()) };
-            oldest.await?;
-            self.run.count_confirmed();
+            match pending.pop_front() {
+                Some(oldest) => oldest.await.map(|_| self.run.count_confirmed())?,
+                None if self.run.is_stopping() => return Ok(()),
+                None => self.until_gap_is_at_most(self.gaps.1).await,
+            }
         }
     }
 
     async fn send_presettled(&self, producer: &Producer) -> Result<()> {
         while !self.run.is_stopping() {
-            if self.run.ledger.outstanding() >= MAX_GAP {
-                self.until_gap_is_at_most(RESUME_GAP).await;
+            if self.is_far_ahead() {
+                self.until_gap_is_at_most(self.gaps.1).await;
             }
             producer.send_presettled(self.run.ledger.issue()).await?;
             self.run.count_confirmed();
@@ -109,10 +115,14 @@ impl Stream {
             let delivery = consumer.next().await?;
             self.run.ledger.receive(&delivery)?;
             delivery.ack();
-            if matches!(self.run.ledger.outstanding(), 0 | RESUME_GAP) {
-                self.gap_narrowed.notify_one();
+            if [0, self.gaps.1].contains(&self.run.ledger.outstanding()) {
+                self.gap_narrowed.notify_waiters();
             }
         }
+    }
+
+    fn is_far_ahead(&self) -> bool {
+        self.run.ledger.outstanding() >= self.gaps.0
     }
 
     async fn until_gap_is_at_most(&self, gap: u64) {
