@@ -18,6 +18,7 @@ QUEUE_RIGHTS = {"send", "receive", "browse", "create", "view", "administer"}
 TOPIC_RIGHTS = {"publish", "subscribe", "durable", "use_durable", "create", "view", "administer"}
 IMPLIED_BY = {"use_durable": {"durable"}, "create": {"administer"}, "view": {"administer"}}
 XID = "1:01:02"
+GATEWAY = {"family": "channel", "name": "G"}
 GRANT = {"to": {"user": "x"}, "on": "manager", "rights": ["connect"]}
 
 
@@ -125,6 +126,19 @@ def made(kind, name, **attributes):
 def with_rule(broker):
     made("channel", "C")(broker)
     broker.admin("channel_rule_add", name="C", rule={"action": "block"})
+
+
+def with_receiver(broker):
+    broker.admin("gateway_create", **GATEWAY, attributes={"type": "receiver"})
+
+
+def with_stopped_sender(broker):
+    """It dials its own queue manager, which does not let it in."""
+    made("queue", "XMIT", usage="xmit")(broker)
+    attributes = {"type": "sender", "xmit_queue": "XMIT", "url": broker.url}
+    # With nothing to send it waits, and so adds no refusals to the log.
+    broker.admin("gateway_create", **GATEWAY, attributes=attributes | {"disconnect_interval": "1"})
+    broker.admin("gateway_stop", **GATEWAY)
 
 
 def create_queue(**attributes):
@@ -277,6 +291,17 @@ CASES = {
         ),
         administering("channel_rule_add", with_rule, name="C", rule={"action": "allow"}, number=1),
         administering("channel_rule_remove", with_rule, name="C", number=1),
+        viewing("gateway_list", family="route"),
+        viewing("gateway_show", with_receiver, **GATEWAY),
+        administering("gateway_create", family="route", name="R"),
+        administering("gateway_alter", with_receiver, **GATEWAY, **NOTHING),
+        *(
+            administering(f"gateway_{it}", with_receiver, **GATEWAY)
+            for it in ("start", "stop", "delete")
+        ),
+        administering("gateway_ping", with_stopped_sender, then=2035, **GATEWAY),
+        administering("channel_reset", with_stopped_sender, name="G"),
+        administering("channel_resolve", with_stopped_sender, name="G", action="backout"),
     ]
 )
 # These are refused to nobody, and show only what the user may view.

@@ -13,6 +13,7 @@ mod context;
 mod demo;
 mod explain;
 mod failure;
+mod gateway;
 mod get;
 mod key;
 mod manager;
@@ -120,9 +121,15 @@ enum Command {
     /// Find out whether a user has a right, and why
     #[command(subcommand)]
     Auth(access::Auth),
-    /// Manage client channels: named entry points, with limits and rules
+    /// Manage channels: for clients, to and from other queue managers, and for multicast
     #[command(subcommand)]
-    Channel(access::Channel),
+    Channel(gateway::Channel),
+    /// Manage routes, which share global topics and queues with other queue managers
+    #[command(subcommand)]
+    Route(gateway::Route),
+    /// Manage transports, which import from and export to other messaging systems
+    #[command(subcommand)]
+    Transport(gateway::Transport),
     /// List XA branches, and settle those in doubt by hand
     #[command(subcommand)]
     Transaction(transaction::Transaction),
@@ -190,6 +197,8 @@ fn main() -> ExitCode {
         Command::Revoke(revoke) => block_on(revoke.run(&context)),
         Command::Auth(auth) => block_on(auth.run(&context)),
         Command::Channel(channel) => block_on(channel.run(&context)),
+        Command::Route(route) => block_on(route.run(&context)),
+        Command::Transport(transport) => block_on(transport.run(&context)),
         Command::Transaction(transaction) => block_on(transaction.run(&context)),
         Command::Manager(manager) => block_on(manager.run(&context)),
         Command::Replica(replica) => block_on(replica.run(&context)),

@@ -2,13 +2,16 @@
 
 use std::fmt::Display;
 
-use baton_client::admin::{Admin, DeleteOptions, HaltStatus, Order, QueueStatus, ResumeAction};
+use baton_client::admin::{
+    Admin, DeleteOptions, HaltStatus, Order, QueueAttributes, QueueStatus, QueueType, ResumeAction,
+    Usage,
+};
 use baton_model::attribute::CATALOGUE;
 use baton_model::refusal::Printable;
 use clap::{ArgGroup, Subcommand};
 use serde_json::json;
 
-use crate::attributes::{parse_setting, queue_help, settings, shown};
+use crate::attributes::{Definition, queue_help, settings, shown};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::output::{Table, counted, elapsed, fields};
@@ -17,20 +20,10 @@ use crate::output::{Table, counted, elapsed, fields};
 pub enum Queue {
     /// Create a queue, or with * or > in its name an entry that others inherit from
     #[command(after_help = queue_help("create ORDERS max_depth=5000 backout_threshold=3"))]
-    Create {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting)]
-        attributes: Vec<(String, String)>,
-    },
+    Create(Definition<false>),
     /// Change some of a queue's attributes
     #[command(after_help = queue_help("alter ORDERS put=disabled"))]
-    Alter {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting, required = true)]
-        attributes: Vec<(String, String)>,
-    },
+    Alter(Definition<true>),
     /// Delete a queue that is empty and not open
     Delete {
         name: String,
@@ -76,11 +69,11 @@ impl Queue {
 
     async fn ask(self, admin: &Admin, context: &Context) -> Outcome {
         match self {
-            Self::Create { name, attributes } => {
+            Self::Create(Definition { name, attributes }) => {
                 let queue = admin.queue_create(&name, settings(attributes)?).await?;
                 context.print(&queue, || format!("Created queue {}.", Printable(&name)))
             }
-            Self::Alter { name, attributes } => {
+            Self::Alter(Definition { name, attributes }) => {
                 let queue = admin.queue_alter(&name, settings(attributes)?).await?;
                 context.print(&queue, || format!("Altered queue {}.", Printable(&name)))
             }
@@ -117,7 +110,11 @@ fn list(queues: &[QueueStatus]) -> String {
         Table::new(["NAME", "TYPE", ">DEPTH", ">HELD", ">CONSUMERS", ">PRODUCERS", "NOTES"]);
     for queue in queues {
         let attributes = &queue.attributes;
+        let far_end = far_end(attributes);
         let notes = [
+            (attributes.kind == QueueType::Remote, far_end.as_str()),
+            (attributes.usage == Usage::Xmit, "transmission"),
+            (attributes.global, "global"),
             (!queue.halts.is_empty(), "halted"),
             (attributes.order == Order::Strict, "strict order"),
             (attributes.order == Order::Group, "group order"),
@@ -141,6 +138,16 @@ fn list(queues: &[QueueStatus]) -> String {
         ]);
     }
     table.render()
+}
+
+/// Where a remote queue leads.
+fn far_end(attributes: &QueueAttributes) -> String {
+    let managers = attributes.remote_manager.join(" or ");
+    let via = attributes.xmit_queue.as_ref().map(|queue| format!(" via {queue}"));
+    match (&attributes.remote_name, via.unwrap_or_default()) {
+        (Some(name), via) => format!("to {name} on {managers}{via}"),
+        (None, via) => format!("alias of queue manager {managers}{via}"),
+    }
 }
 
 fn show(queue: &QueueStatus) -> String {

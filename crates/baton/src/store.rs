@@ -7,7 +7,7 @@ use baton_model::refusal::Printable;
 use clap::Subcommand;
 use serde_json::json;
 
-use crate::attributes::{parse_setting, settings};
+use crate::attributes::{Definition, settings};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::output::{Table, fields};
@@ -38,20 +38,10 @@ Example:
 pub enum Store {
     /// Make a store
     #[command(after_help = ATTRIBUTES)]
-    Create {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting)]
-        attributes: Vec<(String, String)>,
-    },
+    Create(Definition<false>),
     /// Change some of a store's attributes
     #[command(after_help = ATTRIBUTES)]
-    Alter {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting, required = true)]
-        attributes: Vec<(String, String)>,
-    },
+    Alter(Definition<true>),
     /// Remove a store that nothing uses, with its files or tables
     Delete { name: String },
     /// List the stores
@@ -67,11 +57,11 @@ impl Store {
 
     async fn ask(self, admin: &Admin, context: &Context) -> Outcome {
         match self {
-            Self::Create { name, attributes } => {
+            Self::Create(Definition { name, attributes }) => {
                 let store = admin.store_create(&name, settings(attributes)?).await?;
                 context.print(&store, || format!("Created store {}.", Printable(&name)))
             }
-            Self::Alter { name, attributes } => {
+            Self::Alter(Definition { name, attributes }) => {
                 let store = admin.store_alter(&name, settings(attributes)?).await?;
                 context.print(&store, || format!("Altered store {}.", Printable(&name)))
             }

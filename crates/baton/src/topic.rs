@@ -7,7 +7,7 @@ use baton_model::refusal::Printable;
 use clap::Subcommand;
 use serde_json::json;
 
-use crate::attributes::{parse_setting, settings, shown, topic_help};
+use crate::attributes::{Definition, settings, shown, topic_help};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::output::{Table, fields};
@@ -16,20 +16,10 @@ use crate::output::{Table, fields};
 pub enum Topic {
     /// Allow a topic, or with a wildcard all that it matches
     #[command(after_help = topic_help("create 'prices.>' max_depth=1000 expiration=1h"))]
-    Create {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting)]
-        attributes: Vec<(String, String)>,
-    },
+    Create(Definition<false>),
     /// Change some of a topic's attributes
     #[command(after_help = topic_help("alter 'prices.>' trace=basic"))]
-    Alter {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting, required = true)]
-        attributes: Vec<(String, String)>,
-    },
+    Alter(Definition<true>),
     /// Delete a topic that has no subscriptions
     Delete { name: String },
     /// List the topics that were created or are subscribed to
@@ -45,11 +35,11 @@ impl Topic {
 
     async fn ask(self, admin: &Admin, context: &Context) -> Outcome {
         match self {
-            Self::Create { name, attributes } => {
+            Self::Create(Definition { name, attributes }) => {
                 let topic = admin.topic_create(&name, settings(attributes)?).await?;
                 context.print(&topic, || format!("Created topic {}.", Printable(&name)))
             }
-            Self::Alter { name, attributes } => {
+            Self::Alter(Definition { name, attributes }) => {
                 let topic = admin.topic_alter(&name, settings(attributes)?).await?;
                 context.print(&topic, || format!("Altered topic {}.", Printable(&name)))
             }

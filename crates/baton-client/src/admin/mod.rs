@@ -9,7 +9,10 @@ pub use baton_model::access::{
 };
 pub use baton_model::admin::*;
 pub use baton_model::attribute::{
-    DefinitionType, OnPoison, Order, OverflowPolicy, Settings, Trace,
+    DefinitionType, OnPoison, Order, OverflowPolicy, Settings, Trace, Usage,
+};
+pub use baton_model::gateway::{
+    Family, GatewayState, GatewayStatus, GatewayType, Reach, RemoteInterest, Resolution,
 };
 pub use baton_model::replica::*;
 use baton_model::wire::ADMIN_ADDRESS;
@@ -74,8 +77,11 @@ macro_rules! ask {
     };
 }
 
-// It comes after the macro so that it can use it.
+// They come after the macro so that they can use it.
 mod access;
+mod gateways;
+
+pub use gateways::Ping;
 
 impl Admin {
     pub(crate) fn new(client: Client) -> Self {

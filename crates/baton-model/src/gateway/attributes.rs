@@ -194,12 +194,14 @@ impl GatewayAttribute {
     }
 }
 
-fn is_type(name: &str) -> bool {
+/// Whether this attribute's name is one of those of the type.
+pub fn is_type(name: &str) -> bool {
     ["type", "chltype"].iter().any(|it| name.trim().eq_ignore_ascii_case(it))
 }
 
 impl GatewayAttributes {
-    fn new(kind: GatewayType) -> Self {
+    /// Every attribute at its default.
+    pub fn new(kind: GatewayType) -> Self {
         Self {
             kind,
             description: String::new(),

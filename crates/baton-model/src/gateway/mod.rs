@@ -11,7 +11,7 @@ mod transport;
 use std::fmt;
 
 pub use advert::{Advert, Interest, Neighbour};
-pub use attributes::{GatewayAttribute, GatewayAttributes, MAX_WINDOW, TopicFilter};
+pub use attributes::{GatewayAttribute, GatewayAttributes, MAX_WINDOW, TopicFilter, is_type};
 pub use multicast::MulticastAttributes;
 use serde::{Deserialize, Serialize};
 pub use status::{GatewayState, GatewayStatus, Reach, RemoteInterest, Resolution};

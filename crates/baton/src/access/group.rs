@@ -4,7 +4,7 @@ use baton_client::admin::{Admin, GroupMembers};
 use clap::Subcommand;
 
 use super::{tell, tell_deleted};
-use crate::attributes::{parse_setting, settings};
+use crate::attributes::{Definition, settings};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::output::{Table, fields};
@@ -24,20 +24,10 @@ Example:
 pub enum Group {
     /// Create a group
     #[command(after_help = HELP)]
-    Create {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting)]
-        attributes: Vec<(String, String)>,
-    },
+    Create(Definition<false>),
     /// Change a group's members or description
     #[command(after_help = HELP)]
-    Alter {
-        name: String,
-        /// See below
-        #[arg(value_name = "ATTRIBUTE=VALUE", value_parser = parse_setting, required = true)]
-        attributes: Vec<(String, String)>,
-    },
+    Alter(Definition<true>),
     /// Delete a group with its grants
     Delete { name: String },
     /// List the built-in groups
@@ -53,11 +43,11 @@ impl Group {
 
     async fn ask(self, admin: &Admin, context: &Context) -> Outcome {
         match self {
-            Self::Create { name, attributes } => {
+            Self::Create(Definition { name, attributes }) => {
                 let group = admin.group_create(&name, settings(attributes)?).await?;
                 tell(context, &group, "Created group", &name)
             }
-            Self::Alter { name, attributes } => {
+            Self::Alter(Definition { name, attributes }) => {
                 let group = admin.group_alter(&name, settings(attributes)?).await?;
                 tell(context, &group, "Altered group", &name)
             }

@@ -1,19 +1,13 @@
 //! `baton user`.
 
-use std::io::Read;
-use std::path::{Path, PathBuf};
-
-use baton_client::admin::{Admin, Settings, UserStatus};
-use baton_model::access::PASSWORD;
-use clap::{Args, Subcommand};
+use baton_client::admin::{Admin, UserStatus};
+use clap::Subcommand;
 
 use super::{tell, tell_deleted, yes_or_no};
-use crate::attributes::{parse_setting, settings};
+use crate::attributes::WithPassword;
 use crate::context::Context;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::output::{Table, fields};
-
-const MAX_PASSWORD_BYTES: u64 = 4096;
 
 const HELP: &str = "Attributes:
   description=TEXT
@@ -32,53 +26,16 @@ Example:
 pub enum User {
     /// Create a user, who has no rights yet
     #[command(after_help = HELP)]
-    Create(Changes),
+    Create(WithPassword<false>),
     /// Change some of a user's attributes
     #[command(after_help = HELP)]
-    Alter(Changes),
+    Alter(WithPassword<true>),
     /// Delete a user with its grants and memberships, and end its connections
     Delete { name: String },
     /// List the built-in users
     List,
     /// Show a user
     Show { name: String },
-}
-
-#[derive(Args)]
-pub struct Changes {
-    name: String,
-    /// See below
-    #[arg(value_name = "ATTRIBUTE=VALUE")]
-    attributes: Vec<String>,
-    /// Take the password from a file of one line, or from standard input if it is -
-    #[arg(long, value_name = "FILE")]
-    password_from: Option<PathBuf>,
-}
-
-impl Changes {
-    fn settings(&self) -> Outcome<Settings> {
-        // Not left to clap, which would quote a password that lacks its `password=`.
-        let pairs: Result<Vec<_>, _> = self.attributes.iter().map(|it| parse_setting(it)).collect();
-        let mut pairs =
-            pairs.map_err(|_| Failure::usage("expected settings such as password=TEXT"))?;
-        if let Some(path) = &self.password_from {
-            pairs.push((PASSWORD.to_owned(), read_password(path)?));
-        }
-        settings(pairs)
-    }
-}
-
-fn read_password(path: &Path) -> Outcome<String> {
-    let cannot = || Failure::cannot(format!("read {}", path.display()));
-    let source: Box<dyn Read> = match path == Path::new("-") {
-        true => Box::new(std::io::stdin()),
-        false => Box::new(std::fs::File::open(path).map_err(cannot())?),
-    };
-    let text = std::io::read_to_string(source.take(MAX_PASSWORD_BYTES)).map_err(cannot())?;
-    match text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']) {
-        line if !line.is_empty() && !line.contains(char::is_control) => Ok(line.to_owned()),
-        _ => Err(Failure::usage(format_args!("{} must hold one line of text", path.display()))),
-    }
 }
 
 impl User {
@@ -89,11 +46,11 @@ impl User {
     async fn ask(self, admin: &Admin, context: &Context) -> Outcome {
         match self {
             Self::Create(changes) => {
-                let user = admin.user_create(&changes.name, changes.settings()?).await?;
+                let user = admin.user_create(changes.name(), changes.settings()?).await?;
                 tell(context, &user, "Created user", &user.name)
             }
             Self::Alter(changes) => {
-                let user = admin.user_alter(&changes.name, changes.settings()?).await?;
+                let user = admin.user_alter(changes.name(), changes.settings()?).await?;
                 tell(context, &user, "Altered user", &user.name)
             }
             Self::Delete { name } => {

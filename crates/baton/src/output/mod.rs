@@ -7,9 +7,12 @@ mod table;
 
 use std::io::{self, Write};
 
+use baton_model::refusal::Printable;
 pub use printer::{Layout, Printer};
+use serde_json::json;
 pub use table::{Table, fields};
 
+use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 
 pub fn print(report: &str) -> Outcome {
@@ -17,6 +20,15 @@ pub fn print(report: &str) -> Outcome {
     written
         .map_err(Failure::cannot("write to standard output"))
         .or_else(Failure::unless_reader_left)
+}
+
+/// Prints `report`, or a sentence such as "Created user app."
+pub fn tell(context: &Context, report: &impl serde::Serialize, what: &str, name: &str) -> Outcome {
+    context.print(report, || format!("{what} {}.", Printable(name)))
+}
+
+pub fn tell_deleted(context: &Context, kind: &str, name: &str) -> Outcome {
+    tell(context, &json!({ "name": name, "deleted": true }), &format!("Deleted {kind}"), name)
 }
 
 /// "1 message", "2 messages".

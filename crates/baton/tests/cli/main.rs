@@ -11,6 +11,7 @@ mod damage;
 mod demo;
 mod encryption;
 mod failover;
+mod gateways;
 mod get;
 mod ordering;
 mod postgres;
