@@ -125,9 +125,11 @@ class Client:
         self.wait(lambda: not session.state & Endpoint.REMOTE_UNINIT, "a begin")
         return session
 
-    def sender(self, address, settle_mode=None, session=None):
+    def sender(self, address, settle_mode=None, session=None, configure=None):
         link = (session or self.session).sender(self._link_name())
         link.target.address = address
+        if configure:
+            configure(link)
         if settle_mode is not None:
             link.snd_settle_mode = settle_mode
         return self._attach(Sender(self, link), link.remote_target)
