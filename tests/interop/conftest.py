@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.broker import BINARY, REPOSITORY, Broker  # noqa: E402
 from harness.raw_peer import RawPeer  # noqa: E402
+from harness.sites import Sites  # noqa: E402
 from harness.waiting import DEADLINE_SECONDS  # noqa: E402
 
 
@@ -40,6 +41,12 @@ def broker(start_broker):
 @pytest.fixture
 def client(broker):
     return broker.connect()
+
+
+@pytest.fixture
+def sites(tmp_path):
+    with Sites(tmp_path) as started:
+        yield started
 
 
 @pytest.fixture

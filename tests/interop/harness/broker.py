@@ -17,12 +17,13 @@ TOKEN = "BATON-TOKEN\n"
 
 
 class Broker:
-    def __init__(self, data, log_path, options=(), dev=True, launcher=()):
+    def __init__(self, data, log_path, options=(), dev=True, launcher=(), name="QM1"):
+        self.name = name
         self.data = data
         self.log_path = log_path
         self.dev = dev
         self.command = [*launcher, BINARY, "serve", "--data", data, "--http", "127.0.0.1:0"]
-        self.command += ["--dev", *options] if dev else options
+        self.command += ["--name", name, *(["--dev"] if dev else []), *options]
         self.port = 0
         self.process = None
         self.clients = []
@@ -52,7 +53,7 @@ class Broker:
             )
         spoke = select.select([self.process.stdout], [], [], DEADLINE_SECONDS)[0]
         line = self.process.stdout.readline() if spoke else ""
-        ready = re.fullmatch(r"QM1 is ready at amqps?://127\.0\.0\.1:(\d+)\n", line)
+        ready = re.fullmatch(rf"{self.name} is ready at amqps?://127\.0\.0\.1:(\d+)\n", line)
         assert ready, f"the broker did not start: {line!r}\n{self.log}"
         self.port = int(ready[1])
 
@@ -111,10 +112,10 @@ class Broker:
         return content
 
     def create(self, name, **attributes):
-        self.admin("queue_create", name=name, attributes=_as_text(attributes))
+        self.admin("queue_create", name=name, attributes=as_text(attributes))
 
     def alter(self, name, **attributes):
-        self.admin("queue_alter", name=name, attributes=_as_text(attributes))
+        self.admin("queue_alter", name=name, attributes=as_text(attributes))
 
     def show(self, name):
         return self.admin("queue_show", name=name)
@@ -153,5 +154,5 @@ class Broker:
         return deliveries
 
 
-def _as_text(attributes):
+def as_text(attributes):
     return {name: str(value) for name, value in attributes.items()}
