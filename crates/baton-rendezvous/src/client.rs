@@ -114,13 +114,14 @@ impl Client {
         Ok(())
     }
 
-    /// It never comes back as an event, and may take 32 bytes until the next receipt.
-    pub fn publish(&mut self, publication: &Publication) -> Result<(), FormatError> {
+    /// Gives the number of the next receipt, until which it may take 32 bytes. It never comes back
+    /// as an event.
+    pub fn publish(&mut self, publication: &Publication) -> Result<u64, FormatError> {
         self.output.extend_from_slice(&publication.encode()?);
         if self.listening.iter().any(|it| it.matches(&publication.subject)) {
             self.echoes.expect(publication, self.receipts_asked + 1);
         }
-        Ok(())
+        Ok(self.receipts_asked + 1)
     }
 
     /// Sends a message to this session's own inbox. The daemon reads in order, so its return shows

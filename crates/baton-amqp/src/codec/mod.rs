@@ -14,7 +14,7 @@ pub(crate) mod writer;
 
 pub use map::{AnnotationKey, Annotations, ApplicationProperties, Fields, Map, MapKey};
 pub use primitive::{ShortBinary, Timestamp};
-pub use reader::{Reader, skip_value};
+pub use reader::{Reader, count_values, skip_value};
 pub use text::Symbol;
 pub use value::{Array, Described, Value, ValueType};
 

@@ -18,6 +18,17 @@ pub fn skip_value(bytes: &[u8]) -> Result<usize, DecodeError> {
     Reader::new(bytes).raw_value().map(<[u8]>::len)
 }
 
+/// How many values `bytes` holds at all levels, without allocating. That, more than the length, is
+/// what decoding them would cost in memory.
+pub fn count_values(bytes: &[u8]) -> Result<usize, DecodeError> {
+    let mut reader = Reader::new(bytes);
+    while !reader.rest.is_empty() {
+        reader.values_seen = reader.values_seen.saturating_add(1);
+        reader.skip()?;
+    }
+    Ok(reader.values_seen)
+}
+
 /// A position in encoded bytes. After an error the position is unspecified.
 #[derive(Debug, Clone)]
 pub struct Reader<'a> {
@@ -25,6 +36,7 @@ pub struct Reader<'a> {
     shared: Option<&'a Bytes>,
     depth: u8,
     empty_elements_left: usize,
+    values_seen: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -32,7 +44,7 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         let empty_elements_left = FREE_EMPTY_ELEMENTS + bytes.len();
-        Self { rest: bytes, shared: None, depth: 0, empty_elements_left }
+        Self { rest: bytes, shared: None, depth: 0, empty_elements_left, values_seen: 0 }
     }
 
     /// A reader whose binary values are slices of `bytes`.
@@ -200,6 +212,7 @@ impl<'a> Reader<'a> {
             if matches!(code, code::MAP8 | code::MAP32) && count % 2 != 0 {
                 return Err(DecodeError::Invalid("a map has a key without a value"));
             }
+            reader.values_seen = reader.values_seen.saturating_add(count);
             read(reader, count)
         });
         match (result, after) {

@@ -145,6 +145,13 @@ fn nesting_stops_at_64_levels() {
 }
 
 #[test]
+fn values_are_counted_at_every_level() {
+    // A null, then a list of a map of one entry and an array of 255 zeros that take no bytes.
+    assert_eq!(count_values(&hex("40 c0 0a 02 c1 03 02 41 42 e0 02 ff 43")), Ok(261));
+    assert_eq!(count_values(&hex("40 c0 0a")), Err(DecodeError::Truncated));
+}
+
+#[test]
 fn declared_sizes_and_counts_are_not_trusted() {
     for text in [
         "b0 ffffffff 00",
