@@ -11,7 +11,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::Instant;
 
 use crate::socket::{Reader, Writer};
-use crate::{Error, Refusal};
+use crate::{ClientBuilder, Error, Refusal};
 
 const READ_BYTES: usize = 64 << 10;
 
@@ -37,6 +37,26 @@ pub struct Stream {
 /// What an error on the wire says.
 pub fn refusal_in(error: &baton_amqp::Error) -> Refusal {
     Error::from_wire(Some(error), "").refusal().clone()
+}
+
+/// Why the far end closed, and whether dialling again would defy a decision of a person's.
+pub fn ending_in(error: Option<&baton_amqp::Error>) -> (Refusal, bool) {
+    let error = Error::from_close(error);
+    (error.refusal().clone(), error.forbids_reconnecting())
+}
+
+/// What a builder would log in with.
+pub struct Proofs {
+    pub has_user: bool,
+    pub has_certificate: bool,
+}
+
+/// Fails if the URL or the certificates are unusable.
+pub fn proofs(builder: &ClientBuilder) -> Result<Proofs, Error> {
+    let (url, security) = (builder.url.clone()?, &builder.settings.security);
+    security.connector(url.is_tls)?;
+    let has_certificate = security.files.certificate.is_some();
+    Ok(Proofs { has_user: url.credentials.is_some(), has_certificate })
 }
 
 fn unless_blocked<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -87,8 +87,8 @@ impl Settings {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ClientBuilder {
-    url: Result<Url>,
-    settings: Settings,
+    pub(crate) url: Result<Url>,
+    pub(crate) settings: Settings,
 }
 
 impl ClientBuilder {

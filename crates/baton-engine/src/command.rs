@@ -237,6 +237,8 @@ pub struct ConsumerOptions {
     pub link_name: Option<String>,
     /// The client would never open it again, so a handover does not close it.
     pub irreplaceable: bool,
+    /// On a topic: a multicast daemon opens it, and needs only what no channel carries.
+    pub multicast: bool,
 }
 
 impl Default for ConsumerOptions {
@@ -254,6 +256,7 @@ impl Default for ConsumerOptions {
             subscription: None,
             link_name: None,
             irreplaceable: false,
+            multicast: false,
         }
     }
 }

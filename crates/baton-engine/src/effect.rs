@@ -8,6 +8,7 @@ use baton_model::attribute::{NpsendCheck, StoreAttributes, StoreSpec};
 use baton_model::gateway::{Advert, Hello, Standing, Transit};
 use baton_model::load::Load;
 use baton_model::message::Extras;
+use baton_model::multicast::Carrier;
 use baton_model::record::{Place, QueueId, Record};
 use baton_model::{DeadLetter, PageId, Priority, Refusal, Selector};
 use bytes::Bytes;
@@ -115,6 +116,8 @@ pub struct Opened {
     /// The link made it, and its client does not know the name yet.
     pub is_new: bool,
     pub prefetch: Option<u32>,
+    /// For a multicast daemon.
+    pub carriers: Option<Vec<Carrier>>,
 }
 
 /// How much a producer may send ahead.

@@ -39,5 +39,6 @@ pub use effect::{
 pub use engine::{Config, Engine};
 pub use link::{CONNECTION_WINDOW_BYTES, WRITE_WINDOW_BYTES};
 pub use network::Assignment;
-pub use selection::Encoding;
+pub use selection::{Candidate, Encoding};
 pub use store_id::StoreId;
+pub use topics::Tree;

@@ -12,6 +12,7 @@ pub mod keys;
 pub mod limits;
 pub mod load;
 pub mod message;
+pub mod multicast;
 pub mod name;
 pub mod position;
 pub mod reason;

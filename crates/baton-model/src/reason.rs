@@ -203,6 +203,9 @@ catalogue! {
     2549 CALL_INTERRUPTED
         "The connection was lost before the answer came, so the put or commit may or may not have happened."
         "Look at the queues before repeating it."
+    2565 MULTICAST_INTERFACE_ERROR
+        "This host cannot send to a multicast group, or cannot join it."
+        "Name a network interface that can: in the channel's `interface`, or the daemon's --interface."
     65536 REJECTED
         "A consumer rejected the message."
         "See the consumer's own words in the BATON_DLQ_DETAIL property."
@@ -242,6 +245,9 @@ catalogue! {
     65555 XA_ROLLED_BACK_BY_HAND
         "An administrator rolled the branch back while it was in doubt."
         "Check that the transaction's other branches agree, then forget it."
+    65570 MESSAGES_LOST
+        "A subscriber of a multicast daemon has missed messages, or may have."
+        "Fetch the current state anew. Only a subscriber of the queue manager itself misses nothing."
 }
 
 impl ReasonCode {

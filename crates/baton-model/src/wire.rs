@@ -77,6 +77,12 @@ pub const OPEN_OUTCOME_RETENTION: &str = "baton-outcome-retention";
 /// Property of the queue manager's attach: the destination's `prefetch`, with 0 for `none`.
 pub const LINK_PREFETCH: &str = "baton-prefetch";
 
+/// Property of a multicast daemon's attach: true. Of its answer: the
+/// [`Carrier`](crate::multicast::Carrier)s in JSON.
+pub const LINK_MULTICAST: &str = "baton-multicast";
+/// Application property of a multicast daemon's notice: the most messages that are missing, or -1.
+pub const LOST: &str = "BATON_LOST";
+
 /// Key in an error's info map: the reason code, as an int.
 pub const INFO_REASON_CODE: &str = "reason-code";
 /// Key in an error's info map: the object that the refusal is about.

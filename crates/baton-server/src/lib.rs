@@ -18,6 +18,7 @@ mod http;
 mod hub;
 mod listener;
 mod mailbox;
+pub mod multicast;
 pub mod offline;
 mod security;
 mod server;

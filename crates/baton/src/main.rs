@@ -18,6 +18,7 @@ mod get;
 mod key;
 mod manager;
 mod moving;
+mod multicast_daemon;
 mod output;
 mod process_group;
 mod progress;
@@ -139,6 +140,8 @@ enum Command {
     /// Show and change a replicated group
     #[command(subcommand, after_help = replica::EXAMPLES)]
     Replica(replica::Replica),
+    /// Serve this host's subscribers from multicast channels
+    MulticastDaemon(multicast_daemon::MulticastDaemon),
     /// Show the queue manager's state and totals
     Status,
     /// Stop the queue manager
@@ -202,6 +205,7 @@ fn main() -> ExitCode {
         Command::Transaction(transaction) => block_on(transaction.run(&context)),
         Command::Manager(manager) => block_on(manager.run(&context)),
         Command::Replica(replica) => block_on(replica.run(&context)),
+        Command::MulticastDaemon(daemon) => block_on(daemon.run(&context)),
         Command::Status => block_on(status::run(&context)),
         Command::Stop(stop) => block_on(stop.run(&context)),
         Command::Backup(backup) => block_on(backup.run(&context)),

@@ -7,8 +7,9 @@ use baton_model::record::QueueId;
 use baton_model::{QueueAttributes, ReasonCode, Refusal, TopicName};
 
 use super::Gateway;
+use crate::Engine;
+use crate::connection::Route;
 use crate::rules::Routing;
-use crate::{Engine, StoreId};
 
 /// Publishers wait while this much has yet to be multicast.
 const MULTICAST_BACKLOG: &str = "8388608";
@@ -94,31 +95,22 @@ impl Engine {
         )
     }
 
-    /// Adds the routes of a publication to its topic's transports and multicast channel.
+    /// Adds the routes of a publication to its topic's transports.
     pub(crate) fn add_exports(
         &mut self,
         routing: &mut Routing<'_>,
         topic: &TopicName,
         rules: &QueueAttributes,
     ) {
-        let transports = rules.export.iter().map(|name| (Family::Transport, name));
-        for (family, name) in transports.chain(rules.channel.iter().map(|it| (Family::Channel, it)))
-        {
-            let Some(id) = self.network.gateways.find(family, name) else { continue };
-            let (gateway, is_multicast) =
-                (&self.network.gateways.by_id[&id], family == Family::Channel);
+        for name in &rules.export {
+            let Some(id) = self.network.gateways.find(Family::Transport, name) else { continue };
             let is_its_own = self.connections[&routing.from].gateway == Some(id);
-            let queue = gateway.export_queue().and_then(|name| self.names.get(&*name).copied());
-            if let Some(queue) =
-                queue.filter(|_| !(is_its_own || is_multicast && gateway.is_stopped()))
-            {
-                let mut route =
+            let queue = self.network.gateways.by_id[&id].export_queue();
+            let queue = queue.and_then(|name| self.names.get(&*name).copied());
+            if let Some(queue) = queue.filter(|_| !is_its_own) {
+                let route =
                     self.route_abroad(routing, queue, (Cargo::Publication, topic.as_str()), &[]);
-                route.is_copy = true;
-                if is_multicast {
-                    route.store = StoreId::SCRATCH;
-                }
-                routing.routes.push(route);
+                routing.routes.push(Route { is_copy: true, ..route });
             }
         }
     }

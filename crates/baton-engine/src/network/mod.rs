@@ -12,6 +12,7 @@ mod exports;
 mod gateways;
 mod ledger;
 mod map;
+mod multicast;
 mod receiving;
 mod sending;
 mod streams;
@@ -42,6 +43,7 @@ pub struct Network {
     pub gateways: Gateways,
     pub ledgers: Ledgers,
     pub atlas: adverts::Atlas,
+    pub multicast: multicast::Multicast,
     inlets: FxHashMap<LinkKey, receiving::Inlet>,
     /// By the queue that each is to empty.
     offers: BTreeMap<QueueId, sending::Offer>,
@@ -89,6 +91,7 @@ impl Engine {
     pub(crate) fn note_queue_deleted(&mut self, queue: &Queue) {
         self.network.demands.remove(&queue.id);
         self.network.pauses.remove(&queue.id);
+        self.network.multicast.forget(queue.id);
         self.network.gateways.revision += u64::from(uses_transports(&queue.attributes));
         if let Some(subscription) = queue.subscription() {
             self.note_interest(Some(&subscription.topic));

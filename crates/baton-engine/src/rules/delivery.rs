@@ -32,13 +32,14 @@ impl Engine {
             && !queue.attributes.token
             && !info.traits.has(Traits::IMPOSED_EXPIRY);
         let maybe_seen = queue.marks[at.position.lane()].may_have_been_delivered(at.position);
+        let is_for_gateway = queue.is_xmit() && self.connections[&key.0].gateway.is_some();
         let mut delivery = Delivery {
             id,
             durable: info.durable,
             priority: at.position.priority(),
             time_to_live: expires.then(|| info.expires_at - self.now),
             delivery_count: info.attempts.delivery_count().max(maybe_seen.into()),
-            stamps: stamps(info, consumer.outlet.is_some()),
+            stamps: stamps(info, consumer.outlet.is_some() || is_for_gateway),
             head: entry.head.clone().expect("checked by the caller"),
             size: info.size,
             rest: entry.store.filter(|_| info.is_chunked()).map(|store| Rest { store, at }),

@@ -118,6 +118,9 @@ impl Engine {
             Ok(input) => input,
             Err(refusal) => return self.refuse_link(key, refusal),
         };
+        if options.multicast {
+            self.add_daemon_subscription(key, id);
+        }
         let queue = self.queue_mut(id);
         if queue.subscription().is_some() {
             // Its selector has chosen already.
@@ -228,6 +231,7 @@ impl Engine {
             no_local: false,
             is_new,
             prefetch: None,
+            carriers: None,
         };
         let (after, to) = match destination {
             Destination::Queue(id) => {
@@ -240,9 +244,10 @@ impl Engine {
                         ..opened(topic.as_str(), true)
                     },
                 };
+                let carriers = self.network.multicast.carriers_of(*id);
                 (
                     queue.defined_after,
-                    Some(Box::new(Opened { prefetch: queue.attributes.prefetch, ..to })),
+                    Some(Box::new(Opened { prefetch: queue.attributes.prefetch, carriers, ..to })),
                 )
             }
             Destination::Topic(topic) => {

@@ -225,9 +225,10 @@ impl Engine {
                 }
                 let store =
                     topic.as_ref().map_or(StoreId::JOURNAL, |it| self.stores.named_by(&it.store));
+                let channel = self.add_multicast(routing, name, topic.as_deref());
                 for id in self.topics.subscribers.matching(name) {
                     let queue = &self.queues[id];
-                    if self.wants(queue, routing) {
+                    if !self.network.multicast.serves(*id, channel) && self.wants(queue, routing) {
                         let route = routing.route_to(queue);
                         routing.routes.push(Route {
                             store: if route.store.is_durable() { store } else { route.store },

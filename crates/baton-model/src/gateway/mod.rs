@@ -3,6 +3,7 @@
 
 mod advert;
 mod attributes;
+mod daemon;
 mod multicast;
 mod status;
 mod transit;
@@ -12,6 +13,7 @@ use std::fmt;
 
 pub use advert::{Advert, Interest, Neighbour};
 pub use attributes::{GatewayAttribute, GatewayAttributes, MAX_WINDOW, TopicFilter, is_type};
+pub use daemon::DaemonAddress;
 pub use multicast::MulticastAttributes;
 use serde::{Deserialize, Serialize};
 pub use status::{GatewayState, GatewayStatus, Reach, RemoteInterest, Resolution};

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::GatewayAttribute;
 use super::attributes::catalogue;
+use super::{DaemonAddress, GatewayAttribute};
 use crate::address::Kind;
 use crate::attribute::ImportMode;
 use crate::attribute::values::*;
@@ -22,7 +22,7 @@ pub struct TransportAttributes {
     pub subscription_address: Option<AddressTemplate>,
     pub service: String,
     pub network: String,
-    pub daemon: String,
+    pub daemon: DaemonAddress,
 }
 
 impl Default for TransportAttributes {
@@ -35,9 +35,9 @@ impl Default for TransportAttributes {
             queue_address: AddressTemplate::default(),
             topic_address: AddressTemplate::default(),
             subscription_address: None,
-            service: String::new(),
+            service: "7500".to_owned(),
             network: String::new(),
-            daemon: String::new(),
+            daemon: DaemonAddress::default(),
         }
     }
 }
@@ -59,7 +59,8 @@ pub(super) const CATALOGUE: &[GatewayAttribute] = catalogue! {
         "For a broker without durable subscriptions: the far queue that collects an imported topic.";
     transport.service [] (Tibrv) "PORT", parse_text, plain, "The Rendezvous service.";
     transport.network [] (Tibrv) "NETWORK", parse_text, plain, "The Rendezvous network.";
-    transport.daemon [] (Tibrv) "[tcp:][HOST:]PORT", parse_text, plain, "The Rendezvous daemon.";
+    transport.daemon [] (Tibrv) "[tcp:][HOST:]PORT", DaemonAddress::parse, plain,
+        "The Rendezvous daemon.";
 };
 
 impl TransportAttributes {

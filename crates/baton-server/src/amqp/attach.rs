@@ -157,6 +157,13 @@ impl Client {
         }
         options.link_name = self.peer.fault_tolerant.then(|| attach.name.clone());
         options.irreplaceable = self.is_plain_qpid_jms;
+        if attach.properties.get(wire::LINK_MULTICAST).is_some() {
+            // A daemon's subscription never waits for it: nothing of a channel would be kept there.
+            (options.multicast, options.link_name, options.subscription) = (true, None, None);
+            if matches!(node, Node::Subscription) {
+                return Err(nothing_named("source"));
+            }
+        }
         self.outbound.insert(link, Outbound::new(options.on_close.clone()));
         Ok(Command::OpenConsumer { link: to_engine(link), node, options })
     }
@@ -199,6 +206,9 @@ impl Client {
                 }
                 if let Some(prefetch) = to.prefetch {
                     answer.properties.insert(wire::LINK_PREFETCH, prefetch);
+                }
+                if let Some(Ok(carriers)) = to.carriers.as_ref().map(serde_json::to_string) {
+                    answer.properties.insert(wire::LINK_MULTICAST, carriers);
                 }
                 outbound.open(answer.snd_settle_mode, browses);
             }

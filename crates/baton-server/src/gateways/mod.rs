@@ -1,8 +1,12 @@
 //! The agents that run gateways: a task for each, while this instance is the active one.
 
 mod amqp;
+mod dead_letter;
 mod dialling;
 mod local;
+mod marks;
+mod multicast;
+mod rendezvous;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -47,7 +51,9 @@ impl Agent {
 async fn attempt(agent: &Agent) -> Refusal {
     match agent.assignment.attributes.kind {
         GatewayType::Sender | GatewayType::Route => dialling::attempt(agent).await,
+        GatewayType::Multicast => Box::pin(multicast::attempt(agent)).await,
         GatewayType::Amqp => Box::pin(amqp::attempt(agent)).await,
+        GatewayType::Tibrv => Box::pin(rendezvous::attempt(agent)).await,
         other => Refusal::new(
             ReasonCode::OPTIONS_ERROR,
             &agent.assignment.name,

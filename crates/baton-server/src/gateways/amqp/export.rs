@@ -17,10 +17,10 @@ use bytes::Bytes;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::flow::{Flow, at_far_broker, from_far};
-use super::marks::Mark;
 use super::outstanding::{Failure, Outstanding, Parcel, Verdict};
 use super::rewrite::Front;
 use crate::gateways::local::{Consumer, Delivered};
+use crate::gateways::marks::Mark;
 
 /// RabbitMQ allows 256 on a session.
 const MAX_LINKS: usize = 200;

@@ -15,9 +15,9 @@ use tokio::time::sleep;
 
 use super::arrival::{Arrival, Held, Setback};
 use super::flow::{Flow, from_far};
-use super::marks::{Mark, has_too_many};
 use super::setting_aside::{is_about_the_message, set_aside};
 use crate::gateways::local::Producer;
+use crate::gateways::marks::{Mark, has_too_many};
 
 const MAX_PREFETCH: u32 = 1000;
 

@@ -8,7 +8,6 @@ mod arrival;
 mod export;
 mod flow;
 mod import;
-mod marks;
 mod outstanding;
 mod rewrite;
 mod setting_aside;

@@ -9,6 +9,7 @@ use bytes::Bytes;
 
 use super::arrival::{Arrival, Setback};
 use super::flow::Flow;
+use crate::gateways::dead_letter::explain;
 use crate::gateways::local::Producer;
 
 /// Any other refusal is about the destination, and is waited out.
@@ -27,21 +28,6 @@ fn is_unreadable(refusal: &Refusal) -> bool {
 
 fn as_data_section(bytes: Bytes) -> Bytes {
     [&Preamble::data(bytes.len() as u32).encode()[..], &bytes].concat().into()
-}
-
-fn explain(head: &mut Message, source: &str, why: &Refusal) {
-    let header = head.header.get_or_insert_default();
-    (header.durable, header.ttl) = (true, None);
-    head.properties.iter_mut().for_each(|it| it.absolute_expiry_time = None);
-    let properties = &mut head.application_properties;
-    properties.0.retain(|(name, _)| !name.starts_with(wire::REPORT_PREFIX));
-    if let Some(id) = properties.remove(wire::DEDUP_ID) {
-        properties.insert(wire::DLQ_DEDUP_ID, id);
-    }
-    properties.insert(wire::IMPORTED, true);
-    properties.insert(wire::DLQ_REASON, why.code.to_string());
-    properties.insert(wire::DLQ_SOURCE, source);
-    properties.insert(wire::DLQ_DETAIL, format!("{:.256}", why.cause));
 }
 
 /// Returns once it is durable on the dead-letter queue. The inner error leaves the arrival fit to

@@ -15,8 +15,8 @@ use bytes::Bytes;
 
 use super::subjects::subject_of;
 use super::{Transport, from_jms, names};
-use crate::gateways::amqp::Mark;
 use crate::gateways::local::{Consumer, Delivered};
+use crate::gateways::marks::Mark;
 
 /// Nothing more is sent from a queue while this much of it waits for a receipt.
 const WINDOW_BYTES: usize = 1 << 20;
@@ -53,7 +53,11 @@ struct Export<'a> {
 }
 
 /// What a queue imports stays for its other consumers.
-async fn open_source(transport: &Transport<'_>, kind: Kind, queue: &str) -> Result<Consumer, Refusal> {
+async fn open_source(
+    transport: &Transport<'_>,
+    kind: Kind,
+    queue: &str,
+) -> Result<Consumer, Refusal> {
     let open = |selector| {
         let options = ConsumerOptions { selector, ..ConsumerOptions::default() };
         Consumer::open(transport.agent, Node::Queue(queue.to_owned()), options, WINDOW)
@@ -120,7 +124,8 @@ impl<'a> Export<'a> {
         let encoded = self.read_whole(&mut message).await?;
         let sent = encoded.ok_or_else(|| FormatError::TooLong.to_string()).and_then(|encoded| {
             let publication = self.convert(&from_jms::decode(&encoded)?, &name)?;
-            let receipt = self.transport.session.publish(&publication).map_err(|it| it.to_string())?;
+            let receipt =
+                self.transport.session.publish(&publication).map_err(|it| it.to_string())?;
             Ok(Sent { delivery, receipt, bytes: publication.data.len() })
         });
         match sent {
@@ -176,6 +181,12 @@ impl<'a> Export<'a> {
             return Ok(Some(subject));
         }
         let number = self.transport.replies.lock().number_for(kind, address.name);
-        self.transport.session.client.lock().reply_inbox(number).map(Some).map_err(|it| it.to_string())
+        self.transport
+            .session
+            .client
+            .lock()
+            .reply_inbox(number)
+            .map(Some)
+            .map_err(|it| it.to_string())
     }
 }

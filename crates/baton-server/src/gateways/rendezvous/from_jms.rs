@@ -1,6 +1,8 @@
 //! A JMS message as a Rendezvous message, by EMS's rules.
 
-use baton_amqp::{Body, Encode, Id, Message, Properties, Timestamp, Value, ValueType, count_values};
+use baton_amqp::{
+    Body, Encode, Id, Message, Properties, Timestamp, Value, ValueType, count_values,
+};
 use baton_model::keys::NO_PREFIX;
 use baton_model::wire::{DEFLATE_ENCODING, ORIGINAL_TYPE};
 use baton_rendezvous::{self as rv, FormatError};
@@ -140,7 +142,9 @@ fn fields<'a>(
     for entry in entries {
         match entry? {
             (_, Value::Null) => {}
-            (name, own) => message.push(name, value(own).map_err(|it| format!("{name:.64}: {it}"))?),
+            (name, own) => {
+                message.push(name, value(own).map_err(|it| format!("{name:.64}: {it}"))?)
+            }
         }
         if message.fields.len() > rv::MAX_FIELDS {
             return Err(FormatError::TooManyFields.to_string());

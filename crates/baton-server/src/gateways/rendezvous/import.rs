@@ -15,8 +15,9 @@ use baton_rendezvous::{Event, Publication};
 
 use super::session::Reader;
 use super::{Transport, names, to_jms};
-use crate::gateways::amqp::{Mark, explain, has_too_many};
+use crate::gateways::dead_letter::explain;
 use crate::gateways::local::Producer;
+use crate::gateways::marks::{Mark, has_too_many};
 
 /// `flow_control` cannot slow a Rendezvous publisher, so past its limit imports go on, with this
 /// many unconfirmed.
@@ -68,7 +69,8 @@ impl<'a> Import<'a> {
             Event::Advisory(advisory) => troubles.advised(&advisory),
             Event::Message(publication) => {
                 let subject = &publication.subject;
-                let kinds = [Kind::Queue, Kind::Topic].map(|it| imports.feeds(it, subject).then_some(it));
+                let kinds =
+                    [Kind::Queue, Kind::Topic].map(|it| imports.feeds(it, subject).then_some(it));
                 if kinds == [None, None] {
                     return self.stray(publication, "no destination imports its subject").await;
                 }
@@ -100,7 +102,12 @@ impl<'a> Import<'a> {
         self.set_aside(convert(&publication).unwrap_or_else(|_| raw(&publication)), why).await
     }
 
-    async fn import(&mut self, original: &Publication, kind: Kind, to: Node) -> Result<(), Refusal> {
+    async fn import(
+        &mut self,
+        original: &Publication,
+        kind: Kind,
+        to: Node,
+    ) -> Result<(), Refusal> {
         let (agent, name) = (self.transport.agent, to.name());
         let mut message = match convert(original) {
             Ok(message) => message,
@@ -131,7 +138,8 @@ impl<'a> Import<'a> {
     /// Adds what a JMS producer would have set.
     fn complete(&mut self, message: &mut Message, kind: Kind, to: &Node) {
         let rules = &self.transport.agent.assignment.attributes.transport;
-        message.header.get_or_insert_default().durable = rules.imposed_persistence(kind) == Some(true);
+        message.header.get_or_insert_default().durable =
+            rules.imposed_persistence(kind) == Some(true);
         let properties = message.properties.get_or_insert_default();
         properties.to = Some(to.name().to_owned());
         properties.message_id.get_or_insert_with(|| {
@@ -149,7 +157,8 @@ impl<'a> Import<'a> {
     /// The outer error is the link's end.
     async fn put(&mut self, to: &Node, message: &Message) -> Result<Result<(), Refusal>, Refusal> {
         let target = &mut self.target;
-        while !(target.is_ready() || target.is_stopped() && target.unconfirmed() < WINDOW_PAST_FLOW_CONTROL)
+        while !(target.is_ready()
+            || target.is_stopped() && target.unconfirmed() < WINDOW_PAST_FLOW_CONTROL)
         {
             target.changed().await?;
         }

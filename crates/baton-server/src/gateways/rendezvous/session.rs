@@ -84,7 +84,9 @@ impl<'a> Session<'a> {
     pub async fn first_receipt(&self) -> Result<(), Refusal> {
         let mut receipts = self.receipt.subscribe();
         let first = timeout(self.patience(), receipts.wait_for(|number| *number > 0)).await;
-        first.map(drop).map_err(|_| self.broken("a message to the session's own inbox did not return"))
+        first
+            .map(drop)
+            .map_err(|_| self.broken("a message to the session's own inbox did not return"))
     }
 
     /// Gives the number of the receipt to wait for.
@@ -153,7 +155,11 @@ impl<'a> Session<'a> {
 
     fn failed(&self, failure: Failure) -> Refusal {
         if matches!(failure, Failure::Protocol(_)) {
-            return self.refusal(ReasonCode::FORMAT_ERROR, failure, "Check the transport's `daemon`.");
+            return self.refusal(
+                ReasonCode::FORMAT_ERROR,
+                failure,
+                "Check the transport's `daemon`.",
+            );
         }
         let remedy = "Check the transport's `service` and `network`.";
         self.refusal(ReasonCode::OPTIONS_ERROR, failure, remedy)

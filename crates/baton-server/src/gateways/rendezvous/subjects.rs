@@ -44,8 +44,12 @@ impl Imports {
             match listeners(*kind, name) {
                 Ok(subjects) => all.extend(subjects.into_iter().map(|subject| (*kind, subject))),
                 Err(why) => misnamed.push(
-                    Refusal::new(ReasonCode::OBJECT_NAME_ERROR, name, format!("it cannot import: {why}"))
-                        .with_remedy(format!("Import to a {kind} whose name is a valid subject.")),
+                    Refusal::new(
+                        ReasonCode::OBJECT_NAME_ERROR,
+                        name,
+                        format!("it cannot import: {why}"),
+                    )
+                    .with_remedy(format!("Import to a {kind} whose name is a valid subject.")),
                 ),
             }
         }

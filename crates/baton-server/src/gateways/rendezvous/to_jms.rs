@@ -39,7 +39,8 @@ pub fn convert(mut original: rv::Message) -> Result<Message, String> {
 fn take_flat(from: &mut rv::Message, name: &str) -> Option<rv::Message> {
     let index = from.fields.iter().position(|field| field.name == name)?;
     let rv::Value::Message(inner) = &mut from.fields[index].value else { return None };
-    let is_compound = |it: &rv::Field| matches!(it.value, rv::Value::Message(_) | rv::Value::Array(_));
+    let is_compound =
+        |it: &rv::Field| matches!(it.value, rv::Value::Message(_) | rv::Value::Array(_));
     let flat = (!inner.fields.iter().any(is_compound)).then(|| std::mem::take(inner))?;
     from.fields.remove(index);
     Some(flat)
@@ -78,9 +79,12 @@ fn lone_body(field: &mut rv::Field) -> Result<Option<(i8, Body)>, String> {
             (body::TEXT, Body::Value(std::mem::take(text).into()))
         }
         (names::BYTES, rv::Value::Opaque(bytes)) => (body::BYTES, Body::Data(vec![bytes.clone()])),
-        (names::OBJECT, rv::Value::Opaque(bytes)) => (body::OBJECT, Body::Data(vec![bytes.clone()])),
+        (names::OBJECT, rv::Value::Opaque(bytes)) => {
+            (body::OBJECT, Body::Data(vec![bytes.clone()]))
+        }
         (names::STREAM, rv::Value::Opaque(bytes)) => {
-            let items = stream(bytes).ok_or("its JMSStream is not in the form that Baton writes")?;
+            let items =
+                stream(bytes).ok_or("its JMSStream is not in the form that Baton writes")?;
             (body::STREAM, Body::Sequence(vec![items]))
         }
         _ => return Ok(None),
@@ -144,7 +148,9 @@ fn value(value: rv::Value) -> Value {
         rv::Value::DateTime(time) => time.millis().into(),
         rv::Value::String(text) => text.into(),
         rv::Value::Subject(subject) => subject.as_str().into(),
-        rv::Value::Opaque(bytes) | rv::Value::Xml(bytes) | rv::Value::Custom(_, bytes) => bytes.into(),
+        rv::Value::Opaque(bytes) | rv::Value::Xml(bytes) | rv::Value::Custom(_, bytes) => {
+            bytes.into()
+        }
         rv::Value::Message(message) => map(message),
         rv::Value::Array(items) => array(items),
     }

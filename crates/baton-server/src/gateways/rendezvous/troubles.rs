@@ -77,6 +77,9 @@ impl<'a> Troubles<'a> {
         };
         let daemon = &self.agent.assignment.attributes.transport.daemon;
         let cause = format!("the Rendezvous daemon reports {advisory}");
-        self.count(what, Refusal::new(ReasonCode::RESOURCE_PROBLEM, daemon, cause).with_remedy(remedy));
+        self.count(
+            what,
+            Refusal::new(ReasonCode::RESOURCE_PROBLEM, daemon, cause).with_remedy(remedy),
+        );
     }
 }
