@@ -10,11 +10,12 @@ use baton_model::attribute::{StoreAttributes, StoreSpec, StoreType};
 use baton_store::disk::OsDisk;
 use baton_store::encryption::{Keyring, Protection};
 use baton_store::{FileStore, Opened, Opening, PostgresStore, StoreConfig, StoreError, shared};
+use rustix::fs::{Dir, DirEntry, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
 use crate::encryption::KeyFile;
-use crate::standby::{Database, Outside, Title, marker};
+use crate::standby::{self, Database, Outside, Title, marker};
 use crate::stores::await_database;
 use crate::{Config, ServerError};
 
@@ -107,14 +108,17 @@ impl DataDir {
         let data = Self::with_lock(path, Some(Self::make_lock(path)?), is_shared)?;
         let data = Self { permits_standby: sharing.standby, key_file, ..data };
         let data = data.on(sharing.database.as_ref())?;
-        data.check_keys()?;
+        if config.group.is_some() || standby::is_needed(config, &data) {
+            data.check_keys()?;
+        }
         data.key_file.iter().for_each(|file| file.warn_if_within(path));
         Ok(data)
     }
 
     /// Opening a store would refuse too, but only after a lease was taken from whoever has the
-    /// right keys, and a standby would not learn of it until it was needed.
-    fn check_keys(&self) -> Result<(), ServerError> {
+    /// right keys, and a standby would not learn of it until it was needed. A lone queue manager
+    /// asks only once its journal has failed to open, which spares it a listing.
+    pub fn check_keys(&self) -> Result<(), ServerError> {
         match self.protection() {
             Ok(Some(found)) => Ok(found.admit(self.keys().as_ref())?),
             Err(error @ ServerError::Store(StoreError::Unavailable(_))) => Err(error),
@@ -328,7 +332,12 @@ impl DataDir {
     }
 
     pub fn has_journal(&self) -> bool {
-        fs::read_dir(self.journal_path()).is_ok_and(|mut files| files.next().is_some())
+        // `read_dir` would fetch hundreds of names to give the first.
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        let entries =
+            rustix::fs::open(self.journal_path(), flags, Mode::empty()).and_then(Dir::new);
+        let is_file = |entry: DirEntry| ![c".", c".."].contains(&entry.file_name());
+        entries.is_ok_and(|mut entries| entries.any(|entry| entry.map_or(true, is_file)))
     }
 
     pub fn open_journal(&self) -> Result<Opened, ServerError> {

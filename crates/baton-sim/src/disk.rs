@@ -55,6 +55,7 @@ struct State {
     unsynced_changes: Vec<NameChange>,
     capacity: usize,
     calls: u64,
+    bytes_read: u64,
     failing_call: Option<u64>,
     /// While present, gathers what a power cut after each change would leave.
     power_cuts: Option<Vec<SimDisk>>,
@@ -191,6 +192,7 @@ impl SimDisk {
             unsynced_changes: Vec::new(),
             capacity: usize::MAX,
             calls: 0,
+            bytes_read: 0,
             failing_call: None,
             power_cuts: None,
             fails_next_sync: false,
@@ -237,6 +239,10 @@ impl SimDisk {
 
     pub fn calls(&self) -> u64 {
         self.0.lock().calls
+    }
+
+    pub fn bytes_read(&self) -> u64 {
+        self.0.lock().bytes_read
     }
 
     /// Fails the call of this number, counting from 1, and no other.
@@ -346,6 +352,7 @@ impl DiskFile for SimFile {
     fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let mut state = self.disk.0.lock();
         state.call()?;
+        state.bytes_read += buffer.len() as u64;
         let bytes =
             state.inodes[self.inode].cached.get(offset as usize..offset as usize + buffer.len());
         buffer.copy_from_slice(bytes.ok_or(io::ErrorKind::UnexpectedEof)?);

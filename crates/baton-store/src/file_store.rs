@@ -16,7 +16,7 @@ use crate::files::{FileId, Files};
 use crate::format::BLOCK;
 use crate::format::header::FileHeader;
 use crate::format::manifest::Manifest;
-use crate::index::Index;
+use crate::index::{Index, Summaries};
 use crate::journal::{self, Cursor, End, OnBatch, Writer};
 use crate::maintenance::{Maintenance, is_stock_name, last_segment};
 use crate::shared::{View, generation_of};
@@ -28,6 +28,8 @@ const FIRST_SEGMENT_BYTES: u64 = 1 << 20;
 const NAMED_FIRST_SEGMENT_BYTES: u64 = 64 << 10;
 /// How soon an idle store notices that an export has let go of its files.
 const HOLD_POLL: Duration = Duration::from_secs(1);
+/// Fewer pages than this are summed up in less time than a thread takes to start.
+const SUMMARIES_WORTH_A_THREAD: usize = 2048;
 
 pub struct FileStore {
     pub(crate) id: u64,
@@ -39,6 +41,15 @@ pub struct FileStore {
     failed: bool,
 }
 
+/// A store whose journal has been read to its end.
+pub(crate) struct Recovery {
+    pub store: FileStore,
+    /// The last checkpoint's place in the journal, and its pages.
+    pub saved: Cursor,
+    pub summaries: Summaries,
+    pub torn_tail: Option<TornTail>,
+}
+
 impl FileStore {
     /// Recovers or creates the store in `disk`, which is encrypted if and only if `keys` are given.
     /// An existing store is only read, so a failed open changes nothing.
@@ -48,9 +59,9 @@ impl FileStore {
         opening: Opening,
         keys: Option<&Keyring>,
     ) -> Result<Opened, StoreError> {
-        let (mut store, _, torn_tail) =
+        let Recovery { mut store, summaries, torn_tail, .. } =
             Self::recover(disk, config, opening, keys, &mut journal::apply)?;
-        let recovered = store.index.outline()?;
+        let recovered = store.index.outline_from(summaries)?;
         Ok(Opened { store: Box::new(store), recovered, torn_tail })
     }
 
@@ -69,14 +80,14 @@ impl FileStore {
         Ok(Some(Protection { place: files.directory(), key, older_key }))
     }
 
-    /// Gives `on_batch` the batches after the checkpoint, and returns that point too.
+    /// Gives `on_batch` the batches after the checkpoint.
     pub(crate) fn recover(
         disk: Arc<dyn Disk>,
         config: StoreConfig,
         opening: Opening,
         keys: Option<&Keyring>,
         on_batch: OnBatch<'_>,
-    ) -> Result<(Self, Cursor, Option<TornTail>), StoreError> {
+    ) -> Result<Recovery, StoreError> {
         let mut files = Files::new(disk);
         // The last process may have died between a rename and its sync.
         files.sync()?;
@@ -107,20 +118,20 @@ impl FileStore {
             return Err(StoreError::NotEncrypted { path: files.directory() });
         }
         files.cipher = keychain.as_ref().map(Keychain::cipher);
-        let (replayed, blank) = files.overlap(
+        let (replayed, spare) = files.overlap(
             |files| replay(files, &present, pack, opening, on_batch),
             |files| {
                 // Each mostly waits for the disk, and in turn they would outlast the replay.
-                let (formats, blank) = files.overlap(
+                let (formats, spare) = files.overlap(
                     |files| FileHeader::refuse_newer(&files, &present),
-                    |files| journal::first_blank(&files, pack, last_segment(&present)),
+                    |files| journal::first_spare(&files, pack, last_segment(&present)),
                 );
-                formats.and(blank)
+                formats.and(spare)
             },
         );
         // A newer format explains whatever else went wrong.
-        let (blank, Replayed { id, mut index, saved, end }) = (blank?, replayed?);
-        let (cursor, torn_tail) = end.confirm(&index.files, last_segment(&present), blank)?;
+        let (spare, Replayed { id, mut index, saved, summaries, end }) = (spare?, replayed?);
+        let (cursor, torn_tail) = end.confirm(&index.files, last_segment(&present), spare)?;
         if let Opening::Existing { decided, .. } = opening {
             if !index.catalog.is_in_step(decided) {
                 let found = index.catalog.settled;
@@ -136,7 +147,7 @@ impl FileStore {
         let journal = Writer::open(&index.files, id, cursor)?;
         let maintenance = Maintenance::new(id, config, names, (pack, saved), &index, cursor)?;
         let store = Self { id, index, journal, maintenance, keychain, failed: false };
-        Ok((store, saved, torn_tail))
+        Ok(Recovery { store, saved, summaries, torn_tail })
     }
 
     /// The index has the batches up to `applied`.
@@ -214,6 +225,7 @@ struct Replayed {
     id: u64,
     index: Index,
     saved: Cursor,
+    summaries: Summaries,
     end: End,
 }
 
@@ -234,9 +246,14 @@ fn replay(
     if let Some(lost) = directory.files.keys().copied().chain(tail).find(|f| !present.contains(f)) {
         return Err(files.missing(&lost.name()));
     }
-    let mut index = Index::new(catalog, directory, files);
-    let end = journal::replay(&mut index, id, saved, last, on_batch)?;
-    Ok(Replayed { id, index, saved, end })
+    let pages = directory.pages.clone();
+    let mut index = Index::new(catalog, directory, files.fork());
+    let mut replay = |_| journal::replay(&mut index, id, saved, last, on_batch);
+    let (end, summaries) = match pages.count() < SUMMARIES_WORTH_A_THREAD {
+        true => (replay(files), Summaries::of(&pages)),
+        false => files.overlap(replay, |_| Summaries::of(&pages)),
+    };
+    Ok(Replayed { id, index, saved, summaries, end: end? })
 }
 
 /// Tells a store that never had a keychain from one that has lost it.

@@ -46,16 +46,14 @@ impl FileId {
     }
 
     pub fn parse(name: &str) -> Option<Self> {
-        let (digits, kind) = name.split_once('.')?;
-        let number = digits.parse().ok().filter(|number| number & Self::PACK == 0)?;
+        let (digits, kind) = match name.strip_suffix(".journal") {
+            Some(digits) => (digits, 0),
+            None => (name.strip_suffix(".pack")?, Self::PACK),
+        };
+        let number: u64 = digits.parse().ok().filter(|number| number & Self::PACK == 0)?;
         let is_padded =
             digits.len() == DIGITS || (digits.len() > DIGITS && !digits.starts_with('0'));
-        match kind {
-            _ if !is_padded || digits.starts_with('+') => None,
-            "journal" => Some(Self::segment(number)),
-            "pack" => Some(Self::pack(number)),
-            _ => None,
-        }
+        (is_padded && !digits.starts_with('+')).then_some(Self(kind | number))
     }
 
     /// What bytes are sealed for, if they lie at `offset`.

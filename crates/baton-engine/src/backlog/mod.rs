@@ -10,6 +10,7 @@ mod tally;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
 
 use baton_model::load::PageSummary;
 use baton_model::message::NEVER;
@@ -38,6 +39,8 @@ pub struct PageTable {
     pub bytes: usize,
     /// When each page is next searched for messages that have expired, or whose delay is over.
     pub sweeps: BTreeSet<(Timestamp, PageKey)>,
+    /// Until this time after a start, `sweeps` may lack pages that are not in the delayed lane.
+    pub incomplete_until: Option<Timestamp>,
     /// Pages that nobody is likely to read soon. They leave memory at the end of the step.
     pub unwanted: Vec<PageKey>,
     /// The memory that indexes of ids may still take.
@@ -287,9 +290,17 @@ impl Backlog {
         Some((due.into_iter().map(|(_, slot)| id.position(slot)).collect(), next))
     }
 
-    /// The pages that are to be swept, and when. The times may be changed until they are in a table.
-    pub fn sweeps(&mut self) -> impl Iterator<Item = (&mut Timestamp, PageKey)> {
-        let pages = self.pages.iter_mut().filter(|(_, page)| page.sweep_at != NEVER);
+    pub fn page_count(&self) -> usize {
+        self.pages.len()
+    }
+
+    /// Those of these pages that are to be swept, and when. The times may be changed until they are
+    /// in a table.
+    pub fn sweeps(
+        &mut self,
+        among: impl RangeBounds<PageId>,
+    ) -> impl Iterator<Item = (&mut Timestamp, PageKey)> {
+        let pages = self.pages.range_mut(among).filter(|(_, page)| page.sweep_at != NEVER);
         pages.map(|(id, page)| (&mut page.sweep_at, (self.queue, *id)))
     }
 

@@ -19,8 +19,12 @@ const LEAST_INTERVAL_MS: u64 = 50;
 const INTERVAL_MS_A_PAGE: u64 = 4;
 /// A page stays in memory for its next sweep only if that comes sooner than this.
 const SOON_MS: u64 = 250;
-/// After a start, this many pages that are overdue for expiry are swept at once.
-const OVERDUE_AT_ONCE: usize = 32;
+/// After a start, this many pages are swept for expiry without waiting for a turn.
+const UNPACED_PAGES: usize = 32;
+/// With more pages than this, a start leaves expiry for a little later: to put them all in order
+/// would take longer than the first deliveries do.
+const MANY_PAGES: usize = 512;
+const FIRST_DELIVERIES_MS: u64 = 200;
 
 impl Engine {
     /// A store that is out of reach must not stop the clock for the queues of others.
@@ -31,26 +35,42 @@ impl Engine {
         })
     }
 
-    /// A start forgets which pages were resting. Reading them all at once would hold up the first
-    /// deliveries, so they take their turns at the usual pace.
     pub(crate) fn recover_sweeps(&mut self) {
-        let pages = self.queues.values_mut().flat_map(|queue| queue.backlog.sweeps());
-        let mut sweeps: Vec<_> = pages.collect();
-        sweeps.sort_unstable();
-        let overdue = sweeps.iter_mut().take_while(|(due, _)| **due <= self.now);
-        let expiring = overdue.filter(|(_, (_, page))| page.position(0).lane() != DELAYED_LANE);
-        for (turn, (due, _)) in (1..).zip(expiring.skip(OVERDUE_AT_ONCE)) {
-            **due = self.now + turn * INTERVAL_MS_A_PAGE;
+        let from = Position::new(DELAYED_LANE, 0).page();
+        let delayed = self.queues.values_mut().flat_map(|queue| queue.backlog.sweeps(from..));
+        self.pages.sweeps = delayed.map(|(due, key)| (*due, key)).collect();
+        match self.queues.values().map(|queue| queue.backlog.page_count()).sum::<usize>() {
+            0..=MANY_PAGES => self.resume_expiry(),
+            _ => self.pages.incomplete_until = Some(self.now + FIRST_DELIVERIES_MS),
         }
-        self.pages.sweeps = sweeps.into_iter().map(|(due, key)| (*due, key)).collect();
+    }
+
+    /// A start forgets which pages were resting. Reading each as it falls due would hold up
+    /// deliveries and swell the next checkpoints, so they take their turns at the usual pace.
+    fn resume_expiry(&mut self) {
+        let until = Position::new(DELAYED_LANE, 0).page();
+        let pages = self.queues.values_mut().flat_map(|queue| queue.backlog.sweeps(..until));
+        let mut expiring: Vec<_> = pages.collect();
+        expiring.sort_by_cached_key(|(due, _)| **due);
+        for (turn, (due, _)) in (1..).zip(expiring.iter_mut().skip(UNPACED_PAGES)) {
+            **due = (**due).max(self.now + turn * INTERVAL_MS_A_PAGE);
+        }
+        let delayed = self.pages.sweeps.iter().copied().filter(|(_, (_, page))| *page >= until);
+        self.pages.sweeps =
+            expiring.into_iter().map(|(due, key)| (*due, key)).chain(delayed).collect();
     }
 
     pub(crate) fn next_sweep(&self) -> Option<Timestamp> {
-        let &(due, (queue, page)) = self.sweeps().next()?;
-        (!self.queues[&queue].backlog.is_loading(page)).then_some(due)
+        let is_idle =
+            |(_, (queue, page)): &&(_, PageKey)| !self.queues[queue].backlog.is_loading(*page);
+        let next = self.sweeps().next().filter(is_idle).map(|(due, _)| *due);
+        next.into_iter().chain(self.pages.incomplete_until).min()
     }
 
     pub(crate) fn sweep(&mut self) {
+        if self.pages.incomplete_until.take_if(|until| *until <= self.now).is_some() {
+            self.resume_expiry();
+        }
         for _ in 0..PAGES_PER_STEP {
             let Some(&(due, (id, page))) = self.sweeps().next() else { return };
             if due > self.now {

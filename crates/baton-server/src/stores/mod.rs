@@ -61,7 +61,11 @@ impl Stores {
         data: DataDir,
         moved: &Placements,
     ) -> Result<Self, ServerError> {
-        let Opened { store: mut journal, recovered, torn_tail } = data.open_journal()?;
+        let Opened { store: mut journal, recovered, torn_tail } = match data.open_journal() {
+            // A keychain that is lost or damaged is better explained by that.
+            Err(error) if data.database().is_none() => return data.check_keys().and(Err(error)),
+            opened => opened?,
+        };
         // The engine sends others only if `$sys.failsafe` has been altered.
         journal.configure(&Default::default());
         log_cut(torn_tail);

@@ -17,6 +17,7 @@ mod repeats;
 mod returning;
 mod selecting;
 mod space;
+mod starts;
 mod stepping;
 mod stores;
 mod takeover;

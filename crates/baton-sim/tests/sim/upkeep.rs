@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use baton_model::attribute::StoreAttributes;
-use baton_model::load::{Load, Loaded};
+use baton_model::load::{Load, Loaded, PageSummary};
 use baton_model::message::NEVER;
 use baton_model::record::{Change, Content, Place, QueueId, Record};
 use baton_model::{MessageInfo, Position};
@@ -18,20 +18,20 @@ use crate::client::content;
 const SEGMENT: usize = 64 << 10;
 /// The journal's segment, four spares and a pack.
 const EMPTY: usize = 5 * SEGMENT + SEGMENT / 4;
-const SIZE: usize = 2000;
+pub const SIZE: usize = 2000;
 
-struct Rig {
-    disk: SimDisk,
-    store: Box<dyn Store>,
+pub struct Rig {
+    pub disk: SimDisk,
+    pub store: Box<dyn Store>,
     now: Duration,
-    depth: u64,
+    pub pages: Vec<PageSummary>,
 }
 
-fn place(queue: u64, number: u64) -> Place {
+pub fn place(queue: u64, number: u64) -> Place {
     Place { queue: QueueId(queue), position: Position::new(0, number) }
 }
 
-fn put(queue: u64, number: u64, size: usize, content: Content) -> Change {
+pub fn put(queue: u64, number: u64, size: usize, content: Content) -> Change {
     let info = MessageInfo { size: size as u32, expires_at: NEVER, ..MessageInfo::default() };
     Change::Put { at: place(queue, number), info, content }
 }
@@ -46,15 +46,22 @@ impl Rig {
     }
 
     fn open(disk: SimDisk, settings: &str) -> Self {
-        let config = StoreConfig::with_segments_of(SEGMENT as u64);
+        Self::with_segments_of(SEGMENT, disk, settings)
+    }
+
+    pub fn with_segments_of(bytes: usize, disk: SimDisk, settings: &str) -> Self {
+        let config = StoreConfig::with_segments_of(bytes as u64);
         let opened =
             FileStore::open(Arc::new(disk.clone()), config, Opening::Any { new_id: 1 }, None)
                 .unwrap();
-        let pages = opened.recovered.queues.iter().flat_map(|queue| &queue.pages);
-        let depth = pages.map(|page| u64::from(page.messages)).sum();
-        let mut rig = Self { disk, store: opened.store, now: Duration::ZERO, depth };
+        let pages = opened.recovered.queues.into_iter().flat_map(|queue| queue.pages).collect();
+        let mut rig = Self { disk, store: opened.store, now: Duration::ZERO, pages };
         rig.configure(settings);
         rig
+    }
+
+    pub fn depth(&self) -> u64 {
+        self.pages.iter().map(|page| u64::from(page.messages)).sum()
     }
 
     fn configure(&mut self, settings: &str) {
@@ -88,15 +95,19 @@ impl Rig {
     }
 
     /// Wakes the store only when it asks for it, as its thread does.
-    fn wait(&mut self, seconds: u64) {
-        let end = self.now + Duration::from_secs(seconds);
+    pub fn wait(&mut self, seconds: u64) {
+        self.pass(Duration::from_secs(seconds));
+    }
+
+    pub fn pass(&mut self, time: Duration) {
+        let end = self.now + time;
         while let Some(next) = self.work().filter(|next| *next <= end) {
             self.now = next;
         }
         self.now = end;
     }
 
-    fn append(&mut self, mut records: &[Record]) {
+    pub fn append(&mut self, mut records: &[Record]) {
         while !records.is_empty() {
             records = &records[self.store.append(records).unwrap()..];
             self.work();
@@ -104,7 +115,7 @@ impl Rig {
     }
 
     /// Puts each message on all of the queues, with one body.
-    fn publish(&mut self, queues: Range<u64>, numbers: Range<u64>) {
+    pub fn publish(&mut self, queues: Range<u64>, numbers: Range<u64>) {
         let commit = |number| {
             let body = |queue| match queue == queues.start {
                 true => Content::Inline(content(number, SIZE)),
@@ -115,7 +126,7 @@ impl Rig {
         self.append(&numbers.map(commit).collect::<Vec<_>>());
     }
 
-    fn remove(&mut self, queues: Range<u64>, numbers: impl Iterator<Item = u64>) {
+    pub fn remove(&mut self, queues: Range<u64>, numbers: impl Iterator<Item = u64>) {
         let removal =
             |number| queues.clone().map(move |it| Change::Remove { at: place(it, number) });
         self.append(&numbers.map(|it| Record::Commit(removal(it).collect())).collect::<Vec<_>>());
@@ -219,7 +230,7 @@ fn a_restart_reads_no_page_that_only_gained_messages() {
     rig.publish(1..101, 1..2);
     let mut rig = Rig::open(rig.disk.after_power_cut(), "");
     assert!(rig.disk.calls() < 100, "{} calls", rig.disk.calls());
-    assert_eq!(rig.depth, 200);
+    assert_eq!(rig.depth(), 200);
     rig.wait(20);
     rig.assert_has(100, 0..2);
 }

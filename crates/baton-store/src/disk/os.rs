@@ -1,5 +1,6 @@
 //! A real directory.
 
+use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -56,9 +57,9 @@ impl OsDisk {
 
 impl Disk for OsDisk {
     fn list(&self) -> io::Result<Vec<String>> {
-        fs::read_dir(&self.directory)?
-            .map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned()))
-            .collect()
+        let text =
+            |name: OsString| name.into_string().unwrap_or_else(|it| it.display().to_string());
+        fs::read_dir(&self.directory)?.map(|entry| Ok(text(entry?.file_name()))).collect()
     }
 
     fn create(&self, name: &str) -> io::Result<Arc<dyn DiskFile>> {

@@ -216,7 +216,10 @@ impl<T: Field> Field for SmallVec<[T; 1]> {
     }
 
     fn get(input: &mut &[u8]) -> Option<Self> {
-        get_list(input)
+        // Nearly every entry of every page has one chunk.
+        let Some(rest) = input.strip_prefix(&1_u32.to_le_bytes()) else { return get_list(input) };
+        *input = rest;
+        T::get(input).map(|only| Self::from_buf([only]))
     }
 }
 

@@ -1,8 +1,8 @@
 //! A message's metadata: flags, then only the fields that it has.
 
-use baton_model::MessageInfo;
 use baton_model::keys::Keys;
 use baton_model::message::{Attempts, NEVER, Traits};
+use baton_model::{MessageInfo, Timestamp};
 
 use super::fields::Field;
 
@@ -72,5 +72,86 @@ impl Field for MessageInfo {
             traits: get_if(flags & TRAITS, input)?.unwrap_or_default(),
             extras: get_if(flags & EXTRAS, input)?,
         })
+    }
+}
+
+/// What a page's summary needs of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Glance {
+    pub size: u32,
+    pub due_at: Timestamp,
+}
+
+impl Glance {
+    pub fn of(info: &MessageInfo) -> Self {
+        Self { size: info.size, due_at: info.due_at() }
+    }
+
+    /// Passes over an encoded [`MessageInfo`], without building it if its fields have fixed lengths.
+    #[inline]
+    pub fn take(input: &mut &[u8]) -> Option<Self> {
+        const FIXED: u16 =
+            DURABLE | EXPIRES | ATTEMPTED | DELAYED | MESSAGE_ID | CORRELATION_ID | GROUP | TRAITS;
+        let mut rest = *input;
+        let flags = u16::get(&mut rest)?;
+        if flags & !FIXED != 0 {
+            return MessageInfo::get(input).as_ref().map(Self::of);
+        }
+        let bytes_if = |flag: u16, bytes: usize| if flags & flag == 0 { 0 } else { bytes };
+        let size = u32::get(&mut rest)?;
+        let expiry = size_of::<Timestamp>();
+        let delay = expiry + bytes_if(EXPIRES, 8) + bytes_if(ATTEMPTED, 7);
+        let keys = bytes_if(MESSAGE_ID, 4) + bytes_if(CORRELATION_ID, 4) + bytes_if(GROUP, 8);
+        let fields;
+        (fields, *input) =
+            rest.split_at_checked(delay + bytes_if(DELAYED, 9) + keys + bytes_if(TRAITS, 1))?;
+        let due_at = match flags & (DELAYED | EXPIRES) {
+            0 => NEVER,
+            EXPIRES => u64::get(&mut &fields[expiry..])?,
+            _ => u64::get(&mut &fields[delay..])?,
+        };
+        Some(Self { size, due_at })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use baton_model::message::Delay;
+    use baton_model::{DeadLetter, Priority, QueueName, ReasonCode};
+
+    use super::*;
+
+    #[test]
+    fn a_glance_agrees_with_a_full_read_whichever_fields_there_are() {
+        for flags in 0..EXTRAS << 1 {
+            let has = |flag: u16| flags & flag != 0;
+            let (reason, source) = (ReasonCode::EXPIRED, QueueName::trusted("Q"));
+            let info = MessageInfo {
+                size: 3,
+                durable: has(DURABLE),
+                put_at: 4,
+                expires_at: if has(EXPIRES) { 5 } else { NEVER },
+                attempts: Attempts { backouts: has(ATTEMPTED).into(), ..Attempts::default() },
+                dead_letter: has(DEAD_LETTER)
+                    .then(|| Arc::new(DeadLetter { reason, source, detail: "why".into() })),
+                delay: has(DELAYED)
+                    .then(|| Box::new(Delay { until: 6, priority: Priority::DEFAULT })),
+                keys: Keys {
+                    message_id: has(MESSAGE_ID).into(),
+                    correlation_id: has(CORRELATION_ID).into(),
+                    group: has(GROUP).into(),
+                },
+                traits: if has(TRAITS) { Traits::TRACE } else { Traits::default() },
+                extras: has(EXTRAS).then(Arc::default),
+            };
+            let mut bytes = Vec::new();
+            info.put(&mut bytes);
+            assert_eq!(u16::get(&mut &bytes[..]), Some(flags));
+            assert!((0..bytes.len()).all(|end| Glance::take(&mut &bytes[..end]).is_none()));
+            let mut rest = &bytes[..];
+            assert_eq!((Glance::take(&mut rest), rest.len()), (Some(Glance::of(&info)), 0));
+        }
     }
 }

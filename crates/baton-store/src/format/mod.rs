@@ -5,7 +5,7 @@ pub mod batch;
 mod branch;
 pub mod fields;
 pub mod header;
-mod info;
+pub mod info;
 pub mod manifest;
 pub mod page;
 pub mod pages;

@@ -1,10 +1,16 @@
 //! An index page: the messages in one run of positions, in order.
 
+use baton_model::position::PAGE_SLOTS;
+
 use super::fields::{Field, fields, put_list};
+use super::info::Glance;
 use crate::StoreError;
 use crate::encryption::Cipher;
 use crate::files::{Extent, File, Files};
 use crate::index::Entry;
+
+/// A file, an offset, a length and a checksum.
+const EXTENT_BYTES: usize = 24;
 
 fields!(Entry { slot, info, chunks });
 
@@ -31,6 +37,70 @@ pub fn read_from(
     extent: &Extent,
     cipher: Option<&Cipher>,
 ) -> Result<Vec<Entry>, StoreError> {
-    let bytes = file.read_extent(extent, cipher)?;
-    Field::get_all(&bytes).ok_or_else(|| file.damaged(extent.offset, "the page is malformed"))
+    decode(&file.read_extent(extent, cipher)?).ok_or_else(|| malformed(file, extent))
+}
+
+fn malformed(file: &File, extent: &Extent) -> StoreError {
+    file.damaged(extent.offset, "the page is malformed")
+}
+
+fn decode(mut bytes: &[u8]) -> Option<Vec<Entry>> {
+    let count = u32::get(&mut bytes)? as usize;
+    let mut entries = Vec::with_capacity(count.min(PAGE_SLOTS));
+    for _ in 0..count {
+        entries.push(Entry::get(&mut bytes)?);
+    }
+    bytes.is_empty().then_some(entries)
+}
+
+/// A page as it is stored, for readers that need only one entry, or little of each.
+pub struct Skimmed {
+    pub extent: Extent,
+    bytes: Vec<u8>,
+    /// Each entry's slot, where it begins, and what a summary needs.
+    rows: Vec<(u16, u32, Glance)>,
+}
+
+impl Skimmed {
+    pub fn read(files: &mut Files, extent: Extent) -> Result<Self, StoreError> {
+        let bytes = files.read(&extent)?;
+        match skim(&bytes) {
+            Some(rows) => Ok(Self { extent, bytes, rows }),
+            None => Err(malformed(files.get(extent.file)?, &extent)),
+        }
+    }
+
+    pub fn glances(&self) -> impl Iterator<Item = (usize, Glance)> {
+        self.rows.iter().map(|&(slot, _, glance)| (slot.into(), glance))
+    }
+
+    pub fn entry(&self, slot: usize, files: &mut Files) -> Result<Option<Entry>, StoreError> {
+        let found = self.rows.binary_search_by_key(&slot, |row| row.0.into()).ok();
+        let decoded = found.map(|row| Entry::get(&mut &self.bytes[self.rows[row].1 as usize..]));
+        decoded.map(|entry| self.unless_malformed(entry, files)).transpose()
+    }
+
+    pub fn entries(&self, files: &mut Files) -> Result<Vec<Entry>, StoreError> {
+        self.unless_malformed(decode(&self.bytes), files)
+    }
+
+    fn unless_malformed<T>(&self, decoded: Option<T>, files: &mut Files) -> Result<T, StoreError> {
+        match decoded {
+            Some(decoded) => Ok(decoded),
+            None => Err(malformed(files.get(self.extent.file)?, &self.extent)),
+        }
+    }
+}
+
+fn skim(page: &[u8]) -> Option<Vec<(u16, u32, Glance)>> {
+    let mut rest = page;
+    let count = u32::get(&mut rest)? as usize;
+    let mut rows = Vec::with_capacity(count.min(PAGE_SLOTS));
+    for _ in 0..count {
+        let start = (page.len() - rest.len()) as u32;
+        rows.push((u16::get(&mut rest)?, start, Glance::take(&mut rest)?));
+        let chunks = u32::get(&mut rest)? as usize;
+        rest = rest.get(chunks.checked_mul(EXTENT_BYTES)?..)?;
+    }
+    rest.is_empty().then_some(rows)
 }

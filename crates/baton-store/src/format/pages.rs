@@ -70,16 +70,23 @@ pub fn get_key(mut row: &[u8]) -> Option<PageKey> {
     get_start(&mut row).map(|(_, key)| key)
 }
 
-/// Passes over a row. It fails just where [`get_row`] would, in a third of the time.
+/// Passes over a row, and fails just where [`get_row`] would. It counts the bytes that end a number
+/// eight at a time, since a start does this for every page before anything else.
 pub fn skip_row(input: &mut &[u8]) -> Option<PageKey> {
+    const ONES: u64 = u64::MAX / 0xff;
     let (_, key) = get_start(input)?;
-    let mut left = NUMBERS - 2;
-    let last = input.iter().position(|byte| {
-        left -= usize::from(*byte < 0x80);
-        left == 0
-    })?;
-    *input = &input[last + 1..];
-    Some(key)
+    let mut left = NUMBERS as u64 - 2;
+    while let Some((word, rest)) = input.split_first_chunk() {
+        // Each byte says how many numbers have ended up to there.
+        let ended = (!u64::from_le_bytes(*word) >> 7 & ONES).wrapping_mul(ONES);
+        let enough = (ended + (0x80 - left) * ONES) & (0x80 * ONES);
+        if enough != 0 {
+            *input = &input[enough.trailing_zeros() as usize / 8 + 1..];
+            return Some(key);
+        }
+        (*input, left) = (rest, left - (ended >> 56));
+    }
+    (0..left).try_for_each(|_| get_number(input).map(drop)).map(|()| key)
 }
 
 pub fn get_row(input: &mut &[u8]) -> Option<(PageKey, PageRef)> {

@@ -90,7 +90,8 @@ impl Catalog {
         let mut queues = Vec::new();
         for (&id, state) in &self.queues {
             let (mut pages, mut seen_ids) = contents(id)?;
-            pages.sort_unstable_by_key(|page| page.id);
+            // All but the newest are in order already, of which only the stable sort makes use.
+            pages.sort_by_key(|page| page.id);
             seen_ids.sort_unstable_by_key(|seen| seen.number);
             queues.push(RecoveredQueue {
                 id,

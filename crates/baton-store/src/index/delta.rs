@@ -124,6 +124,11 @@ impl Delta {
         (!loses).then(|| page.into_iter().flat_map(|page| page.survivors()))
     }
 
+    /// The slots of the page that were removed in this layer, but for a purge.
+    pub fn removals(&self, key: PageKey) -> Option<&SlotSet> {
+        self.pages.get(&key).map(|page| &page.removed)
+    }
+
     /// Whether all that happened to the page is that it gained entries behind `slot`.
     pub fn only_extends(&self, key: PageKey, slot: u16) -> bool {
         self.pages.get(&key).is_some_and(|page| page.retried.is_empty())
@@ -135,9 +140,12 @@ impl Delta {
         self.pages.keys().copied()
     }
 
+    /// Each may come more than once.
     pub fn files(&self) -> impl Iterator<Item = FileId> {
         let entries = self.pages.values().flat_map(|page| page.survivors());
-        entries.flat_map(|entry| &entry.chunks).map(|chunk| chunk.file)
+        let files = entries.flat_map(|entry| &entry.chunks).map(|chunk| chunk.file);
+        let mut last = None;
+        files.filter(move |file| last.replace(*file) != Some(*file))
     }
 
     pub fn lookup(&self, at: Place) -> Lookup<'_> {

@@ -8,6 +8,7 @@ mod apply;
 mod catalog;
 mod delta;
 mod hold;
+mod outline;
 mod pages;
 mod read;
 pub mod seen;
@@ -26,9 +27,11 @@ use smallvec::SmallVec;
 
 pub use delta::Delta;
 pub use hold::Held;
+pub use outline::Summaries;
 pub use pages::Pages;
 
 use crate::files::{Extent, FileId, Files};
+use crate::format::page::Skimmed;
 
 pub type PageKey = (QueueId, PageId);
 pub type Chunks = SmallVec<[Extent; 1]>;
@@ -106,7 +109,7 @@ pub struct Index {
     active: Delta,
     pub files: Files,
     /// The pages read last: streaming a large message looks it up once per chunk.
-    recent: VecDeque<(Extent, Arc<[Entry]>)>,
+    recent: VecDeque<Arc<Skimmed>>,
     /// The files that each export needs, for as long as it lasts.
     holds: Vec<Weak<BTreeSet<FileId>>>,
 }

@@ -183,6 +183,19 @@ mod tests {
     }
 
     #[test]
+    fn a_row_is_skipped_to_its_end_whatever_its_length_and_whatever_follows() {
+        for (bits, filler) in (0..64).flat_map(|bits| [(bits, 0), (bits, 0xff)]) {
+            let (number, mut row) = (1 << bits, Vec::new());
+            put_row(key(number), &page(number), &mut row);
+            for following in 0..10 {
+                let bytes = [row.clone(), vec![filler; following]].concat();
+                let mut rest = &bytes[..];
+                assert_eq!((skip_row(&mut rest), rest.len()), (Some(key(number)), following));
+            }
+        }
+    }
+
+    #[test]
     fn rows_must_ascend() {
         for (first, second, is_sound) in [(1, 2, true), (2, 2, false), (2, 1, false)] {
             let mut bytes = 2_u32.to_le_bytes().to_vec();

@@ -1,17 +1,15 @@
 //! Reads through the index's layers.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use baton_model::Position;
-use baton_model::load::{Load, Loaded, PageSummary, Recovered, StoredMessage};
+use baton_model::load::{Load, Loaded, StoredMessage};
 use baton_model::record::{Place, QueueId};
 
 use super::delta::{Lookup, key_of};
-use super::{Entry, Index, PageKey, PageRef, seen, summarize};
+use super::{Entry, Index, PageKey, PageRef};
 use crate::StoreError;
-use crate::files::Files;
-use crate::format::page;
+use crate::format::page::Skimmed;
 
 const RECENT_PAGES: usize = 4;
 
@@ -62,10 +60,10 @@ impl Index {
         });
         let mut entry = match newest {
             Some(entry) => entry,
-            None => {
-                let saved = self.saved_page(key_of(at))?;
-                saved.iter().find(|entry| usize::from(entry.slot) == at.position.slot()).cloned()
-            }
+            None => match self.saved_page(key_of(at))? {
+                Some(saved) => saved.entry(at.position.slot(), &mut self.files)?,
+                None => None,
+            },
         };
         // An entry is added with the attempts of that moment, which hide those of older layers.
         for delta in self.deltas().rev() {
@@ -81,8 +79,8 @@ impl Index {
     }
 
     pub fn page(&mut self, key: PageKey) -> Result<Vec<Entry>, StoreError> {
-        let saved = self.saved_page(key)?.to_vec();
-        Ok(self.updated(key, saved))
+        let saved = self.saved_page(key)?.map(|it| it.entries(&mut self.files)).transpose()?;
+        Ok(self.updated(key, saved.unwrap_or_default()))
     }
 
     /// A page of the last checkpoint, with the changes since.
@@ -91,91 +89,15 @@ impl Index {
         entries
     }
 
-    fn saved_page(&mut self, key: PageKey) -> Result<Arc<[Entry]>, StoreError> {
-        let Some(PageRef { extent, .. }) = self.directory.pages.get(key) else {
-            return Ok(Arc::default());
-        };
-        if let Some((_, entries)) = self.recent.iter().find(|(known, _)| *known == extent) {
-            return Ok(entries.clone());
+    fn saved_page(&mut self, key: PageKey) -> Result<Option<Arc<Skimmed>>, StoreError> {
+        let Some(PageRef { extent, .. }) = self.directory.pages.get(key) else { return Ok(None) };
+        if let Some(page) = self.recent.iter().find(|page| page.extent == extent) {
+            return Ok(Some(page.clone()));
         }
-        let entries: Arc<[Entry]> = page::read(&mut self.files, &extent)?.into();
+        let page = Arc::new(Skimmed::read(&mut self.files, extent)?);
         self.active.reads += 1;
         self.recent.truncate(RECENT_PAGES - 1);
-        self.recent.push_front((extent, entries.clone()));
-        Ok(entries)
-    }
-
-    /// Brings up to date the summary of a page that has only gained messages, which takes no read.
-    fn summary_of_grown(&self, key: PageKey, mut summary: PageSummary) -> Option<PageSummary> {
-        for delta in self.deltas() {
-            for Entry { info, .. } in delta.additions(key)? {
-                summary.messages += 1;
-                summary.bytes += u64::from(info.size);
-                summary.first_due = summary.first_due.min(info.due_at());
-            }
-        }
-        Some(summary)
-    }
-
-    fn read_summaries(&self, keys: &[PageKey]) -> Result<Vec<PageSummary>, StoreError> {
-        let read = |keys: &[PageKey], mut files: Files| -> Result<Vec<_>, StoreError> {
-            let summary = |&key: &PageKey| {
-                let saved = self.directory.pages.get(key);
-                let saved = saved.map(|it| page::read(&mut files, &it.extent)).transpose()?;
-                Ok(summarize(key.1, &self.updated(key, saved.unwrap_or_default())))
-            };
-            keys.iter().map(summary).collect()
-        };
-        let (first, second) = keys.split_at(keys.len() / 2);
-        if first.is_empty() {
-            return read(second, self.files.fork());
-        }
-        let (first, second) = self.files.overlap(|it| read(first, it), |it| read(second, it));
-        Ok([first?, second?].concat())
-    }
-
-    /// Outlines every queue, reading only duplicate ids and the pages that have lost messages since
-    /// the checkpoint.
-    pub fn outline(&mut self) -> Result<Recovered, StoreError> {
-        let mut pages: BTreeMap<QueueId, Vec<PageSummary>> = BTreeMap::new();
-        let mut saved = self.directory.pages.all().peekable();
-        while let Some(&((queue, _), _)) = saved.peek() {
-            let own = std::iter::from_fn(|| saved.next_if(|(key, _)| key.0 == queue));
-            pages.insert(queue, own.map(|((_, id), page)| page.summary(id)).collect());
-        }
-        drop(saved);
-        pages.retain(|queue, _| !self.deltas().any(|delta| delta.clears(*queue)));
-        let mut changed: Vec<PageKey> = self.deltas().flat_map(|delta| delta.keys()).collect();
-        changed.sort_unstable();
-        changed.dedup();
-        let mut unread = Vec::new();
-        for keys in changed.chunk_by(|a, b| a.0 == b.0) {
-            let summaries = pages.entry(keys[0].0).or_default();
-            let saved = summaries.len();
-            for &key @ (_, id) in keys {
-                let found = summaries[..saved].binary_search_by_key(&id, |page| page.id);
-                let at = found.unwrap_or_else(|_| {
-                    summaries.push(summarize(id, &[]));
-                    summaries.len() - 1
-                });
-                match self.summary_of_grown(key, summaries[at]) {
-                    Some(summary) => summaries[at] = summary,
-                    None => unread.push((key, at)),
-                }
-            }
-        }
-        let keys: Vec<PageKey> = unread.iter().map(|(key, _)| *key).collect();
-        for (((queue, _), at), summary) in unread.into_iter().zip(self.read_summaries(&keys)?) {
-            pages.get_mut(&queue).expect("entered above")[at] = summary;
-        }
-        pages.values_mut().for_each(|summaries| summaries.retain(|page| page.messages > 0));
-        self.catalog.clone().outline(|id| {
-            let mut seen_ids = Vec::new();
-            for page in pages.remove(&seen::shadow(id)).unwrap_or_default() {
-                let entries = self.page((seen::shadow(id), page.id))?;
-                seen_ids.extend(entries.iter().map(|entry| seen::from_entry(page.id, entry)));
-            }
-            Ok((pages.remove(&id).unwrap_or_default(), seen_ids))
-        })
+        self.recent.push_front(page.clone());
+        Ok(Some(page))
     }
 }

@@ -7,7 +7,7 @@ mod segment;
 mod writer;
 
 pub use entries::{Spot, spots_before};
-pub use replay::{End, OnBatch, TornTail, apply, first_blank, replay};
+pub use replay::{End, OnBatch, TornTail, apply, first_spare, replay};
 pub use rescue::rescue;
 pub use segment::{prepare_segment, prepare_stock};
 pub use writer::Writer;

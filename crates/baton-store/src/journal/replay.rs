@@ -109,26 +109,26 @@ pub fn replay(
     }
 }
 
-/// A segment that has no batch at all, and behind which none begins with one. This is most of the
-/// search that [`End::confirm`] needs, and can go on during the replay.
-pub fn first_blank(files: &Files, pack: FileId, last: u64) -> Result<Option<u64>, StoreError> {
+/// The lowest segment from which on all have their spare marks, and none begins with a batch. This
+/// is most of the search that [`End::confirm`] needs, and can go on during the replay.
+pub fn first_spare(files: &Files, pack: FileId, last: u64) -> Result<Option<u64>, StoreError> {
     let search = || {
         let store = FileHeader::read(&files.open(pack)?, pack, None)?.store;
         let mut lowest = None;
         for number in (1..=last).rev().take(MOST_SPARES) {
-            let mut segment = Segment::open(files, store, number)?;
-            if segment.header_at(BLOCK as u64)?.is_some() {
+            // Opening the segment that is being replayed would drop what was read ahead.
+            if !FileHeader::has_spare_mark(&files.open(FileId::segment(number))?)? {
                 break;
             }
-            lowest = Some(segment);
-        }
-        let Some(mut segment) = lowest else { return Ok(None) };
-        for offset in (BLOCK as u64..segment.size).step_by(BLOCK) {
-            if segment.header_at(offset)?.is_some() {
-                return Ok(None);
+            let mut segment = Segment::open(files, store, number)?;
+            if !FileHeader::has_spare_mark(&segment.file)?
+                || segment.header_at(BLOCK as u64)?.is_some()
+            {
+                break;
             }
+            lowest = Some(number);
         }
-        Ok(Some(segment.number))
+        Ok(lowest)
     };
     match search() {
         // If it matters, the replay meets it too.
@@ -138,15 +138,15 @@ pub fn first_blank(files: &Files, pack: FileId, last: u64) -> Result<Option<u64>
 }
 
 impl End {
-    /// Refuses an end that later batches follow. `blank` is what [`first_blank`] found.
+    /// Refuses an end that later batches follow. `spare` is what [`first_spare`] found.
     pub fn confirm(
         self,
         files: &Files,
         last: u64,
-        blank: Option<u64>,
+        spare: Option<u64>,
     ) -> Result<(Cursor, Option<TornTail>), StoreError> {
         let Self { mut segment, cursor, torn } = self;
-        let last = if blank == Some(cursor.segment + 1) { cursor.segment } else { last };
+        let last = spare.map_or(last, |spare| spare - 1);
         refuse_if_more_follows(files, &mut segment, cursor, last, torn.as_ref())?;
         Ok((cursor, torn))
     }

@@ -19,6 +19,7 @@ pub use wounds::Wound;
 
 use crate::encryption::Keyring;
 use crate::export::IndexExport;
+use crate::file_store::Recovery;
 pub use crate::file_store::is_store_file;
 use crate::files::FileId;
 use crate::journal::{Cursor, Spot, spots_before};
@@ -54,7 +55,7 @@ impl LogStore {
         keys: Option<&Keyring>,
     ) -> Result<(Self, Option<TornTail>), StoreError> {
         let mut later = Vec::new();
-        let (mut store, applied, torn_tail) =
+        let Recovery { mut store, saved: applied, torn_tail, .. } =
             FileStore::recover(disk, config, opening, keys, &mut |_, start, header, _| {
                 later.push(Spot::new(start, header));
                 Ok(Spot::new(start, header).end())

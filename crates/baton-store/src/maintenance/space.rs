@@ -119,11 +119,11 @@ impl Space {
             entered: (0, Duration::ZERO),
             has_checkpointed: false,
         };
+        let mut numbered = Vec::with_capacity(names.len());
         for name in names {
             let measure = || index.files.open_named(&name)?.size();
             if let Some(id) = FileId::parse(&name) {
-                let known = index.directory.files.get(&id).map(|usage| Ok(usage.size));
-                space.add(id, known.unwrap_or_else(measure)?);
+                numbered.push(id);
             } else if let Some(number) = stock_number(&name) {
                 space.last_stock = space.last_stock.max(number);
                 space.add_stock(Unused { size: measure()?, name });
@@ -134,6 +134,19 @@ impl Space {
                 space.garbage.push(Unused { name, size });
             }
         }
+        // A deep store has thousands, which in order are matched and entered in one pass.
+        numbered.sort_unstable();
+        let mut needed = index.directory.files.iter().peekable();
+        let sized = numbered.into_iter().map(|id| {
+            while needed.next_if(|(other, _)| **other < id).is_some() {}
+            let size = match needed.next_if(|(other, _)| **other == id) {
+                Some((_, usage)) => usage.size,
+                None => index.files.open(id)?.size()?,
+            };
+            space.count(id, size);
+            Ok((id, size))
+        });
+        space.files = sized.collect::<Result<_, StoreError>>()?;
         Ok(space)
     }
 
@@ -187,6 +200,10 @@ impl Space {
 
     fn add(&mut self, id: FileId, size: u64) {
         self.files.insert(id, size);
+        self.count(id, size);
+    }
+
+    fn count(&mut self, id: FileId, size: u64) {
         self.bytes += size;
         if !id.is_pack() {
             self.claimed += size;

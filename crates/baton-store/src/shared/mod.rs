@@ -26,13 +26,12 @@ pub use claim::Claim;
 pub(crate) use view::{View, generation_of};
 
 use crate::encryption::{Keyring, copies};
+use crate::file_store::Recovery;
 use crate::files::{FileId, Files};
 use crate::format::BlockBuffer;
 use crate::journal::{self, Cursor, Writer};
 use crate::maintenance::{Maintenance, is_stock_name};
-use crate::{
-    Disk, Export, FileStore, Opened, Opening, Store, StoreConfig, StoreError, TornTail, Upkeep,
-};
+use crate::{Disk, Export, FileStore, Opened, Opening, Store, StoreConfig, StoreError, Upkeep};
 
 const COPY_BYTES: u64 = 1 << 20;
 /// A former owner changes few names before its next check stops it.
@@ -58,9 +57,7 @@ pub fn take_over(
 /// The store as its former owner left it.
 struct Found {
     view: Arc<View>,
-    store: FileStore,
-    saved: Cursor,
-    torn_tail: Option<TornTail>,
+    recovery: Recovery,
 }
 
 /// A former owner may yet remove or recycle a spent file that was listed, and then it begins again.
@@ -73,9 +70,9 @@ fn recover(
 ) -> Result<Found, StoreError> {
     let attempt = |listing: &[String]| {
         let view = Arc::new(View::open(disk.clone(), listing, Some(claim.clone()))?);
-        let (store, saved, torn_tail) =
+        let recovery =
             FileStore::recover(view.clone(), config, opening, keys, &mut journal::apply)?;
-        Ok(Found { view, store, saved, torn_tail })
+        Ok(Found { view, recovery })
     };
     let directory = Files::new(disk.clone());
     let mut listing = directory.list()?;
@@ -98,8 +95,8 @@ fn recover(
 }
 
 fn seal(found: Found, config: StoreConfig, claim: &Arc<Claim>) -> Result<Opened, StoreError> {
-    let Found { view, mut store, saved, torn_tail } = found;
-    let recovered = store.index.outline()?;
+    let Found { view, recovery: Recovery { mut store, saved, summaries, torn_tail } } = found;
+    let recovered = store.index.outline_from(summaries)?;
     let (files, end) = (store.index.files.fork(), store.journal.cursor);
     let pack = files.list()?.iter().filter_map(|name| FileId::parse(name)).max();
     let pack = pack.expect("packs sort last, and there is one");
