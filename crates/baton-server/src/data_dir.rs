@@ -108,7 +108,9 @@ impl DataDir {
         let data = Self::with_lock(path, Some(Self::make_lock(path)?), is_shared)?;
         let data = Self { permits_standby: sharing.standby, key_file, ..data };
         let data = data.on(sharing.database.as_ref())?;
-        if config.group.is_some() || standby::is_needed(config, &data) {
+        let is_alone = config.group.is_none() && !standby::is_needed(config, &data);
+        // A start that is refused must not have made a secret.
+        if !is_alone || !data.secret_path().exists() {
             data.check_keys()?;
         }
         data.key_file.iter().for_each(|file| file.warn_if_within(path));

@@ -49,15 +49,20 @@ impl Engine {
     /// deliveries and swell the next checkpoints, so they take their turns at the usual pace.
     fn resume_expiry(&mut self) {
         let until = Position::new(DELAYED_LANE, 0).page();
-        let pages = self.queues.values_mut().flat_map(|queue| queue.backlog.sweeps(..until));
-        let mut expiring: Vec<_> = pages.collect();
-        expiring.sort_by_cached_key(|(due, _)| **due);
-        for (turn, (due, _)) in (1..).zip(expiring.iter_mut().skip(UNPACED_PAGES)) {
+        // The queues take turns too, so that a deep one holds up no other.
+        let ranked = self.queues.values_mut().flat_map(|queue| {
+            let mut own: Vec<_> = queue.backlog.sweeps(..until).collect();
+            own.sort_unstable_by_key(|(due, key)| (**due, *key));
+            own.into_iter().enumerate()
+        });
+        let mut expiring: Vec<_> = ranked.collect();
+        expiring.sort_unstable_by_key(|(rank, (due, key))| (*rank, **due, *key));
+        for (turn, (_, (due, _))) in (1..).zip(expiring.iter_mut().skip(UNPACED_PAGES)) {
             **due = (**due).max(self.now + turn * INTERVAL_MS_A_PAGE);
         }
         let delayed = self.pages.sweeps.iter().copied().filter(|(_, (_, page))| *page >= until);
         self.pages.sweeps =
-            expiring.into_iter().map(|(due, key)| (*due, key)).chain(delayed).collect();
+            expiring.into_iter().map(|(_, (due, key))| (*due, key)).chain(delayed).collect();
     }
 
     pub(crate) fn next_sweep(&self) -> Option<Timestamp> {

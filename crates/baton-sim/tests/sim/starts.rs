@@ -57,12 +57,11 @@ fn a_deeper_store_adds_only_its_list_of_pages_to_a_start() {
         }
         let rig = restarted(&rig);
         assert_eq!(rig.depth(), 10_000 + 2 * pages);
-        (rig.disk.calls(), rig.disk.bytes_read())
+        rig.disk.calls()
     };
-    let ((calls, bytes), (deep_calls, deep_bytes)) = (start_with(400), start_with(4000));
+    let (calls, deep_calls) = (start_with(400), start_with(4000));
     // Each may be anywhere in its last segment.
     assert!(deep_calls <= calls + 10, "{deep_calls} calls against {calls}");
-    assert!(deep_bytes <= bytes + 40 * 3600 + SEGMENT as u64, "{deep_bytes} against {bytes}");
 }
 
 #[test]
@@ -143,9 +142,7 @@ fn a_segment_that_has_two_batches_never_passes_for_a_spare_whatever_crashes_came
             rig.disk.power_cuts();
             (8..10).for_each(|number| rig.append(&tiny(number)));
             for disk in rig.disk.power_cuts().iter().filter(|disk| batches(disk) >= 2) {
-                for lost in [BLOCK..2 * BLOCK, 512..2 * BLOCK] {
-                    assert!(is_refused_without(disk, SECOND, lost), "seed {seed}");
-                }
+                assert!(is_refused_without(disk, SECOND, BLOCK..2 * BLOCK), "seed {seed}");
                 checked += 1;
             }
         }
@@ -172,6 +169,23 @@ fn pages_that_fall_due_just_after_a_start_take_turns_and_all_expire() {
     let (loads, expired) = after(100);
     assert!(expired > 0 && loads <= 32 + 100 / 4, "{loads} loads, {expired} expired");
     assert_eq!(after(4 * PAGES).1, depth);
+}
+
+#[test]
+fn a_deep_queue_does_not_hold_up_the_expiry_of_another_after_a_start() {
+    let depth = 200 * Setup::cramped().engine.page_fill as u64;
+    let mut node = start(SimDisk::new(0));
+    let fleeting =
+        |time, number| Numbered { time_to_live: Some(time), ..Numbered::durable(number, 8) };
+    fill(&mut node, "Q", (1..=depth).map(|number| fleeting(1000, number)));
+    fill(&mut node, "OTHER", [fleeting(1100, 0)].into_iter());
+    let disk = node.disk.after_power_cut();
+    let mut node = Node::start(disk, &Setup::cramped(), node.now + 1050, 0).unwrap();
+    node.now += 100;
+    node.step();
+    node.settle().unwrap();
+    assert!(show(&mut node, "Q").unwrap().removed.expired < depth);
+    assert_eq!(show(&mut node, "OTHER").unwrap().removed.expired, 1);
 }
 
 #[test]

@@ -25,6 +25,13 @@ pub struct BatchHeader {
 fields!(BatchHeader { term, index, length, checksum });
 
 impl Site {
+    /// What a spare segment has where its first batch will go, which thus erases it. No damage to a
+    /// batch's header can make this of it.
+    pub fn spare_mark(self) -> Vec<u8> {
+        let checksum = u32::from_le_bytes(*b"none");
+        BatchHeader { term: 0, index: 0, length: 0, checksum }.encode(self)
+    }
+
     fn checksum(self, header: &[u8]) -> u32 {
         let mut hasher = crc32fast::Hasher::new();
         for word in [self.store, self.segment, self.offset] {

@@ -14,10 +14,6 @@ const VERSION: u32 = 1;
 const CHECKSUM_AT: usize = 508;
 /// Where a pack's header has the extent of its manifest, which ends with a checksum.
 const MANIFEST_AT: Range<usize> = 37..61;
-/// A spare segment has this in its second sector until its first batch. Any damage to the header's
-/// block can only take it away, and taking it away leaves the first sector as it was.
-const SPARE_MARK: &[u8; 5] = b"spare";
-const SPARE_MARK_AT: Range<usize> = 512..512 + SPARE_MARK.len();
 
 pub struct FileHeader {
     /// Drawn at random when the store was made.
@@ -41,25 +37,7 @@ impl FileHeader {
         crc32fast::hash(&bytes).put(&mut bytes);
         let mut block = BlockBuffer::zeroes(BLOCK);
         block.contents()[..bytes.len()].copy_from_slice(&bytes);
-        if !self.file.is_pack() {
-            block.contents()[SPARE_MARK_AT].copy_from_slice(SPARE_MARK);
-        }
         file.write(0, block.blocks())
-    }
-
-    pub fn has_spare_mark(segment: &File) -> Result<bool, StoreError> {
-        Ok(segment.read(SPARE_MARK_AT.start as u64, SPARE_MARK.len())? == SPARE_MARK)
-    }
-
-    /// Says whether there was one. It is gone for good only after a sync.
-    pub fn erase_spare_mark(segment: &File) -> Result<bool, StoreError> {
-        let bytes = segment.read(0, SPARE_MARK_AT.end)?;
-        if bytes[SPARE_MARK_AT] != *SPARE_MARK {
-            return Ok(false);
-        }
-        let mut block = BlockBuffer::zeroes(BLOCK);
-        block.contents()[..SPARE_MARK_AT.start].copy_from_slice(&bytes[..SPARE_MARK_AT.start]);
-        segment.write(0, block.blocks()).map(|()| true)
     }
 
     /// Reads the header, and checks that the file is `id`, is whole, and belongs to `store`.

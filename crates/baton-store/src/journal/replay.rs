@@ -109,20 +109,20 @@ pub fn replay(
     }
 }
 
-/// The lowest segment from which on all have their spare marks, and none begins with a batch. This
-/// is most of the search that [`End::confirm`] needs, and can go on during the replay.
+/// The lowest segment from which on all have their spare marks. This is most of the search that
+/// [`End::confirm`] needs, and can go on during the replay.
 pub fn first_spare(files: &Files, pack: FileId, last: u64) -> Result<Option<u64>, StoreError> {
     let search = || {
         let store = FileHeader::read(&files.open(pack)?, pack, None)?.store;
         let mut lowest = None;
         for number in (1..=last).rev().take(MOST_SPARES) {
+            let site = Site { store, segment: number, offset: BLOCK as u64 };
+            let is_marked = |file: &File| {
+                file.read(site.offset, BATCH_HEADER_BYTES).map(|it| it == site.spare_mark())
+            };
             // Opening the segment that is being replayed would drop what was read ahead.
-            if !FileHeader::has_spare_mark(&files.open(FileId::segment(number))?)? {
-                break;
-            }
-            let mut segment = Segment::open(files, store, number)?;
-            if !FileHeader::has_spare_mark(&segment.file)?
-                || segment.header_at(BLOCK as u64)?.is_some()
+            if !is_marked(&files.open(FileId::segment(number))?)?
+                || !is_marked(&Segment::open(files, store, number)?.file)?
             {
                 break;
             }

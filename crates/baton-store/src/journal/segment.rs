@@ -2,6 +2,7 @@
 
 use crate::StoreError;
 use crate::files::{FileId, Files};
+use crate::format::batch::{BATCH_HEADER_BYTES, Site};
 use crate::format::header::FileHeader;
 use crate::format::{BLOCK, BlockBuffer};
 
@@ -53,6 +54,11 @@ fn prepare(
             }
         }
         header.write(&file)?;
+        let site =
+            Site { store: header.store, segment: header.file.number(), offset: BLOCK as u64 };
+        let mut block = BlockBuffer::zeroes(BLOCK);
+        block.contents()[..BATCH_HEADER_BYTES].copy_from_slice(&site.spare_mark());
+        file.write(site.offset, block.blocks())?;
         file.sync()
     };
     match fill() {

@@ -9,7 +9,6 @@ use super::{Cursor, Spot, extents};
 use crate::StoreError;
 use crate::files::{File, FileId, Files};
 use crate::format::batch::{BATCH_HEADER_BYTES, BatchHeader};
-use crate::format::header::FileHeader;
 use crate::format::record::{self, Encoder};
 use crate::format::{BLOCK, BlockBuffer, sealed};
 use crate::index::Index;
@@ -25,8 +24,6 @@ pub struct Writer {
     pub cursor: Cursor,
     file: File,
     size: u64,
-    /// The segment is known to have no spare mark.
-    is_entered: bool,
     batch: BlockBuffer,
     contents: Vec<Range<usize>>,
     /// In an encrypted store, what is written in place of `batch`.
@@ -39,19 +36,8 @@ impl Writer {
     pub fn open(files: &Files, store: u64, cursor: Cursor) -> Result<Self, StoreError> {
         let file = files.open(FileId::segment(cursor.segment))?;
         let (size, term) = (file.size()?, cursor.term + 1);
-        let (is_entered, batch, contents, sealed, slight_batches) = Default::default();
-        Ok(Self {
-            store,
-            term,
-            cursor,
-            file,
-            size,
-            is_entered,
-            batch,
-            contents,
-            sealed,
-            slight_batches,
-        })
+        let (batch, contents, sealed) = Default::default();
+        Ok(Self { store, term, cursor, file, size, batch, contents, sealed, slight_batches: 0 })
     }
 
     /// Moves on to the next segment, which must have been prepared.
@@ -62,7 +48,7 @@ impl Writer {
     pub fn move_to(&mut self, files: &Files, cursor: Cursor) -> Result<(), StoreError> {
         self.cursor = cursor;
         self.file = files.open(FileId::segment(self.cursor.segment))?;
-        (self.size, self.is_entered) = (self.file.size()?, false);
+        self.size = self.file.size()?;
         Ok(())
     }
 
@@ -125,21 +111,7 @@ impl Writer {
         if is_sealed { sealed::growth(self.contents.len()) } else { 0 }
     }
 
-    /// A start does not search a segment that has its spare mark, so that must be gone for good
-    /// before a second batch is written. It goes with the sync of the first, unless a crash came
-    /// between them.
-    fn enter_segment(&mut self) -> Result<(), StoreError> {
-        if FileHeader::erase_spare_mark(&self.file)? && self.cursor.offset > BLOCK as u64 {
-            self.file.sync()?;
-        }
-        self.is_entered = true;
-        Ok(())
-    }
-
     fn write(&mut self, term: u64, files: &Files) -> Result<Spot, StoreError> {
-        if !self.is_entered {
-            self.enter_segment()?;
-        }
         let (start, mut batch) = (self.cursor, &mut self.batch);
         if let Some(mut sealer) = files.sealer()? {
             let (plain, out) = ((&*batch.contents(), BATCH_HEADER_BYTES), &mut self.sealed);

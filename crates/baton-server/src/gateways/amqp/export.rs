@@ -14,6 +14,7 @@ use baton_model::address::Kind;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal};
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::flow::{Flow, at_far_broker, from_far};
@@ -118,7 +119,7 @@ impl Pass<'_, '_> {
             let (patience, calm) = (self.export.flow.patience(), self.export.flow.calm());
             tokio::select! {
                 biased;
-                Some(()) = async { Some(sleep_until(retry_at?).await) } => {
+                Some(()) = OptionFuture::from(retry_at.map(sleep_until)) => {
                     self.await_answers().await;
                     return Ok(());
                 }

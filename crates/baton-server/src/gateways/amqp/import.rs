@@ -134,8 +134,13 @@ impl<'i, 'a> Import<'i, 'a> {
                 None => self.put(&mut arrival).await,
             };
             let refusal = match put {
-                Ok(true) => return Ok(self.unconfirmed.push_back(arrival.held)),
-                Ok(false) => return Ok(self.discard(arrival.held)),
+                Ok(is_put) => {
+                    match is_put {
+                        true => self.unconfirmed.push_back(arrival.held),
+                        false => self.discard(arrival.held),
+                    }
+                    return Ok(());
+                }
                 Err(Setback::RefusedLate(refusal)) if is_about_the_message(&refusal) => {
                     *self.condemned = Some((arrival.fingerprint(), refusal.clone()));
                     return Err(refusal);
@@ -149,7 +154,10 @@ impl<'i, 'a> Import<'i, 'a> {
             let obstacle = match is_about_the_message(&refusal) {
                 false => refusal,
                 true => match set_aside(self.flow, &mut arrival, self.name, &refusal).await? {
-                    Ok(()) => return Ok(arrival.held.acknowledge()),
+                    Ok(()) => {
+                        arrival.held.acknowledge();
+                        return Ok(());
+                    }
                     Err(obstacle) => obstacle,
                 },
             };
