@@ -1,3 +1,4 @@
+import fcntl
 import os
 import subprocess
 from pathlib import Path
@@ -66,7 +67,10 @@ def java():
 def java_example():
     """The Java example's build directory, which also has Qpid JMS under lib/."""
     project = REPOSITORY / "examples/java"
-    subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", project, "package"], check=True)
+    # Test processes run side by side.
+    with (project / "pom.xml").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", project, "package"], check=True)
     return project / "target"
 
 

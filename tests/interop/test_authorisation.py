@@ -133,7 +133,7 @@ def with_receiver(broker):
 
 
 def with_stopped_sender(broker):
-    """It dials its own queue manager, which does not let it in."""
+    """It dials its own queue manager, which has no such receiver."""
     made("queue", "XMIT", usage="xmit")(broker)
     attributes = {"type": "sender", "xmit_queue": "XMIT", "url": broker.url}
     # With nothing to send it waits, and so adds no refusals to the log.
@@ -299,7 +299,7 @@ CASES = {
             administering(f"gateway_{it}", with_receiver, **GATEWAY)
             for it in ("start", "stop", "delete")
         ),
-        administering("gateway_ping", with_stopped_sender, then=2035, **GATEWAY),
+        administering("gateway_ping", with_stopped_sender, then=2540, **GATEWAY),
         administering("channel_reset", with_stopped_sender, name="G"),
         administering("channel_resolve", with_stopped_sender, name="G", action="backout"),
     ]

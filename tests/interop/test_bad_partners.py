@@ -17,6 +17,7 @@ from harness.partner import advert, open_adverts, open_link, open_raw_link, wayb
 from harness.sites import Sites, dead_letters
 from harness.sources import consumed, subscribe
 from harness.waiting import eventually
+from test_reports import asking
 
 LAST_NUMBER = 2**64 - 1
 sources = itertools.count(1)
@@ -52,7 +53,7 @@ def as_channel(b, **options):
 def as_route(b, name="X", **hello):
     client = log_in(b, name, name=name)
     open_adverts(client)
-    return open_link(client, None, **{"source": next(sources)} | hello)
+    return open_link(client, None, **{"source": next(sources), "origin": name} | hello)
 
 
 def test_a_sound_message_is_taken_once(b):
@@ -186,6 +187,18 @@ def test_a_neighbour_needs_a_grant_on_a_queue_manager_behind_a_channel(b):
 
 def test_one_neighbour_cannot_silence_another(b):
     source = next(sources)
+    with refused(2087):
+        as_route(b, "Y", source=source, origin="X")
     as_route(b, "Y", source=source).send(with_waybill(waybill(LAST_NUMBER)))
     as_route(b, "X", source=source).send(with_waybill(waybill(1)))
     assert b.depth("Q") == 1
+
+
+def test_a_partner_cannot_send_reports_where_it_may_not_put(b):
+    b.create("BANK", usage="xmit")
+    forged = asking("COA", reply_to="queue://BANK/PAYROLL")
+    forged.instructions = with_waybill(waybill(1, origin="BANK")).instructions
+    for link in (as_channel(b), as_route(b)):
+        link.send(forged)
+    assert [reason for _, reason, _ in dead_letters(b, 2)] == [2035, 2035]
+    assert b.depth("BANK") == 0

@@ -114,7 +114,15 @@ def test_no_password_is_shown_logged_or_audited(line):
         assert PASSWORD not in text
 
 
-def test_channels_and_routes_log_in_by_certificate_and_may_insist_on_tls(sites, tmp_path):
+def test_a_receiver_or_a_route_may_insist_on_tls(sites):
+    a, b = sites.start("AB")
+    sender, _ = channel(a, b, xmit_queue="TO.B", require_tls=True)
+    Gateway(b, "route", "A").create(require_tls=True)
+    for gateway in (sender, Gateway(a, "route", "B").create(url=b.url)):
+        assert "TLS" in gateway.expect(state="retrying", code=2035)["problem"]["cause"]
+
+
+def test_channels_and_routes_log_in_by_certificate(sites, tmp_path):
     tls, strange = tmp_path / "tls", tmp_path / "strange"
     for folder in (tls, strange):
         baton("cert", "init", "--dir", folder, "--client", "site")
@@ -135,7 +143,6 @@ def test_channels_and_routes_log_in_by_certificate_and_may_insist_on_tls(sites, 
     near_end = Gateway(a, "route", "B").create(url=b.url, **login)
     for gateway, address in ((sender, "BY.CHANNEL"), (near_end, "Q@B")):
         a.put(address, [address])
-        assert "TLS" in gateway.expect(state="retrying", code=2035)["problem"]["cause"]
         gateway.alter(url=f"{secure}{strange}/ca.pem", user="", password="")
         gateway.expect(state="retrying", code=2393, backlog=1)
         gateway.alter(url=f"{secure}{tls}/ca.pem")
@@ -183,6 +190,7 @@ def test_a_message_for_no_queue_is_dead_lettered_and_reported(line):
     a.create("REPORTS")
     grant(a, "B.A", "send queue REPORTS")
     grant(b, "A.B", "send queue MISSPELT")
+    grant(b, "A.B", "send queue A")
     a.put("queue://B/MISSPELT", [asking("Exception")])
     assert dead_letters(b, 1) == [("body", 2085, "MISSPELT")]
     assert feedback(arrivals(a, "REPORTS", 1)) == [2085]
@@ -263,6 +271,9 @@ def test_a_routed_queue_needs_grants_at_its_owner_and_where_it_is_read(routed):
     with refused(2035):
         a.connect().receiver("JOBS").get()
     grant(b, "A", "receive queue JOBS")
+    with refused(2035):
+        a.connect().receiver("JOBS").get()
+    assert b.depth("JOBS") == 2
     grant(a, "B", "send queue JOBS")
     receiver = a.connect().receiver("JOBS")
     assert bodies(accept(receiver, 1)) == ["first"]

@@ -1,6 +1,7 @@
 """Sender and receiver channels through failures, and what their operators do about those."""
 
 import shutil
+import time
 
 import pytest
 from proton import Message
@@ -13,8 +14,10 @@ from harness.links import bodies, counted
 from harness.relay import BACK, OUTWARD
 from harness.sites import accept, arrivals, dead_letters
 from harness.waiting import wait_until
+from test_reports import asking
 
 SEQUENCE_MISMATCH, IN_DOUBT, UNDELIVERABLE = 65540, 65541, 65542
+START_OF_2025 = 1_735_689_600
 
 
 class Pair:
@@ -211,14 +214,17 @@ def save(broker, way):
     """Returns what takes the broker back to this moment."""
     saved = broker.data.with_suffix(".saved")
     if way == "backup":
-        run_as_owner(broker, f"baton backup {saved}", check=True)
+        run_as_owner(broker, f"baton backup {saved} --url {broker.url}", check=True)
     else:
         broker.stop()
         shutil.copytree(broker.data, saved)
         broker.start()
 
     def restore():
+        epoch = broker.admin("status")["epoch"]
         broker.kill()
+        # The tests start brokers more often than once a second.
+        wait_until(lambda: time.time() - START_OF_2025 > epoch + 1, "the clock to pass the epoch")
         shutil.rmtree(broker.data)
         if way == "backup":
             run_as_owner(broker, f'"$BINARY" restore {saved} --data "$DATA"', check=True)
@@ -229,8 +235,64 @@ def save(broker, way):
     return restore
 
 
-@pytest.mark.parametrize("way", ["backup", "copy"])
-@pytest.mark.parametrize("end", ["a", "b"], ids=["sender", "receiver"])
+def test_a_sender_that_was_put_back_from_a_copy_loses_and_repeats_nothing(pair):
+    pair.sender.ask("stop")
+    pair.a.put("Q", ["saved"])
+    restore = save(pair.a, "copy")
+    pair.sender.ask("start")
+    pair.carry(["since"])
+    restore()
+    pair.a.put("Q", ["after"])
+    pair.sender.ask("start")
+    assert bodies(arrivals(pair.b, "Q", 3)) == ["saved", "since", "after"]
+
+
+def test_a_reset_at_the_receiver_does_not_stop_a_healthy_sender(pair):
+    pair.carry([0, 1])
+    pair.receiver.ask("reset")
+    pair.carry([2])
+    pair.sender.expect(state="running", sequence=3)
+
+
+def test_no_put_can_block_a_channel(pair):
+    pair.a.create("R?x")
+    pair.a.put("Q", [asking("COA", reply_to="R?x")])
+    pair.a.admin("manager_alter", attributes={"default_xmit_queue": "B"})
+    for address in (f"queue://B/{'$' * 1100}Q", f"queue://{'M' * 1100}/Q"):
+        with refused(2152):
+            pair.a.put(address, ["too long"])
+    pair.carry(["next"])
+    assert bodies(pair.b.consume("Q")) == ["body", "next"]
+
+
+def test_retries_run_out_while_no_message_gets_through(sites):
+    pair = Pair(sites, message_retry="1h", short_retries=3, long_retries=0)
+    pair.b.alter("Q", put="disabled")
+    pair.a.put("Q", ["kept"])
+    pair.sender.expect(state="stopped", code=2051, backlog=1)
+
+
+def test_a_client_with_the_senders_name_does_not_keep_it_out(pair):
+    pair.sender.ask("stop")
+    pair.receiver.expect(state="inactive")
+    with pair.b.connect(name="A", capabilities=["sole-connection-for-container"]):
+        pair.sender.ask("start")
+        pair.carry(["through"])
+
+
+def test_bridges_to_each_others_queues_make_no_loop(pair):
+    pair.a.create("HOME")
+    channel(pair.b, pair.a)
+    remote_queue(pair.b, "HOME", "A")
+    pair.a.admin("bridge_create", source="queue:HOME", target="queue:Q")
+    pair.b.admin("bridge_create", source="queue:Q", target="queue:HOME")
+    pair.a.put("HOME", ["once"])
+    assert bodies(arrivals(pair.b, "Q", 1)) == ["once"]
+    pair.b.put("HOME", ["last"])
+    assert bodies(arrivals(pair.a, "HOME", 2)) == ["once", "last"]
+
+
+@pytest.mark.parametrize(("end", "way"), [("a", "backup"), ("b", "backup"), ("b", "copy")])
 def test_a_restored_end_stops_the_sender_until_it_is_reset(pair, end, way):
     pair.carry(["saved"])
     restore = save(getattr(pair, end), way)

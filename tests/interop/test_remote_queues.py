@@ -250,12 +250,12 @@ def test_exceptions_and_expiry_are_reported_from_afar(line):
     assert dead_letters(b, 1) == [("body", 2087, "queue://NOWHERE/Q")]
 
 
-def test_a_message_that_asks_to_be_discarded_is_not_dead_lettered(line):
+def test_a_message_that_asks_to_be_discarded_is_reported_and_still_dead_lettered(line):
     a, b, _ = line
     b.create("TINY", max_length=1)
     a.put("queue://B/TINY", [asking("Exception", flags=0x8000000), "kept"])
     assert feedback(arrivals(a, "REPORTS", 1)) == [2030]
-    assert dead_letters(b, 1) == [("kept", 2030, "TINY")]
+    assert dead_letters(b, 2) == [("body", 2030, "TINY"), ("kept", 2030, "TINY")]
 
 
 def test_a_unit_of_work_sends_at_its_commit_and_in_order_of_commits(line):

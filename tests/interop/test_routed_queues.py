@@ -3,6 +3,7 @@
 import pytest
 from proton import Message
 
+from harness.access import PASSWORD, add_user, grant
 from harness.errors import refused
 from harness.gateways import Gateway, await_path, refusal, route
 from harness.links import bodies, counted
@@ -261,3 +262,37 @@ def test_what_no_consumer_is_left_to_take_goes_back_flagged(line):
     wait_until(lambda: owner.depth("LEFT"), "the leftover")
     assert counted(owner.consume("LEFT")) == [("seen", 1)]
     assert far.depth("LEFT") == 0
+
+
+def test_a_message_group_stays_with_one_server(line):
+    owner, near, _ = line
+    share("GROUPS", owner, near)
+    with owner.connect() as here, near.connect() as there:
+        remote = there.receiver("GROUPS")
+        remote.grant(10)
+        owner.expect("GROUPS", input_handles=1)
+        local = here.receiver("GROUPS")
+        local.grant(10)
+        here.admin("status")
+        owner.put("GROUPS", [Message(body=n, group_id="g", durable=True) for n in range(6)])
+        owner.expect("GROUPS", depth=0)
+        near.expect("GROUPS", depth=6)
+
+
+def test_a_server_on_the_way_that_lacks_a_grant_refuses_the_consumer(sites):
+    far, between, owner = sites.start("FBO", dev=False)
+    for near, other in ((far, between), (between, owner)):
+        add_user(other, near.name)
+        route(near, other, password=PASSWORD)
+    await_path(far, between, owner)
+    await_path(owner, between, far)
+    share("Q", owner, far)
+    owner.put("Q", ["kept"])
+    grant(owner, "B", "receive queue Q")
+    grant(far, "B", "send queue Q")
+    for user, right in (("F", "receive"), ("O", "send")):
+        with refused(2035):
+            far.connect().receiver("Q").get()
+        assert owner.depth("Q") == 1
+        grant(between, user, f"{right} queue Q")
+    assert bodies(accept(far.connect().receiver("Q"), 1)) == ["kept"]

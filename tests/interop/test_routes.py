@@ -1,5 +1,7 @@
 """Global topics over routes."""
 
+from functools import partial
+
 import pytest
 from proton import Message
 
@@ -8,7 +10,7 @@ from harness.gateways import Gateway, await_interest, await_path, interests, rou
 from harness.links import bodies, counted
 from harness.relay import BACK, OUTWARD
 from harness.sites import Sites, accept, arrivals
-from harness.sources import consumed, subscribe, temporary_topic
+from harness.sources import consumed, subscribe
 from harness.waiting import eventually, wait_until
 from test_message_channels import save
 
@@ -147,14 +149,12 @@ def test_publications_leave_at_their_commit_whole_and_in_order(fork):
     assert intact
 
 
-@pytest.mark.parametrize("kind", ["queue", "topic"])
-def test_a_request_is_answered_on_a_temporary_destination(fork, kind):
+def test_a_request_is_answered_on_a_temporary_queue(fork):
     a, _, c, _ = fork
-    service = listen(c, f"g.ask.{kind}", a)
+    service = listen(c, "g.ask", a)
     with a.connect() as client:
-        replies = client.temporary_queue() if kind == "queue" else temporary_topic(client)
-        reply_to = f"{kind}://{replies.address.removeprefix('topic://')}"
-        client.sender(f"topic://g.ask.{kind}").send(Message(body="ping", reply_to=reply_to))
+        replies = client.temporary_queue()
+        client.sender("topic://g.ask").send(Message(body="ping", reply_to=replies.address))
         c.put(service.get().message.reply_to, ["pong"])
         assert replies.get().body == "pong"
 
@@ -308,7 +308,8 @@ def test_a_server_on_a_spare_path_takes_nothing_with_it_when_it_dies(sites):
     net.at_a.expect(backlog=0)
     net.spare.lose(OUTWARD)
     net.publish(range(5, 10))
-    wait_until(lambda: net.b.admin("status")["messages"] >= 5, "B to have them")
+    relays = partial(net.b.admin, "queue_list", pattern="$tmp.*")
+    wait_until(lambda: any(it["depth"] == 5 for it in relays()), "B to have them")
     net.b.kill()
     net.publish(range(10, 15))
     net.direct.mend()
@@ -324,7 +325,7 @@ def test_a_server_on_a_spare_path_takes_nothing_with_it_when_it_dies(sites):
 def test_both_ends_may_dial_and_either_call_is_enough(sites):
     a, b = start_global(sites, "AB")
     to_a, to_b = sites.relay(a), sites.relay(b)
-    _, at_b = route(a, b, to_b.url)
+    _, at_b = route(a, b, to_b.url, long_interval="50ms")
     at_b.alter(url=to_a.url)
     subscribers = listen_durably(b, "g.down", a), listen_durably(a, "g.up", b)
     wait_until(lambda: to_a.carried[BACK] and to_b.calls > 1, "both calls")
@@ -387,3 +388,26 @@ def test_a_restored_server_is_heard_again(sites, way):
     answers = listen(a, "g.answers", b)
     b.put("topic://g.answers", ["welcome back"])
     assert heard(answers, 1) == ["welcome back"]
+
+
+def test_a_topics_expiration_travels_with_its_publications(sites):
+    a, b = start_global(sites, "AB")
+    route(a, b)
+    a.admin("topic_create", name="g.brief", attributes={"expiration": "1h"})
+    subscriber = listen(b, "g.brief", a)
+    a.put("topic://g.brief", ["news"])
+    assert 3500 < subscriber.take(1)[0].message.ttl <= 3600
+
+
+def test_deleting_one_route_of_a_cycle_keeps_what_the_other_way_can_carry(sites):
+    a, b, c = start_global(sites, "ABC")
+    (direct, _), (detour, _), _ = route(a, c), route(a, b), route(b, c)
+    await_path(b, c)
+    subscriber = listen_durably(c, "g.t", a)
+    direct.ask("stop")
+    await_path(a, b, c)
+    detour.ask("stop")
+    a.put("topic://g.t", ["kept"])
+    direct.ask("delete")
+    detour.ask("start")
+    assert heard(subscriber, 1) == ["kept"]

@@ -18,7 +18,7 @@ use crate::bridges::Bridges;
 use crate::connection::{Connection, Newcomer};
 use crate::fence::Fence;
 use crate::link::{Consumer, LinkKey, Producer};
-use crate::network::Network;
+use crate::network::{Network, least_epoch};
 use crate::outbox::Outbox;
 use crate::queue::{Kind, Queue};
 use crate::rules::{Phase, PutAnswer, Relocations};
@@ -162,8 +162,9 @@ impl Engine {
         now: Timestamp,
     ) -> Result<Self, Refusal> {
         let manager = ManagerAttributes::default();
+        let epoch = (recovered.epoch + 1).max(least_epoch(recovered, now));
         let mut engine = Self {
-            epoch: recovered.epoch + 1,
+            epoch,
             started_at: now,
             now,
             phase: Phase::Running,
@@ -191,7 +192,7 @@ impl Engine {
             answered: Vec::new(),
             reviews: BTreeSet::new(),
             resumptions: Vec::new(),
-            fence: Fence::new(recovered.epoch + 1),
+            fence: Fence::new(epoch),
             pages: PageTable::new(config.cache_bytes / 4),
             eviction_hand: None,
             inline_bytes: 0,
@@ -203,7 +204,7 @@ impl Engine {
             unreported_refusals: 0,
             last_refused_put: None,
             quiet_until: 0,
-            outbox: Outbox::new(recovered.epoch + 1),
+            outbox: Outbox::new(epoch),
             last_object: 0,
             last_serial: 0,
             config,

@@ -19,6 +19,18 @@ impl Fence {
         Self { last: epoch << COUNTER_BITS, after: Barrier::EPOCH }
     }
 
+    /// Goes on in `epoch`, if that is a later one.
+    pub fn raise_to(&mut self, epoch: u64, outbox: &mut Outbox) {
+        if epoch > self.last >> COUNTER_BITS {
+            self.last = (epoch << COUNTER_BITS) - 1;
+            self.next(outbox);
+        }
+    }
+
+    pub fn epoch_of(number: u64) -> u64 {
+        number >> COUNTER_BITS
+    }
+
     /// The next number, and the record that must be durable before it is revealed.
     pub fn next(&mut self, outbox: &mut Outbox) -> (u64, Barrier) {
         self.last += 1;

@@ -10,8 +10,13 @@ const LATEST_CLOCK_EPOCH: u64 = (1 << 31) - (1 << 24);
 /// Later than any epoch of the original, or of an earlier copy: none of them has been started once
 /// a second.
 pub fn leap(old: u64, now_in_seconds: u64) -> u64 {
+    (old + LEAP).max(of_clock(now_in_seconds))
+}
+
+/// The seconds since the start of 2025, or 0 if the clock is plainly wrong.
+pub fn of_clock(now_in_seconds: u64) -> u64 {
     let clock = now_in_seconds.saturating_sub(CLOCK_ZERO);
-    (old + LEAP).max(if clock <= LATEST_CLOCK_EPOCH { clock } else { 0 })
+    if clock <= LATEST_CLOCK_EPOCH { clock } else { 0 }
 }
 
 #[cfg(test)]

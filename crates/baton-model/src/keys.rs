@@ -44,11 +44,15 @@ pub fn wide_key(bytes: &[u8]) -> u128 {
 }
 
 const SESSION_BITS: u32 = 104;
+/// From here on, the keys of sessions belong to the ledgers of links.
+pub const FIRST_LEDGER_KEY: u128 = u128::MAX << 64;
 
 /// Keeps one user's sessions apart from another's.
 pub fn session_key(user: &str, session: &[u8]) -> u128 {
     let user = xxh3_64(user.as_bytes());
-    u128::from(user) << SESSION_BITS | xxh3_128_with_seed(session, user) >> (128 - SESSION_BITS)
+    let hash = xxh3_128_with_seed(session, user) >> (128 - SESSION_BITS);
+    let key = u128::from(user) << SESSION_BITS | hash;
+    if key >= FIRST_LEDGER_KEY { key ^ 1 << 64 } else { key }
 }
 
 /// The same for all of one user's sessions, and for few other users'.

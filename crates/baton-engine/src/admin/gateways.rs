@@ -50,8 +50,9 @@ impl Engine {
                     self.stop_gateway(*id, None);
                 }
             })?,
-            ChannelReset { name, sequence } => self
-                .reset_channel(self.find_gateway(Family::Channel, &name)?, sequence.unwrap_or(1))?,
+            ChannelReset { name, sequence } => {
+                self.reset_channel(self.find_gateway(Family::Channel, &name)?, sequence)?
+            }
             ChannelResolve { name, action } => {
                 self.resolve_channel(self.find_gateway(Family::Channel, &name)?, action)?
             }
@@ -166,7 +167,11 @@ impl Engine {
         let gateway = &self.network.gateways.by_id[&id];
         let (family, is_sender) =
             (gateway.family(), gateway.attributes.kind == GatewayType::Sender);
-        let own_queue = self.queue_of_gateway(id).filter(|_| !is_sender);
+        let gateways = &self.network.gateways;
+        let is_detour =
+            |other| other != id && self.leads_to(&gateways.by_id[&other].name, &gateway.name);
+        let has_detour = family == Family::Route && gateways.of(Family::Route).any(is_detour);
+        let own_queue = self.queue_of_gateway(id).filter(|_| !is_sender && !has_detour);
         let depth = own_queue.map_or(0, |queue| self.queues[&queue].backlog.depth);
         self.check_no_doubt(id)?;
         if let Some(user) = self.user_of(gateway) {
@@ -233,11 +238,15 @@ impl Engine {
         }
     }
 
-    fn reset_channel(&mut self, id: QueueId, next: u64) -> Result<QueueId, Refusal> {
+    fn reset_channel(&mut self, id: QueueId, next: Option<u64>) -> Result<QueueId, Refusal> {
         let gateway = &self.network.gateways.by_id[&id];
         let key =
             self.ledger_of(id).ok_or_else(|| wrong_type(gateway, "it has no sequence numbers"))?;
-        let Some(sequence) = next.checked_sub(1) else {
+        // A receiver that forgot its count would stop a healthy sender.
+        let ledger = self.network.ledgers.find(key);
+        let kept = ledger.filter(|_| gateway.attributes.kind == GatewayType::Receiver);
+        let usual = kept.map_or(0, |it| it.sequence);
+        let Some(sequence) = next.map_or(Some(usual), |next| next.checked_sub(1)) else {
             return Err(Refusal::new(
                 ReasonCode::OPTIONS_ERROR,
                 &gateway.name,

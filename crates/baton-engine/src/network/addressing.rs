@@ -60,7 +60,12 @@ impl Engine {
         if manager == self.config.name {
             return Ok(None);
         }
-        let named = self.names.get(manager).map(|id| (*id, &self.queues[id].attributes));
+        // The queue manager's own queues stand for no other.
+        let named = self
+            .names
+            .get(manager)
+            .filter(|_| !manager.starts_with('$'))
+            .map(|id| (*id, &self.queues[id].attributes));
         let queue = match named {
             Some((id, it)) if it.kind == QueueType::Remote && it.remote_name.is_none() => {
                 return self.follow_remote(
@@ -114,7 +119,7 @@ impl Engine {
             match gateways.sender_of(self.queues[&queue].name.as_str()) {
                 Some(id) => {
                     let sender = &gateways.by_id[&id];
-                    sender.state == GatewayState::Running
+                    (sender.state == GatewayState::Running && sender.problem.is_none())
                         || (sender.attributes.disconnect_interval > 0
                             && sender.problem.is_none()
                             && !sender.is_stopped())
@@ -166,16 +171,18 @@ impl Engine {
             Some(heading) => (&*heading.origin, heading.hops.saturating_add(1).min(MAX_HOPS)),
             None => (&*self.config.name, 0),
         };
+        let is_copy = routing.is_copy;
         let recent = &mut self.network.headings;
         let same = recent.iter().find(|it| {
             (&it.cargo, &*it.name, &*it.origin, it.hops) == (&cargo, name, origin, hops)
                 && it.managers == managers
+                && it.is_copy == is_copy
         });
         let heading = same.cloned().unwrap_or_else(|| {
             let managers = managers.iter().map(|it| (*it).to_owned()).collect();
             let (name, origin) = (name.to_owned(), origin.to_owned());
             recent.truncate(REMEMBERED_HEADINGS - 1);
-            recent.push_front(Arc::new(Heading { cargo, name, managers, origin, hops }));
+            recent.push_front(Arc::new(Heading { cargo, name, managers, origin, hops, is_copy }));
             recent[0].clone()
         });
         Route { heading: Some(heading), ..routing.route_to(&self.queues[&queue]) }
@@ -184,7 +191,8 @@ impl Engine {
     /// A heading that sets out from here.
     pub(crate) fn heading_to(&self, manager: &str, cargo: Cargo, name: &str) -> Arc<Heading> {
         let (name, origin) = (name.to_owned(), self.config.name.clone());
-        Arc::new(Heading { cargo, name, managers: vec![manager.to_owned()], origin, hops: 0 })
+        let managers = vec![manager.to_owned()];
+        Arc::new(Heading { cargo, name, managers, origin, hops: 0, is_copy: false })
     }
 
     /// Stands for one of this queue manager's objects among those of all others.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use baton_model::address::Kind;
 use baton_model::attribute::Settings;
 use baton_model::gateway::{
-    Advert, Cargo, Family, Interest, Neighbour, Reach, RemoteInterest, check_name,
+    Advert, Cargo, Family, Heading, Interest, Neighbour, Reach, RemoteInterest, check_name,
+    manager_in,
 };
 use baton_model::record::{ObjectKind, QueueId};
 use baton_model::{QueueName, ReasonCode, Refusal, Selector, Timestamp, TopicName};
@@ -20,6 +21,8 @@ pub const ROUTE_QUEUE_PREFIX: &str = "$route.";
 const MAX_SERVERS: usize = 256;
 /// A server whose interests take more asks for every global topic instead.
 const MAX_INTEREST_BYTES: usize = 512 << 10;
+/// No true version gets this high, and there would be no room to outbid it.
+const FAR_FETCHED: u64 = u64::MAX - (1 << 32);
 /// Changes that follow each other closely share an advert.
 const ADVERT_SPACING_MS: u64 = 50;
 
@@ -60,8 +63,27 @@ impl Engine {
         self.names.get(&*format!("{ROUTE_QUEUE_PREFIX}{depot}")).copied()
     }
 
+    pub(super) fn is_route_queue(&self, id: QueueId) -> bool {
+        self.queues[&id].name.as_str().starts_with(ROUTE_QUEUE_PREFIX)
+    }
+
+    /// Whether a route has brought a message from a server that routes lead back to.
+    pub(crate) fn is_routed_from(&self, from: ConnectionId, heading: &Heading, to: &str) -> bool {
+        let route = self.connections[&from].gateway.map(|id| &self.network.gateways.by_id[&id]);
+        let way = self.way_to(to, super::ANY_GROUP).ok().flatten();
+        heading.origin == to
+            && route.is_some_and(|it| it.family() == Family::Route && self.leads_to(&it.name, to))
+            && way.is_some_and(|(queue, _)| self.is_route_queue(queue))
+    }
+
     pub(super) fn can_reach(&self, server: &str) -> bool {
         self.network.atlas.servers.get(server).is_some_and(|it| !it.path.is_empty())
+    }
+
+    /// Whether a server lies behind a neighbour, or is that neighbour.
+    pub(crate) fn leads_to(&self, neighbour: &str, server: &str) -> bool {
+        let heard = self.network.atlas.heard.iter().map(|(name, advert)| (&**name, &**advert));
+        map::joins((server, neighbour), &self.config.name, &heard.collect())
     }
 
     /// A route was defined or deleted, or went up or down. The next step acts on it.
@@ -160,17 +182,14 @@ impl Engine {
     pub(crate) fn route_of(&mut self, from: ConnectionId) -> Result<QueueId, Refusal> {
         let connection = &self.connections[&from];
         let gateways = &self.network.gateways;
-        let found = gateways.find(Family::Route, &connection.peer.client_id);
+        let name = manager_in(&connection.peer.client_id);
+        let found = gateways.find(Family::Route, name);
         match (found, connection.gateway) {
             (Some(id), Some(own)) if id == own => Ok(id),
             (Some(id), None) => self.check_partner(from, id).map(|()| id),
             _ => {
                 let cause = format!("{} has no route of that name", self.config.name);
-                Err(Refusal::new(
-                    ReasonCode::UNKNOWN_CHANNEL_NAME,
-                    &connection.peer.client_id,
-                    cause,
-                ))
+                Err(Refusal::new(ReasonCode::UNKNOWN_CHANNEL_NAME, name, cause))
             }
         }
     }
@@ -207,14 +226,18 @@ impl Engine {
         if !has_joined || check_name(&server).is_err() || advert.neighbours.len() > MAX_SERVERS {
             return;
         } else if server == self.config.name {
-            if advert.version > atlas.own.version {
+            if advert.version > FAR_FETCHED.max(atlas.own.version) {
+                self.greet(from);
+            } else if advert.version > atlas.own.version {
                 atlas.outbid = advert.version;
                 self.note_interest(None);
             }
             return;
         }
         let known = atlas.heard.get(&server);
-        if known.is_some_and(|known| known.version >= advert.version) {
+        let is_first_hand = route.is_some_and(|id| self.network.gateways.by_id[&id].name == server);
+        let is_disowned = |known: &Advert| is_first_hand && known.version > FAR_FETCHED;
+        if known.is_some_and(|known| known.version >= advert.version && !is_disowned(known)) {
             return;
         } else if known.is_none() && atlas.heard.len() >= MAX_SERVERS {
             atlas.heard.retain(|name, _| atlas.servers.contains_key(name));
@@ -289,6 +312,13 @@ impl Engine {
             }
         }
         self.add_servers(routing, topic, servers.iter());
+    }
+
+    /// The `expiration` of the topic that a publication is setting out from.
+    pub(crate) fn lifetime_of_publication(&mut self, heading: &Heading) -> Option<u64> {
+        let sets_out = heading.cargo == Cargo::Publication && heading.hops == 0;
+        let topic = sets_out.then(|| TopicName::new(&heading.name).ok())??;
+        Some(self.topics.rules(&topic)?.expiration).filter(|it| *it > 0)
     }
 
     /// One copy goes to each depot, for all the servers behind it.

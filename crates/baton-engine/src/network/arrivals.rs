@@ -78,8 +78,13 @@ impl Engine {
             )),
         };
         match way {
-            Some(_) if !is_routed => self.require_to_put(key.0, Kind::Queue, manager)?,
+            Some((queue, _)) if !is_routed || !self.is_route_queue(queue) => {
+                self.require_to_put(key.0, Kind::Queue, manager)?
+            }
             _ => self.require_to_carry(key.0, heading)?,
+        }
+        if let Cargo::Demand { into, count: 1.., .. } = &heading.cargo {
+            self.check_supplier(manager, into)?;
         }
         if let Some((queue, manager)) = way {
             let route =
@@ -109,8 +114,12 @@ impl Engine {
     ) -> Result<(), Refusal> {
         let (right, kind) = match heading.cargo {
             Cargo::Put | Cargo::Supply => (Right::Send, Kind::Queue),
+            Cargo::Return => {
+                self.require_often(from, Right::Receive, (Kind::Queue, &heading.name))?;
+                (Right::Send, Kind::Queue)
+            }
             Cargo::Publication => (Right::Publish, Kind::Topic),
-            Cargo::Demand { .. } | Cargo::Return => (Right::Receive, Kind::Queue),
+            Cargo::Demand { .. } => (Right::Receive, Kind::Queue),
             Cargo::Dry { .. } => return Ok(()),
         };
         self.require_often(from, right, (kind, &heading.name))

@@ -103,7 +103,12 @@ impl Engine {
             demand.outstanding = count + if is_more { demand.outstanding } else { 0 };
             demand.asked_at = now;
             let into = queue.name.to_string();
-            self.send_control(owner, Cargo::Demand { into, count, is_more }, name);
+            if let Err(refusal) = self.check_supplier(owner, &into) {
+                *demand = Demand::default();
+                self.end_waiting_gets(id, &refusal);
+                return false;
+            }
+            self.send_control(self.heading_to(owner, Cargo::Demand { into, count, is_more }, name));
         }
         demand.answer_by = demand.answer_by.or(probes.then_some(now + REFRESH_MS));
         if wanted > 0 {
@@ -159,8 +164,12 @@ impl Engine {
         }
         self.touch(id);
         let Some((code, cause)) = refusal else { return };
-        let cause = format!("its owner {:.64} refuses: {cause:.512}", heading.origin);
+        let cause = format!("its owner {:.64} cannot supply it: {cause:.512}", heading.origin);
         let refusal = Refusal::new(code, &heading.name, cause).with_remedy("Mend the cause there.");
+        self.end_waiting_gets(id, &refusal);
+    }
+
+    fn end_waiting_gets(&mut self, id: QueueId, refusal: &Refusal) {
         for key in self.queues[&id].consumers.clone() {
             if self.consumers.get(&key).is_some_and(|it| it.is_blocked_in_get()) {
                 self.close_link(key, refusal.clone());

@@ -8,7 +8,7 @@ use baton_model::admin::Peer;
 use baton_model::attribute::Settings;
 use baton_model::gateway::{Family, GatewayAttributes, GatewayState, GatewayType};
 use baton_model::record::{ObjectKind, QueueId};
-use baton_model::{ReasonCode, Refusal, Timestamp};
+use baton_model::{ReasonCode, Refusal, Timestamp, epoch};
 
 use crate::rules::Ending;
 use crate::{ConnectionId, Engine};
@@ -46,7 +46,7 @@ pub struct Gateway {
     pub partner: Option<String>,
     pub run: u64,
     /// Attempts since it last ran.
-    failures: u64,
+    pub(super) failures: u64,
     logged: Option<(ReasonCode, Timestamp)>,
     /// Its own connections, and those that the far end of a route has made.
     pub connections: Vec<ConnectionId>,
@@ -301,6 +301,10 @@ impl Engine {
     }
 
     pub(crate) fn write_gateway(&mut self, id: QueueId) {
+        if self.network.gateways.by_id.len() == 1 {
+            // See `least_epoch`.
+            self.fence.raise_to(epoch::of_clock(self.now / 1000), &mut self.outbox);
+        }
         let gateway = &self.network.gateways.by_id[&id];
         self.write_object(id, ObjectKind::Gateway, gateway.name.clone(), gateway.settings());
         self.network.gateways.revision += 1;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use baton_model::gateway::{LANE_COUNT, Marks};
+use baton_model::gateway::{Hello, LANE_COUNT, Marks};
+use baton_model::keys::{FIRST_LEDGER_KEY, group_key};
 use baton_model::load::Recovered;
 use baton_model::record::{Change, Progress, QueueId};
 use baton_model::{Refusal, Timestamp};
@@ -50,11 +51,11 @@ pub struct Ledgers(FxHashMap<u64, Ledger>);
 
 impl Ledgers {
     pub fn is_key(session: u128) -> bool {
-        u64::try_from(session).is_ok()
+        session >= FIRST_LEDGER_KEY
     }
 
-    pub fn key_of_source(source: u64) -> u64 {
-        source | OF_ROUTE
+    pub fn key_of_source(Hello { origin, source, .. }: &Hello) -> u64 {
+        group_key(&format!("{source}.{origin}")) | OF_ROUTE
     }
 
     /// Returns the last object that has one, whose number must not be given out again.
@@ -79,7 +80,7 @@ impl Ledgers {
 
     /// Adds it to the open record, and returns that.
     pub fn note(&mut self, key: u64, outbox: &mut Outbox) -> Barrier {
-        let (ledger, key) = (self.of(key), key.into());
+        let (ledger, key) = (self.of(key), FIRST_LEDGER_KEY | u128::from(key));
         let change = Change::Session { key, progress: ledger.progress() };
         outbox.restate(StoreId::JOURNAL, Subject::Session(key), change);
         ledger.after = outbox.latest();

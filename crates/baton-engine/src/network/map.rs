@@ -72,6 +72,11 @@ fn audience<'a>(network @ (me, _): (&'a str, &Adverts<'a>)) -> BTreeSet<&'a str>
     taken.into_iter().map(|(_, to)| to).collect()
 }
 
+/// Whether routes that are defined, up or not, lead from `from` to `to` without passing `avoided`.
+pub fn joins<'a>((from, to): (&'a str, &str), avoided: &str, adverts: &Adverts<'a>) -> bool {
+    from == to || search((from, adverts), |server, _| server != avoided).contains_key(to)
+}
+
 pub fn draw<'a>(me: &'a str, adverts: &Adverts<'a>) -> BTreeMap<String, Server> {
     let network = (me, adverts);
     let (defined, up) = (search(network, |_, _| true), search(network, |_, is_up| is_up));

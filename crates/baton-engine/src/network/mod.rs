@@ -24,9 +24,10 @@ use std::sync::Arc;
 pub use addressing::{ANY_GROUP, circle};
 use baton_model::attribute::{QueueType, Settings};
 use baton_model::gateway::{Heading, LANE_COUNT};
+use baton_model::load::Recovered;
 use baton_model::message::NEVER;
-use baton_model::record::{Place, QueueId};
-use baton_model::{MessageInfo, Position, QueueName, Timestamp};
+use baton_model::record::{ObjectKind, Place, QueueId};
+use baton_model::{MessageInfo, Position, QueueName, Timestamp, epoch};
 pub use exports::uses_transports;
 pub use gateways::{Assignment, Gateway, Gateways};
 pub use ledger::Ledgers;
@@ -58,6 +59,14 @@ pub struct Network {
     /// Those last used, so that a run of messages shares one.
     headings: VecDeque<Arc<Heading>>,
     review_at: Option<Timestamp>,
+}
+
+/// Links number their messages from the epoch. So that a copy of the data directory, put back, uses
+/// no number again, that keeps up with the clock once there is a gateway.
+pub fn least_epoch(recovered: &Recovered, now: Timestamp) -> u64 {
+    let mut definitions = recovered.queues.iter().filter_map(|it| it.definition.as_ref());
+    let has_gateway = definitions.any(|it| it.kind == ObjectKind::Gateway);
+    if has_gateway { epoch::of_clock(now / 1000) } else { 0 }
 }
 
 impl Network {

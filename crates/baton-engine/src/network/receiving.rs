@@ -98,7 +98,18 @@ impl Engine {
             let is_sound = hello.channel.is_none() && hello.onward.len() < usize::from(MAX_HOPS);
             let refusal =
                 || Refusal::new(ReasonCode::UNKNOWN_CHANNEL_NAME, "", "it is no route's link");
-            return own.filter(is_a(GatewayType::Route)).filter(|_| is_sound).ok_or_else(refusal);
+            let id =
+                own.filter(is_a(GatewayType::Route)).filter(|_| is_sound).ok_or_else(refusal)?;
+            // Or any neighbour could have another's messages taken for repeats.
+            let neighbour = &gateways.by_id[&id].name;
+            return self.leads_to(neighbour, &hello.origin).then_some(id).ok_or_else(|| {
+                let cause = format!("{} knows of no way there by {neighbour}", self.config.name);
+                Refusal::new(
+                    ReasonCode::UNKNOWN_REMOTE_Q_MGR,
+                    format!("{:.256}", hello.origin),
+                    cause,
+                )
+            });
         };
         let found = gateways.find(Family::Channel, name).filter(is_a(GatewayType::Receiver));
         let id = found.filter(|_| hello.onward.is_empty()).ok_or_else(|| {
@@ -131,14 +142,15 @@ impl Engine {
         hello: Hello,
     ) -> Result<(Standing, Barrier), Refusal> {
         let mut standing = Standing { manager: self.config.name.clone(), ..Standing::default() };
-        let (mut after, of_route) = (Barrier::NONE, Ledgers::key_of_source(hello.source));
+        let (mut after, of_route) = (Barrier::NONE, Ledgers::key_of_source(&hello));
         let end = if hello.channel.is_some() {
             let replaced =
                 Refusal::new(ReasonCode::CONNECTION_BROKEN, "", "its sender has connected again");
             self.close_inlets_of(gateway, &replaced);
             standing.identity = self.identify(gateway);
             let ledger = self.network.ledgers.of(gateway.0);
-            if std::mem::replace(&mut ledger.partner, hello.source) != hello.source {
+            let is_new = std::mem::replace(&mut ledger.partner, hello.source) != hello.source;
+            if is_new || hello.reset.is_some() {
                 ledger.arrived = [0; _];
             }
             (ledger.sequence, ledger.is_reset) = (hello.reset.unwrap_or(ledger.sequence), false);
@@ -326,6 +338,9 @@ impl Engine {
                 received => return received,
             },
         };
+        if transit.heading.cargo.is_control() {
+            self.refuse_demand(&transit.heading, &why);
+        }
         let may_report = why.code != ReasonCode::NOT_AUTHORIZED;
         keep_requests(put, |it| Requests {
             reports: it.reports.clone().filter(|_| may_report),

@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use baton_model::access::Right;
 use baton_model::address::Kind;
-use baton_model::gateway::{Cargo, GatewayType, Heading, Hello, Standing, TopicFilter};
+use baton_model::gateway::{
+    Cargo, GatewayState, GatewayType, Heading, Hello, Standing, TopicFilter,
+};
 use baton_model::record::{Place, QueueId};
 use baton_model::{ReasonCode, Refusal, Timestamp, TopicName};
 
+use crate::fence::Fence;
 use crate::link::{Consumer, LinkKey};
 use crate::outbox::Barrier;
 use crate::rules::Ending;
@@ -176,12 +179,25 @@ impl Engine {
             );
             return Err(Refusal::new(ReasonCode::SEQUENCE_MISMATCH, name, cause));
         }
+        // A crash forgets only what was sent in earlier epochs.
+        let is_unknown = |(theirs, (sent, arrived)): (&u64, (u64, u64))| {
+            *theirs > sent.max(arrived) && Fence::epoch_of(*theirs) >= self.epoch
+        };
+        if theirs.marks.iter().zip(ours.sent.into_iter().zip(ours.arrived)).any(is_unknown) {
+            let cause = format!(
+                "the receiver on {manager:.64} has had messages from a later copy of this queue manager"
+            );
+            return Err(Refusal::new(ReasonCode::SEQUENCE_MISMATCH, name, cause));
+        }
         // What an operator has declared arrived stays so.
         ours.arrived = std::array::from_fn(|lane| ours.arrived[lane].max(theirs.marks[lane]));
         (ours.partner, ours.sequence, ours.sent) = (theirs.identity, *sequence, ours.arrived);
         (ours.in_doubt, ours.is_reset, ours.is_swept) = (0, false, false);
         self.network.ledgers.note(queue.0, &mut self.outbox);
-        self.note_running(id, Some(format!("{manager:.256}")));
+        // Its failures stand until a message gets through, or none is waiting.
+        let sender = self.network.gateways.get_mut(id);
+        sender.partner = Some(format!("{manager:.256}"));
+        sender.set_state(GatewayState::Running, self.now);
         Ok(())
     }
 
@@ -305,6 +321,7 @@ impl Engine {
                 }
                 let sender = self.network.gateways.get_mut(id);
                 (sender.sent, sender.busy_at) = (sender.sent + 1, Some(self.now));
+                (sender.failures, sender.problem) = (0, None);
             }
             Some(&Outlet::Stream { route, .. }) if !is_control => {
                 let route = self.network.gateways.get_mut(route);
@@ -334,6 +351,9 @@ impl Engine {
         let (queue, gateways) = (&self.queues[&id], &mut self.network.gateways);
         let Some(sender_id) = gateways.sender_of(queue.name.as_str()) else { return };
         let sender = gateways.get_mut(sender_id);
+        if sender.state == GatewayState::Running && queue.backlog.depth == 0 {
+            (sender.failures, sender.problem) = (0, None);
+        }
         let interval = sender.attributes.disconnect_interval;
         if interval == 0 || sender.is_stopped() {
             return;

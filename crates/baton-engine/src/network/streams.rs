@@ -27,7 +27,7 @@ pub struct Relay {
 
 impl Engine {
     /// A route that is up, and its newest connection.
-    fn connection_to(&self, neighbour: &str) -> Option<(QueueId, ConnectionId)> {
+    pub(super) fn connection_to(&self, neighbour: &str) -> Option<(QueueId, ConnectionId)> {
         let route = self.network.gateways.find(Family::Route, neighbour)?;
         Some((route, *self.network.gateways.by_id[&route].joined.last()?))
     }

@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use baton_model::access::Right;
+use baton_model::address::Kind;
 use baton_model::gateway::{Cargo, Family, Heading, Transit};
 use baton_model::message::Attempts;
 use baton_model::record::{Place, QueueId};
-use baton_model::{MessageInfo, Priority, Refusal};
+use baton_model::{MessageInfo, Priority, ReasonCode, Refusal};
 use bytes::Bytes;
 
 use super::Outlet;
@@ -25,13 +27,11 @@ const OWN_LINK: u64 = 1 << 63;
 
 impl Engine {
     /// Sends a message with no body. `Dry` goes behind any supply, and a demand before all else.
-    pub(super) fn send_control(&mut self, server: &str, cargo: Cargo, name: &str) {
-        let Some(queue) = self.route_queue_for(server) else { return };
-        let priority = Priority::capped(if matches!(cargo, Cargo::Dry { .. }) { 0 } else { 9 });
-        let route = Route {
-            heading: Some(self.heading_to(server, cargo, name)),
-            ..Route::to(queue, StoreId::SCRATCH)
-        };
+    pub(super) fn send_control(&mut self, heading: Arc<Heading>) {
+        let Some(queue) = self.route_queue_for(&heading.managers[0]) else { return };
+        let is_dry = matches!(heading.cargo, Cargo::Dry { .. });
+        let priority = Priority::capped(if is_dry { 0 } else { 9 });
+        let route = Route { heading: Some(heading), ..Route::to(queue, StoreId::SCRATCH) };
         let bytes = Bytes::from_static(self.config.encoding.empty_message);
         let (size, put_at, expires_at) = (bytes.len() as u32, self.now, self.now + LEASE_MS);
         let info = MessageInfo { size, put_at, expires_at, ..MessageInfo::default() };
@@ -50,10 +50,28 @@ impl Engine {
                     Ok(false) => None,
                     Err(refusal) => Some((refusal.code, refusal.cause)),
                 };
-                self.send_control(&heading.origin, Cargo::Dry { refusal }, into);
+                self.send_control(self.heading_to(&heading.origin, Cargo::Dry { refusal }, into));
             }
             Cargo::Dry { refusal } => self.take_dry(heading, refusal.clone()),
             _ => {}
+        }
+    }
+
+    /// Answers, in its owner's place, a demand that may not pass this server.
+    pub(super) fn refuse_demand(&mut self, demand: &Heading, why: &Refusal) {
+        let Cargo::Demand { into, .. } = &demand.cargo else { return };
+        let refusal = Some((why.code, format!("on {}, {}", self.config.name, why.cause)));
+        let mut dry = self.heading_to(&demand.origin, Cargo::Dry { refusal }, into);
+        Arc::make_mut(&mut dry).origin.clone_from(&demand.managers[0]);
+        self.send_control(dry);
+    }
+
+    /// Refuses a demand whose messages would only be dead-lettered here on their way back.
+    pub(super) fn check_supplier(&mut self, owner: &str, into: &str) -> Result<(), Refusal> {
+        let neighbour = self.network.atlas.servers.get(owner).and_then(|it| it.path.first());
+        match neighbour.and_then(|it| self.connection_to(it)) {
+            Some((_, supplier)) => self.require_often(supplier, Right::Send, (Kind::Queue, into)),
+            None => Ok(()),
         }
     }
 
@@ -103,11 +121,7 @@ impl Engine {
             ((from.0, LinkId(OWN_LINK | self.serial())), ConsumerOptions::default());
         self.check_input(&self.queues[&id], &options)?;
         self.check_room_for_link(from.0)?;
-        // With a cursor, it takes no group for its own.
-        let mut consumer = Consumer::new(key, id, options);
-        consumer.cursor = Some(Box::default());
-        self.add_own_consumer(consumer);
-        self.queue_mut(id).choosy.push(key);
+        self.add_own_consumer(Consumer::new(key, id, options));
         Ok(key)
     }
 
@@ -131,9 +145,18 @@ impl Engine {
     ) -> Result<(), Refusal> {
         let server = &heading.managers[0];
         let xmit_queue = self.route_queue_for(server).ok_or_else(|| no_route(server))?;
-        let consumer = self.consumers.get_mut(&key).expect("the link is open");
-        consumer.cursor.iter_mut().for_each(|cursor| cursor.pass(at.position));
-        consumer.count_delivery(0);
+        let name = self.queues[&at.queue].name.clone();
+        self.require_often(key.0, Right::Receive, (Kind::Queue, name.as_str()))?;
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
+        if queue.is_ordered() {
+            let cause = "it has become an ordered queue";
+            return Err(Refusal::new(ReasonCode::OPTION_NOT_VALID_FOR_TYPE, &queue.name, cause));
+        } else if let Some(turns) = &mut queue.turns
+            && let Some(group) = turns.group_of(&queue.backlog.entry(at.position).info)
+        {
+            turns.deliver((group, at.position), key, None, self.now);
+        }
+        self.consumers.get_mut(&key).expect("the link is open").count_delivery(0);
         self.send_away(at, xmit_queue, heading);
         self.outbox.boundary();
         Ok(())

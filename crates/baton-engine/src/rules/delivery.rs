@@ -30,7 +30,7 @@ impl Engine {
         let info = &entry.info;
         let expires = info.expires_at != NEVER
             && !queue.attributes.token
-            && !info.traits.has(Traits::IMPOSED_EXPIRY);
+            && (consumer.outlet.is_some() || !info.traits.has(Traits::IMPOSED_EXPIRY));
         let maybe_seen = queue.marks[at.position.lane()].may_have_been_delivered(at.position);
         let is_for_gateway = queue.is_xmit() && self.connections[&key.0].gateway.is_some();
         let mut delivery = Delivery {

@@ -92,7 +92,9 @@ impl Engine {
                 },
             },
             Node::Remote(names) => {
-                QueueName::new(names.1.trim_start_matches('$'))?;
+                QueueName::new(&names.0)?;
+                // A reply may be for a temporary queue there.
+                QueueName::new(&names.1.replacen('$', "_", 1))?;
                 self.way_to(&names.0, ANY_GROUP)?;
                 Ok(Destination::Remote(Arc::new(*names.clone())))
             }

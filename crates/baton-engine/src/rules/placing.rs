@@ -24,6 +24,11 @@ pub fn names_sender(rules: &QueueAttributes, info: &MessageInfo) -> bool {
     rules.sender_name_enforced || (rules.sender_name && !info.traits.has(Traits::DISABLE_SENDER))
 }
 
+fn impose_expiry(info: &mut MessageInfo, lifetime: u64) {
+    info.expires_at = info.put_at.saturating_add(lifetime);
+    info.traits.0 |= Traits::IMPOSED_EXPIRY.0 | Traits::WRONG_EXPIRY.0;
+}
+
 impl Engine {
     /// Puts a message at the back of its queues, to be seen no sooner than record `after`. A store
     /// keeps its bytes once, however many queues have it. Returns the record that its confirmation
@@ -56,6 +61,9 @@ impl Engine {
                 continue;
             }
             if let Some(heading) = route.heading.clone() {
+                if let Some(lifetime) = self.lifetime_of_publication(&heading) {
+                    impose_expiry(&mut info, lifetime);
+                }
                 let (number, seen) = (self.fence.next(&mut self.outbox).0, info.attempts.seen);
                 // Its delay is in its bytes, for the queue at the end.
                 (info.delay, info.extras_mut().transit) =
@@ -113,8 +121,7 @@ impl Engine {
         if rules.token {
             info.expires_at = NEVER;
         } else if rules.expiration > 0 {
-            info.expires_at = info.put_at.saturating_add(rules.expiration);
-            info.traits.0 |= Traits::IMPOSED_EXPIRY.0 | Traits::WRONG_EXPIRY.0;
+            impose_expiry(&mut info, rules.expiration);
         }
         if names_sender(rules, &info) {
             let user =

@@ -37,7 +37,10 @@ impl Engine {
         match request.manager.as_ref().filter(|it| **it != self.config.name) {
             // Its own queue manager has checked.
             Some(manager)
-                if put.facts.transit().is_some_and(|it| it.heading.origin == *manager) =>
+                if put
+                    .facts
+                    .transit()
+                    .is_some_and(|it| self.is_routed_from(from, &it.heading, manager)) =>
             {
                 Ok(())
             }

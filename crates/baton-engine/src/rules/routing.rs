@@ -33,6 +33,8 @@ pub struct Routing<'a> {
     info: &'a MessageInfo,
     /// Its heading, if it is from another queue manager.
     pub came_with: Option<&'a Heading>,
+    /// The routes still to come are for a bridge's copies, made here or elsewhere.
+    pub is_copy: bool,
     /// As the destination that it was sent to has them.
     sender: Option<String>,
     source_key: u64,
@@ -73,6 +75,7 @@ impl Engine {
             put,
             info,
             came_with,
+            is_copy: came_with.is_some_and(|it| it.is_copy),
             sender: None,
             source_key: 0,
             turns: 0,
@@ -123,7 +126,9 @@ impl Engine {
             _ => {}
         }
         // Only these bridges apply: a copy is not copied again.
-        for bridge in self.add_routes(&mut routing, target, false)? {
+        let bridges = self.add_routes(&mut routing, target, false)?;
+        let came_as_copy = std::mem::replace(&mut routing.is_copy, true);
+        for bridge in bridges.into_iter().filter(|_| !came_as_copy) {
             let bridge = &self.bridges.defined[&bridge];
             if routing.passes(bridge.selector.as_ref(), &self.config.encoding) {
                 let (kind, name) = (bridge.target.kind, bridge.target.name.clone());

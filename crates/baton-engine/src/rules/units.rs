@@ -49,7 +49,8 @@ impl Engine {
                 Some(Box::new(Refusal::new(ReasonCode::SYNCPOINT_LIMIT_REACHED, "", cause)));
             Effect::Confirmed { link: key.1, tag: Some(tag), unit: None, refusal }
         };
-        producer.channel.emit(&mut self.outbox, Barrier::NONE, effect);
+        // Its id has the epoch in it.
+        producer.channel.emit(&mut self.outbox, Barrier::EPOCH, effect);
     }
 
     pub(crate) fn discharge(&mut self, key: LinkKey, tag: Tag, id: UnitId, commit: bool) {

@@ -256,7 +256,7 @@ pub enum AdminRequest {
     /// tells its receiver. Answered by `Gateway`.
     ChannelReset {
         name: String,
-        /// 1 if absent.
+        /// If absent, a sender's is 1, and a receiver keeps its own.
         #[serde(default)]
         sequence: Option<u64>,
     },

@@ -24,6 +24,7 @@ pub use crate::attribute::{GatewayType, ZoneType};
 use crate::{QueueName, ReasonCode, Refusal};
 
 const MAX_NAME_CHARS: usize = 64;
+const DIALLING_PREFIX: &str = "$link.";
 
 /// Gateways of one family share a set of names, and a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -53,6 +54,17 @@ impl GatewayType {
             Self::Amqp | Self::Tibrv => Family::Transport,
         }
     }
+}
+
+/// What a queue manager dials under, which no application can have claimed beforehand.
+pub fn dialling_id(manager: &str, random: u64) -> String {
+    format!("{DIALLING_PREFIX}{random:016x}/{manager}")
+}
+
+/// The queue manager that a client id stands for.
+pub fn manager_in(client_id: &str) -> &str {
+    let parts = client_id.strip_prefix(DIALLING_PREFIX).and_then(|rest| rest.split_once('/'));
+    parts.map_or(client_id, |(_, manager)| manager)
 }
 
 /// Checks the name of a gateway, or of another queue manager. It becomes part of queues' names.

@@ -39,6 +39,9 @@ pub struct Heading {
     pub origin: String,
     /// How many have stored it since.
     pub hops: u8,
+    /// A bridge made it, so no bridge copies it again.
+    #[serde(default)]
+    pub is_copy: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use baton_client::{Client, ClientBuilder, Reconnect};
 use baton_engine::Assignment;
 use baton_model::admin::AdminReply;
 use baton_model::attribute::Settings;
-use baton_model::gateway::{GatewayType, Hello};
+use baton_model::gateway::{GatewayType, Hello, dialling_id};
 use baton_model::{ReasonCode, Refusal, wire};
 use bytes::BytesMut;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -55,7 +55,11 @@ pub(super) fn dialler(
 }
 
 async fn dial(assignment: &Assignment, manager: &str) -> Result<Bare, Refusal> {
-    let dialled = Box::pin(dialler(assignment, manager).dial()).await;
+    let random = getrandom::u64().map_err(|error| {
+        Refusal::new(ReasonCode::RESOURCE_PROBLEM, &assignment.name, error.to_string())
+    })?;
+    let builder = dialler(assignment, manager).client_id(dialling_id(manager, random));
+    let dialled = Box::pin(builder.dial()).await;
     dialled.map_err(|error| error.refusal().clone())
 }
 

@@ -241,6 +241,7 @@ mod tests {
             managers: vec!["B".into()],
             origin: "A".into(),
             hops: 1,
+            is_copy: true,
         });
         let info = MessageInfo {
             size: 2,

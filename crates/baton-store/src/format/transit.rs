@@ -5,7 +5,7 @@ use baton_model::gateway::{Cargo, Heading, Transit};
 use super::fields::{Field, fields};
 
 fields!(Transit { number, seen, heading });
-fields!(Heading { cargo, name, managers, origin, hops });
+fields!(Heading { cargo, name, managers, origin, hops, is_copy });
 
 impl Field for Cargo {
     fn put(&self, out: &mut Vec<u8>) {

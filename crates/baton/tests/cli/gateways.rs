@@ -121,8 +121,9 @@ fn a_route_shows_each_server_with_its_path_and_interests() {
 
     c.kill();
     shows("\nC down news yes size>1");
+    a.ok("route stop B");
     a.ok("publish news kept -p size:int=2");
-    assert_eq!(a.json("route stop B")["backlog"], 1);
+    assert_eq!(a.json("route status B")["backlog"], 1);
     a.run("route delete B").fails(&["--purge"]);
     a.ok("route delete B --purge");
     assert_eq!(a.json("route list"), json!([]));

@@ -57,8 +57,10 @@ fn qualify_reply_to(head: &Bytes, manager: &str) -> Option<[Bytes; 2]> {
         return None;
     }
     let options = text.find('?').filter(|_| address.kind.is_some()).map_or("", |at| &text[at..]);
-    let spliced =
-        with_reply_to(head, &format!("queue://{manager}/{}{options}", address.name)).ok()?;
+    let qualified = format!("queue://{manager}/{}{options}", address.name);
+    // A bare name may have a `?`, which the longer form cannot say.
+    Address::parse(&qualified).ok().filter(|it| it.name == address.name)?;
+    let spliced = with_reply_to(head, &qualified).ok()?;
     Some([spliced.head.into(), head.slice(spliced.rest_offset..)])
 }
 
