@@ -214,7 +214,7 @@ def save(broker, way):
     """Returns what takes the broker back to this moment."""
     saved = broker.data.with_suffix(".saved")
     if way == "backup":
-        run_as_owner(broker, f"baton backup {saved} --url {broker.url}", check=True)
+        run_as_owner(broker, f'"$BINARY" backup {saved} --url {broker.url}', check=True)
     else:
         broker.stop()
         shutil.copytree(broker.data, saved)
@@ -255,7 +255,6 @@ def test_a_reset_at_the_receiver_does_not_stop_a_healthy_sender(pair):
 
 
 def test_no_put_can_block_a_channel(pair):
-    pair.a.create("R?x")
     pair.a.put("Q", [asking("COA", reply_to="R?x")])
     pair.a.admin("manager_alter", attributes={"default_xmit_queue": "B"})
     for address in (f"queue://B/{'$' * 1100}Q", f"queue://{'M' * 1100}/Q"):

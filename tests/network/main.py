@@ -55,7 +55,7 @@ def inflict(faults: dict[str, Fault], traffic: Traffic, seed: int) -> dict[str, 
         if traffic.has_ended():
             break
         strike = Strike(traffic, length * scale)
-        logging.debug("%s, with %d arrived", kind, traffic.scenario.arrived())
+        logging.debug("%s, with %d arrived", kind, traffic.arrived())
         faults[kind](strike)
         logging.debug("healed")
         strikes[kind].append(strike)

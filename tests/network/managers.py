@@ -1,6 +1,7 @@
 """Three queue managers, with logins and grants as a site would have them."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from nodes import DEADLINE_SECONDS, OUTAGES, Nodes
 
 A, B, C = NODES
 NAMES = {A: "A", B: "B", C: "C"}
+MOST_IDLE_SECONDS = 10
 
 
 def address(node: int) -> str:
@@ -25,6 +27,7 @@ class Managers(Nodes):
         self.passwords: dict[int, str] = {}
         self.partner_password = secrets.token_hex(16)
         self.clients: dict[int, Client] = {}
+        self.used_at: dict[int, float] = {}
 
     def serve_options(self, node: int) -> Sequence[str | Path]:
         return ["--name", NAMES[node]]
@@ -57,6 +60,11 @@ class Managers(Nodes):
 
     def ask(self, node: int, command: str, **arguments: object) -> Any:
         """Quicker than the command line, for what is asked again and again."""
+        # A client that has not been used has sent no heartbeats either.
+        if time.monotonic() - self.used_at.get(node, 0) > MOST_IDLE_SECONDS:
+            self.clients.pop(node).vanish()
+            self.clients[node] = self.await_client(node)
+        self.used_at[node] = time.monotonic()
         reply = self.clients[node].admin(command, **arguments)
         if "refused" in reply:
             raise RunError(f"{NAMES[node]} refused {command}: {reply['refused']}")

@@ -9,7 +9,7 @@ from harness.broker import DEAD_LETTER_QUEUE
 from managers import NAMES, A, B, C, Managers, address
 from network import NODES
 
-HEARTBEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 1.0
 QUEUE, TOPIC, TAKEN = "NUMBERS", "numbers", "TAKEN"
 SUBSCRIBE = f"subscribe {TOPIC} --durable all --client-id reader"
 

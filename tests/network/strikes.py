@@ -28,13 +28,16 @@ class Strike:
         self.managers = self.traffic.managers
 
     def count_under_way(self) -> None:
-        self.under_way = max(self.under_way, self.traffic.sent - self.traffic.scenario.arrived())
+        self.under_way = max(self.under_way, self.traffic.sent - self.traffic.arrived())
 
     @contextmanager
     def dropping(self, rules: Sequence[str]) -> Iterator[None]:
         network, before = self.managers.network, self.rules
         self.rules = [*before, *rules]
         network.drop(self.rules)
+        if rules:
+            # On a busy machine a link may be down just now for other reasons.
+            self.managers.wait("a packet to be dropped", network.dropped)
         yield
         self.count_under_way()
         self.dropped = (self.dropped or 0) + network.dropped()
@@ -56,7 +59,11 @@ Fault = Callable[[Strike], None]
 
 
 def kill(nodes: Sequence[int], it: Strike) -> None:
-    it.count_under_way()
+    def is_due() -> bool:
+        it.count_under_way()
+        return it.under_way > 0 or it.traffic.has_sent_all()
+
+    it.managers.wait("a message to be under way", is_due)
     it.managers.kill(*nodes)
     time.sleep(it.seconds)
     it.managers.revive(*nodes)
@@ -78,7 +85,6 @@ def mute(near: int, far: int, it: Strike) -> None:
 def flicker(near: int, far: int, it: Strike) -> None:
     """The connection may survive, or one end may give it up just as its packets arrive again."""
     with it.dropping(both_ways(near, far)):
-        it.managers.wait("a packet to be dropped", it.managers.network.dropped)
         time.sleep(it.seconds)
 
 
@@ -89,7 +95,7 @@ def detour(fault: Fault | None, it: Strike) -> None:
         # More must arrive than had been put by now, or they may have passed before the cut.
         put, traffic = it.traffic.sent, it.traffic
         while traffic.await_arrivals() and not it.took_spare_path:
-            it.took_spare_path = traffic.scenario.arrived() > put
+            it.took_spare_path = traffic.arrived() > put
         it.dropped = it.managers.network.dropped()
         if fault:
             fault(it)

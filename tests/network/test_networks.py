@@ -24,7 +24,7 @@ def runs(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Runs]:
     """They mostly wait for heartbeats to be missed, so they do that side by side."""
     options = {name: ["--scenarios", name] for name in SCENARIOS}
     options[PLANTED] = ["--plant", "wrong-commit", "wrong-backout", "leak"]
-    with ThreadPoolExecutor(len(options)) as pool:
+    with ThreadPoolExecutor(3) as pool:
         yield {
             name: pool.submit(
                 subprocess.run,

@@ -15,6 +15,8 @@ from scenarios import Scenario
 TICK_SECONDS = 0.01
 # After an outage the producer does not make up for more than this.
 MOST_ARREARS_SECONDS = 2
+# Nor does it get further ahead than this, or a slow machine would never catch up.
+MOST_LEAD_SECONDS = 4
 
 
 class Traffic:
@@ -25,6 +27,7 @@ class Traffic:
         self.messages, self.rate = messages, rate
         # Those given to the producer.
         self.sent = 0
+        self.known_arrived = 0
         # Until it is set, the numbers go on past `messages`.
         self.may_end = Event()
         self.is_closed = Event()
@@ -48,6 +51,8 @@ class Traffic:
         with suppress(BrokenPipeError), self.producer.stdin as pipe:
             while not (self.is_closed.wait(TICK_SECONDS) or self.has_sent_all()):
                 seconds, last = time.monotonic() - last, time.monotonic()
+                if self.sent - self.known_arrived > self.rate * MOST_LEAD_SECONDS:
+                    continue
                 end = self.sent + max(1, round(self.rate * min(seconds, MOST_ARREARS_SECONDS)))
                 end = min(end, self.messages) if self.sent < self.messages else end
                 pipe.write("".join(f"{number}\n" for number in range(self.sent, end)))
@@ -61,6 +66,10 @@ class Traffic:
             except (RunError, subprocess.TimeoutExpired) as error:
                 logging.debug("%s", error)
 
+    def arrived(self) -> int:
+        self.known_arrived = self.scenario.arrived()
+        return self.known_arrived
+
     def has_sent_all(self) -> bool:
         return self.sent >= self.messages and self.may_end.is_set()
 
@@ -73,12 +82,12 @@ class Traffic:
 
     def await_arrivals(self) -> bool:
         """Waits until more messages arrive. Says whether they did, or there are no more."""
-        before = self.scenario.arrived()
+        before = self.arrived()
         self.managers.wait(
             f"more than {before:,} messages to arrive",
-            lambda: self.scenario.arrived() > before or self.has_ended(),
+            lambda: self.arrived() > before or self.has_ended(),
         )
-        return self.scenario.arrived() > before
+        return self.arrived() > before
 
     def finish(self) -> None:
         self.may_end.set()

@@ -14,6 +14,7 @@ use crate::encryption::{Keychain, Keyring, Protection, copies};
 use crate::export::IndexExport;
 use crate::files::{FileId, Files};
 use crate::format::BLOCK;
+use crate::format::batch::is_blank;
 use crate::format::header::FileHeader;
 use crate::format::manifest::Manifest;
 use crate::index::{Index, Summaries};
@@ -274,7 +275,7 @@ pub fn is_store_file(name: &str) -> bool {
 /// Whether there is nothing more than [`create`] makes.
 pub fn is_unused(files: &Files, names: &[String]) -> Result<bool, StoreError> {
     for file in names.iter().filter_map(|name| FileId::parse(name)) {
-        let has_batch = || files.open(file)?.read(BLOCK as u64, BLOCK).map(|it| it != [0; BLOCK]);
+        let has_batch = || files.open(file)?.read(BLOCK as u64, BLOCK).map(|it| !is_blank(&it));
         if file.number() != 1 || (!file.is_pack() && has_batch()?) {
             return Ok(false);
         }

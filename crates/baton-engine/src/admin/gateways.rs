@@ -285,12 +285,11 @@ impl Engine {
         }
         let ledger = self.network.ledgers.of(queue.0);
         match (action, std::mem::take(&mut ledger.in_doubt)) {
-            (_, 0) => {}
+            (_, 0) | (Resolution::Backout, _) => {}
             (Resolution::Commit, in_doubt) => {
                 ledger.sequence = ledger.sequence.saturating_add(in_doubt);
                 (ledger.arrived, ledger.is_swept) = (ledger.sent, false);
             }
-            (Resolution::Backout, _) => ledger.sent = ledger.arrived,
         }
         self.network.ledgers.note(queue.0, &mut self.outbox);
         self.before_serving(queue);

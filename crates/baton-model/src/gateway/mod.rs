@@ -61,6 +61,10 @@ pub fn dialling_id(manager: &str, random: u64) -> String {
     format!("{DIALLING_PREFIX}{random:016x}/{manager}")
 }
 
+pub fn is_dialling_id(client_id: &str) -> bool {
+    client_id.starts_with(DIALLING_PREFIX)
+}
+
 /// The queue manager that a client id stands for.
 pub fn manager_in(client_id: &str) -> &str {
     let parts = client_id.strip_prefix(DIALLING_PREFIX).and_then(|rest| rest.split_once('/'));

@@ -8,6 +8,7 @@ use baton_amqp::{Attach, Config, Connection, Error, Event, LinkId, ProtocolError
 use baton_client::bare::refusal_in;
 use baton_engine::{Command, ConnectionId, Effect, Lost, UnitId};
 use baton_model::admin::Peer;
+use baton_model::gateway::is_dialling_id;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal};
 use bytes::BytesMut;
@@ -130,7 +131,9 @@ impl Client {
             let remedy = ", so its units of work are backed out. A client that blocks while it \
                           works, as blocking Proton code does, sends no heartbeats: run the \
                           handler on another thread, or raise the listener's idle_timeout";
-            self.give_up(&error, if self.is_open { remedy } else { "" });
+            let is_program =
+                self.is_open && !self.is_dialled() && !is_dialling_id(&self.peer.client_id);
+            self.give_up(&error, if is_program { remedy } else { "" });
         }
     }
 

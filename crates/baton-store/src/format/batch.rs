@@ -24,12 +24,22 @@ pub struct BatchHeader {
 
 fields!(BatchHeader { term, index, length, checksum });
 
+const SPARE: BatchHeader =
+    BatchHeader { term: 0, index: 0, length: 0, checksum: u32::from_le_bytes(*b"none") };
+
+/// Whether a block has nothing but zeroes, or those and some site's spare mark.
+pub fn is_blank(block: &[u8]) -> bool {
+    let mut mark = Vec::new();
+    SPARE.put(&mut mark);
+    let rest = if block.starts_with(&mark) { &block[BATCH_HEADER_BYTES..] } else { block };
+    rest.iter().all(|byte| *byte == 0)
+}
+
 impl Site {
     /// What a spare segment has where its first batch will go, which thus erases it. No damage to a
     /// batch's header can make this of it.
     pub fn spare_mark(self) -> Vec<u8> {
-        let checksum = u32::from_le_bytes(*b"none");
-        BatchHeader { term: 0, index: 0, length: 0, checksum }.encode(self)
+        SPARE.encode(self)
     }
 
     fn checksum(self, header: &[u8]) -> u32 {
