@@ -51,7 +51,7 @@ class Network:
             raise RunError("this network namespace is in use: start the test with its `run` script")
         self.holders: dict[int, subprocess.Popen[bytes]] = {}
         bridge = f"link add hub up type bridge\naddress add {host(CLIENTS)}/24 dev hub\n"
-        run("ip", "-batch", "-", script=bridge)
+        run("ip", "-batch", "-", script=f"link set lo up\n{bridge}")
         for node in NODES:
             self.plug_in(node)
         self.heal()

@@ -175,7 +175,9 @@ def test_a_map_is_exported_with_headers_and_properties(broker, daemon):
     message.reply_to, message.creation_time = "topic://answers/eu", 1
     broker.put("topic://prices/eu", [message])
 
-    assert daemon.next() == rv.Publication(
+    exported = daemon.next()
+    assert exported.fields["JMSProperties"].pop("BATON_VIA").startswith("QM1/RV#")
+    assert exported == rv.Publication(
         "prices.eu",
         "answers.eu",
         {
@@ -284,6 +286,11 @@ def test_a_publication_that_returns_by_another_transport_stops(broker, client, d
         daemon.publish("t", other.next().fields)
         await_counts(broker, received=1, returned=1)
         assert consumed(subscriber) == ["once"]
+
+        broker.put("topic://t", ["ours"])
+        daemon.publish("t", other.next().fields)
+        await_counts(broker, received=1, returned=2)
+        assert consumed(subscriber) == ["ours"]
     finally:
         other.close()
 
@@ -322,11 +329,32 @@ def test_an_export_without_a_rendezvous_form_is_dead_lettered(broker, client, da
     _, details = dead_letters(client, 6)
     for words, detail in zip([*cases, "empty word"], details, strict=True):
         assert words in detail
-    assert "dead-lettered" in problem(broker)
+    assert "cannot be exported" in problem(broker)
 
     broker.put("Q", [nulls, Message(body=bytes(LIMIT + (2 << 20)), inferred=True)])
     await_counts(broker, dead_lettered=8, sent=1)
     assert (broker.depth("Q"), broker.depth(DEAD_LETTER_QUEUE)) == (0, 8)
+
+
+def test_an_export_that_no_dead_letter_queue_takes_stays_and_is_shown(broker, daemon):
+    start(broker, daemon, {"Q": "export"})
+    broker.alter(DEAD_LETTER_QUEUE, put="false")
+    broker.put("Q", ["a\0b"])
+    await_problem(broker, "neither exported nor dead-lettered")
+    assert (broker.depth("Q"), status(broker)["counts"].get("dead_lettered", 0)) == (1, 0)
+
+
+def test_a_request_for_reports_does_not_cross(broker, client, daemon):
+    start(broker, daemon, {"IN": "import", "OUT": "export"})
+    broker.create("REPORTS")
+    asking = {"JMSProperties": {"JMS_IBM_Report_COA": rv.i32(7 << 8)}, "JMSText": "asks"}
+    daemon.publish("IN", asking, reply="queue://REPORTS")
+    assert "JMS_IBM_Report_COA" not in client.receiver("IN").get().message.properties
+    assert broker.depth("REPORTS") == 0
+
+    properties = {"JMS_IBM_Report_COA": int32(7 << 8), "kept": "yes"}
+    broker.put("OUT", [Message(body="asks", reply_to="REPORTS", properties=properties)])
+    assert daemon.next().fields["JMSProperties"] == {"kept": "yes"}
 
 
 def test_an_import_that_cannot_be_put_is_dead_lettered_or_counted(broker, client, daemon):

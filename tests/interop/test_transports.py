@@ -2,18 +2,22 @@
 
 import random
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from proton import Message
+from proton import Message, int32
 
-from harness.access import PASSWORD, add_user, grant, run_as_owner
+from harness.access import PASSWORD, add_user, grant, log_in, run_as_owner
 from harness.broker import DEAD_LETTER_QUEUE, Broker
+from harness.errors import refused
 from harness.links import bodies
+from harness.scripted_broker import ScriptedBroker
 from harness.transports import Transport, accept, define
 from harness.waiting import eventually, wait_until
 
 Start = Callable[..., Broker]
+REPORT_ON_ARRIVAL = {"JMS_IBM_Report_COA": int32(7 << 8)}
 
 
 @pytest.fixture
@@ -52,6 +56,87 @@ def test_a_rejected_export_is_dead_lettered_with_the_far_brokers_words(
         assert len(letter.body) == length
         assert f"has {length} bytes, and max_length is 10" in letter.properties["BATON_DLQ_DETAIL"]
     assert (transport.count("sent"), transport.count("dead_lettered")) == (2, 2)
+
+
+@pytest.mark.parametrize("order", ["priority", "strict"])
+def test_an_export_that_no_dead_letter_queue_takes_stays_and_is_shown(
+    broker: Broker, far: Broker, transport: Transport, order: str
+) -> None:
+    far.create("Q", max_length=3)
+    broker.alter(DEAD_LETTER_QUEUE, put="false")
+    define(broker, "queue", "Q", export="T", order=order)
+    broker.put("Q", ["too long"])
+    transport.expect_problem("neither exported nor dead-lettered")
+    assert (broker.depth("Q"), transport.count("dead_lettered")) == (1, 0)
+    broker.alter(DEAD_LETTER_QUEUE, put="true")
+    transport.command("stop")
+    transport.command("start")
+    assert [letter.body for letter in dead_letters(broker, 1)] == ["too long"]
+    assert transport.count("dead_lettered") == 1
+    transport.expect_well()
+
+
+def test_a_request_for_reports_does_not_cross(
+    broker: Broker, far: Broker, transport: Transport
+) -> None:
+    define(broker, "queue", "IN", import_="T")
+    define(broker, "queue", "OUT", export="T")
+    for source, target, queue in ((far, broker, "IN"), (broker, far, "OUT")):
+        for each in (source, target):
+            each.create(f"{queue}.REPORTS")
+        asking = Message("asks", reply_to=f"{queue}.REPORTS", properties=REPORT_ON_ARRIVAL)
+        source.put(queue, [asking])
+        [crossed] = accept(target.connect().receiver(queue), 1)
+        assert "JMS_IBM_Report_COA" not in crossed.message.properties
+        assert [each.depth(f"{queue}.REPORTS") for each in (source, target)] == [1, 0]
+
+
+def test_a_local_user_needs_no_grant_to_export_topics(start_broker: Start, far: Broker) -> None:
+    near = start_broker(dev=False)
+    add_user(near, "porter")
+    transport = Transport(near, url=far.url, local_user="porter")
+    define(near, "topic", "news", export="T")
+    subscriber = far.connect().receiver("topic://news")
+    near.put("topic://news", ["out"])
+    assert bodies(accept(subscriber, 1)) == ["out"]
+    transport.expect_well()
+    with refused(2035):
+        log_in(near, "porter").receiver("$export.T")
+
+
+def test_an_import_that_is_bridged_to_an_exported_topic_goes_out(
+    broker: Broker, far: Broker, transport: Transport
+) -> None:
+    define(broker, "queue", "IN", import_="T")
+    define(broker, "topic", "audit", export="T")
+    broker.admin("bridge_create", source="queue:IN", target="topic:audit")
+    subscriber = far.connect().receiver("topic://audit")
+    far.put("IN", ["imported"])
+    assert bodies(accept(subscriber, 1)) == ["imported"]
+
+
+@pytest.mark.parametrize(
+    ("product", "offers", "counts"), [("RabbitMQ", 1, (0, 1)), ("Other", 2, (1, 0))]
+)
+def test_only_rabbitmq_means_no_subscriber_by_released(
+    broker: Broker, product: str, offers: int, counts: tuple[int, int]
+) -> None:
+    with closing(ScriptedBroker(["release"], product)) as far:
+        transport = Transport(broker, url=far.url)
+        define(broker, "topic", "news", export="T")
+        broker.put("topic://news", ["one"])
+        broker.expect("$export.T", depth=0)
+        eventually(lambda: (transport.count("sent"), transport.count("unrouted")), counts)
+        assert far.offers == [("one", 0)] * offers
+
+
+def test_a_publication_in_doubt_goes_again_as_redelivered(broker: Broker) -> None:
+    with closing(ScriptedBroker(["hang up"])) as far:
+        transport = Transport(broker, url=far.url)
+        define(broker, "topic", "news", export="T")
+        broker.put("topic://news", ["one"])
+        eventually(lambda: transport.count("sent"), 1)
+        assert far.offers == [("one", 0), ("one", 1)]
 
 
 def test_exports_wait_for_a_full_queue_and_others_go_on(
@@ -132,9 +217,11 @@ def test_an_import_that_can_never_be_put_is_dead_lettered_or_stays(
 def test_a_queues_message_that_comes_back_is_not_exported_again(
     broker: Broker, far: Broker, transport: Transport, order: str
 ) -> None:
-    Transport(far, url=broker.url)
-    define(far, "queue", "Q", export="T")
+    # First, or the far transport's link would make it.
     define(broker, "queue", "Q", export="T", order=order)
+    eventually(lambda: [queue["name"] for queue in far.admin("queue_list", pattern="Q")], ["Q"])
+    Transport(far, url=broker.url)
+    far.alter("Q", export="T")
     broker.put("Q", ["one", "two"])
     eventually(lambda: transport.count("sent"), 2)
     far.expect("Q", enqueued=2, depth=0)

@@ -1,6 +1,7 @@
 """What subscribers of a daemon get, are refused and are told."""
 
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -150,6 +151,53 @@ def test_subscribers_follow_a_channel_that_stops_and_moves(site: Site) -> None:
     site.publish(["by multicast"])
     assert after_notices(subscriber) == "by multicast"
     eventually(lambda: site.status()["counts"].get("sent"), 1)
+
+
+def test_a_unit_of_work_that_spans_a_stop_or_start_is_reported(site: Site) -> None:
+    subscriber = site.subscriber(1)
+
+    def expect_notice() -> str:
+        count, words = loss(subscriber)
+        assert count == -1
+        wait_until(lambda: site.admin("subscription_list")["subscriptions"], "it to be back")
+        return words
+
+    for verb in ("stop", "start"):
+        unit = site.client.transaction()
+        site.publisher.send(Message(address="topic://prices.eu", body="missed"), unit)
+        site.baton("channel", verb, "FEED")
+        expect_notice()
+        site.publish(["before"])
+        assert take(subscriber, 1) == ["before"]
+        unit.commit()
+        assert "unit of work" in expect_notice()
+        site.publish(["after"])
+        assert take(subscriber, 1) == ["after"]
+
+
+def test_a_purge_of_the_channels_queue_is_reported(site: Site) -> None:
+    site.alter(maxrate="64KiB")
+    subscriber = site.subscriber(1)
+    site.publish(["x" * 1000] * 1500)
+    site.baton("queue", "purge", "$multicast.FEED")
+    while "BATON_LOST" not in ((message := subscriber.next().message).properties or {}):
+        pass
+    assert (message.properties["BATON_LOST"], "purged" in message.body) == (-1, True)
+
+
+def test_a_message_that_expires_at_the_daemon_is_dropped(site: Site) -> None:
+    site.admin("topic_create", name="news")
+    site.hosts.daemon(1)
+    for topic in ("prices.eu", "news"):
+        client = site.hosts.connect(1)
+        quick, slow = subscribe(client, topic), subscribe(client, topic, credit=0)
+        site.publish(["brief"], topic, ttl=0.5)
+        site.publish(["lasting"], topic, ttl=60)
+        assert take(quick, 2) == ["brief", "lasting"]
+        # Nothing shows that a message has expired but the clock.
+        time.sleep(0.6)
+        slow.grant(2)
+        assert take(slow, 1) == ["lasting"]
 
 
 def test_a_subscriber_is_told_when_no_multicast_reaches_its_host(site: Site) -> None:

@@ -149,6 +149,11 @@ impl Client {
         &self.owner().settings.client_id
     }
 
+    /// What the broker that it last reached calls its software, if it says.
+    pub fn broker_product(&self) -> Option<String> {
+        self.owner().lock().broker_product()
+    }
+
     /// Whether there is a connection at this moment.
     pub fn is_connected(&self) -> bool {
         self.owner().lock().is_connected()

@@ -120,6 +120,10 @@ impl State {
         self.wire.is_some()
     }
 
+    pub fn broker_product(&self) -> Option<String> {
+        self.peer.product.clone()
+    }
+
     /// `None` while the client is connecting.
     pub fn connected(&self) -> Result<Option<()>> {
         self.check_usable().map(|()| self.is_connected().then_some(()))

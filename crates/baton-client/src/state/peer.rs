@@ -10,6 +10,7 @@ use super::links::is_temporary;
 #[derive(Clone, Default)]
 pub struct Peer {
     pub container_id: String,
+    pub product: Option<String>,
     /// Tells queue managers apart, since only the one that was sent something can say what
     /// became of it.
     identity: Option<String>,
@@ -36,6 +37,7 @@ impl Peer {
         let mut offered = open.offered_capabilities.iter();
         Self {
             container_id: open.container_id.clone(),
+            product: text("product").map(str::to_owned),
             identity: text(wire::OPEN_MANAGER_ID).map(str::to_owned),
             has_sequences: offered.any(|name| name.as_str() == wire::CAPABILITY_SEQUENCES),
             retention: Duration::from_millis(retention.unwrap_or(0)),

@@ -140,7 +140,11 @@ impl Engine {
                 AdminReply::Done
             }
             AdminRequest::QueuePurge { name } => {
-                AdminReply::Purged(self.purge_queue(self.find_queue(&name)?))
+                let purged = self.purge_queue(self.find_queue(&name)?);
+                if purged > 0 {
+                    self.note_purged(&name);
+                }
+                AdminReply::Purged(purged)
             }
             AdminRequest::QueueList { pattern } => {
                 AdminReply::Queues(self.list_queues(pattern.as_deref().unwrap_or("*")))

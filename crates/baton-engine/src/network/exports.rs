@@ -7,10 +7,11 @@ use baton_model::record::QueueId;
 use baton_model::{QueueAttributes, ReasonCode, Refusal, TopicName};
 
 use super::Gateway;
-use crate::Engine;
 use crate::connection::Route;
 use crate::rules::Routing;
+use crate::{ConnectionId, Engine};
 
+pub(super) const MULTICAST_PREFIX: &str = "$multicast.";
 /// Publishers wait while this much has yet to be multicast.
 const MULTICAST_BACKLOG: &str = "8388608";
 
@@ -18,7 +19,7 @@ impl Gateway {
     /// The queue of the publications that it is to send.
     pub fn export_queue(&self) -> Option<String> {
         match self.attributes.kind {
-            GatewayType::Multicast => Some(format!("$multicast.{}", self.name)),
+            GatewayType::Multicast => Some(format!("{MULTICAST_PREFIX}{}", self.name)),
             _ if self.family() == Family::Transport => Some(format!("$export.{}", self.name)),
             _ => None,
         }
@@ -95,16 +96,41 @@ impl Engine {
         )
     }
 
+    fn gateway_of_agent(&self, connection: ConnectionId) -> Option<QueueId> {
+        let id = self.connections.get(&connection).filter(|it| it.is_agent)?.gateway?;
+        self.network.gateways.by_id.contains_key(&id).then_some(id)
+    }
+
+    /// An agent needs no grant to empty its own gateway's queue.
+    pub(crate) fn is_own_export_queue(&self, connection: ConnectionId, name: &str) -> bool {
+        let gateway = self.gateway_of_agent(connection).map(|id| &self.network.gateways.by_id[&id]);
+        gateway.and_then(Gateway::export_queue).is_some_and(|it| it == name)
+    }
+
+    /// Tells a transport's status what became of a message that its agent rejected.
+    pub(crate) fn note_rejection(&mut self, by: ConnectionId, queue: QueueId, is_dead: bool) {
+        let Some(id) = self.gateway_of_agent(by) else { return };
+        if is_dead {
+            return self.network.gateways.get_mut(id).count("dead_lettered", 1);
+        }
+        let cause = "a message can be neither exported nor dead-lettered, so it stays";
+        let problem = Refusal::new(ReasonCode::REJECTED, &self.queues[&queue].name, cause);
+        let remedy = "Make the dead-letter queue take it, then stop and start the transport.";
+        self.note_problem(id, problem.with_remedy(remedy));
+    }
+
     /// Adds the routes of a publication to its topic's transports.
     pub(crate) fn add_exports(
         &mut self,
         routing: &mut Routing<'_>,
         topic: &TopicName,
         rules: &QueueAttributes,
+        is_bridged: bool,
     ) {
         for name in &rules.export {
             let Some(id) = self.network.gateways.find(Family::Transport, name) else { continue };
-            let is_its_own = self.connections[&routing.from].gateway == Some(id);
+            // The far side has what it sent, but not a bridge's copy on another topic.
+            let is_its_own = !is_bridged && self.connections[&routing.from].gateway == Some(id);
             let queue = self.network.gateways.by_id[&id].export_queue();
             let queue = queue.and_then(|name| self.names.get(&*name).copied());
             if let Some(queue) = queue.filter(|_| !is_its_own) {

@@ -112,6 +112,7 @@ impl Engine {
         if self.network.review_at.take_if(|at| *at <= self.now).is_none() {
             return;
         }
+        self.tell_bereft_daemons();
         self.close_stranded_relays();
         self.end_lapsed_supplies();
         self.review_adverts();

@@ -8,10 +8,11 @@ use baton_model::multicast::{Broadcast, Carrier};
 use baton_model::record::QueueId;
 use baton_model::{QueueAttributes, ReasonCode, Refusal, TopicName};
 
-use crate::connection::Route;
+use super::exports::MULTICAST_PREFIX;
+use crate::connection::{Route, Unit};
 use crate::link::LinkKey;
 use crate::rules::Routing;
-use crate::{Assignment, Engine, StoreId};
+use crate::{Assignment, ConnectionId, Engine, StoreId};
 
 #[derive(Default)]
 pub struct Multicast {
@@ -19,6 +20,10 @@ pub struct Multicast {
     sending: BTreeMap<String, (Broadcast, QueueId)>,
     /// The subscriptions of daemons, and what each was told. One ends when that no longer holds.
     subscriptions: BTreeMap<QueueId, (LinkKey, Vec<Carrier>)>,
+    /// Those that were ended while a unit of work had publications for them: whose, and of what.
+    recalled: BTreeMap<QueueId, (ConnectionId, TopicName)>,
+    /// Those that have missed a commit's publications, and are yet to be told.
+    bereft: BTreeSet<QueueId>,
 }
 
 impl Multicast {
@@ -31,6 +36,11 @@ impl Multicast {
     pub fn serves(&self, subscription: QueueId, channel: Option<&str>) -> bool {
         let told = channel.and_then(|_| self.subscriptions.get(&subscription));
         told.is_some_and(|(_, carriers)| carriers.iter().any(|it| Some(&*it.channel) == channel))
+    }
+
+    fn subscriptions_on(&self, channel: &str) -> Vec<QueueId> {
+        let is_concerned = |carriers: &[Carrier]| carriers.iter().any(|it| it.channel == channel);
+        self.subscriptions.iter().filter(|(_, it)| is_concerned(&it.1)).map(|(id, _)| *id).collect()
     }
 
     pub fn forget(&mut self, subscription: QueueId) {
@@ -59,6 +69,8 @@ impl Engine {
         };
         let before = self.network.multicast.sending.insert(channel.clone(), (broadcast, queue));
         if before.is_none_or(|(before, _)| before.id != broadcast.id) {
+            // What was committed while it was silent would arrive after later messages.
+            self.purge_queue(queue);
             self.recall_daemons(channel, "has begun to send");
         }
     }
@@ -75,15 +87,68 @@ impl Engine {
         }
     }
 
-    /// Each daemon tells its subscriber, and subscribes again.
+    /// Follows an operator's purge, which would otherwise leave no gap for a daemon to see.
+    pub(crate) fn note_purged(&mut self, queue: &str) {
+        if let Some(channel) = queue.strip_prefix(MULTICAST_PREFIX) {
+            self.recall_daemons(channel, "has had its queue purged");
+        }
+    }
+
     fn recall_daemons(&mut self, channel: &str, news: &str) {
-        let all = self.network.multicast.subscriptions.values();
-        let concerned = all.filter(|(_, carriers)| carriers.iter().any(|it| it.channel == channel));
         let cause = format!("channel {channel} {news}");
-        for link in Vec::from_iter(concerned.map(|(link, _)| *link)) {
-            self.close_link(link, Refusal::new(ReasonCode::MESSAGES_LOST, channel, &cause));
+        for id in self.network.multicast.subscriptions_on(channel) {
+            self.recall(id, Refusal::new(ReasonCode::MESSAGES_LOST, channel, &cause));
         }
         self.outbox.boundary();
+    }
+
+    /// The daemon tells its subscriber, and subscribes again.
+    fn recall(&mut self, id: QueueId, why: Refusal) {
+        let Multicast { subscriptions, recalled, .. } = &mut self.network.multicast;
+        let Some(&(link, _)) = subscriptions.get(&id) else { return };
+        let queue = &self.queues[&id];
+        if let Some(subscription) = queue.subscription().filter(|_| queue.uncommitted_puts > 0) {
+            recalled.retain(|_, (daemon, _)| self.connections.contains_key(daemon));
+            recalled.insert(id, (link.0, subscription.topic.clone()));
+        }
+        self.close_link(link, why);
+    }
+
+    /// A unit's publications were routed when they were put. A channel may have started or stopped
+    /// since, and then they do not reach its daemons.
+    pub(crate) fn note_missed_by_daemons(&mut self, unit: &Unit) {
+        let multicast = &self.network.multicast;
+        if multicast.subscriptions.is_empty() {
+            return;
+        }
+        let missed_by = |route: QueueId| -> Option<Vec<QueueId>> {
+            if let Some(queue) = self.queues.get(&route) {
+                let channel = queue.name.as_str().strip_prefix(MULTICAST_PREFIX)?;
+                let is_silent = !multicast.sending.contains_key(channel);
+                return is_silent.then(|| multicast.subscriptions_on(channel));
+            }
+            let (daemon, topic) = multicast.recalled.get(&route)?;
+            let successors = multicast.subscriptions.iter().filter(|(id, (link, _))| {
+                link.0 == *daemon
+                    && self.queues[*id].subscription().is_some_and(|it| it.topic == *topic)
+            });
+            Some(successors.map(|(id, _)| *id).collect())
+        };
+        let copies = unit.routes().filter(|route| route.is_copy).map(|route| route.queue);
+        let queues: BTreeSet<QueueId> = copies.collect();
+        let bereft: Vec<QueueId> = queues.into_iter().filter_map(missed_by).flatten().collect();
+        if !bereft.is_empty() {
+            self.network.multicast.bereft.extend(bereft);
+            self.network.review_at = Some(self.now);
+        }
+    }
+
+    /// No link may be closed in the middle of a commit, so this comes after it.
+    pub(super) fn tell_bereft_daemons(&mut self) {
+        let cause = "their unit of work was open while a channel started or stopped";
+        for id in std::mem::take(&mut self.network.multicast.bereft) {
+            self.recall(id, Refusal::new(ReasonCode::MESSAGES_LOST, "", cause));
+        }
     }
 
     pub(crate) fn add_daemon_subscription(&mut self, link: LinkKey, id: QueueId) {

@@ -89,7 +89,10 @@ impl Engine {
         let plain = self.without_server(node);
         let node = plain.as_ref().unwrap_or(node);
         if let Some(kind) = self.kind_of(node) {
-            self.require_for_link(key, right(kind), (kind, node.name()))?;
+            let right = right(kind);
+            if right != Right::Receive || !self.is_own_export_queue(key.0, node.name()) {
+                self.require_for_link(key, right, (kind, node.name()))?;
+            }
             self.create_if_granted(key.0, kind, node);
         }
         self.open_node(node, key)

@@ -129,7 +129,9 @@ impl Engine {
             }
             (Outcome::Rejected(words), _) if !queue.attributes.token => {
                 let words = words.chars().take(MAX_DETAIL_CHARS).collect();
-                self.dead_letter(at, ReasonCode::REJECTED, words)
+                let is_dead = self.dead_letter(at, ReasonCode::REJECTED, words);
+                self.note_rejection(link.0, at.queue, is_dead);
+                is_dead
             }
             (_, Some(_)) if in_turn && queue.attributes.on_poison == OnPoison::Halt => {
                 self.halt(at, link.0, attempts.blamed());

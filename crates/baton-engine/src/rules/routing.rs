@@ -246,7 +246,7 @@ impl Engine {
                     }
                 }
                 if let Some(rules) = &topic {
-                    self.add_exports(routing, name, rules);
+                    self.add_exports(routing, name, rules, is_bridged);
                     // Where it was published, all the servers that want it were chosen.
                     let was_sent =
                         routing.came_with.is_some_and(|it| it.cargo == Cargo::Publication);

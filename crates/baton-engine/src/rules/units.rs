@@ -145,6 +145,7 @@ impl Engine {
             Barrier::NONE
         };
         self.release_room(unit);
+        self.note_missed_by_daemons(unit);
         for put in &unit.puts {
             self.enqueue(owner, put, after);
         }

@@ -91,7 +91,7 @@ const CATALOGUE: &[GatewayAttribute] = catalogue! {
     user [] (Sender Route Amqp) "USER", parse_text, plain,
         "Whom it logs in as. With a password, the default is the name that the far end expects.";
     password [] (Sender Route Amqp) "PASSWORD", parse_secret, plain, "It is never shown.";
-    heartbeat ["hbint"] (Sender Route Amqp) "TIME", parse_heartbeat, print_millis,
+    heartbeat ["hbint"] (Sender Route Amqp Tibrv) "TIME", parse_heartbeat, print_millis,
         "The silence after which either end takes the other for dead.";
     short_retries ["shortrty"] (Sender Route Amqp Tibrv Multicast) "N", parse_count, plain,
         "How often it tries again at short_interval.";

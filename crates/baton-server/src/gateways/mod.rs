@@ -41,6 +41,11 @@ impl Agent {
             .with_engine(|engine, _| engine.gateway_counted(&self.assignment, what, more));
     }
 
+    /// On an ordered queue, a rejected message that no queue takes comes straight back.
+    pub async fn pause_for_reject(&self) {
+        tokio::time::sleep(Duration::from_millis(self.assignment.attributes.short_interval)).await;
+    }
+
     /// Shows a problem that does not end the attempt, or that it is over.
     pub fn note(&self, problem: Option<Refusal>) {
         self.shared.hub.with_engine(|engine, _| engine.gateway_troubled(&self.assignment, problem));

@@ -2,12 +2,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use baton_amqp::Message;
 use baton_model::{ReasonCode, Refusal, TopicName, wire};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+
+use crate::amqp::fields::scan_head;
 
 const TOO_SLOW: &str = "this subscriber is further behind than the daemon's --max-backlog";
 
@@ -18,9 +21,15 @@ pub struct Loss {
     pub cause: String,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Received {
+    pub bytes: Bytes,
+    expires_at: Option<Instant>,
+}
+
 #[derive(Debug, PartialEq)]
 pub enum Item {
-    Message(Bytes),
+    Message(Received),
     Loss(Loss),
 }
 
@@ -35,6 +44,31 @@ pub struct Inbox {
 struct Backlog {
     items: VecDeque<Item>,
     bytes: usize,
+}
+
+impl Received {
+    /// Its time to live counts from now, so the hosts' clocks need not agree.
+    pub fn now(bytes: Bytes) -> Self {
+        let ttl = scan_head(&bytes).and_then(|scan| scan.header.ttl);
+        Self { bytes, expires_at: ttl.map(|it| Instant::now() + Duration::from_millis(it.into())) }
+    }
+
+    /// With room for its place in the backlog, and for a loss behind it.
+    fn weight(&self) -> usize {
+        self.bytes.len() + 256
+    }
+}
+
+impl Backlog {
+    /// From the front only. An expired message is no loss.
+    fn drop_expired(&mut self) {
+        while let Some(Item::Message(first)) = self.items.front()
+            && first.expires_at.is_some_and(|at| at <= Instant::now())
+        {
+            self.bytes -= first.weight();
+            self.items.pop_front();
+        }
+    }
 }
 
 impl Loss {
@@ -62,11 +96,6 @@ impl Loss {
     }
 }
 
-/// With room for its place in the backlog, and for a loss behind it.
-fn weight(message: &Bytes) -> usize {
-    message.len() + 256
-}
-
 impl Inbox {
     pub fn new(max_bytes: usize, bell: Arc<Notify>) -> Self {
         Self { max_bytes, backlog: Mutex::default(), bell }
@@ -76,13 +105,14 @@ impl Inbox {
         self.max_bytes
     }
 
-    pub fn add(&self, message: Bytes) {
+    pub fn add(&self, message: Received) {
         let mut backlog = self.backlog.lock();
-        if backlog.bytes + weight(&message) > self.max_bytes {
+        backlog.drop_expired();
+        if backlog.bytes + message.weight() > self.max_bytes {
             drop(backlog);
             return self.lose(Loss::new(Some(1), TOO_SLOW));
         }
-        backlog.bytes += weight(&message);
+        backlog.bytes += message.weight();
         backlog.items.push_back(Item::Message(message));
         self.bell.notify_one();
     }
@@ -101,9 +131,10 @@ impl Inbox {
 
     pub fn take_if(&self, is_wanted: impl FnOnce(&Item) -> bool) -> Option<Item> {
         let mut backlog = self.backlog.lock();
+        backlog.drop_expired();
         let item = backlog.items.pop_front_if(|item| is_wanted(item))?;
         if let Item::Message(message) = &item {
-            backlog.bytes -= weight(message);
+            backlog.bytes -= message.weight();
         }
         Some(item)
     }

@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
 use super::envelope::Envelope;
-use super::inbox::{Inbox, Loss};
+use super::inbox::{Inbox, Loss, Received};
 use super::{session_of, sockets};
 use crate::amqp::ENCODING;
 use crate::amqp::fields::scan_head;
@@ -62,7 +62,7 @@ struct Heard {
     sequences: Range<u64>,
     /// Absent if there is no telling.
     topic: Option<TopicName>,
-    content: Result<bytes::Bytes, Loss>,
+    content: Result<Received, Loss>,
 }
 
 #[derive(Default)]
@@ -142,7 +142,7 @@ impl Audience {
 impl Heard {
     fn weight(&self) -> usize {
         let topic = self.topic.as_ref().map_or(0, |topic| 2 * topic.as_str().len());
-        2 * size_of::<Self>() + topic + self.content.as_ref().map_or(0, |message| message.len())
+        2 * size_of::<Self>() + topic + self.content.as_ref().map_or(0, |it| it.bytes.len())
     }
 }
 
@@ -162,7 +162,9 @@ impl Listeners {
             let (audience, from) = &self.by_number[number];
             match &heard.content {
                 _ if heard.sequences.end <= *from || only.is_some_and(|it| it != *number) => {}
-                Ok(message) if audience.selects(message) => audience.inbox.add(message.clone()),
+                Ok(message) if audience.selects(&message.bytes) => {
+                    audience.inbox.add(message.clone())
+                }
                 Ok(_) => {}
                 Err(loss) => audience.inbox.lose(loss.clone()),
             }
@@ -271,7 +273,8 @@ impl Reception {
             Event::Message { sequences, bytes } => match Envelope::open(bytes) {
                 Some(Envelope { topic, message }) => {
                     let cause = || format!("one on {topic} is too long for multicast");
-                    let content = message.ok_or_else(|| Loss::new(Some(1), cause()));
+                    let content =
+                        message.map(Received::now).ok_or_else(|| Loss::new(Some(1), cause()));
                     (sequences, Some(topic), content)
                 }
                 None => {

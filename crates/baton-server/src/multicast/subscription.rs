@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 
 use super::OnLoss;
 use super::daemon::Host;
-use super::inbox::{Inbox, Item, Loss};
+use super::inbox::{Inbox, Item, Loss, Received};
 use super::station::{Audience, Tuning};
 use crate::amqp::filters;
 
@@ -156,7 +156,7 @@ impl Subscription {
         if !transfer.more {
             let cause = "it is longer than the daemon's --max-backlog, or did not arrive whole";
             match self.arriving.take().filter(|_| !transfer.aborted) {
-                Some(message) => inbox.add(message.into_boxed_slice().into()),
+                Some(message) => inbox.add(Received::now(message.into_boxed_slice().into())),
                 None => inbox.lose(Loss::new(Some(1), cause)),
             }
         }
@@ -177,7 +177,7 @@ impl Subscription {
         let (mut message, is_begun) = match self.leaving.take() {
             Some(leaving) => leaving,
             None => match inbox.take_if(|item| wire.credit(link) > 0 || ends_link(item)) {
-                Some(Item::Message(message)) => (message, false),
+                Some(Item::Message(message)) => (message.bytes, false),
                 Some(Item::Loss(loss)) if on_loss == OnLoss::Close => {
                     return Err(loss.refusal(topic));
                 }

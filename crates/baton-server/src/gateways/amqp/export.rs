@@ -59,14 +59,16 @@ struct Pass<'p, 'a> {
     /// Topics whose messages stay on the queue until `retry_at`, while the others' go on.
     passed_over: HashSet<String>,
     retry_at: Option<Instant>,
+    has_rejected: bool,
 }
 
 impl Export<'_> {
     /// Ends well when it is time to try again what it has passed over.
     async fn go_through_queue(&mut self) -> Result<(), Refusal> {
         let source = self.open_source().await?;
-        let (links, outstanding, passed_over, retry_at) = Default::default();
-        let mut pass = Pass { export: self, source, links, outstanding, passed_over, retry_at };
+        let (links, outstanding, passed_over, retry_at, has_rejected) = Default::default();
+        let mut pass =
+            Pass { export: self, source, links, outstanding, passed_over, retry_at, has_rejected };
         let ended = pass.run().await;
         let unsent = pass.outstanding.failed.iter().filter(|it| !it.may_have_arrived);
         pass.source.close_releasing(unsent.map(|failure| failure.parcel.id));
@@ -123,7 +125,7 @@ impl Pass<'_, '_> {
                     self.await_answers().await;
                     return Ok(());
                 }
-                () = self.outstanding.take_answers(kind) => self.settle(),
+                () = self.outstanding.take_answers() => self.settle(),
                 message = self.source.next() => self.send(message?).await,
                 () = async { sleep(patience).await }, if !is_idle => {
                     self.export.flow.report_silence();
@@ -141,6 +143,9 @@ impl Pass<'_, '_> {
         if self.passed_over.contains(&parcel.destination) {
             return self.pass_over(&parcel);
         }
+        if message.delivery.delivery_count > 1 && std::mem::take(&mut self.has_rejected) {
+            self.export.flow.agent.pause_for_reject().await;
+        }
         // Opening a link may cost the connection, and with it the answers to come.
         let needs_link = !self.links.contains_key(&parcel.destination);
         if self.export.goes_alone(&parcel.destination) || needs_link || message.has_more() {
@@ -150,11 +155,11 @@ impl Pass<'_, '_> {
             Err(verdict) => verdict,
             Ok((link, front)) if message.has_more() => {
                 let rest = Chunks { source: &mut self.source, message: &mut message };
-                Verdict::of(self.export.flow.watch(link.put_encoded(front, rest)).await, kind)
+                Verdict::of(self.export.flow.watch(link.put_encoded(front, rest)).await)
             }
             Ok((link, front)) => match self.while_answering(link.start_put_encoded(front)).await {
                 Ok(confirmation) => return self.outstanding.add(parcel, confirmation),
-                Err(error) => Verdict::of(Err(error), kind),
+                Err(error) => Verdict::of(Err(error)),
             },
         };
         self.await_answers().await;
@@ -204,6 +209,8 @@ impl Pass<'_, '_> {
             self.links.clear();
         }
         let client = flow.connect().await?;
+        self.outstanding.releases_unrouted =
+            kind == Kind::Topic && client.broker_product().is_some_and(|it| it == "RabbitMQ");
         let address = flow.attributes().transport.address(kind).address_of(destination);
         let opened = match kind {
             Kind::Queue => flow.watch(client.producer(&address)).await,
@@ -221,7 +228,7 @@ impl Pass<'_, '_> {
             tokio::select! {
                 biased;
                 done = &mut far_work => return done,
-                () = self.outstanding.take_answers(self.export.kind) => self.settle(),
+                () = self.outstanding.take_answers() => self.settle(),
                 () = async { sleep(patience).await } => self.export.flow.report_silence(),
             }
         }
@@ -229,18 +236,24 @@ impl Pass<'_, '_> {
 
     async fn await_answers(&mut self) {
         while !self.outstanding.is_answered() {
-            self.export.flow.watch(self.outstanding.take_answers(self.export.kind)).await;
+            self.export.flow.watch(self.outstanding.take_answers()).await;
             self.settle();
         }
     }
 
     fn settle(&mut self) {
         let (flow, outcomes) = (&mut self.export.flow, &mut self.outstanding.outcomes);
-        let mut sent = outcomes.len() as u64;
+        let unrouted = std::mem::take(&mut self.outstanding.unrouted);
+        if unrouted > 0 {
+            flow.agent.count("unrouted", unrouted);
+        }
+        let mut sent = outcomes.len() as u64 - unrouted;
         for (_, outcome) in outcomes.iter() {
             if let Outcome::Rejected(why) = outcome {
-                flow.note_dead_letter(&Printable(why));
+                // The engine counts it, if a queue takes it.
+                flow.warn("cannot export a message", &Printable(why));
                 sent -= 1;
+                self.has_rejected = true;
             }
         }
         flow.agent.count("sent", sent);
@@ -271,8 +284,12 @@ impl Pass<'_, '_> {
         if !flow.is_connected() {
             self.links.clear();
         }
-        for Failure { parcel, .. } in std::mem::take(&mut self.outstanding.failed) {
-            self.pass_over(&parcel);
+        for Failure { parcel, may_have_arrived, .. } in std::mem::take(&mut self.outstanding.failed)
+        {
+            // One in doubt is held until the pass ends, which flags it as redelivered.
+            if !may_have_arrived {
+                self.pass_over(&parcel);
+            }
             self.passed_over.insert(parcel.destination);
         }
         Ok(())

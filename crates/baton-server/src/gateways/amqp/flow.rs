@@ -97,9 +97,13 @@ impl<'a> Flow<'a> {
         }
     }
 
-    pub fn note_dead_letter(&self, why: &dyn Display) {
+    pub fn warn(&self, what: &str, why: &dyn Display) {
         let (transport, title) = (&self.agent.assignment.name, Printable(&self.title));
-        tracing::warn!("transport {transport}, {title}: dead-lettering a message: {why}");
+        tracing::warn!("transport {transport}, {title}: {what}: {why}");
+    }
+
+    pub fn note_dead_letter(&self, why: &dyn Display) {
+        self.warn("dead-lettering a message", why);
         self.agent.count("dead_lettered", 1);
     }
 

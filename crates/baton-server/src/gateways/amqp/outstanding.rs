@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use baton_client::{Answer, Confirmation, Error, ErrorKind};
 use baton_engine::{DeliveryId, Outcome};
-use baton_model::address::Kind;
 use baton_model::{ReasonCode, Refusal};
 
 use super::flow::from_far;
@@ -35,17 +34,17 @@ pub enum Verdict {
     Taken,
     /// No retry would help.
     Rejected(Refusal),
+    Released(Refusal),
     NotTaken(Refusal),
     InDoubt(Refusal),
 }
 
 impl Verdict {
-    pub fn of(result: Result<(), Error>, kind: Kind) -> Self {
+    pub fn of(result: Result<(), Error>) -> Self {
         let Err(error) = result else { return Self::Taken };
         let refusal = from_far(error.underlying().unwrap_or(&error).clone());
         match error.answer() {
-            // RabbitMQ says so of a publication that has no subscriber.
-            Some(Answer::Released) if kind == Kind::Topic => Self::Taken,
+            Some(Answer::Released) => Self::Released(refusal),
             Some(Answer::Rejected) if !STATES_OF_A_DESTINATION.contains(&refusal.code) => {
                 Self::Rejected(refusal)
             }
@@ -69,6 +68,10 @@ pub struct Outstanding {
     pub failed: Vec<Failure>,
     /// For the caller to settle, in this order.
     pub outcomes: Vec<(DeliveryId, Outcome)>,
+    /// The far broker answers `released` to a publication that has no subscriber.
+    pub releases_unrouted: bool,
+    /// How many of the accepted outcomes are for those.
+    pub unrouted: u64,
 }
 
 impl Outstanding {
@@ -85,7 +88,7 @@ impl Outstanding {
     }
 
     /// Waits for the oldest answer, and concludes all that have come in order. Safe to cancel.
-    pub async fn take_answers(&mut self, kind: Kind) {
+    pub async fn take_answers(&mut self) {
         if self.sent.is_empty() {
             return std::future::pending().await;
         }
@@ -96,7 +99,7 @@ impl Outstanding {
             // Were it made to yield here, the answers before it would wait for the next.
             let result = tokio::task::coop::unconstrained(confirmation).await;
             let (parcel, _) = self.sent.pop_front().expect("seen above");
-            self.conclude(parcel, Verdict::of(result, kind));
+            self.conclude(parcel, Verdict::of(result));
         }
     }
 
@@ -105,7 +108,11 @@ impl Outstanding {
         let (refusal, may_have_arrived) = match verdict {
             Verdict::Taken => return self.conclude_taken(parcel),
             Verdict::Rejected(why) => return self.outcomes.push((parcel.id, rejected("", &why))),
-            Verdict::NotTaken(refusal) => (refusal, false),
+            Verdict::Released(_) if self.releases_unrouted => {
+                self.unrouted += 1;
+                return self.outcomes.push((parcel.id, Outcome::Accepted));
+            }
+            Verdict::Released(refusal) | Verdict::NotTaken(refusal) => (refusal, false),
             Verdict::InDoubt(refusal) => (refusal, true),
         };
         self.failed.push(Failure { parcel, refusal, may_have_arrived });

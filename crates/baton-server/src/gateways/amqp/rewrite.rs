@@ -26,6 +26,8 @@ impl Front {
             head.delivery_annotations = Default::default();
             head.message_annotations.remove(wire::SEQUENCE);
             head.message_annotations.remove(wire::RELIABLE);
+            // A report would be put with the transport's rights, wherever the publisher chose.
+            head.application_properties.0.retain(|it| !it.0.starts_with(wire::REPORT_PREFIX));
             Ok(Self { head, body: bytes.slice(scan.body_offset..) })
         });
         read.map_err(|error| {

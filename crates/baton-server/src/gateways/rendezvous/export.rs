@@ -123,7 +123,7 @@ impl<'a> Export<'a> {
         let delivery = message.delivery.id;
         let encoded = self.read_whole(&mut message).await?;
         let sent = encoded.ok_or_else(|| FormatError::TooLong.to_string()).and_then(|encoded| {
-            let publication = self.convert(&from_jms::decode(&encoded)?, &name)?;
+            let publication = self.convert(from_jms::decode(&encoded)?, &name)?;
             let receipt =
                 self.transport.session.publish(&publication).map_err(|it| it.to_string())?;
             Ok(Sent { delivery, receipt, bytes: publication.data.len() })
@@ -135,9 +135,12 @@ impl<'a> Export<'a> {
             }
             Err(why) => {
                 let cause = format!("it has no Rendezvous form: {why:.200}");
-                self.source.settle([(delivery, Outcome::Rejected(cause.as_str().into()))]);
-                let why = Refusal::new(ReasonCode::FORMAT_ERROR, name, cause);
-                self.transport.troubles.dead_lettered(why);
+                if message.delivery.delivery_count > 1 {
+                    self.transport.agent.pause_for_reject().await;
+                }
+                let outcome = Outcome::Rejected(cause.as_str().into());
+                self.transport.troubles.unfit(Refusal::new(ReasonCode::FORMAT_ERROR, name, cause));
+                self.source.settle([(delivery, outcome)]);
             }
         }
         Ok(())
@@ -158,10 +161,14 @@ impl<'a> Export<'a> {
         Ok(Some(whole.into()))
     }
 
-    fn convert(&self, message: &Message, name: &str) -> Result<Publication, String> {
-        let rules = &self.transport.agent.assignment.attributes.transport;
-        let fields = from_jms::convert(message, rules.export_headers, rules.export_properties)?;
-        let reply = self.reply_subject(message).map_err(|why| format!("its reply-to: {why}"))?;
+    fn convert(&self, mut message: Message, name: &str) -> Result<Publication, String> {
+        let agent = self.transport.agent;
+        if self.kind == Kind::Topic {
+            Mark::new(agent, self.source.manager_identity(), self.kind, name).add_to(&mut message);
+        }
+        let rules = &agent.assignment.attributes.transport;
+        let fields = from_jms::convert(&message, rules.export_headers, rules.export_properties)?;
+        let reply = self.reply_subject(&message).map_err(|why| format!("its reply-to: {why}"))?;
         Publication::new(subject_of(self.kind, name)?, reply.as_ref(), &fields)
             .map_err(|why| why.to_string())
     }

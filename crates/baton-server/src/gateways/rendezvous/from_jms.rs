@@ -4,7 +4,7 @@ use baton_amqp::{
     Body, Encode, Id, Message, Properties, Timestamp, Value, ValueType, count_values,
 };
 use baton_model::keys::NO_PREFIX;
-use baton_model::wire::{DEFLATE_ENCODING, ORIGINAL_TYPE};
+use baton_model::wire::{DEFLATE_ENCODING, ORIGINAL_TYPE, REPORT_PREFIX};
 use baton_rendezvous::{self as rv, FormatError};
 use bytes::Bytes;
 use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
@@ -85,8 +85,8 @@ fn headers(message: &Message, standard: &Properties) -> rv::Message {
 }
 
 fn properties(message: &Message, standard: &Properties) -> Result<rv::Message, String> {
-    let own = message.application_properties.iter().map(|(name, value)| Ok((&**name, value)));
-    let mut properties = fields(own)?;
+    let own = message.application_properties.iter().filter(|it| !it.0.starts_with(REPORT_PREFIX));
+    let mut properties = fields(own.map(|(name, value)| Ok((&**name, value))))?;
     if let Some(group) = &standard.group_id {
         properties.push(names::GROUP_ID, group.as_str().into());
         if let Some(number) = standard.group_sequence {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use baton_amqp::{Array, Body, Decode, Message, Reader, Timestamp, Value, ValueType, count_values};
-use baton_model::wire::IMPORTED;
+use baton_model::wire::{IMPORTED, REPORT_PREFIX};
 use baton_rendezvous as rv;
 
 use super::from_jms::MAX_VALUES;
@@ -67,6 +67,8 @@ fn restore_properties(message: &mut Message, properties: rv::Message) {
             (names::GROUP_SEQUENCE, Value::Int(number)) => {
                 standard.group_sequence = Some(number.cast_unsigned());
             }
+            // A report would be put with the transport's rights, wherever the publisher chose.
+            _ if name.starts_with(REPORT_PREFIX) => {}
             (_, value) => message.application_properties.0.push((name, value)),
         }
     }

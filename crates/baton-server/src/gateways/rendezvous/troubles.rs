@@ -13,10 +13,11 @@ use crate::gateways::Agent;
 
 /// Showing a problem also logs it, and a publisher can cause any number.
 const SHOWING_INTERVAL: Duration = Duration::from_secs(1);
+const WHERE_TO_LOOK: &str = "Find it on the backout queue or the dead-letter queue.";
 
 pub struct Troubles<'a> {
     agent: &'a Agent,
-    /// By the name of the count.
+    /// By the kind of trouble.
     shown_at: Mutex<HashMap<&'static str, Instant>>,
     shown: Mutex<Option<Refusal>>,
 }
@@ -48,19 +49,28 @@ impl<'a> Troubles<'a> {
         }
     }
 
-    fn count(&self, what: &'static str, problem: Refusal) {
+    fn show_sparingly(&self, what: &'static str, problem: Refusal) {
         let (now, mut shown_at) = (Instant::now(), self.shown_at.lock());
         if shown_at.get(what).is_none_or(|then| now - *then >= SHOWING_INTERVAL) {
             shown_at.insert(what, now);
             self.show(problem);
         }
+    }
+
+    fn count(&self, what: &'static str, problem: Refusal) {
+        self.show_sparingly(what, problem);
         self.agent.count(what, 1);
+    }
+
+    /// The engine counts it as dead-lettered, or shows that no queue takes it.
+    pub fn unfit(&self, why: Refusal) {
+        let cause = format!("a message cannot be exported: {}", why.cause);
+        self.show_sparingly("unfit", Refusal { cause, ..why }.with_remedy(WHERE_TO_LOOK));
     }
 
     pub fn dead_lettered(&self, why: Refusal) {
         let cause = format!("a message was dead-lettered: {}", why.cause);
-        let remedy = "Find it on the backout queue or the dead-letter queue.";
-        self.count("dead_lettered", Refusal { cause, ..why }.with_remedy(remedy));
+        self.count("dead_lettered", Refusal { cause, ..why }.with_remedy(WHERE_TO_LOOK));
     }
 
     pub fn lost(&self, why: Refusal) {

@@ -111,6 +111,23 @@ class BridgeFaultTest extends BridgeFixture {
     }
 
     @Test
+    void aDeadLetterQueueThatRefusesMakesNothingRepeat() throws Exception {
+        broker.run("queue", "create", "E.DEAD", "put=false");
+        Session near = ours();
+        send(near, "E", near.createTextMessage("0"),
+                near.createObjectMessage(new Canary(home.resolve("unread"))),
+                near.createTextMessage("1"));
+        BridgeProcess bridge =
+                closing(bridge("export.e.from = queue:E\nexport.e.dead_letter = queue:E.DEAD\n"));
+        bridge.awaitLog("export.e: cannot dead-letter message .*2051", 3);
+
+        broker.run("queue", "alter", "E.DEAD", "put=true");
+        eventually(0L, () -> broker.depth("E"));
+        assertEquals(List.of(2L, 1L), List.of(activeMq.depth("E"), broker.depth("E.DEAD")));
+        assertEquals(numbers(2), texts(take(foreign(), "E", 2)));
+    }
+
+    @Test
     void withoutADeadLetterQueueALaneHaltsAtAnUnfitMessage() throws Exception {
         Session far = foreign();
         Session near = ours();

@@ -28,6 +28,10 @@ final class Lane {
     private record Step(String what, End on, long since) {
     }
 
+    /** A message that is to go to the dead-letter queue. */
+    private record Reject(Message message, String name, String cause) {
+    }
+
     /** The bridge was told to stop during a pause. */
     private static final class Stopped extends Exception {
         private static final long serialVersionUID = 1L;
@@ -109,7 +113,7 @@ final class Lane {
         int taken = 0;
         long bytes = 0;
         List<Parcel> parcels = new ArrayList<>();
-        List<String> setAside = new ArrayList<>();
+        List<Reject> rejects = new ArrayList<>();
         try {
             while (message != null) {
                 taken++;
@@ -120,11 +124,11 @@ final class Lane {
                         bytes += parcel.body().size();
                     }
                 } catch (Unfit unfit) {
-                    setAside.add(setAside(message, unfit));
+                    rejects.add(reject(message, unfit));
                 }
                 message = taken < limit && bytes < BATCH_BYTES ? source.receiveNoWait() : null;
             }
-            deliver(parcels, setAside);
+            deliver(parcels, rejects);
         } catch (Unfit unfit) {
             source.close();
             singles = taken;
@@ -133,15 +137,17 @@ final class Lane {
                     + ".dead_letter.";
             return;
         }
+        for (Reject reject : rejects) {
+            setAside(reject);
+        }
         begin("committing to", source);
         source.commit();
-        setAside.forEach(line -> LOG.warn("{}: {}", route.key(), line));
         singles = Math.max(0, singles - 1);
         pauseMillis = FIRST_PAUSE_MILLIS;
     }
 
     /** After a failure they go singly, which finds an unfit one and fits a nearly full queue. */
-    private void deliver(List<Parcel> parcels, List<String> setAside)
+    private void deliver(List<Parcel> parcels, List<Reject> rejects)
             throws JMSException, BadSetting, Unfit, Stopped {
         if (parcels.size() > 1) {
             try {
@@ -159,7 +165,7 @@ final class Lane {
             try {
                 deliverAlone(parcel);
             } catch (Unfit unfit) {
-                setAside.add(setAside(parcel.original(), unfit));
+                rejects.add(reject(parcel.original(), unfit));
             }
         }
     }
@@ -190,17 +196,31 @@ final class Lane {
         carried += parcels.size();
     }
 
-    /** Returns what to log once that is committed. Fails if there is nowhere to put it. */
-    private String setAside(Message message, Unfit why) throws JMSException, Unfit {
+    /** Fails if there is nowhere to put it. */
+    private Reject reject(Message message, Unfit why) throws JMSException, Unfit {
         String name = nameOf(message);
         String cause = Text.printable(why.getMessage());
         if (route.deadLetter() == null) {
             throw new Unfit(name + " cannot be carried: " + cause);
         }
-        begin("dead-lettering from", source);
-        source.deadLetter(message);
-        return "moved " + name + " to " + route.deadLetter() + " as " + nameOf(message) + ": "
-                + cause;
+        return new Reject(message, name, cause);
+    }
+
+    /** The rest of the batch has crossed, so backing it out would repeat it. */
+    private void setAside(Reject reject) throws JMSException, Stopped {
+        while (true) {
+            source.checkNotLost();
+            try {
+                begin("dead-lettering from", source);
+                source.deadLetter(reject.message());
+                break;
+            } catch (JMSException | RuntimeException failure) {
+                pauseAfter("cannot dead-letter " + reject.name() + " from", source,
+                        Text.describe(failure));
+            }
+        }
+        LOG.warn("{}: moved {} to {} as {}: {}", route.key(), reject.name(), route.deadLetter(),
+                nameOf(reject.message()), reject.cause());
     }
 
     private static String nameOf(Message message) throws JMSException {

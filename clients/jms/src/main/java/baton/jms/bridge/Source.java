@@ -7,7 +7,7 @@ import jakarta.jms.IllegalStateException;
 import jakarta.jms.JMSException;
 import jakarta.jms.Message;
 import jakarta.jms.MessageConsumer;
-import jakarta.jms.MessageProducer;
+import jakarta.jms.Session;
 import jakarta.jms.Topic;
 import javax.naming.NamingException;
 import org.apache.qpid.jms.message.JmsMessage;
@@ -20,7 +20,8 @@ final class Source extends End {
 
     private final String selector;
     private MessageConsumer consumer;
-    private MessageProducer deadLetters;
+    private Connection current;
+    private Destination deadLetterQueue;
 
     Source(Side side, Route route, String selector) {
         super(side, route);
@@ -50,9 +51,12 @@ final class Source extends End {
 
     @Override
     void attach(Connection fresh) throws JMSException, NamingException {
+        current = fresh;
         if (route.deadLetter() != null) {
             using("dead_letter");
-            deadLetters = session.createProducer(side.find(session, route.deadLetter()));
+            deadLetterQueue = side.find(session, route.deadLetter());
+            // A wrong name shows before it is needed.
+            session.createProducer(deadLetterQueue).close();
         }
         using("from");
         Destination from = side.find(session, route.from());
@@ -70,7 +74,10 @@ final class Source extends End {
         return consumer.receiveNoWait();
     }
 
-    /** Moves it within its own provider, which needs no conversion, as part of the transaction. */
+    /**
+     * Copies it within its own provider, which needs no conversion. That has a transaction of its
+     * own, since a refusal would back the batch out.
+     */
     void deadLetter(Message message) throws JMSException {
         if (message instanceof JmsMessage batons && batons.propertyExists(Packer.DEDUP_ID)) {
             // As the broker does: the dead-letter queue may have seen that id on another message.
@@ -79,8 +86,11 @@ final class Source extends End {
                     "BATON_DLQ_DEDUP_ID", Body.plain(batons.getObjectProperty(Packer.DEDUP_ID)));
             batons.setObjectProperty(Packer.DEDUP_ID, null);
         }
-        deadLetters.send(message, DeliveryMode.PERSISTENT, message.getJMSPriority(),
-                Message.DEFAULT_TIME_TO_LIVE);
+        try (Session own = current.createSession(true, Session.SESSION_TRANSACTED)) {
+            own.createProducer(deadLetterQueue).send(message, DeliveryMode.PERSISTENT,
+                    message.getJMSPriority(), Message.DEFAULT_TIME_TO_LIVE);
+            own.commit();
+        }
     }
 
     void commit() throws JMSException {
