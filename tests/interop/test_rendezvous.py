@@ -136,7 +136,9 @@ def test_no_field_is_lost_to_another_of_its_name_or_to_a_body(broker, client, da
     start(broker, daemon, {"Q": "import"})
     biggest = (rv.UNSIGNED, b"\xff" * 8)
     # The stand-in's dict cannot repeat a name, but an unnamed field is `#0`.
-    daemon.publish("Q", {"#0": "named", "": "unnamed", "#0#2": "taken", "JMSText": "t", "u": biggest})
+    daemon.publish(
+        "Q", {"#0": "named", "": "unnamed", "#0#2": "taken", "JMSText": "t", "u": biggest}
+    )
     expected = {"#0": "named", "#0#3": "unnamed", "#0#2": "taken", "JMSText": "t", "u": -1}
     assert client.receiver("Q").get().body == expected
 
@@ -172,7 +174,7 @@ def test_a_map_is_exported_with_headers_and_properties(broker, daemon):
     }
     message = Message(body=body, durable=True, priority=7, properties={"desk": "fx"}, group_id="g")
     message.id, message.correlation_id, message.subject = "ID:1", "c", "quote"
-    message.reply_to, message.creation_time = "topic://answers/eu", 1
+    message.reply_to, message.creation_time, message.group_sequence = "topic://answers/eu", 1, 3
     broker.put("topic://prices/eu", [message])
 
     exported = daemon.next()
@@ -190,7 +192,7 @@ def test_a_map_is_exported_with_headers_and_properties(broker, daemon):
                 "JMSCorrelationID": "c",
                 "JMSRedelivered": (rv.BOOL, b"\0"),
             },
-            "JMSProperties": {"desk": "fx", "JMSXGroupID": "g"},
+            "JMSProperties": {"desk": "fx", "JMSXGroupID": "g", "JMSXGroupSeq": rv.i32(3)},
             "byte": (rv.SIGNED, b"\xff"),
             "short": (rv.SIGNED, b"\0\2"),
             "real": (rv.REAL, struct.pack(">f", 1.5)),
@@ -230,7 +232,9 @@ def test_other_bodies_go_out_and_come_back(broker, client, daemon):
 
 def test_headers_and_properties_can_be_left_out_and_compression_is_undone(broker, daemon):
     start(broker, daemon, {"Q": "export"}, **BARE)
-    packed = Message(body=zlib.compress(b"\0\x53\x77\xa1\5anvil"), inferred=True, properties={"a": 1})
+    packed = Message(
+        body=zlib.compress(b"\0\x53\x77\xa1\5anvil"), inferred=True, properties={"a": 1}
+    )
     packed.content_encoding = "x-baton-deflate"
     packed.annotations = {symbol("x-opt-jms-msg-type"): byte(3)}
     broker.put("Q", [packed, Message(body=None, correlation_id="c")])

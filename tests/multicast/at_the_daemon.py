@@ -93,7 +93,7 @@ def test_what_a_daemon_cannot_serve_is_refused(site: Site) -> None:
         (lambda: subscribe(client, "missing"), 2085, "no such topic"),
     ):
         with refused(code) as caught:
-            attempt()  # type: ignore[no-untyped-call]
+            attempt()
         assert words in caught.value.description
     daemon.terminate()
     with refused(2009):

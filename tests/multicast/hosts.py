@@ -32,7 +32,8 @@ ONE_IN_TWENTY = "numgen random mod 100 < 5"
 
 def next_line(process: subprocess.Popen[bytes]) -> str:
     assert process.stdout
-    assert select.select([process.stdout], [], [], DEADLINE_SECONDS)[0], f"{process.args} is silent"
+    is_ready = select.select([process.stdout], [], [], DEADLINE_SECONDS)[0]
+    assert is_ready, f"{process.args!r} is silent"
     return process.stdout.readline().decode().strip()
 
 
@@ -159,7 +160,7 @@ class Site:
         self.admin("gateway_alter", family="channel", name="FEED", attributes=attributes)
         eventually(lambda: self.status()["state"], "running")
 
-    def publish(self, bodies: Iterable[object], topic: str = "prices.eu", **fields: Any) -> None:
+    def publish(self, bodies: Iterable[str], topic: str = "prices.eu", **fields: Any) -> None:
         to = f"topic://{topic}"
         self.publisher.send_all(Message(address=to, body=body, **fields) for body in bodies)
 

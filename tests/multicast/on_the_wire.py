@@ -82,12 +82,13 @@ def test_openpgm_reads_and_repairs_and_tshark_decodes_both_ends(site: Site, tmp_
         return rows if sum(row[0] == "0x04" for row in rows) == originals else []
 
     packets = wait_until(decoded, "all the data to be captured")
-    kinds = Counter(PACKET_TYPES.get(packet[0]) for packet in packets)
+    kinds = Counter(PACKET_TYPES.get(packet[0], packet[0]) for packet in packets)
     print(f"\ntshark decoded {dict(kinds)}")
     assert set(kinds) >= set(PACKET_TYPES.values())
     ours = [packet for packet in packets if packet[4] == host(CLIENTS)]
     good_checksum, short_ttl = "1", '"Time To Live" only 3'
-    assert {(*it[1:2], it[2].replace(short_ttl, ""), *it[3:7]) for it in ours} == {
+    # tshark gives a byte of the checksum under the same name, before the status.
+    assert {(it[1].split(",")[-1], it[2].replace(short_ttl, ""), *it[3:7]) for it in ours} == {
         (good_checksum, "", "", host(CLIENTS), "3", "32")
     }
     assert sum(it[0] == "0x04" and it[7] != "" for it in ours) == 10 * 15

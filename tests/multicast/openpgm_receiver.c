@@ -6,6 +6,7 @@
 #include <pgm/pgm.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static pgm_sock_t *sock;
 static pgm_error_t *error;
@@ -49,6 +50,8 @@ static void join(const char *network, int port) {
                 pgm_setsockopt(sock, IPPROTO_PGM, PGM_SEND_GROUP, group, sizeof(struct group_req)),
             "joining");
     set(PGM_MULTICAST_HOPS, 1);
+    /* A call that blocks sends no NAKs while it waits. */
+    set(PGM_NOBLOCK, 1);
     require(pgm_connect(sock, &error), "connecting");
 }
 
@@ -72,6 +75,8 @@ int main(int count, char **arguments) {
             }
             require(fputc('\n', file) != EOF && fflush(file) == 0, "writing");
             puts("message");
+        } else {
+            usleep(1000);
         }
     }
 }
