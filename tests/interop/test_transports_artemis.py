@@ -118,10 +118,10 @@ def test_nothing_is_lost_or_overtaken_when_either_broker_is_killed(
     transport.alter(window=8)
     define(broker, "queue", "ROUND.out")
     broker.put("ROUND.out", numbers)
-    define(broker, "queue", "ROUND", import_="BACK")
     back = Transport(
         broker, "BACK", url=f"amqp://127.0.0.1:{artemis.port}", queue_address="{name}.out", window=8
     )
+    define(broker, "queue", "ROUND", import_="BACK")
 
     def arrive(count: int) -> None:
         wait_until(lambda: broker.depth("ROUND") >= count, f"{count} messages to come back")

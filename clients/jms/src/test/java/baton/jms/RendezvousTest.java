@@ -32,9 +32,9 @@ class RendezvousTest extends Fixture {
             daemon.setSoTimeout((int) PATIENCE_MILLIS);
             broker.run("transport", "create", "RV", "type=tibrv", "heartbeat=1m",
                     "daemon=127.0.0.1:" + daemon.getLocalPort());
-            broker.run("transport", "stop", "RV");
+            // It dials at once, and again when it has something to import.
+            closing(daemon.accept());
             broker.run("queue", "create", "a.b", "import=RV");
-            broker.run("transport", "start", "RV");
             try (Socket client = daemon.accept()) {
                 replay(client, "version", "offer", "agreement", "host", "welcome");
                 replay(client, "every_type", "every_type");
