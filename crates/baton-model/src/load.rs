@@ -72,6 +72,7 @@ pub struct PageSummary {
     pub id: PageId,
     pub messages: u16,
     pub bytes: u64,
-    /// The earliest [`MessageInfo::due_at`].
+    /// No [`MessageInfo::due_at`] is earlier. Only that of a message that has expired can make it
+    /// too early.
     pub first_due: Timestamp,
 }

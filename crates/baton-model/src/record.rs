@@ -55,6 +55,8 @@ pub enum Change {
     },
     Remove {
         at: Place,
+        /// Given where removals are scattered, it spares a start from reading the page.
+        size: Option<u32>,
     },
     /// The message came back from a consumer.
     Retry {

@@ -269,7 +269,8 @@ impl Engine {
         let entry = self.take(at);
         self.report(at, &entry, reason);
         if let Some(store) = entry.store {
-            self.outbox.change(store, Change::Remove { at });
+            let size = (reason == ReasonCode::EXPIRED).then_some(entry.info.size);
+            self.outbox.change(store, Change::Remove { at, size });
         }
         entry
     }

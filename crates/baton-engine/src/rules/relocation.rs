@@ -128,7 +128,7 @@ impl Engine {
             let (from, info) = backlog.relocate(position, home, &mut self.pages);
             moved += info.size as usize + 64;
             self.outbox.change(home, Change::Put { at, info, content });
-            self.outbox.change(from, Change::Remove { at });
+            self.outbox.change(from, Change::Remove { at, size: None });
             relocation.after = self.outbox.latest();
         }
         if moved == 0 {

@@ -102,7 +102,7 @@ impl Survey {
 
     /// A part of a unit that had committed, though a crash kept its store from hearing so.
     fn committed_change(&mut self, tally: &mut Tally, change: &Change) {
-        if let Change::Remove { at } | Change::Move { from: at, .. } = change {
+        if let Change::Remove { at, .. } | Change::Move { from: at, .. } = change {
             tally.messages = tally.messages.saturating_sub(1);
             self.depths.entry(at.queue).and_modify(|depth| *depth = depth.saturating_sub(1));
         }
@@ -204,7 +204,7 @@ mod tests {
             let decision = Record::Commit(vec![Change::Decide { store, number: decided }]);
             let mut survey = Survey::default();
             survey.note(FAILSAFE_STORE, &[Record::Define { queue: store, definition }, decision]);
-            let changes = vec![Change::Remove { at: at(0) }, put(1), put(2)];
+            let changes = vec![Change::Remove { at: at(0), size: None }, put(1), put(2)];
             survey
                 .note("s", &[Record::Commit(vec![put(0)]), Record::Prepare { number: 7, changes }]);
             assert_eq!(

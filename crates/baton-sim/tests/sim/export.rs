@@ -81,8 +81,8 @@ fn history() -> Vec<Record> {
         ]),
         inline(601),
         Record::Commit(vec![
-            Change::Remove { at: place(QUEUE, 601) },
-            Change::Remove { at: place(QUEUE, 510) },
+            Change::Remove { at: place(QUEUE, 601), size: None },
+            Change::Remove { at: place(QUEUE, 510), size: None },
             Change::Retry { at: place(QUEUE, 502), attempts },
             Change::Mark { at: place(QUEUE, 520) },
             Change::Count { queue: QUEUE, removed: Removed { expired: 4, ..Removed::default() } },
@@ -158,7 +158,8 @@ fn an_export_outlasts_the_deletion_of_all_it_holds_and_then_lets_its_files_go() 
     write(&mut *store, [Record::Settle(6), Record::Commit(discard.into())]);
     write(&mut *store, [QUEUE, SHARER].map(|queue| Record::Delete { queue }));
     for sequence in 0..200 {
-        let remove = Record::Commit(vec![Change::Remove { at: place(QUEUE, sequence) }]);
+        let remove =
+            Record::Commit(vec![Change::Remove { at: place(QUEUE, sequence), size: None }]);
         write(&mut *store, [inline(sequence), remove]);
     }
     tend(&mut *store, Duration::from_secs(60));

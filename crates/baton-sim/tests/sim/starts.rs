@@ -107,7 +107,7 @@ fn a_page_that_lost_and_gained_messages_is_summed_up_exactly() {
     rig.append(&[Record::Commit(vec![put(0, 10, 5), put(1, 20, 9), put(2, 40, 6)])]);
     rig.wait(20);
     let moved = Change::Move { from: place(1, 2), to: place(1, 512), info: info(40, 3) };
-    let gone = [0, 4].map(|number| Change::Remove { at: place(1, number) });
+    let gone = [0, 4].map(|number| Change::Remove { at: place(1, number), size: None });
     rig.append(&[Record::Commit([&[put(3, 80, 8), put(4, 160, 1), moved], &gone[..]].concat())]);
     let found = restarted(&rig).pages.into_iter().map(|it| (it.messages, it.bytes, it.first_due));
     assert_eq!(found.collect::<Vec<_>>(), [(2, 100, 8), (1, 40, 3)]);
@@ -219,4 +219,37 @@ fn a_deep_queue_ends_its_delays_at_a_start_and_resumes_expiry_soon_after() {
     node.send(id, open_consumer(link, "Q", ConsumerOptions::default()));
     node.send(id, Command::Credit { link, limit: 10, drain: false });
     assert_eq!(numbers(&deliveries(&mut node, id)), [0]);
+}
+
+#[test]
+fn expiries_and_moves_are_summed_up_without_reading_their_pages_for_that() {
+    const PAGES: u64 = 100;
+    let mut rig = open(SEGMENT, SimDisk::new(0));
+    fill_pages(&mut rig, 0..PAGES);
+    rig.wait(60);
+    let at_rest = restarted(&rig).disk.calls();
+    let expired = |page| Change::Remove { at: place(1, page * 512), size: Some(8) };
+    let emptied = Change::Remove { at: place(1, 1), size: Some(8) };
+    rig.append(&[Record::Commit((0..PAGES).map(expired).chain([emptied]).collect())]);
+    let found = restarted(&rig);
+    assert!(found.disk.calls() < at_rest + 10, "{} against {at_rest}", found.disk.calls());
+    let left: Vec<_> = found.pages.iter().map(|it| (it.messages, it.bytes)).collect();
+    assert_eq!(left, [(1, 8); PAGES as usize - 1]);
+
+    let info = |expires_at| MessageInfo { size: 8, expires_at, ..MessageInfo::default() };
+    let put = |number, due| Change::Put {
+        at: place(1, number),
+        info: info(due),
+        content: Content::Inline(content(number, 8)),
+    };
+    let mut rig = open(SEGMENT, SimDisk::new(0));
+    rig.append(&[Record::Commit(vec![put(0, 5), put(1, 9), put(2, 7)])]);
+    rig.wait(20);
+    rig.append(&[Record::Commit(vec![Change::Move {
+        from: place(1, 0),
+        to: place(1, 512),
+        info: info(20),
+    }])]);
+    let found = restarted(&rig).pages.into_iter().map(|it| (it.messages, it.bytes, it.first_due));
+    assert_eq!(found.collect::<Vec<_>>(), [(2, 16, 7), (1, 8, 20)]);
 }

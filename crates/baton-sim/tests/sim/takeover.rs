@@ -47,7 +47,7 @@ fn next_commit(messages: &mut Messages, generation: u64) -> Record {
     messages.insert(number, generation);
     if let Some(old) = number.checked_sub(3).filter(|old| !old.is_multiple_of(7)) {
         messages.remove(&old);
-        changes.push(Change::Remove { at: place(old) });
+        changes.push(Change::Remove { at: place(old), size: None });
     }
     Record::Commit(changes)
 }

@@ -127,8 +127,9 @@ impl Rig {
     }
 
     pub fn remove(&mut self, queues: Range<u64>, numbers: impl Iterator<Item = u64>) {
-        let removal =
-            |number| queues.clone().map(move |it| Change::Remove { at: place(it, number) });
+        let removal = |number| {
+            queues.clone().map(move |it| Change::Remove { at: place(it, number), size: None })
+        };
         self.append(&numbers.map(|it| Record::Commit(removal(it).collect())).collect::<Vec<_>>());
     }
 
@@ -361,7 +362,9 @@ fn a_scrub_never_takes_a_recycled_file_for_a_damaged_one() {
         let (mut slow, mut number) = (Vec::<Job>::new(), 0);
         while number < 1500 {
             let mut changes = vec![put(1, number, SIZE, Content::Inline(content(number, SIZE)))];
-            changes.extend(number.checked_sub(20).map(|old| Change::Remove { at: place(1, old) }));
+            changes.extend(
+                number.checked_sub(20).map(|old| Change::Remove { at: place(1, old), size: None }),
+            );
             number += rig.store.append(&[Record::Commit(changes)]).unwrap() as u64;
             rig.now += Duration::from_millis(500);
             slow.extend(rig.due_jobs());

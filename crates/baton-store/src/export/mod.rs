@@ -38,7 +38,7 @@ pub fn lane_changes(
         // Only a put raises the next sequence number, so an empty message comes and goes.
         if let Some(at) = next_sequence[lane].checked_sub(1).map(place) {
             let (info, content) = (MessageInfo::default(), Content::Inline(Bytes::new()));
-            changes.extend([Change::Put { at, info, content }, Change::Remove { at }]);
+            changes.extend([Change::Put { at, info, content }, Change::Remove { at, size: None }]);
         }
         changes.extend((marks[lane] > 0).then(|| Change::Mark { at: place(marks[lane]) }));
     }

@@ -41,6 +41,7 @@ const DEFINE_WITH: u8 = 16;
 const KEEP: u8 = 17;
 const DECIDE: u8 = 18;
 const BRANCH: u8 = 19;
+const REMOVE_SIZED: u8 = 20;
 
 macro_rules! put {
     ($encoder:expr; $($field:expr),*) => {{
@@ -91,7 +92,8 @@ impl Encoder<'_> {
             Change::Discard { body } => put!(self; DISCARD, body),
             Change::Keep { body } => put!(self; KEEP, body),
             Change::Decide { store, number } => put!(self; DECIDE, store, number),
-            Change::Remove { at } => put!(self; REMOVE, at),
+            Change::Remove { at, size: None } => put!(self; REMOVE, at),
+            Change::Remove { at, size: Some(size) } => put!(self; REMOVE_SIZED, at, size),
             Change::Retry { at, attempts } => put!(self; RETRY, at, attempts),
             Change::Move { from, to, info } => put!(self; MOVE, from, to, info),
             Change::Mark { at } => put!(self; MARK, at),
@@ -187,7 +189,8 @@ impl Decoder<'_> {
             DISCARD => Change::Discard { body: self.get()? },
             KEEP => Change::Keep { body: self.get()? },
             DECIDE => Change::Decide { store: self.get()?, number: self.get()? },
-            REMOVE => Change::Remove { at: self.get()? },
+            REMOVE => Change::Remove { at: self.get()?, size: None },
+            REMOVE_SIZED => Change::Remove { at: self.get()?, size: Some(self.get()?) },
             RETRY => Change::Retry { at: self.get()?, attempts: self.get()? },
             MOVE => Change::Move { from: self.get()?, to: self.get()?, info: self.get()? },
             MARK => Change::Mark { at: self.get()? },
@@ -321,7 +324,8 @@ mod tests {
                 Change::Put { at, info: info.clone(), content: Content::Staged(BodyId(8)) },
                 Change::Put { at, info: info.clone(), content: Content::Same(at) },
                 Change::Discard { body: BodyId(8) },
-                Change::Remove { at },
+                Change::Remove { at, size: None },
+                Change::Remove { at, size: Some(7) },
                 Change::Retry { at, attempts },
                 Change::Move { from: at, to: at, info },
                 Change::Mark { at },

@@ -73,17 +73,20 @@ impl Index {
                 self.add(*at, info, chunks);
             }
             Change::Discard { body } => drop(self.catalog.staged.remove(body)),
-            Change::Remove { at } => self.active.remove(*at),
+            Change::Remove { at, size } => self.active.remove(*at, *size),
             Change::Retry { at, attempts } => self.active.retry(*at, *attempts),
             Change::Move { from, to, info } => {
-                let chunks = self.expect(*from)?.chunks;
-                self.active.remove(*from);
+                let Entry { chunks, info: old, .. } = self.expect(*from)?;
+                self.active.remove(*from, Some(old.size));
+                self.note_first_due(*from);
                 self.add(*to, info, chunks);
             }
             Change::Remember { queue, seen } => {
                 self.active.add(seen::place(*queue, seen.number), seen::to_entry(*seen));
             }
-            Change::Forget { queue, number } => self.active.remove(seen::place(*queue, *number)),
+            Change::Forget { queue, number } => {
+                self.active.remove(seen::place(*queue, *number), None)
+            }
             _ => {}
         }
         Ok(())

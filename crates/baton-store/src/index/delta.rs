@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_model::message::Attempts;
+use baton_model::Timestamp;
+use baton_model::message::{Attempts, NEVER};
 use baton_model::position::SlotSet;
 use baton_model::record::{Place, QueueId};
 use rustc_hash::FxHashMap;
@@ -30,7 +31,19 @@ struct PageDelta {
     removed: SlotSet,
     /// Some of those were in an older layer.
     removes_older: bool,
+    loss: Loss,
     retried: BTreeMap<u16, Attempts>,
+}
+
+/// What a page has lost of the older layers' entries.
+#[derive(Clone, Copy, Default)]
+pub struct Loss {
+    pub messages: u16,
+    pub bytes: u64,
+    /// Nothing that is left of the saved page is due before this.
+    pub first_due: Timestamp,
+    /// Some went without their size, so only the page itself can tell what is left.
+    is_unmeasured: bool,
 }
 
 /// What one layer knows about a message.
@@ -76,10 +89,15 @@ impl Delta {
         self.added += 1;
     }
 
-    pub fn remove(&mut self, at: Place) {
+    pub fn remove(&mut self, at: Place, size: Option<u32>) {
         let page = self.pages.entry(key_of(at)).or_default();
         if !page.still_added.contains(at.position.slot()) {
             self.reads += usize::from(!std::mem::replace(&mut page.removes_older, true));
+            if !page.removed.contains(at.position.slot()) {
+                page.loss.messages += 1;
+                page.loss.bytes += u64::from(size.unwrap_or(0));
+                page.loss.is_unmeasured |= size.is_none();
+            }
         }
         page.removed.insert(at.position.slot());
         page.still_added.remove(at.position.slot());
@@ -122,6 +140,25 @@ impl Delta {
         let page = self.pages.get(&key);
         let loses = self.clears(key.0) || page.is_some_and(|page| page.removes_older);
         (!loses).then(|| page.into_iter().flat_map(|page| page.survivors()))
+    }
+
+    /// What the page has gained and lost, unless that takes a look at the page.
+    pub fn balance(&self, key: PageKey) -> Option<(impl Iterator<Item = &Entry>, Loss)> {
+        let page = self.pages.get(&key);
+        let loss = page.map(|page| page.loss).unwrap_or_default();
+        let gains = page.into_iter().flat_map(|page| page.survivors());
+        (!self.clears(key.0) && !loss.is_unmeasured).then_some((gains, loss))
+    }
+
+    /// Follows a removal from a saved page, given all that page's slots and times.
+    pub fn note_first_due(
+        &mut self,
+        key: PageKey,
+        saved: impl Iterator<Item = (usize, Timestamp)>,
+    ) {
+        let page = self.pages.entry(key).or_default();
+        let left = saved.filter(|(slot, _)| !page.removed.contains(*slot));
+        page.loss.first_due = left.map(|(_, due)| due).min().unwrap_or(NEVER);
     }
 
     /// The slots of the page that were removed in this layer, but for a purge.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use baton_model::load::{PageSummary, Recovered};
+use baton_model::message::NEVER;
 use baton_model::record::QueueId;
 
 use super::{Index, PageKey, Pages, seen, summarize};
@@ -36,8 +37,8 @@ fn count(summary: &mut PageSummary, Glance { size, due_at }: Glance) {
 }
 
 impl Index {
-    /// Outlines every queue, reading only duplicate ids and the pages that have lost messages since
-    /// the checkpoint.
+    /// Outlines every queue, reading only duplicate ids and the pages that have lost messages of
+    /// unknown size since the checkpoint.
     pub fn outline(&mut self) -> Result<Recovered, StoreError> {
         self.outline_from(Summaries::of(&self.directory.pages))
     }
@@ -61,7 +62,7 @@ impl Index {
                     summaries.push(summarize(id, &[]));
                     summaries.len() - 1
                 });
-                match self.summary_of_grown(key, summaries[at]) {
+                match self.summary_by_balance(key, summaries[at]) {
                     Some(summary) => summaries[at] = summary,
                     None => unread.push((key, at)),
                 }
@@ -82,12 +83,17 @@ impl Index {
         })
     }
 
-    /// Brings up to date the summary of a page that has only gained messages, which takes no read.
-    fn summary_of_grown(&self, key: PageKey, mut summary: PageSummary) -> Option<PageSummary> {
+    /// Brings a page's summary up to date, if that takes no read.
+    fn summary_by_balance(&self, key: PageKey, mut summary: PageSummary) -> Option<PageSummary> {
+        let mut saved_due = std::mem::replace(&mut summary.first_due, NEVER);
         for delta in self.deltas() {
-            delta.additions(key)?.for_each(|entry| count(&mut summary, Glance::of(&entry.info)));
+            let (gains, loss) = delta.balance(key)?;
+            summary.messages = summary.messages.checked_sub(loss.messages)?;
+            summary.bytes = summary.bytes.checked_sub(loss.bytes)?;
+            saved_due = saved_due.max(loss.first_due);
+            gains.for_each(|entry| count(&mut summary, Glance::of(&entry.info)));
         }
-        Some(summary)
+        Some(PageSummary { first_due: summary.first_due.min(saved_due), ..summary })
     }
 
     fn read_summaries(&self, keys: &[PageKey]) -> Result<Vec<PageSummary>, StoreError> {

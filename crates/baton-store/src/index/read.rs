@@ -89,6 +89,15 @@ impl Index {
         entries
     }
 
+    /// While a page that has just lost a message is at hand, works out when it is next due.
+    pub(super) fn note_first_due(&mut self, at: Place) {
+        let key = key_of(at);
+        let saved = self.directory.pages.get(key).map(|page| page.extent);
+        if let Some(page) = self.recent.iter().find(|page| Some(page.extent) == saved) {
+            self.active.note_first_due(key, page.glances().map(|(slot, it)| (slot, it.due_at)));
+        }
+    }
+
     fn saved_page(&mut self, key: PageKey) -> Result<Option<Arc<Skimmed>>, StoreError> {
         let Some(PageRef { extent, .. }) = self.directory.pages.get(key) else { return Ok(None) };
         if let Some(page) = self.recent.iter().find(|page| page.extent == extent) {

@@ -139,7 +139,7 @@ impl Findings {
                 continue;
             };
             for change in changes {
-                if let Change::Remove { at } | Change::Move { from: at, .. } = change
+                if let Change::Remove { at, .. } | Change::Move { from: at, .. } = change
                     && self.suspects.remove(at).is_none()
                 {
                     self.suspects.insert(*at, Fate::MayRepeat);

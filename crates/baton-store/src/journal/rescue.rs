@@ -221,13 +221,13 @@ impl Rescue<'_> {
         let (from, to) = match change {
             Change::Put { at, .. } => (None, Some(at)),
             Change::Move { from, to, .. } => (Some(from), Some(to)),
-            Change::Remove { at } => (Some(at), None),
+            Change::Remove { at, .. } => (Some(at), None),
             _ => (None, None),
         };
         from.into_iter().for_each(|from| self.findings.left_anyway(from));
         if !self.apply_whole(&Record::Commit(vec![change]), extents) {
             to.into_iter().for_each(|to| self.findings.lose(to, Fate::Lost));
-            from.into_iter().for_each(|at| self.change(Change::Remove { at }, extents));
+            from.into_iter().for_each(|at| self.change(Change::Remove { at, size: None }, extents));
         }
     }
 

@@ -99,7 +99,7 @@ fn intact_changes(
             | Change::Discard { body } => ledger.staged.contains_key(body),
             Change::Put { content: Content::Same(at), .. }
             | Change::Move { from: at, .. }
-            | Change::Remove { at }
+            | Change::Remove { at, .. }
             | Change::Retry { at, .. } => match (placed.get(at), ledger.key(*at)) {
                 (Some(&is_intact), _) => is_intact,
                 (None, Some(key)) => {

@@ -195,7 +195,7 @@ impl Ledger {
                 edits.push(Edit::Copy { from, to, info: Some(info.clone()) });
                 edits.extend((from != to).then_some(Edit::Remove(from)));
             }
-            Change::Remove { at } => edits.extend(self.key(*at).map(Edit::Remove)),
+            Change::Remove { at, .. } => edits.extend(self.key(*at).map(Edit::Remove)),
             Change::Retry { at, attempts } => {
                 edits.extend(self.key(*at).map(|key| Edit::Retry(key, *attempts)));
             }

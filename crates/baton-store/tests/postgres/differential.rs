@@ -114,7 +114,7 @@ fn a_purge_touches_no_row_and_a_shared_body_lasts_as_long_as_any_message() {
     assert_eq!(listed, "4|700|3");
 
     pair = pair.reopen(0);
-    pair.append(&[Record::Commit(vec![Change::Remove { at: place(2, 0) }])]);
+    pair.append(&[Record::Commit(vec![Change::Remove { at: place(2, 0), size: None }])]);
     assert_eq!(rows(), [1, 1, 1 + chunks]);
     sweep(&mut *pair.database, &mut now);
     assert_eq!(rows(), [1, 1, 1]);

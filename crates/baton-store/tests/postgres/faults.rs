@@ -25,7 +25,7 @@ fn a_cut_after_any_request_of_a_commit_loses_and_repeats_nothing() {
     let mut pair = Pair::new(&proxy.url, 1);
     // Each takes a message and puts the next, so that it takes both round trips.
     let relay = |step: u64| {
-        let remove = Change::Remove { at: place(1, step) };
+        let remove = Change::Remove { at: place(1, step), size: None };
         Record::Commit(vec![remove, put(place(1, step + 1), step.to_string())])
     };
     pair.append(&one_put(0));

@@ -134,7 +134,9 @@ impl Workload {
                 let (at, info) = self.add(message?.1);
                 Change::Put { at, info, content: Content::Same(message?.0) }
             }
-            13..19 => Change::Remove { at: self.state.messages.remove_entry(&message?.0)?.0 },
+            13..19 => {
+                Change::Remove { at: self.state.messages.remove_entry(&message?.0)?.0, size: None }
+            }
             19..21 => {
                 let (from, size) = self.state.messages.remove_entry(&message?.0)?;
                 let (to, info) = self.add(size);
