@@ -19,7 +19,7 @@ const OF_ROUTE: u64 = 1 << 63;
 const ARRIVED: u64 = 0;
 const SENT: u64 = 16;
 const IN_DOUBT: u64 = 32;
-const IS_RESET: u64 = 33;
+const IS_RESET: u64 = IN_DOUBT + 1;
 
 /// A sender's belongs to its transmission queue, a receiver's to its channel, and a route's to the
 /// server that numbers the messages.
@@ -81,19 +81,31 @@ impl Ledgers {
     /// Adds it to the open record, and returns that.
     pub fn note(&mut self, key: u64, outbox: &mut Outbox) -> Barrier {
         let (ledger, key) = (self.of(key), FIRST_LEDGER_KEY | u128::from(key));
-        let change = Change::Session { key, progress: ledger.progress() };
-        outbox.restate(StoreId::JOURNAL, Subject::Session(key), change);
+        let subject = Subject::Session(key);
+        if let Some(Change::Session { progress, .. }) = outbox.stated(StoreId::JOURNAL, subject) {
+            ledger.write(progress);
+        } else {
+            let mut progress = Progress::default();
+            ledger.write(&mut progress);
+            outbox.restate(StoreId::JOURNAL, subject, Change::Session { key, progress });
+        }
         ledger.after = outbox.latest();
         ledger.after
     }
 }
 
 impl Ledger {
-    fn progress(&self) -> Progress {
-        let others = [(IN_DOUBT, self.in_doubt), (IS_RESET, self.is_reset.into())];
-        let tagged = (ARRIVED..).zip(self.arrived).chain((SENT..).zip(self.sent)).chain(others);
-        let gaps = tagged.filter(|(_, value)| *value > 0).collect();
-        Progress { last: self.sequence, gaps, known_from: self.partner }
+    fn write(&self, progress: &mut Progress) {
+        (progress.last, progress.known_from) = (self.sequence, self.partner);
+        progress.gaps.clear();
+        let others = [self.in_doubt, self.is_reset.into()];
+        for (first, values) in
+            [(ARRIVED, &self.arrived[..]), (SENT, &self.sent), (IN_DOUBT, &others)]
+        {
+            for (tag, &value) in (first..).zip(values).filter(|(_, value)| **value > 0) {
+                progress.gaps.push((tag, value));
+            }
+        }
     }
 
     fn read(progress: &Progress) -> Self {

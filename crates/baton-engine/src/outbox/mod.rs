@@ -246,6 +246,15 @@ impl Outbox {
         }
     }
 
+    /// The change to `subject` that [`Self::restate`] would replace, to be changed in place instead.
+    pub fn stated(&mut self, store: StoreId, subject: Subject) -> Option<&mut Change> {
+        self.enter(store);
+        let part = &mut self.parts[store.index()];
+        let (_, index) = part.stated.filter(|(earlier, _)| *earlier == subject)?;
+        self.writes += 1;
+        Some(&mut part.changes[index])
+    }
+
     pub fn record(&mut self, store: StoreId, record: Record) {
         if !store.is_durable() {
             self.seal_scratch();

@@ -344,29 +344,39 @@ impl Client {
                         let _ = self.wire.finish_drain(link, count);
                         continue;
                     }
-                    Some(Queued::Delivery(delivery))
-                        if delivery.rest.is_some()
-                            || delivery.stamps.is_some()
-                            || outbound.packer.is_some() =>
-                    {
-                        Box::new(Sending::new(delivery, outbound.packer.as_deref_mut()))
-                    }
-                    // The usual message goes in one call, and allocates nothing.
                     Some(Queued::Delivery(delivery)) => {
-                        let parts = [&header_of(&delivery)[..], &delivery.head];
-                        let sent = self.wire.send(link, outbound.outgoing(&delivery), &parts, true);
-                        if sent.is_ok_and(|sent| sent.complete) {
-                            outbound.finish(
-                                link,
-                                &delivery,
-                                &mut self.commands,
-                                &mut self.unreported,
-                            );
-                            continue;
+                        let (header, outgoing) =
+                            (header_of(&delivery), outbound.outgoing(&delivery));
+                        let front = match outbound.packer.as_deref_mut().zip(delivery.transit()) {
+                            _ if delivery.rest.is_some() || delivery.stamps.is_some() => None,
+                            Some((packer, transit)) => {
+                                packer.plain_front(&header, transit, &delivery.head)
+                            }
+                            None => Some(&header[..]),
+                        };
+                        match front {
+                            None => {
+                                Box::new(Sending::new(delivery, outbound.packer.as_deref_mut()))
+                            }
+                            // The usual message goes in one call, and allocates nothing.
+                            Some(front) => {
+                                let sent =
+                                    self.wire.send(link, outgoing, &[front, &delivery.head], true);
+                                if sent.is_ok_and(|sent| sent.complete) {
+                                    outbound.finish(
+                                        link,
+                                        &delivery,
+                                        &mut self.commands,
+                                        &mut self.unreported,
+                                    );
+                                    continue;
+                                }
+                                let mut sending = Box::new(Sending::new(delivery, None));
+                                sending.parts[0] = Bytes::copy_from_slice(front);
+                                sent.into_iter().for_each(|sent| sending.advance(sent.taken));
+                                sending
+                            }
                         }
-                        let mut sending = Box::new(Sending::new(delivery, None));
-                        sent.into_iter().for_each(|sent| sending.advance(sent.taken));
-                        sending
                     }
                 },
             };

@@ -26,6 +26,8 @@ const MAX_ENVELOPE_BYTES: usize = CHUNK_BYTES - 4096;
 pub struct Packer {
     heading: Option<Arc<Heading>>,
     deflater: Option<Deflater>,
+    /// Kept from one message to the next, to spare an allocation.
+    front: Vec<u8>,
 }
 
 pub struct Unpacker {
@@ -66,11 +68,11 @@ fn qualify_reply_to(head: &Bytes, manager: &str) -> Option<[Bytes; 2]> {
 
 impl Packer {
     pub fn new(compresses: bool) -> Self {
-        Self { heading: None, deflater: compresses.then(Deflater::new) }
+        Self { heading: None, deflater: compresses.then(Deflater::new), front: Vec::new() }
     }
 
-    /// What follows a message's header, up to the end of its first chunk.
-    pub fn pack(&mut self, header: &[u8], transit: &Transit, head: Bytes) -> VecDeque<Bytes> {
+    /// The header and the annotation, which go before a message's own bytes.
+    fn front(&mut self, header: &[u8], transit: &Transit) -> &[u8] {
         let Transit { number, seen, heading } = transit;
         let is_same =
             self.heading.as_ref().is_some_and(|last| Arc::ptr_eq(last, heading) || last == heading);
@@ -94,7 +96,22 @@ impl Packer {
             &[u8::from(*seen)],
             &json,
         ];
-        let mut parts = VecDeque::from([front.concat().into()]);
+        self.front.clear();
+        front.iter().for_each(|part| self.front.extend_from_slice(part));
+        &self.front
+    }
+
+    /// All that goes before a message, if its own bytes can follow as they are.
+    pub fn plain_front(&mut self, header: &[u8], transit: &Transit, head: &Bytes) -> Option<&[u8]> {
+        let may_change =
+            || transit.heading.hops == 0 && scan_head(head).is_some_and(|it| it.reply_to.is_some());
+        (self.deflater.is_none() && !may_change()).then(|| self.front(header, transit))
+    }
+
+    /// A message from its header to the end of its first chunk.
+    pub fn pack(&mut self, header: &[u8], transit: &Transit, head: Bytes) -> VecDeque<Bytes> {
+        let mut parts = VecDeque::from([Bytes::copy_from_slice(self.front(header, transit))]);
+        let heading = &transit.heading;
         match (heading.hops == 0).then(|| qualify_reply_to(&head, &heading.origin)).flatten() {
             Some(changed) => parts.extend(changed),
             None => parts.push_back(head),
