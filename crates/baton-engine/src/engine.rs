@@ -11,7 +11,7 @@ use baton_model::{QueueName, Refusal, Timestamp};
 use rustc_hash::FxHashMap;
 
 use crate::access::Access;
-use crate::admin::Resumption;
+use crate::admin::{Entries, Resumption};
 use crate::backlog::{PageKey, PageTable};
 use crate::branch::{Branches, NO_CONNECTION};
 use crate::bridges::Bridges;
@@ -108,6 +108,7 @@ pub struct Engine {
     pub(crate) topics: Topics,
     pub(crate) bridges: Bridges,
     pub(crate) network: Network,
+    pub(crate) entries: Entries,
     /// By client id: how many connections have it, and the one that has it to itself.
     pub(crate) client_ids: BTreeMap<String, (usize, Option<ConnectionId>)>,
     /// For each connection that waits for a client id, the one that holds it.
@@ -181,6 +182,7 @@ impl Engine {
             topics: Topics::default(),
             bridges: Bridges::default(),
             network: Network::default(),
+            entries: Entries::default(),
             instances: BTreeMap::new(),
             client_ids: BTreeMap::new(),
             contested: BTreeMap::new(),

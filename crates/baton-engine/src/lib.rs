@@ -28,6 +28,7 @@ mod stores;
 mod topics;
 mod turns;
 
+pub use admin::Rehearsal;
 pub use command::{
     BranchRequest, Command, ConnectionId, ConsumerOptions, DeliveryId, Facts, LinkId, Lost, Node,
     Outcome, Put, Requests, Sequence, SubscriptionName, Tag, Target, UnitId,

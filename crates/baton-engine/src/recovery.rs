@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use baton_model::access::{Channel, Grant, Group, User};
 use baton_model::address;
+use baton_model::admin::Entry;
 use baton_model::attribute::{FAILSAFE_STORE, ManagerAttributes, Settings, StoreSpec, amend};
 use baton_model::load::{Recovered, RecoveredQueue};
 use baton_model::record::{Change, Definition, ObjectKind, QueueId, Record};
@@ -100,6 +101,10 @@ impl Engine {
             }
             ObjectKind::Advert => {
                 return self.network.atlas.recover(id, name, settings).ok_or_else(unreadable);
+            }
+            ObjectKind::Entry => {
+                self.entries.set(id, Entry::from_stored(name, settings).ok_or_else(unreadable)?);
+                return Ok(());
             }
             ObjectKind::Topic => {
                 let (name, own) = (TopicName::new(name)?, own(address::Kind::Topic)?);

@@ -91,7 +91,7 @@ pub enum Change {
         queue: QueueId,
         removed: Removed,
     },
-    /// Creates a dynamic queue for a message that is moving to it.
+    /// A definition that goes with others, or a dynamic queue for a message that is moving to it.
     Define {
         queue: QueueId,
         definition: Box<Definition>,
@@ -204,6 +204,8 @@ pub enum ObjectKind {
     Gateway,
     /// What lasts of another server's word on its routes and subscriptions.
     Advert,
+    /// An [`Entry`](crate::admin::Entry).
+    Entry,
 }
 
 /// How many messages left a queue without being consumed, since it was created.
@@ -238,6 +240,9 @@ impl Record {
         const OVERHEAD: usize = 64;
         let inline = |change: &Change| match change {
             Change::Put { content: Content::Inline(bytes), .. } => bytes.len(),
+            Change::Define { definition, .. } => {
+                definition.settings.iter().map(|(name, value)| 8 + name.len() + value.len()).sum()
+            }
             Change::Branch { branch: Some(branch), .. } => OVERHEAD * (4 + branch.messages()),
             _ => 0,
         };

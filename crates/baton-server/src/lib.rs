@@ -26,6 +26,7 @@ mod standby;
 mod stores;
 mod tidying;
 
+pub use baton_engine::Rehearsal;
 pub use board::Stopper;
 pub use config::{Config, Listener, Overrides};
 pub use error::ServerError;

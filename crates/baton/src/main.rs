@@ -11,6 +11,8 @@ mod connection;
 mod consume;
 mod context;
 mod demo;
+#[expect(dead_code, unused_imports)]
+mod estate;
 mod explain;
 mod failure;
 mod gateway;

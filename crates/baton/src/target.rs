@@ -67,6 +67,11 @@ impl Target {
         Ok(self.login_channel.iter().fold(builder, ClientBuilder::channel))
     }
 
+    /// Whether a queue manager was asked for, rather than the default one.
+    pub fn is_named(&self) -> bool {
+        self.url.is_some() || self.is_data_typed()
+    }
+
     fn at_url(&self, url: &str) -> Outcome<ClientBuilder> {
         let mut builder = Client::builder(url);
         if let Some(path) = &self.login_password_file {

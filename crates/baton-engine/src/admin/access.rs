@@ -61,6 +61,13 @@ impl Engine {
             ChannelRuleRemove { name, number } => self
                 .edit_channel(&name, |it| remove_rule(&name, it, number))
                 .map(AdminReply::Channel),
+            ChannelRulesSet { name, rules } => {
+                let edited = self.edit_channel(&name, |mut channel| {
+                    channel.rules.clear();
+                    rules.into_iter().try_fold(channel, |it, rule| add_rule(&name, it, rule, None))
+                });
+                edited.map(AdminReply::Channel)
+            }
             request => self.execute_on_gateway(request),
         }
     }

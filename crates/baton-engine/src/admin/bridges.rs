@@ -46,6 +46,16 @@ impl Engine {
         Ok(())
     }
 
+    /// One that exists takes the new selector.
+    pub(super) fn define_or_replace_bridge(&mut self, bridge: Bridge) -> Result<(), Refusal> {
+        let Some(id) = self.find_bridge(&bridge) else { return self.define_bridge(bridge) };
+        let source = self.bridges.remove(id).source;
+        self.write_object(id, ObjectKind::Bridge, bridge.source.to_string(), bridge.settings());
+        self.bridges.add(id, bridge);
+        self.refresh_sources(&source);
+        Ok(())
+    }
+
     fn check_end(&mut self, end: &End, allowed: &[QueueType]) -> Result<(), Refusal> {
         match end.kind {
             _ if end.has_wildcard() => Ok(()),

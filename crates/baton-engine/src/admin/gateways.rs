@@ -133,7 +133,11 @@ impl Engine {
         self.queue_of_gateway(id).into_iter().for_each(|queue| self.touch(queue));
     }
 
-    fn alter_gateway(&mut self, id: QueueId, changes: &Settings) -> Result<QueueId, Refusal> {
+    pub(super) fn amended_gateway(
+        &self,
+        id: QueueId,
+        changes: &Settings,
+    ) -> Result<(GatewayAttributes, Settings), Refusal> {
         let gateway = &self.network.gateways.by_id[&id];
         let (attributes, own) =
             GatewayAttributes::amend((gateway.family(), &gateway.name), &gateway.own, changes)?;
@@ -141,6 +145,12 @@ impl Engine {
         if attributes.xmit_queue != gateway.attributes.xmit_queue {
             self.check_no_doubt(id)?;
         }
+        Ok((attributes, own))
+    }
+
+    fn alter_gateway(&mut self, id: QueueId, changes: &Settings) -> Result<QueueId, Refusal> {
+        let (attributes, own) = self.amended_gateway(id, changes)?;
+        let gateway = &self.network.gateways.by_id[&id];
         let cause = format!("the {} was altered", gateway.family());
         self.hang_up(id, &Refusal::new(ReasonCode::CONNECTION_BROKEN, &gateway.name, cause));
         let mut gateway = self.network.gateways.remove(id);

@@ -2,14 +2,18 @@
 
 mod access;
 mod accounts;
+mod applying;
 mod branches;
 mod bridges;
 mod channels;
+mod definitions;
+mod entries;
 mod gateways;
 mod grants;
 mod labels;
 mod permissions;
 mod queues;
+mod rehearsal;
 mod status;
 mod stores;
 mod topics;
@@ -18,7 +22,9 @@ use baton_model::admin::{AdminReply, AdminRequest, Peer};
 use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
+pub use entries::Entries;
 pub use queues::Resumption;
+pub use rehearsal::Rehearsal;
 
 use crate::bridges::Bridge;
 use crate::link::LinkKey;
@@ -38,6 +44,8 @@ impl Engine {
             return self.reply(key, tag, Barrier::NONE, empty);
         }
         let (writes, narrows) = (self.outbox.writes, self.may_narrow_access(&request));
+        // One that finds its work done must wait for whoever did it.
+        let defines = request.only_defines() || matches!(request, AdminRequest::Apply { .. });
         let change = self.change_to_audit(key.0, &request);
         let outcome = self.begin(key, tag, request);
         if let Some((by, request)) = change {
@@ -54,7 +62,8 @@ impl Engine {
             _ if self.outbox.writes != writes => {
                 self.outbox.join(self.outbox.latest(), self.outbox.last_definition)
             }
-            AdminReply::Status(_) | AdminReply::Connections(_) | AdminReply::Done => Barrier::NONE,
+            AdminReply::Status(_) | AdminReply::Connections(_) => Barrier::NONE,
+            AdminReply::Done if !defines => Barrier::NONE,
             AdminReply::Transactions(_) | AdminReply::Refused(_) => {
                 self.outbox.join(self.branches.written, self.outbox.last_definition)
             }
@@ -82,7 +91,8 @@ impl Engine {
         tag: u64,
         request: AdminRequest,
     ) -> Result<Option<AdminReply>, Refusal> {
-        match request {
+        let extras = entries::extras_deleted_by(&request);
+        let reply = match request {
             AdminRequest::QueueResume { name, action, group } => {
                 let queue = self.find_queue(&name)?;
                 let groups = self.halted(queue, group.as_deref())?;
@@ -95,7 +105,10 @@ impl Engine {
             }
             AdminRequest::StoreDelete { name } => self.delete_store((key, tag), &name),
             request => self.execute(key.0, request).map(Some),
-        }
+        }?;
+        // Most objects have none.
+        extras.into_iter().for_each(|(kind, name)| drop(self.delete_entry(kind, &name)));
+        Ok(reply)
     }
 
     fn reply(&mut self, key: LinkKey, tag: u64, after: Barrier, reply: AdminReply) {
@@ -203,6 +216,28 @@ impl Engine {
             }
             AdminRequest::TokenStatus { queue } => {
                 AdminReply::Token(self.token_status(self.find_queue(&queue)?))
+            }
+            AdminRequest::SubscriptionCreate {
+                name,
+                client_id,
+                topic,
+                selector,
+                no_local,
+                shared,
+            } => {
+                let key = SubscriptionKey { client_id, name, durable: true };
+                self.define_durable(key, (&topic, selector.as_deref()), no_local, shared)?;
+                AdminReply::Done
+            }
+            AdminRequest::EntryPut { entry } => self.put_entry(entry).map(|()| AdminReply::Done)?,
+            AdminRequest::EntryShow { kind, name } => AdminReply::Entry(self.entry(kind, &name)?),
+            AdminRequest::EntryDelete { kind, name } => {
+                self.delete_entry(kind, &name).map(|()| AdminReply::Done)?
+            }
+            AdminRequest::EntryList { kind } => AdminReply::Entries(self.entries_of(kind)),
+            AdminRequest::Definitions => AdminReply::Definitions(self.all_definitions()),
+            AdminRequest::Apply { commands } => {
+                self.apply_all(from, commands).map(|()| AdminReply::Done)?
             }
             request => self.execute_on_access(from, request)?,
         })

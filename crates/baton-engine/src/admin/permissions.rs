@@ -2,7 +2,7 @@
 
 use baton_model::access::{Object, Right};
 use baton_model::address::Kind;
-use baton_model::admin::{AdminReply, AdminRequest, Peer};
+use baton_model::admin::{AdminReply, AdminRequest, EntryKind, Peer};
 use baton_model::attribute::{Attribute, INHERIT, Settings};
 use baton_model::{Refusal, TopicName};
 
@@ -35,7 +35,10 @@ fn needs_of(attributes: &Settings) -> impl Iterator<Item = Need> {
             "target" => other.map(|it| {
                 (Right::Administer, it.strip_prefix("topic://").map_or_else(|| queue(it), topic))
             }),
-            "backout_queue" | "expiry_queue" => other.map(|it| (Right::Send, queue(it))),
+            "process" | "trigger_data" => Some((Right::Administer, Object::Manager)),
+            "backout_queue" | "expiry_queue" | "initiation_queue" => {
+                other.map(|it| (Right::Send, queue(it)))
+            }
             _ => None,
         }
     })
@@ -124,6 +127,14 @@ impl Engine {
             BridgeDelete { source, target } => {
                 vec![(Administer, end(&Bridge::new(source, target, None)?.source))]
             }
+            SubscriptionCreate { topic: name, .. } => vec![(Administer, topic(name))],
+            EntryShow { kind: EntryKind::Factory | EntryKind::JndiName, .. }
+            | EntryList { kind: EntryKind::QueueExtras } => vec![],
+            EntryShow { kind: EntryKind::QueueExtras, name } => vec![(View, queue(name))],
+            EntryPut { entry } if entry.kind == EntryKind::QueueExtras => {
+                let is_first = self.entries.attributes(entry.kind, &entry.name).is_none();
+                vec![(if is_first { Create } else { Administer }, queue(&entry.name))]
+            }
             _ if request.is_query() => vec![(View, Object::Manager)],
             _ => vec![(Administer, Object::Manager)],
         })
@@ -156,6 +167,7 @@ impl Engine {
         let user = self.connections.get(&id).map(|connection| &connection.peer.user);
         match reply {
             AdminReply::Queues(all) => all.retain(|it| sees(queue(&it.name))),
+            AdminReply::Entries(all) => all.retain(|it| sees(queue(&it.name))),
             AdminReply::Topics(all) => all.retain(|it| sees(topic(&it.name))),
             AdminReply::Subscriptions(all) => all.retain(|it| sees(topic(&it.topic))),
             AdminReply::Bridges(all) => all.retain(|it| {
@@ -170,7 +182,7 @@ impl Engine {
     pub(super) fn may_narrow_access(&self, request: &AdminRequest) -> bool {
         use AdminRequest::*;
         match request {
-            ManagerAlter { .. } | Revoke { .. } => true,
+            ManagerAlter { .. } | Revoke { .. } | Apply { .. } => true,
             UserCreate { name, attributes } => {
                 let is_named = |it: &Peer| it.user == *name || it.login.user == *name;
                 self.connections.values().map(|it| &it.peer).any(is_named)
@@ -178,7 +190,7 @@ impl Engine {
             }
             UserAlter { .. } | UserDelete { .. } | GroupAlter { .. } | GroupDelete { .. } => true,
             ChannelAlter { .. } | ChannelDelete { .. } | ChannelStop { .. } => true,
-            ChannelRuleAdd { .. } | ChannelRuleRemove { .. } => true,
+            ChannelRuleAdd { .. } | ChannelRuleRemove { .. } | ChannelRulesSet { .. } => true,
             QueueCreate { .. } | QueueAlter { .. } | QueueDelete { .. } => {
                 self.access.relies_on_insecure
             }

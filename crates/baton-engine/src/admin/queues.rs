@@ -20,19 +20,25 @@ pub struct Resumption {
     pub action: ResumeAction,
 }
 
+/// The name and attributes that `NAME@OWNER` is short for, or else those given.
+pub fn spelled_out(text: &str, changes: &Settings) -> (String, Settings) {
+    let mut changes = changes.clone();
+    let Some((name, owner)) = text.rsplit_once('@').filter(|_| !changes.contains_key("type"))
+    else {
+        return (text.to_owned(), changes);
+    };
+    let routed = [("type", "remote"), ("remote_name", name), ("remote_manager", owner)];
+    changes.extend(routed.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    (name.to_owned(), changes)
+}
+
 impl Engine {
     pub(super) fn define_queue(
         &mut self,
         text: &str,
         changes: &Settings,
     ) -> Result<QueueId, Refusal> {
-        if let Some((name, owner)) = text.rsplit_once('@').filter(|_| !changes.contains_key("type"))
-        {
-            let routed = [("type", "remote"), ("remote_name", name), ("remote_manager", owner)];
-            let mut changes = changes.clone();
-            changes.extend(routed.map(|(name, value)| (name.to_owned(), value.to_owned())));
-            return self.define_queue(name, &changes);
-        }
+        let (text, changes) = &spelled_out(text, changes);
         let name = QueueName::or_pattern(text)?;
         let mut own = amend((address::Kind::Queue, text), &Settings::new(), changes)?;
         self.check_store_of(&own)?;
@@ -46,7 +52,7 @@ impl Engine {
                 let cause = "a wildcard entry cannot be an alias, a remote or a transmission queue";
                 return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause));
             }
-        } else if let Some(id) = self.names.get(text)
+        } else if let Some(id) = self.names.get(text.as_str())
             && matches!(self.queues[id].kind, Kind::Dynamic { .. })
         {
             return self.alter_queue(text, changes);
@@ -67,10 +73,30 @@ impl Engine {
         changes: &Settings,
     ) -> Result<QueueId, Refusal> {
         let id = self.check_addressable(self.find_queue(name)?)?;
-        let own = amend((address::Kind::Queue, name), &self.queues[&id].own, changes)?;
+        let own = self.check_alteration(id, changes)?;
+        let queue = self.queue_mut(id);
+        if matches!(queue.kind, Kind::Dynamic { .. }) {
+            queue.kind = Kind::Local;
+        }
+        queue.own = own;
+        self.write_definition(id);
+        self.refresh(id);
+        // A temporary queue goes with a consumer that its new order refuses.
+        self.pass_on(self.find_queue(name)?);
+        Ok(id)
+    }
+
+    /// Gives the settings that the queue would have.
+    pub(super) fn check_alteration(
+        &self,
+        id: QueueId,
+        changes: &Settings,
+    ) -> Result<Settings, Refusal> {
+        let queue = &self.queues[&id];
+        let name = queue.name.as_str();
+        let own = amend((address::Kind::Queue, name), &queue.own, changes)?;
         self.check_store_of(&own)?;
         self.check_gateways_of(&own)?;
-        let queue = self.queue_mut(id);
         let attributes = QueueAttributes::resolve(&own, &[]);
         let refuse = |cause, remedy| {
             Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause).with_remedy(remedy))
@@ -97,15 +123,8 @@ impl Engine {
                 "it holds messages of its owner",
                 "Consume them, or wait until they have gone back.",
             );
-        } else if matches!(queue.kind, Kind::Dynamic { .. }) {
-            queue.kind = Kind::Local;
         }
-        queue.own = own;
-        self.write_definition(id);
-        self.refresh(id);
-        // A temporary queue goes with a consumer that its new order refuses.
-        self.pass_on(self.find_queue(name)?);
-        Ok(id)
+        Ok(own)
     }
 
     /// Brings a definition to bear on those who use it at second hand.

@@ -228,6 +228,11 @@ impl Engine {
         }
     }
 
+    /// Stands in for a caller that has removed them.
+    pub(super) fn forget_deleted_stores(&mut self) {
+        self.stores.by_id.retain(|_, store| !matches!(store.stage, Stage::Deleting(..)));
+    }
+
     pub(super) fn show_store(&self, name: &str) -> Result<StoreStatus, Refusal> {
         Ok(self.store_status(self.find_store(name)?, name))
     }

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use baton_model::address::Kind;
 use baton_model::admin::{SubscriptionStatus, TopicStatus};
 use baton_model::attribute::{Settings, amend};
+use baton_model::limits::MAX_NAME_CHARS;
 use baton_model::record::{ObjectKind, QueueId};
 use baton_model::wire::TEMPORARY_PATTERN;
-use baton_model::{ReasonCode, Refusal, TopicName};
+use baton_model::{QueueName, ReasonCode, Refusal, Selector, TopicName};
 
 use crate::Engine;
-use crate::queue::Queue;
-use crate::topics::Topic;
+use crate::queue::{self, Queue};
+use crate::topics::{Local, Subscription, SubscriptionKey, Topic};
 
 fn may_be_defined(name: &TopicName) -> bool {
     !name.is_reserved() || name.as_str() == TEMPORARY_PATTERN
@@ -118,6 +119,59 @@ impl Engine {
         }
         self.erase_object(id);
         Ok(())
+    }
+
+    pub(super) fn define_durable(
+        &mut self,
+        key: SubscriptionKey,
+        (topic, selector): (&str, Option<&str>),
+        no_local: bool,
+        shared: bool,
+    ) -> Result<(), Refusal> {
+        let refuse = |code, cause| Err(Refusal::new(code, &key.name, cause));
+        let is_fit = |name: &String| (1..=MAX_NAME_CHARS).contains(&name.chars().count());
+        if !is_fit(&key.name) || !key.client_id.iter().all(is_fit) {
+            let cause = format!("its name and client id may have 1 to {MAX_NAME_CHARS} characters");
+            return refuse(ReasonCode::OPTIONS_ERROR, cause);
+        } else if key.client_id.is_none() && (no_local || !shared) {
+            let cause = "only a shared subscription without no_local may have no client id";
+            return refuse(ReasonCode::OPTIONS_ERROR, cause.to_owned());
+        }
+        let topic = TopicName::new(topic)?;
+        self.check_topic(&topic)?;
+        let wanted = Subscription {
+            topic,
+            selector: selector
+                .filter(|it| !it.trim().is_empty())
+                .map(Selector::parse)
+                .transpose()
+                .map_err(|error| error.refusal(&key.name))?,
+            no_local: key.client_id.clone().filter(|_| no_local).map(Local::ClientId),
+            shared,
+            key: Some(key.clone()),
+            fault_tolerant: false,
+        };
+        match self.topics.named.get(&key).and_then(|id| self.queues[id].subscription()) {
+            Some(existing)
+                if Subscription { fault_tolerant: false, ..existing.clone() } == wanted =>
+            {
+                Ok(())
+            }
+            Some(_) => Err(Refusal::new(
+                ReasonCode::OBJECT_ALREADY_EXISTS,
+                &key.name,
+                "it exists, and differs",
+            )
+            .with_remedy("Delete it first, with `baton subscription delete`.")),
+            None => {
+                self.check_room_to_define(&key.name)?;
+                let id = self.new_object();
+                let name = QueueName::trusted(&format!("$sub.{}", id.0));
+                let kind = queue::Kind::Subscription(Box::new(wanted));
+                self.add_queue(Queue::new(id, name, Settings::new(), kind));
+                Ok(())
+            }
+        }
     }
 
     pub(super) fn list_topics(&self) -> Vec<TopicStatus> {

@@ -7,7 +7,6 @@ use baton_model::address::Kind;
 use baton_model::attribute::Settings;
 use baton_model::gateway::{Cargo, Family, Heading, MAX_HOPS};
 use baton_model::record::QueueId;
-use baton_model::wire::DEAD_LETTER_QUEUE;
 use baton_model::{QueueAttributes, ReasonCode, Refusal, TopicName};
 
 use super::circle;
@@ -37,7 +36,7 @@ impl Engine {
                 .as_ref()
                 .is_some_and(|it| it.0 == transit.number)
         {
-            let refuge = &self.queues[&self.names[DEAD_LETTER_QUEUE]];
+            let refuge = &self.queues[&self.dead_letter_queue()];
             routing.routes.extend((!heading.cargo.is_control()).then(|| routing.route_to(refuge)));
             return Ok(None);
         }

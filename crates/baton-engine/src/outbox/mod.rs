@@ -55,6 +55,8 @@ pub struct Outbox {
     recent: StoreSet,
     /// The open record has changed since then, so it cannot end before the next.
     is_mid_change: bool,
+    /// Definitions join the open record, which no boundary ends.
+    keeps_together: bool,
     frontier: Frontier,
     held: Held,
     /// Effects have begun to wait for these in this step.
@@ -86,6 +88,7 @@ impl Outbox {
             sealed: 0,
             recent: StoreSet::EMPTY,
             is_mid_change: false,
+            keeps_together: false,
             frontier: Frontier::default(),
             held: Held::default(),
             wanted: Barrier::EPOCH,
@@ -276,7 +279,7 @@ impl Outbox {
 
     /// A dynamic queue may be made in the middle of a commit, so it does not end the record.
     pub fn define(&mut self, queue: QueueId, definition: Definition) {
-        if definition.kind == ObjectKind::DynamicQueue {
+        if definition.kind == ObjectKind::DynamicQueue || self.keeps_together {
             self.change(
                 StoreId::JOURNAL,
                 Change::Define { queue, definition: Box::new(definition) },
@@ -288,8 +291,15 @@ impl Outbox {
         }
     }
 
+    pub fn keep_together(&mut self, keeps_together: bool) {
+        self.keeps_together = keeps_together;
+    }
+
     /// A point where the open records may end.
     pub fn boundary(&mut self) {
+        if self.keeps_together {
+            return;
+        }
         (self.recent, self.is_mid_change) = (StoreSet::EMPTY, false);
         if self.open.bytes >= SHARED_RECORD_BYTES {
             self.seal_open();

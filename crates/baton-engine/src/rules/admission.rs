@@ -70,8 +70,9 @@ impl Engine {
         is_admin_reply: bool,
     ) -> Result<(), Refusal> {
         let unit = put.unit.map(|unit| self.unit_with_room(from, unit, size)).transpose()?;
-        if put.length > MAX_MESSAGE_LENGTH || size > MAX_MESSAGE_LENGTH + 2 * CHUNK_BYTES as u64 {
-            let cause = format!("the message is longer than {MAX_MESSAGE_LENGTH} bytes");
+        let longest = if is_admin_reply { MAX_MESSAGE_LENGTH } else { self.manager.max_length };
+        if put.length > longest || size > MAX_MESSAGE_LENGTH + 2 * CHUNK_BYTES as u64 {
+            let cause = format!("the message is longer than {longest} bytes");
             let queue = routes.first().and_then(|route| self.queues.get(&route.queue));
             return Err(Refusal::new(
                 ReasonCode::MSG_TOO_BIG_FOR_Q_MGR,

@@ -50,8 +50,25 @@ impl Engine {
         preferred: impl Iterator<Item = &'a str>,
     ) -> Option<QueueId> {
         let mut candidates =
-            preferred.chain([DEAD_LETTER_QUEUE]).filter_map(|it| self.local_queue(it));
+            preferred.filter_map(|it| self.local_queue(it)).chain(self.dead_letter_queues());
         candidates.find(|id| *id != source && self.queues[id].takes_strays())
+    }
+
+    /// The one that the queue manager names, if that is a local queue, and then its own.
+    fn dead_letter_queues(&self) -> impl Iterator<Item = QueueId> {
+        let names =
+            self.manager.dead_letter_queue.as_deref().into_iter().chain([DEAD_LETTER_QUEUE]);
+        names.filter_map(|name| self.local_queue(name))
+    }
+
+    /// The first of those that takes puts, or else the last.
+    pub(crate) fn dead_letter_queue(&self) -> QueueId {
+        let open = self.dead_letter_queues().find(|id| self.queues[id].has_room_for_strays());
+        open.filter(|id| !self.queues[id].is_xmit()).unwrap_or(self.names[DEAD_LETTER_QUEUE])
+    }
+
+    pub fn dead_letter_queue_name(&self) -> String {
+        self.queues[&self.dead_letter_queue()].name.to_string()
     }
 
     /// Moves a message to the back of `target`, where it starts afresh and never expires.

@@ -216,6 +216,9 @@ impl Engine {
             format!("connection {} has it open for exclusive input", queue.consumers[0].0.0)
         } else if let Some((other, _)) = queue.consumers.first().filter(|_| options.exclusive) {
             format!("it cannot be opened exclusively: connection {} has it open for input", other.0)
+        } else if let Some((other, _)) = queue.consumers.first().filter(|_| !queue.attributes.share)
+        {
+            format!("it has share=false, and connection {} has it open for input", other.0)
         } else if options.exclusive && queue.held() > 0 {
             "it cannot be opened exclusively: a unit of work holds some of its messages".to_owned()
         } else {

@@ -5,7 +5,7 @@ use baton_model::gateway::Transit;
 use baton_model::message::{NEVER, Traits};
 use baton_model::position::{DELAYED_LANE, PAGE_SLOTS};
 use baton_model::record::{BodyId, Change, Content, Place, QueueId};
-use baton_model::{MessageInfo, Position, QueueAttributes, ReasonCode};
+use baton_model::{MessageInfo, Position, Priority, QueueAttributes, ReasonCode};
 use bytes::Bytes;
 use smallvec::SmallVec;
 
@@ -51,6 +51,11 @@ impl Engine {
             let Some(queue) = self.queues.get(&route.queue) else { continue };
             confirm_after = self.outbox.join(confirm_after, queue.defined_after);
             let mut info = self.as_routed(arrival, route, route.rules(queue), from);
+            let mut priority = *priority;
+            if queue.attributes.fifo {
+                priority = Priority::DEFAULT;
+                info.delay.iter_mut().for_each(|delay| delay.priority = priority);
+            }
             if self.drops(route, arrival, &mut original_is_repeat) {
                 self.write_counts(route.queue);
                 if route.store.is_durable() {

@@ -8,7 +8,6 @@ use baton_model::message::{Extras, NEVER};
 use baton_model::record::{Change, Content, Place, QueueId};
 use baton_model::refusal::Printable;
 use baton_model::report::{Report, ReportRequest};
-use baton_model::wire::DEAD_LETTER_QUEUE;
 use baton_model::{DeadLetter, MessageInfo, QueueName, ReasonCode, Refusal};
 
 use crate::backlog::Entry;
@@ -94,7 +93,7 @@ impl Engine {
         let (queue, heading, dead_letter) = match self.place_for_report(request) {
             Ok((queue, heading)) => (queue, heading, None),
             Err(reason) => {
-                let refuge = self.local_queue(DEAD_LETTER_QUEUE);
+                let refuge = Some(self.dead_letter_queue());
                 let Some(refuge) = refuge.filter(|id| self.queues[id].takes_strays()) else {
                     let why = "neither it nor the dead-letter queue takes puts";
                     return self

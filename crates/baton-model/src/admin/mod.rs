@@ -1,8 +1,10 @@
 //! The one typed set of admin commands, and their answers. On `$admin` both travel as JSON.
 
+mod entry;
 mod request;
 mod status;
 
+pub use entry::{Entry, EntryKind, EntryState};
 pub use request::AdminRequest;
 use serde::{Deserialize, Serialize};
 pub use status::*;
@@ -59,4 +61,18 @@ pub enum AdminReply {
         manager: String,
         round_trip_us: u64,
     },
+    Entry(Entry),
+    Entries(Vec<Entry>),
+    States(Vec<EntryState>),
+    Definitions(Definitions),
+}
+
+/// Everything that a queue manager has defined, without its passwords.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Definitions {
+    pub manager: String,
+    pub dev: bool,
+    pub replicated: bool,
+    /// They would define it again. Each comes after those that it needs.
+    pub commands: Vec<AdminRequest>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::ResumeAction;
+use super::{Entry, EntryKind, ResumeAction};
 use crate::access::{Grant, Object, PASSWORD, Right, Rule};
 use crate::attribute::Settings;
 use crate::gateway::{Family, GatewayAttribute, Resolution};
@@ -81,6 +81,20 @@ pub enum AdminRequest {
     TopicList,
     /// Answered by `Subscriptions`.
     SubscriptionList,
+    /// Makes a durable subscription, unless that very one exists. Answered by `Done`.
+    SubscriptionCreate {
+        name: String,
+        /// Absent for one that is shared without a client id.
+        #[serde(default)]
+        client_id: Option<String>,
+        topic: String,
+        #[serde(default)]
+        selector: Option<String>,
+        #[serde(default)]
+        no_local: bool,
+        #[serde(default)]
+        shared: bool,
+    },
     /// Deletes a durable subscription with its messages. Answered by `Done`.
     SubscriptionDelete {
         name: String,
@@ -224,6 +238,8 @@ pub enum AdminRequest {
     },
     /// Answered by `Channel`.
     ChannelRuleRemove { name: String, number: usize },
+    /// Replaces all its rules at once. Answered by `Channel`.
+    ChannelRulesSet { name: String, rules: Vec<Rule> },
     /// A route, a transport, or a channel that is not for clients. Answered by `Gateway`.
     GatewayCreate {
         family: Family,
@@ -262,6 +278,25 @@ pub enum AdminRequest {
     },
     /// Settles what a stopped sender has in doubt. Answered by `Gateway`.
     ChannelResolve { name: String, action: Resolution },
+    /// Creates it, or replaces all its attributes. Answered by `Done`.
+    EntryPut { entry: Entry },
+    /// Answered by `Entry`.
+    EntryShow { kind: EntryKind, name: String },
+    /// Answered by `Done`.
+    EntryDelete { kind: EntryKind, name: String },
+    /// Answered by `Entries`, in name order.
+    EntryList { kind: EntryKind },
+    /// Starts a service or a listener. Answered by `Done`.
+    EntryStart { kind: EntryKind, name: String },
+    /// Answered by `Done`.
+    EntryStop { kind: EntryKind, name: String },
+    /// Answered by `States`: those of that kind that have been started, in name order.
+    EntryStates { kind: EntryKind },
+    /// Answered by `Definitions`.
+    Definitions,
+    /// Carries out commands that only define: all of them, or none. One that would create what
+    /// exists alters it instead. A store must exist already. Answered by `Done`.
+    Apply { commands: Vec<AdminRequest> },
 }
 
 impl AdminRequest {
@@ -294,6 +329,40 @@ impl AdminRequest {
                 | ChannelList
                 | GatewayShow { .. }
                 | GatewayList { .. }
+                | EntryShow { .. }
+                | EntryList { .. }
+                | EntryStates { .. }
+                | Definitions
+        )
+    }
+
+    /// Whether it may be part of an `Apply`.
+    pub fn only_defines(&self) -> bool {
+        use AdminRequest::*;
+        matches!(
+            self,
+            ManagerAlter { .. }
+                | QueueCreate { .. }
+                | QueueAlter { .. }
+                | TopicCreate { .. }
+                | TopicAlter { .. }
+                | SubscriptionCreate { .. }
+                | BridgeCreate { .. }
+                | StoreCreate { .. }
+                | StoreAlter { .. }
+                | UserCreate { .. }
+                | UserAlter { .. }
+                | GroupCreate { .. }
+                | GroupAlter { .. }
+                | Grant { .. }
+                | ChannelCreate { .. }
+                | ChannelAlter { .. }
+                | ChannelRulesSet { .. }
+                | ChannelStop { .. }
+                | GatewayCreate { .. }
+                | GatewayAlter { .. }
+                | GatewayStop { .. }
+                | EntryPut { .. }
         )
     }
 
@@ -303,6 +372,9 @@ impl AdminRequest {
         use AdminRequest::*;
         const OPEN: [&str; 8] =
             ["description", "enabled", "subject", "type", "mode", "path", "file", "scan"];
+        if let Apply { commands } = self {
+            return Apply { commands: commands.iter().map(Self::without_secrets).collect() };
+        }
         let mut copy = self.clone();
         if let UserCreate { attributes, .. }
         | UserAlter { attributes, .. }

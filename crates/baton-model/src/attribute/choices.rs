@@ -54,6 +54,7 @@ choices! {
     DefinitionType { Temporary "temporary" | "tempdyn", Permanent "permanent" | "permdyn" }
     OverflowPolicy { Default "default", DiscardOld "discard_old", RejectIncoming "reject_incoming" }
     Order { Priority "priority", Group "group", Strict "strict" }
+    TriggerType { First "first", Every "every", Depth "depth", None "none" }
     OnPoison { Halt "halt", DeadLetter "dead_letter" }
     Trace { Off "off" | "false", Basic "basic" | "true" | "on" | "", Body "body" }
     StoreType { File "file", Mstore "mstore", Dbstore "dbstore" }

@@ -1,11 +1,11 @@
 //! The attributes of the queue manager itself.
 
 use super::values::{
-    parse_count, parse_from_one, parse_millis, parse_queue, plain, print_enabled, print_millis,
-    print_name,
+    parse_count, parse_from_one, parse_length, parse_millis, parse_queue, plain, print_enabled,
+    print_millis, print_name,
 };
 use super::{NpsendCheck, Settings};
-use crate::limits::{MAX_LINKS, MAX_UNIT_MESSAGES};
+use crate::limits::{MAX_LINKS, MAX_MESSAGE_LENGTH, MAX_UNIT_MESSAGES};
 use crate::units::{parse_size, parse_switch};
 use crate::{ReasonCode, Refusal};
 
@@ -14,32 +14,38 @@ use crate::{ReasonCode, Refusal};
 #[non_exhaustive]
 pub struct ManagerAttributes {
     pub authorization: bool,
+    pub dead_letter_queue: Option<String>,
     pub default_xmit_queue: Option<String>,
     pub ft_reconnect_timeout: u64,
     pub max_connections: u64,
     pub max_connections_per_user: u64,
+    pub max_length: u64,
     pub max_links: u32,
     pub max_unit_age: u64,
     pub max_unit_bytes: u64,
     pub max_unit_messages: u32,
     pub npsend_check_mode: NpsendCheck,
     pub outcome_retention: u64,
+    pub trigger_interval: u64,
 }
 
 impl Default for ManagerAttributes {
     fn default() -> Self {
         Self {
             authorization: true,
+            dead_letter_queue: None,
             default_xmit_queue: None,
             ft_reconnect_timeout: 60_000,
             max_connections: 100_000,
             max_connections_per_user: 0,
+            max_length: MAX_MESSAGE_LENGTH,
             max_links: MAX_LINKS as u32,
             max_unit_age: 0,
             max_unit_bytes: 0,
             max_unit_messages: MAX_UNIT_MESSAGES as u32,
             npsend_check_mode: NpsendCheck::Auth,
             outcome_retention: 3_600_000,
+            trigger_interval: 999_999_999,
         }
     }
 }
@@ -68,6 +74,8 @@ macro_rules! catalogue {
 pub const MANAGER_CATALOGUE: &[ManagerAttribute] = catalogue! {
     authorization "enabled|disabled", parse_switch, print_enabled,
         "If disabled, anyone may connect and use queues and topics. Admin commands still need grants.";
+    dead_letter_queue "QUEUE", parse_queue, print_name,
+        "Takes dead letters in place of SYSTEM.DEAD.LETTER.QUEUE, whenever it can.";
     default_xmit_queue "QUEUE", parse_queue, print_name,
         "The transmission queue for queue managers that no other leads to.";
     ft_reconnect_timeout "TIME", parse_millis, print_millis,
@@ -76,6 +84,8 @@ pub const MANAGER_CATALOGUE: &[ManagerAttribute] = catalogue! {
         "The most connections in all; 0 is no limit.";
     max_connections_per_user "N", parse_count, plain,
         "The most connections of one user; 0 is no limit.";
+    max_length "SIZE", parse_length, plain,
+        "The longest message body, on any queue.";
     max_links "N", parse_links, plain,
         "The most producers and consumers on one connection.";
     max_unit_age "TIME", parse_millis, print_millis,
@@ -88,6 +98,8 @@ pub const MANAGER_CATALOGUE: &[ManagerAttribute] = catalogue! {
         "When a client waits for the outcome of a non-persistent put; it learns this as it connects.";
     outcome_retention "TIME", parse_retention, print_millis,
         "How long a client may ask what became of a commit or a put.";
+    trigger_interval "TIME", parse_millis, print_millis,
+        "After this long, a message triggers a queue of trigger_type=first that is not empty.";
 };
 
 fn parse_links(text: &str) -> Result<u32, String> {

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub use choices::{
     DefinitionType, GatewayType, ImportMode, NpsendCheck, OnPoison, Order, OverflowPolicy,
-    QueueType, StoreMode, StoreType, Trace, Usage, ZoneType,
+    QueueType, StoreMode, StoreType, Trace, TriggerType, Usage, ZoneType,
 };
 pub use manager::{MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes};
 use serde::{Deserialize, Serialize};
@@ -76,6 +76,15 @@ pub struct QueueAttributes {
     pub import: Vec<String>,
     pub export: Vec<String>,
     pub channel: Option<String>,
+    pub share: bool,
+    pub fifo: bool,
+    pub trigger: bool,
+    pub trigger_type: TriggerType,
+    pub trigger_depth: u32,
+    pub trigger_priority: u32,
+    pub trigger_data: String,
+    pub initiation_queue: Option<String>,
+    pub process: Option<String>,
 }
 
 impl Default for QueueAttributes {
@@ -121,6 +130,15 @@ impl Default for QueueAttributes {
             import: Vec::new(),
             export: Vec::new(),
             channel: None,
+            share: true,
+            fifo: false,
+            trigger: false,
+            trigger_type: TriggerType::First,
+            trigger_depth: 1,
+            trigger_priority: 0,
+            trigger_data: String::new(),
+            initiation_queue: None,
+            process: None,
         }
     }
 }
@@ -285,6 +303,24 @@ pub const CATALOGUE: &[Attribute] = &[
         "These transports take a queue's messages, or copies of a topic's.").ems("export").topics(),
     attribute!(channel "CHANNEL", parse_name, print_name, Least,
         "The multicast channel that a topic is sent on.").ems("channel").topics().of(Holders::None),
+    attribute!(share "true|false", parse_switch, plain, Least,
+        "If false, a second consumer is refused, as if the first had opened it exclusively."),
+    attribute!(fifo "true|false", parse_switch, plain, Most,
+        "Every message gets priority 4, so that it delivers by commit order alone."),
+    attribute!(trigger "true|false", parse_switch, plain, Never,
+        "Arriving messages put trigger messages on its initiation queue."),
+    attribute!(trigger_type "first|every|depth|none", str::parse, plain, Never,
+        "On its first message, on each, or at trigger_depth.").mqsc("TRIGTYPE"),
+    attribute!(trigger_depth "N", parse_trigger_depth, plain, Never,
+        "The depth that triggers, and then turns `trigger` off.").mqsc("TRIGDPTH"),
+    attribute!(trigger_priority "0-9", parse_priority, plain, Never,
+        "Messages of a lower priority do not count for triggers.").mqsc("TRIGMPRI"),
+    attribute!(trigger_data "TEXT", parse_text, plain, Never,
+        "Passed on in its trigger messages.").mqsc("TRIGDATA"),
+    attribute!(initiation_queue "QUEUE", parse_queue, print_name, Never,
+        "Takes its trigger messages.").mqsc("INITQ"),
+    attribute!(process "PROCESS", parse_name, print_name, Never,
+        "What a trigger monitor is to start.").mqsc("PROCESS"),
 ];
 
 impl Attribute {

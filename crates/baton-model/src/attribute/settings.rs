@@ -102,6 +102,7 @@ impl QueueAttributes {
         let misfits = [
             ("order", self.order != usual.order),
             ("token", self.token),
+            ("fifo", self.fifo),
             ("redelivery_delay", self.redelivery_delay > 0),
             ("backout_threshold", self.backout_threshold > 0),
             ("max_redelivery", self.max_redelivery > 0),

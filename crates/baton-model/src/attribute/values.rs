@@ -95,6 +95,14 @@ pub fn parse_turn(text: &str) -> Result<u32, String> {
     parse_from_one(text, MAX_UNIT_MESSAGES)
 }
 
+pub fn parse_trigger_depth(text: &str) -> Result<u32, String> {
+    parse_from_one(text, 999_999_999)
+}
+
+pub fn parse_priority(text: &str) -> Result<u32, String> {
+    parse_count(text).ok().filter(|it| *it <= 9).ok_or("expected 0 to 9".to_owned())
+}
+
 pub fn parse_id_count(text: &str) -> Result<u32, String> {
     parse_from_one(text, MAX_DEDUP_IDS)
 }

@@ -1,7 +1,7 @@
 //! Request and reply on the `$admin` address.
 
 use baton_amqp::{Body, LinkId, Message, Properties, Value};
-use baton_engine::{Command, Effect, Node};
+use baton_engine::{Command, Effect, Node, Tag};
 use baton_model::access::{Object, PASSWORD, Right, VERIFIER};
 use baton_model::address::PutOverrides;
 use baton_model::admin::{AdminReply, AdminRequest, Role, Status};
@@ -12,18 +12,23 @@ use baton_model::{ReasonCode, Refusal, wire};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::assembler::{Assembler, Origin};
+use super::assembler::{Assembler, Origin, Piece};
 use super::client::{Client, to_engine};
 use super::inbound::{Inbound, Purpose, PutContext};
 use super::xa::recoverable;
 use crate::gateways;
 use crate::stores::placing::check_url;
 
+/// An administrator may send whole estates. Others' requests must fit one chunk.
+const MAX_REQUEST_BYTES: usize = 16 << 20;
+
 /// The requests on one link that the engine has yet to answer.
 #[derive(Default)]
 pub struct Requests {
     last: u64,
     waiting: FxHashMap<u64, ReturnPath>,
+    /// The chunks so far of the long request that has this delivery id.
+    begun: Option<(Tag, Vec<u8>)>,
 }
 
 pub struct ReturnPath {
@@ -45,15 +50,19 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
             format!("the body is not an admin command in JSON: {:.2000}", error.to_string());
         Refusal::new(ReasonCode::FORMAT_ERROR, wire::ADMIN_ADDRESS, cause)
     })?;
-    match &request {
-        AdminRequest::StoreAlter { name, attributes } => check_url(name, attributes)?,
+    check_urls(&request).map(|()| request)
+}
+
+fn check_urls(request: &AdminRequest) -> Result<(), Refusal> {
+    match request {
+        AdminRequest::StoreAlter { name, attributes } => check_url(name, attributes),
         AdminRequest::GatewayCreate { name, attributes, .. }
         | AdminRequest::GatewayAlter { name, attributes, .. } => {
-            gateways::check_url(name, attributes)?
+            gateways::check_url(name, attributes)
         }
-        _ => {}
+        AdminRequest::Apply { commands } => commands.iter().try_for_each(check_urls),
+        _ => Ok(()),
     }
-    Ok(request)
 }
 
 fn attributes_of_user(request: &mut AdminRequest) -> Option<&mut Settings> {
@@ -76,11 +85,32 @@ fn to_json(reply: &AdminReply) -> String {
 }
 
 impl Client {
-    pub(super) fn admin_request(
+    /// Takes a chunk of a request, and carries that out once it is whole.
+    pub(super) fn admin_chunk(
         &mut self,
         context: PutContext,
-        bytes: &Bytes,
+        tag: Tag,
+        piece: Piece,
     ) -> Result<(), Refusal> {
+        let requests = self.requests(context.link).expect("it came on an admin link");
+        let mut whole = match requests.begun.take().filter(|(begun, _)| *begun == tag) {
+            Some((_, earlier)) => earlier,
+            None if piece.more => Vec::new(),
+            None => return self.admin_request(context, &piece.bytes),
+        };
+        whole.extend(&piece.bytes);
+        if whole.len() > MAX_REQUEST_BYTES {
+            let cause = format!("a request may not be longer than {} MiB", MAX_REQUEST_BYTES >> 20);
+            return Err(Refusal::new(ReasonCode::MSG_TOO_BIG_FOR_Q_MGR, "", cause)
+                .with_remedy("Send less."));
+        } else if !piece.more {
+            return self.admin_request(context, &whole.into());
+        }
+        requests.begun = Some((tag, whole));
+        Ok(())
+    }
+
+    fn admin_request(&mut self, context: PutContext, bytes: &Bytes) -> Result<(), Refusal> {
         let refuse = |code, cause: String| Refusal::new(code, wire::ADMIN_ADDRESS, cause);
         if context.unit.is_some() {
             let cause = "an admin command cannot be part of a unit of work".to_owned();

@@ -214,6 +214,9 @@ impl Client {
                 envelope.to.as_ref().is_some_and(|(to, _)| to == wire::UNIT_ADDRESS);
             match self.inbound[&context.link].purpose {
                 Purpose::Relay if !is_about_unit => self.relay(context, &envelope, piece),
+                Purpose::Admin(_) if piece.more && self.may_administer() => {
+                    self.admin_chunk(context, transfer.delivery_id, piece)
+                }
                 _ if piece.more => {
                     let cause = "a request may not be longer than 256 KiB";
                     Err(Refusal::new(ReasonCode::MSG_TOO_BIG_FOR_Q_MGR, "", cause)
@@ -224,7 +227,7 @@ impl Client {
                 }
                 Purpose::Relay | Purpose::Resolution => self.unit_request(context, &piece.bytes),
                 Purpose::Xa(_) => self.xa_request(context, &piece.bytes),
-                _ => self.admin_request(context, &piece.bytes),
+                _ => self.admin_chunk(context, transfer.delivery_id, piece),
             }
         })
     }

@@ -46,6 +46,10 @@ impl Agent {
         tokio::time::sleep(Duration::from_millis(self.assignment.attributes.short_interval)).await;
     }
 
+    pub fn dead_letter_queue(&self) -> String {
+        self.shared.hub.ask(baton_engine::Engine::dead_letter_queue_name)
+    }
+
     /// Shows a problem that does not end the attempt, or that it is over.
     pub fn note(&self, problem: Option<Refusal>) {
         self.shared.hub.with_engine(|engine, _| engine.gateway_troubled(&self.assignment, problem));

@@ -113,7 +113,7 @@ macro_rules! converted {
 }
 pub(super) use converted;
 
-const OBJECT_KINDS: [ObjectKind; 13] = [
+const OBJECT_KINDS: [ObjectKind; 14] = [
     ObjectKind::Queue,
     ObjectKind::Topic,
     ObjectKind::Subscription,
@@ -127,6 +127,7 @@ const OBJECT_KINDS: [ObjectKind; 13] = [
     ObjectKind::Channel,
     ObjectKind::Gateway,
     ObjectKind::Advert,
+    ObjectKind::Entry,
 ];
 
 converted! {

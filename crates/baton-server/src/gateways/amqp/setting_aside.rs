@@ -4,7 +4,7 @@
 
 use baton_amqp::{Message, Preamble};
 use baton_engine::{Node, Target};
-use baton_model::{ReasonCode, Refusal, wire};
+use baton_model::{ReasonCode, Refusal};
 use bytes::Bytes;
 
 use super::arrival::{Arrival, Setback};
@@ -43,7 +43,7 @@ pub async fn set_aside(
         remedy: obstacle.remedy,
         ..why.clone()
     };
-    let queue = Target::Node(Node::Queue(wire::DEAD_LETTER_QUEUE.to_owned()));
+    let queue = Target::Node(Node::Queue(flow.agent.dead_letter_queue()));
     let mut target = match Producer::open(flow.agent, queue).await {
         Ok(target) => target,
         Err(obstacle) => return Ok(Err(with_obstacle(obstacle))),

@@ -9,7 +9,6 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use baton_amqp::{Message, Timestamp};
 use baton_engine::{Node, Target};
 use baton_model::address::Kind;
-use baton_model::wire::DEAD_LETTER_QUEUE;
 use baton_model::{ReasonCode, Refusal};
 use baton_rendezvous::{Event, Publication};
 
@@ -169,7 +168,7 @@ impl<'a> Import<'a> {
 
     async fn set_aside(&mut self, mut message: Message, why: Refusal) -> Result<(), Refusal> {
         explain(&mut message, &why.object, &why);
-        match self.put(&Node::Queue(DEAD_LETTER_QUEUE.to_owned()), &message).await? {
+        match self.put(&Node::Queue(self.transport.agent.dead_letter_queue()), &message).await? {
             Ok(()) => self.transport.troubles.dead_lettered(why),
             Err(obstacle) => self.transport.troubles.lost(Refusal {
                 cause: format!("{}, and it cannot be dead-lettered: {}", why.cause, obstacle.cause),

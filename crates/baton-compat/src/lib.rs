@@ -1,0 +1,11 @@
+//! Other products' scripts and files: text to admin commands, and back.
+//!
+//! Nothing here opens a socket. Commands go to a [`Manager`], which may be a real queue manager or
+//! a rehearsal.
+
+mod manager;
+mod report;
+pub mod text;
+
+pub use manager::Manager;
+pub use report::{Finding, Location, Report, Verdict};

@@ -1,0 +1,117 @@
+//! Many definitions as one: all of them, in one record, or none.
+
+use baton_model::admin::AdminRequest;
+use baton_model::{ReasonCode, Refusal};
+
+use super::Rehearsal;
+use crate::bridges::Bridge;
+use crate::{ConnectionId, Engine};
+
+impl Engine {
+    pub(super) fn apply_all(
+        &mut self,
+        from: ConnectionId,
+        commands: Vec<AdminRequest>,
+    ) -> Result<(), Refusal> {
+        self.check_room_to_define("")?;
+        let mut rehearsal = Rehearsal::of(self.all_definitions(), self.now);
+        for (number, command) in (1..).zip(&commands) {
+            let numbered = |refusal: Refusal| Refusal {
+                cause: format!("command {number}: {}, so nothing was changed", refusal.cause),
+                ..refusal
+            };
+            self.check_applicable(command).map_err(numbered)?;
+            rehearsal.ensure(command.clone()).map_err(numbered)?;
+        }
+        self.outbox.keep_together(true);
+        let outcome = (1..).zip(commands).try_for_each(|(number, command)| {
+            // The rehearsal had no messages, links or dynamic queues, which a few changes depend on.
+            self.ensure(from, command).map_err(|refusal| Refusal {
+                cause: format!("command {number}: {}; those before it took effect", refusal.cause),
+                ..refusal
+            })
+        });
+        self.outbox.keep_together(false);
+        outcome
+    }
+
+    /// Refuses what cannot be part of one record, and what only the real queue would refuse.
+    fn check_applicable(&self, command: &AdminRequest) -> Result<(), Refusal> {
+        use AdminRequest::*;
+        match command {
+            StoreCreate { name, .. } => self.show_store(name).map(drop).map_err(|refusal| {
+                refusal.with_remedy("Make a new store by a command of its own, beforehand.")
+            }),
+            QueueCreate { name, attributes } | QueueAlter { name, attributes } => {
+                let existing = self.find_queue(name).ok();
+                existing.map_or(Ok(()), |id| self.check_alteration(id, attributes).map(drop))
+            }
+            GatewayCreate { family, name, attributes }
+            | GatewayAlter { family, name, attributes } => {
+                let existing = self.network.gateways.find(*family, name);
+                existing.map_or(Ok(()), |id| self.amended_gateway(id, attributes).map(drop))
+            }
+            _ if command.only_defines() => Ok(()),
+            _ => Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", "it does not define anything")
+                .with_remedy("Send it by itself.")),
+        }
+    }
+
+    /// Carries out a command, but alters what it would create if that exists.
+    pub(super) fn ensure(
+        &mut self,
+        from: ConnectionId,
+        command: AdminRequest,
+    ) -> Result<(), Refusal> {
+        use AdminRequest::*;
+        let instead = match command.clone() {
+            StoreCreate { name, mut attributes } => {
+                // An export hides the secrets in a URL.
+                attributes.retain(|_, value| !value.contains("***"));
+                return self.alter_store(&name, &attributes).map(drop);
+            }
+            BridgeCreate { source, target, selector } => {
+                let bridge = Bridge::new(&source, &target, selector.as_deref())?;
+                return self.define_or_replace_bridge(bridge);
+            }
+            QueueCreate { name, attributes } => {
+                let (name, attributes) = super::queues::spelled_out(&name, &attributes);
+                QueueAlter { name, attributes }
+            }
+            TopicCreate { name, attributes } => TopicAlter { name, attributes },
+            UserCreate { name, attributes } => UserAlter { name, attributes },
+            GroupCreate { name, attributes } => GroupAlter { name, attributes },
+            ChannelCreate { name, attributes } => ChannelAlter { name, attributes },
+            GatewayCreate { family, name, attributes } => {
+                if let Some(id) = self.network.gateways.find(family, &name)
+                    && self.amended_gateway(id, &attributes)?.1
+                        == self.network.gateways.by_id[&id].own
+                {
+                    // Altering it would end its connections.
+                    return Ok(());
+                }
+                GatewayAlter { family, name, attributes }
+            }
+            other => return self.execute(from, other).map(drop),
+        };
+        match self.execute(from, instead) {
+            Err(refusal)
+                if refusal.code == ReasonCode::UNKNOWN_OBJECT_NAME && !self.has(&command) =>
+            {
+                self.execute(from, command).map(drop)
+            }
+            altered => altered.map(drop),
+        }
+    }
+
+    /// Whether what a command would create exists, so that only something that it names is unknown.
+    fn has(&self, command: &AdminRequest) -> bool {
+        match command {
+            AdminRequest::QueueCreate { name, .. } => self.find_queue(name).is_ok(),
+            AdminRequest::TopicCreate { name, .. } => {
+                self.show_topic(name).is_ok_and(|it| it.defined)
+            }
+            _ => false,
+        }
+    }
+}
