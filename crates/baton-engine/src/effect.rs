@@ -13,7 +13,7 @@ use baton_model::record::{Place, QueueId, Record};
 use baton_model::{DeadLetter, PageId, Priority, Refusal, Selector};
 use bytes::Bytes;
 
-use crate::{ConnectionId, DeliveryId, LinkId, StoreId, Tag, UnitId, WRITE_WINDOW_BYTES};
+use crate::{ConnectionId, DeliveryId, Errand, LinkId, StoreId, Tag, UnitId, WRITE_WINDOW_BYTES};
 
 /// Something to tell a client. By the time it is output, everything it reveals is durable.
 #[derive(Debug)]
@@ -249,5 +249,6 @@ pub struct Output {
     /// By [`StoreId::index`].
     pub stores: Vec<StoreWork>,
     pub requests: Vec<StoreRequest>,
+    pub errands: Vec<Errand>,
     pub notices: Vec<Notice>,
 }

@@ -109,6 +109,8 @@ pub struct Engine {
     pub(crate) bridges: Bridges,
     pub(crate) network: Network,
     pub(crate) entries: Entries,
+    /// The queues whose triggering is on, by their initiation queues.
+    pub(crate) triggered: BTreeSet<(QueueName, QueueId)>,
     /// By client id: how many connections have it, and the one that has it to itself.
     pub(crate) client_ids: BTreeMap<String, (usize, Option<ConnectionId>)>,
     /// For each connection that waits for a client id, the one that holds it.
@@ -183,6 +185,7 @@ impl Engine {
             bridges: Bridges::default(),
             network: Network::default(),
             entries: Entries::default(),
+            triggered: BTreeSet::new(),
             instances: BTreeMap::new(),
             client_ids: BTreeMap::new(),
             contested: BTreeMap::new(),

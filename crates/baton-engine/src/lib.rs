@@ -28,7 +28,7 @@ mod stores;
 mod topics;
 mod turns;
 
-pub use admin::Rehearsal;
+pub use admin::{Errand, Rehearsal};
 pub use command::{
     BranchRequest, Command, ConnectionId, ConsumerOptions, DeliveryId, Facts, LinkId, Lost, Node,
     Outcome, Put, Requests, Sequence, SubscriptionName, Tag, Target, UnitId,
@@ -40,6 +40,7 @@ pub use effect::{
 pub use engine::{Config, Engine};
 pub use link::{CONNECTION_WINDOW_BYTES, WRITE_WINDOW_BYTES};
 pub use network::Assignment;
+pub use rules::TriggerMessage;
 pub use selection::{Candidate, Encoding};
 pub use store_id::StoreId;
 pub use topics::Tree;

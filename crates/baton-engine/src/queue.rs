@@ -9,7 +9,7 @@ use baton_model::message::{NEVER, Traits};
 use baton_model::position::LANES;
 use baton_model::record::{Halt, QueueId, Removed};
 use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
-use baton_model::{MessageInfo, Position, QueueAttributes, QueueName, Timestamp};
+use baton_model::{MessageInfo, Position, Priority, QueueAttributes, QueueName, Timestamp};
 
 use crate::StoreId;
 use crate::backlog::{Backlog, Entry};
@@ -19,6 +19,7 @@ use crate::link::LinkKey;
 use crate::mark::Mark;
 use crate::outbox::{Barrier, Outbox};
 use crate::recovery::Parts;
+use crate::rules::Trigger;
 use crate::store_id::StoreSet;
 use crate::topics::Subscription;
 use crate::turns::Turns;
@@ -61,6 +62,7 @@ pub struct Queue {
     /// No lane's first message was put before this.
     pub oldest: [Timestamp; LANES],
     pub turns: Option<Box<Turns>>,
+    pub trigger: Option<Box<Trigger>>,
     pub halts: BTreeMap<GroupKey, Halt>,
     pub seen_ids: SeenIds,
     pub review_at: Timestamp,
@@ -119,6 +121,7 @@ impl Queue {
             resting: BTreeSet::new(),
             oldest: [0; LANES],
             turns: None,
+            trigger: None,
             halts: BTreeMap::new(),
             seen_ids: SeenIds::default(),
             review_at: NEVER,
@@ -257,6 +260,11 @@ impl Queue {
             && (!is_full || rules.overflow_policy == OverflowPolicy::DiscardOld)
     }
 
+    /// The lane for a report or a dead letter whose original was in `lane`.
+    pub fn lane_for_stray(&self, lane: usize) -> usize {
+        if self.attributes.fifo { Priority::DEFAULT.lane() } else { lane }
+    }
+
     pub fn traces(&self, info: &MessageInfo) -> bool {
         info.traits.has(Traits::TRACE) || self.attributes.trace != Trace::Off
     }
@@ -274,6 +282,7 @@ impl Queue {
     pub fn forget_link(&mut self, key: LinkKey) {
         if self.consumers.contains(&key) {
             self.turns.iter_mut().for_each(|turns| turns.forget(key));
+            self.trigger.iter_mut().for_each(|it| it.note_consumer_gone(&self.attributes));
         }
         for links in [
             &mut self.consumers,

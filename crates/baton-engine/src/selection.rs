@@ -10,6 +10,7 @@ use baton_model::selector::{Field, Operand};
 use baton_model::{MessageInfo, Position, Priority, Selector, wire};
 use bytes::Bytes;
 
+use crate::TriggerMessage;
 use crate::backlog::{Backlog, Next};
 
 /// All that the engine needs done with a message's first chunk. It knows no encoding itself.
@@ -18,16 +19,18 @@ pub struct Encoding {
     pub read_field: for<'a> fn(&'a [u8], &Field) -> Operand<'a>,
     /// Makes the original's first chunk into the report's. Only with full data do others follow.
     pub render_report: fn(&[u8], &Report) -> Bytes,
+    pub render_trigger: fn(&TriggerMessage<'_>) -> Bytes,
     /// The bytes of a message that has nothing in it.
     pub empty_message: &'static [u8],
 }
 
-/// Messages have no fields, and a report is a copy.
+/// Messages have no fields, a report is a copy, and a trigger message is its queue's name.
 impl Default for Encoding {
     fn default() -> Self {
         Self {
             read_field: |_, _| Operand::Null,
             render_report: |head, _| Bytes::copy_from_slice(head),
+            render_trigger: |trigger| Bytes::copy_from_slice(trigger.queue.as_bytes()),
             empty_message: &[0],
         }
     }

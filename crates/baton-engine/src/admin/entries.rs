@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baton_model::admin::{AdminRequest, Entry, EntryKind};
+use baton_model::admin::{AdminRequest, Entry, EntryKind, EntryState};
 use baton_model::attribute::Settings;
 use baton_model::gateway::Family;
 use baton_model::record::{ObjectKind, QueueId};
@@ -11,19 +11,27 @@ use baton_model::{ReasonCode, Refusal};
 use crate::Engine;
 
 #[derive(Default)]
-pub struct Entries(BTreeMap<EntryKind, BTreeMap<String, (QueueId, Settings)>>);
+pub struct Entries {
+    defined: BTreeMap<EntryKind, BTreeMap<String, (QueueId, Settings)>>,
+    /// What the caller has said of those that it runs.
+    states: BTreeMap<(EntryKind, String), EntryState>,
+}
 
 impl Entries {
     pub fn set(&mut self, id: QueueId, Entry { kind, name, attributes }: Entry) {
-        self.0.entry(kind).or_default().insert(name, (id, attributes));
+        self.defined.entry(kind).or_default().insert(name, (id, attributes));
     }
 
     fn find(&self, kind: EntryKind, name: &str) -> Option<&(QueueId, Settings)> {
-        self.0.get(&kind)?.get(name)
+        self.defined.get(&kind)?.get(name)
     }
 
     pub fn attributes(&self, kind: EntryKind, name: &str) -> Option<&Settings> {
         self.find(kind, name).map(|(_, attributes)| attributes)
+    }
+
+    pub fn states_of(&self, kind: EntryKind) -> Vec<EntryState> {
+        self.states.iter().filter(|(key, _)| key.0 == kind).map(|(_, it)| it.clone()).collect()
     }
 }
 
@@ -60,13 +68,29 @@ impl Engine {
             None => self.check_room_to_define(&entry.name).map(|()| self.new_object())?,
         };
         self.write_object(id, ObjectKind::Entry, entry.stored_name(), entry.attributes.clone());
+        if entry.kind == EntryKind::Process {
+            self.note_process_defined();
+        }
         self.entries.set(id, entry);
         Ok(())
     }
 
     pub(super) fn delete_entry(&mut self, kind: EntryKind, name: &str) -> Result<(), Refusal> {
-        let removed = self.entries.0.get_mut(&kind).and_then(|named| named.remove(name));
+        let key = (kind, name.to_owned());
+        if self.entries.states.get(&key).is_some_and(|state| state.running) {
+            return Err(Refusal::new(ReasonCode::OBJECT_IN_USE, name, "it is running")
+                .with_remedy(format!("Stop it first, with `baton {kind} stop`.")));
+        }
+        self.entries.states.remove(&key);
+        let removed = self.entries.defined.get_mut(&kind).and_then(|named| named.remove(name));
         removed.map(|(id, _)| self.erase_object(id)).ok_or_else(|| unknown(kind, name))
+    }
+
+    /// Says how a service or a listener is doing. It cannot be deleted while it runs.
+    pub fn set_entry_state(&mut self, kind: EntryKind, state: EntryState) {
+        if self.entries.find(kind, &state.name).is_some() {
+            self.entries.states.insert((kind, state.name.clone()), state);
+        }
     }
 
     pub fn entry(&self, kind: EntryKind, name: &str) -> Result<Entry, Refusal> {
@@ -76,7 +100,7 @@ impl Engine {
 
     /// In name order.
     pub fn entries_of(&self, kind: EntryKind) -> Vec<Entry> {
-        let named = self.entries.0.get(&kind).into_iter().flatten();
+        let named = self.entries.defined.get(&kind).into_iter().flatten();
         named
             .map(|(name, it)| Entry { kind, name: name.clone(), attributes: it.1.clone() })
             .collect()

@@ -8,6 +8,7 @@ mod bridges;
 mod channels;
 mod definitions;
 mod entries;
+mod errands;
 mod gateways;
 mod grants;
 mod labels;
@@ -23,6 +24,7 @@ use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
 pub use entries::Entries;
+pub use errands::Errand;
 pub use queues::Resumption;
 pub use rehearsal::Rehearsal;
 
@@ -42,6 +44,8 @@ impl Engine {
             return self.reply(key, tag, Barrier::NONE, AdminReply::Refused(refusal));
         } else if let Some(empty) = self.empty_list(key.0, &request) {
             return self.reply(key, tag, Barrier::NONE, empty);
+        } else if self.hand_out(key, tag, &request) {
+            return;
         }
         let (writes, narrows) = (self.outbox.writes, self.may_narrow_access(&request));
         // One that finds its work done must wait for whoever did it.
@@ -235,6 +239,7 @@ impl Engine {
                 self.delete_entry(kind, &name).map(|()| AdminReply::Done)?
             }
             AdminRequest::EntryList { kind } => AdminReply::Entries(self.entries_of(kind)),
+            AdminRequest::EntryStates { kind } => AdminReply::States(self.entries.states_of(kind)),
             AdminRequest::Definitions => AdminReply::Definitions(self.all_definitions()),
             AdminRequest::Apply { commands } => {
                 self.apply_all(from, commands).map(|()| AdminReply::Done)?

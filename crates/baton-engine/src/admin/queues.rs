@@ -10,6 +10,7 @@ use baton_model::{QueueAttributes, QueueName, ReasonCode, Refusal};
 use crate::Engine;
 use crate::link::LinkKey;
 use crate::queue::Kind;
+use crate::rules::check_trigger_data;
 
 /// A resume that may have to wait for pages.
 pub struct Resumption {
@@ -43,6 +44,7 @@ impl Engine {
         let mut own = amend((address::Kind::Queue, text), &Settings::new(), changes)?;
         self.check_store_of(&own)?;
         self.check_gateways_of(&own)?;
+        check_trigger_data(text, &own)?;
         if QueueName::is_pattern(text) {
             if own
                 .insert("type".into(), QueueType::Model.to_string())
@@ -97,6 +99,7 @@ impl Engine {
         let own = amend((address::Kind::Queue, name), &queue.own, changes)?;
         self.check_store_of(&own)?;
         self.check_gateways_of(&own)?;
+        check_trigger_data(name, &own)?;
         let attributes = QueueAttributes::resolve(&own, &[]);
         let refuse = |cause, remedy| {
             Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, cause).with_remedy(remedy))

@@ -41,7 +41,6 @@ impl Rehearsal {
             Stop { .. } | GatewayPing { .. } | EntryStart { .. } | EntryStop { .. } => {
                 return Ok(AdminReply::Done);
             }
-            EntryStates { .. } => return Ok(AdminReply::States(Vec::new())),
             QueueResume { name, .. } => {
                 return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, "nothing is halted"));
             }

@@ -290,6 +290,17 @@ impl Backlog {
         Some((due.into_iter().map(|(_, slot)| id.position(slot)).collect(), next))
     }
 
+    /// Whether so many messages are ready in the lanes up to `last_lane`.
+    pub fn has_ready(&self, least: u64, last_lane: usize) -> bool {
+        let mut ready = 0;
+        let mut pages = self.pages.range(..Position::new(last_lane + 1, 0).page());
+        self.depth - self.held >= least
+            && pages.any(|(_, page)| {
+                ready += u64::from(page.messages - page.held);
+                ready >= least
+            })
+    }
+
     pub fn page_count(&self) -> usize {
         self.pages.len()
     }

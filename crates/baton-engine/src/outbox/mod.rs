@@ -150,6 +150,11 @@ impl Outbox {
         }
     }
 
+    /// All that these stores have been given so far.
+    pub fn all_in(&self, stores: StoreSet) -> Barrier {
+        Barrier { stores, ..self.latest() }
+    }
+
     /// Makes these stores part of the open record, whether or not it changes them, and returns
     /// [`Self::latest`].
     pub fn involve(&mut self, stores: StoreSet) -> Barrier {

@@ -85,7 +85,8 @@ impl Engine {
         let source = QueueName::trusted(bound_for.as_deref().unwrap_or(queue.label()));
         self.report(from, &queue.backlog.entry(from.position).clone(), reason);
         self.queue_mut(target).enqueued += 1;
-        self.move_to(from, (target, from.position.lane()), |info| {
+        let lane = self.queues[&target].lane_for_stray(from.position.lane());
+        self.move_to(from, (target, lane), |info| {
             (info.expires_at, info.attempts) = (NEVER, Attempts::default());
             info.dead_letter = Some(Arc::new(DeadLetter { reason, source, detail }));
             info.drop_report_request();

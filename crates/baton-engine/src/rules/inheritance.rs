@@ -74,6 +74,7 @@ impl Engine {
             );
             self.warn(notice);
         }
+        self.align_trigger(id, &before);
         self.network.gateways.revision += u64::from(concerns_transports);
         let queue = &self.queues[&id];
         if queue.is_stored() && queue.attributes.kind == QueueType::Local {

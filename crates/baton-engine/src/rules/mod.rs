@@ -36,6 +36,7 @@ mod routing;
 mod stop;
 mod subscriptions;
 mod timers;
+mod triggering;
 mod unit_limits;
 mod units;
 
@@ -46,3 +47,4 @@ pub use puts::PutAnswer;
 pub use relocation::Relocations;
 pub use routing::Routing;
 pub use stop::Phase;
+pub use triggering::{Trigger, TriggerMessage, check_trigger_data};

@@ -140,6 +140,9 @@ impl Engine {
         consumer.alias = alias;
         consumer.set_prefetch(queue.attributes.prefetch);
         queue.backlog.is_indexed |= consumer.cursor.as_ref().is_some_and(|it| it.id.is_some());
+        if queue.consumers == [key] {
+            self.retrigger_for(id);
+        }
         self.announce(&mut consumer.channel, &Destination::Queue(id), is_new);
         self.consumers.insert(key, consumer);
     }

@@ -266,6 +266,9 @@ impl Engine {
         if queue.is_stray(entry.store) {
             self.relocations.note(id, position);
         }
+        if let Some(trigger) = &mut queue.trigger {
+            trigger.note_arrival(&queue.attributes, &queue.backlog, position, &entry);
+        }
         queue.oldest[position.lane()] = queue.oldest[position.lane()].min(entry.info.put_at);
         queue.backlog.append(position, entry, keep, &mut self.pages);
         self.touch(id);

@@ -119,6 +119,7 @@ impl Engine {
         }
         levels_of_pattern(&queue).into_iter().for_each(|it| self.patterns.remove(&it, &id));
         self.reviews.remove(&(queue.review_at, id));
+        queue.trigger.take().into_iter().for_each(|trigger| self.forget_trigger(id, *trigger));
         self.unstall(std::mem::take(&mut queue.stalled));
         if queue.is_stored() {
             // Or a crash could undo the move of its last message, and then delete that too.

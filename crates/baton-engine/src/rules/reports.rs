@@ -131,6 +131,7 @@ impl Engine {
         };
         let lane =
             original.info.delay.as_ref().map_or(about.position.lane(), |it| it.priority.lane());
+        let lane = self.queues[&queue].lane_for_stray(lane);
         let position = self.take_position(queue, lane, original.store.is_none());
         if let Some(store) = original.store {
             let (at, content) = (Place { queue, position }, Content::Same(about));

@@ -48,7 +48,8 @@ impl Engine {
         self.phase == Phase::Stopped
     }
 
-    pub(crate) fn is_running(&self) -> bool {
+    /// No stop has begun.
+    pub fn is_running(&self) -> bool {
         self.phase == Phase::Running
     }
 

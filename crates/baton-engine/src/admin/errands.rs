@@ -1,0 +1,53 @@
+//! Starting and stopping services and listeners. The engine checks, audits and answers; its caller
+//! does the work.
+
+use baton_model::admin::{AdminReply, AdminRequest, EntryKind, Peer};
+use baton_model::{ReasonCode, Refusal};
+
+use crate::link::LinkKey;
+use crate::{ConnectionId, Engine};
+
+/// To be given back to [`Engine::finish_errand`].
+#[derive(Debug)]
+pub struct Errand {
+    pub kind: EntryKind,
+    pub name: String,
+    /// Otherwise it stops.
+    pub starts: bool,
+    asked_on: (LinkKey, u64),
+    change: Option<((ConnectionId, Peer), AdminRequest)>,
+}
+
+impl Engine {
+    /// Says whether the request, which is permitted, is an errand.
+    pub(super) fn hand_out(&mut self, key: LinkKey, tag: u64, request: &AdminRequest) -> bool {
+        let (kind, name, starts) = match request {
+            AdminRequest::EntryStart { kind, name } => (*kind, name.clone(), true),
+            AdminRequest::EntryStop { kind, name } => (*kind, name.clone(), false),
+            _ => return false,
+        };
+        let refusal = if !matches!(kind, EntryKind::Service | EntryKind::Listener) {
+            let cause = format!("a {kind} is not started or stopped");
+            let refusal = Refusal::new(ReasonCode::OPTION_NOT_VALID_FOR_TYPE, &name, cause);
+            Some(refusal.with_remedy("Name a service or a listener."))
+        } else {
+            self.entry(kind, &name).err().or(self.quiescing_refusal(&name).filter(|_| starts))
+        };
+        let change = self.change_to_audit(key.0, request);
+        let errand = Errand { kind, name, starts, asked_on: (key, tag), change };
+        match refusal {
+            Some(refusal) => self.finish_errand(errand, Err(refusal)),
+            None => self.outbox.output.errands.push(errand),
+        }
+        true
+    }
+
+    pub fn finish_errand(&mut self, errand: Errand, outcome: Result<(), Refusal>) {
+        if let Some((by, request)) = errand.change {
+            self.audit_change(by, request, outcome.as_ref().err());
+        }
+        let reply = outcome.map_or_else(AdminReply::Refused, |()| AdminReply::Done);
+        let (key, tag) = errand.asked_on;
+        self.reply(key, tag, self.outbox.last_definition, reply);
+    }
+}
