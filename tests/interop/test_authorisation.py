@@ -141,6 +141,14 @@ def with_stopped_sender(broker):
     broker.admin("gateway_stop", **GATEWAY)
 
 
+def entry(kind, name, **attributes):
+    return {"kind": kind, "name": name, "attributes": attributes}
+
+
+def with_entry(kind, name):
+    return lambda broker: broker.admin("entry_put", entry=entry(kind, name))
+
+
 def create_queue(**attributes):
     return ask("queue_create", name="NEW", attributes=attributes)
 
@@ -155,6 +163,7 @@ def viewing(command, arrange=None, then=None, **arguments):
 
 COA = {"JMS_IBM_Report_COA": int32(1 << 8)}
 DEAD = "SYSTEM.DEAD.LETTER.QUEUE"
+SERVICE = {"kind": "service", "name": "S"}
 NOTHING = {"attributes": {}}
 
 CASES = {
@@ -226,6 +235,22 @@ CASES = {
         ["create queue NEW", "administer queue Q"], create_queue(type="alias", target="Q")
     ),
     "name a backout queue": Case(["create queue NEW", "send queue Q"], create_queue(BOQNAME="Q")),
+    "name an initiation queue": Case(
+        ["create queue NEW", "send queue Q"], create_queue(initiation_queue="Q")
+    ),
+    "subscription_create": Case(
+        ["administer topic t.a"], ask("subscription_create", name="s", client_id="c", topic="t.a")
+    ),
+    "show a queue's extras": Case(
+        ["view queue Q"],
+        ask("entry_show", kind="queue_extras", name="Q"),
+        with_entry("queue_extras", "Q"),
+    ),
+    "replace them": Case(
+        ["administer queue Q"],
+        ask("entry_put", entry=entry("queue_extras", "Q", A="1")),
+        with_entry("queue_extras", "Q"),
+    ),
     "queue_show": Case(["view queue Q"], ask("queue_show", name="Q")),
     "token_status": Case(["view queue Q"], ask("token_status", queue="Q")),
     "queue_alter": Case(["administer queue Q"], ask("queue_alter", name="Q", **NOTHING)),
@@ -291,6 +316,16 @@ CASES = {
         ),
         administering("channel_rule_add", with_rule, name="C", rule={"action": "allow"}, number=1),
         administering("channel_rule_remove", with_rule, name="C", number=1),
+        administering("channel_rules_set", with_rule, name="C", rules=[]),
+        viewing("definitions"),
+        administering("apply", commands=[{"command": "queue_create", "name": "NEW"}]),
+        *(viewing(f"entry_{it}", kind="service") for it in ("list", "states")),
+        viewing("entry_show", with_entry(**SERVICE), **SERVICE),
+        administering("entry_put", entry=entry(**SERVICE)),
+        # It has no STARTCMD.
+        administering("entry_start", with_entry(**SERVICE), then=2046, **SERVICE),
+        administering("entry_stop", with_entry(**SERVICE), **SERVICE),
+        administering("entry_delete", with_entry(**SERVICE), **SERVICE),
         viewing("gateway_list", family="route"),
         viewing("gateway_show", with_receiver, **GATEWAY),
         administering("gateway_create", family="route", name="R"),
@@ -450,10 +485,19 @@ def test_ending_a_durable_subscription_takes_more_than_using_it(secured):
     assert secured.subscriptions("name") == []
 
 
-def test_only_the_queue_managers_administrator_sets_secure(secured):
+def test_only_the_queue_managers_administrator_sets_secure_or_what_a_trigger_starts(secured):
     grant(secured, "user", "administer queue Q")
-    with denied(secured, "lacks administer on the queue manager"):
-        ask("queue_alter", name="Q", attributes={"SECURE": "false"})(log_in(secured, "user"))
+    for attributes in ({"SECURE": "false"}, {"PROCESS": "P"}, {"TRIGDATA": "d"}):
+        with denied(secured, "lacks administer on the queue manager"):
+            ask("queue_alter", name="Q", attributes=attributes)(log_in(secured, "user"))
+
+
+def test_whoever_may_connect_may_look_up_a_factory_but_not_list_them(secured):
+    with_entry("factory", "F")(secured)
+    client = log_in(secured, "user")
+    assert ask("entry_show", kind="factory", name="F")(client)["entry"]["name"] == "F"
+    with denied(secured, "lacks view"):
+        ask("entry_list", kind="factory")(client)
 
 
 def test_a_refusal_makes_nothing_and_does_not_tell_what_exists(secured):

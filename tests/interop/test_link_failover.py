@@ -2,33 +2,12 @@
 
 import pytest
 
-from harness.broker import Broker
-from harness.daemons import free_ports
-from harness.errors import RefusedError
 from harness.gateways import Gateway, await_interest, channel, route
+from harness.groups import active, start_group
 from harness.links import bodies
 from harness.relay import BACK, OUTWARD
-from harness.sites import accept, arrivals, at_once
+from harness.sites import accept, arrivals
 from harness.sources import consumed, subscribe
-from harness.waiting import wait_until
-
-
-def start_group(sites, name):
-    ports = free_ports(3)
-    replicas = ",".join(f"{node}=127.0.0.1:{port}" for node, port in enumerate(ports, 1))
-    nodes = [sites.define(name, "--node", node, "--replicas", replicas) for node in "123"]
-    at_once(Broker.start, nodes)
-    return nodes
-
-
-def active(nodes):
-    def serves(node):
-        try:
-            return node.admin("status")["role"] == "active"
-        except RefusedError:
-            return False
-
-    return wait_until(lambda: next(filter(serves, nodes), None), "an active node")
 
 
 def subscribe_durably(server, topic):

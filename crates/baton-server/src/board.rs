@@ -24,7 +24,7 @@ pub struct Board {
     /// A connection may be run by a store's thread, which is outside it.
     pub runtime: Handle,
     /// Another engine has been put through to.
-    pub switched: Notify,
+    switched: Notify,
     state: Mutex<State>,
 }
 
@@ -92,7 +92,7 @@ impl Board {
         state.current = Some(to.clone());
         let stop = state.stop;
         drop(state);
-        self.switched.notify_one();
+        self.switched.notify_waiters();
         stop.into_iter().for_each(|immediate| self.stop(immediate));
     }
 
@@ -102,6 +102,17 @@ impl Board {
 
     pub fn is_current(&self, shared: &Arc<Shared>) -> bool {
         self.current().is_some_and(|current| Arc::ptr_eq(&current, shared))
+    }
+
+    /// Returns once `shared` is not the current engine.
+    pub async fn switch_from(&self, shared: &Arc<Shared>) {
+        loop {
+            let switched = self.switched.notified();
+            if !self.is_current(shared) {
+                return;
+            }
+            switched.await;
+        }
     }
 
     /// Takes no more connections, and returns the last engine to have had them.
@@ -127,7 +138,8 @@ impl Board {
     }
 }
 
-/// Runs an engine's timers and stores, until those have closed or one has failed.
+/// Runs an engine's timers and stores, until those have closed or one has failed. After a close
+/// it waits for the services to end, so that the next instance's do not overlap them.
 pub async fn attend(stores: &mut Stores) -> Result<(), ServerError> {
     let (hub, mut timer) = (stores.hub.clone(), tokio::task::JoinSet::new());
     timer.spawn({
@@ -135,8 +147,10 @@ pub async fn attend(stores: &mut Stores) -> Result<(), ServerError> {
         async move { hub.keep_time().await }
     });
     tokio::select! {
-        ended = stores.run() => ended,
+        ended = stores.run() => ended?,
         // Here rather than in a task, because this thread's heap has what recovery left.
-        never = keep_tidy(hub) => never,
+        never = keep_tidy(hub.clone()) => never,
     }
+    hub.orders.end().await;
+    Ok(())
 }

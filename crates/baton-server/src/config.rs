@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use crate::ServerError;
 use crate::group::{GroupConfig, GroupOverrides, parse_advertise};
+use crate::programs::{Programs, ProgramsFile};
 use crate::security::{SecurityConfig, SecurityFile, SecurityOverrides, TlsFile};
 use crate::standby::{SharingConfig, SharingOverrides};
 use crate::stores::placing::Placements;
@@ -46,6 +47,7 @@ pub struct Config {
     pub security: SecurityConfig,
     /// The keys for encryption at rest.
     pub key_file: Option<PathBuf>,
+    pub programs: Programs,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +80,7 @@ pub struct Overrides {
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+pub(crate) struct File {
     name: Option<String>,
     data: Option<PathBuf>,
     listen: Option<String>,
@@ -102,6 +104,8 @@ struct File {
     auth: Option<AuthConfig>,
     #[serde(default)]
     listener: Vec<FileListener>,
+    #[serde(default)]
+    pub programs: ProgramsFile,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +138,7 @@ impl FileListener {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a whole number, or text such as \"30s\" or \"64MiB\"")]
-enum Quantity {
+pub(crate) enum Quantity {
     Number(u64),
     Text(String),
 }
@@ -165,6 +169,8 @@ impl Config {
         };
         let base = given.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let security = SecurityConfig::load(given.security, (security, base), &data, given.dev)?;
+        let programs = Programs::load(file.programs, given.config.as_deref())?;
+        programs.check_output(&data)?;
         let has_tls = security.tls.is_some();
         let mut listeners = Vec::from_iter(given.listen.into_iter().map(FileListener::at));
         if listeners.is_empty() {
@@ -196,6 +202,7 @@ impl Config {
             name,
             data,
             security,
+            programs,
             dev: given.dev,
             listeners: listeners.collect::<Result<_, ServerError>>()?,
             http: setting("http", http.as_deref().unwrap_or(DEFAULT_HTTP), |text| {
@@ -263,7 +270,7 @@ fn parse_name(text: &str) -> Result<String, String> {
     }
 }
 
-fn read_file(path: &Path) -> Result<File, ServerError> {
+pub(crate) fn read_file(path: &Path) -> Result<File, ServerError> {
     let bytes = std::fs::read(path).map_err(ServerError::file("read", path))?;
     let bad = |place: String, why: &str| {
         ServerError::Setting(format!("{}{place}: {}", path.display(), Printable(why.trim())))
@@ -345,6 +352,10 @@ mod tests {
             ("[auth]", "--dev checks no passwords"),
             ("handshake_timeout = '1ms'", "between 100ms and 1h"),
             ("max_handshakes = 0", "a whole number from 1"),
+            ("[programs]\noutput = ['.']", "a directory of its own"),
+            ("[[programs.service]]\npath = 'a'\narguments = ['** b']", "baton.toml:3: * may only"),
+            ("[[programs.trigger]]\npath = 'a'\narguments = ['\"b']", "inside a quotation"),
+            ("[[programs.trigger]]\nprogram = 'a'", "unknown field `program`"),
             ("advertise = 'a b:1'", "expected HOST:PORT"),
         ] {
             let error = load(text, Overrides { dev: true, ..Overrides::default() }).unwrap_err();

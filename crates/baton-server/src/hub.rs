@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 use tokio::sync::{Notify, mpsc};
 
 use crate::mailbox::{Dismissal, Knock, Mailbox};
+use crate::programs::{Order, Orders};
 use crate::security::Audit;
 use crate::stores::{Inbox, StoreEvent, Visit};
 
@@ -30,6 +31,7 @@ pub struct Hub {
     store_events: mpsc::UnboundedSender<StoreEvent>,
     deadline_moved: Notify,
     pub assignments_changed: Notify,
+    pub orders: Orders,
     pub audit: OnceLock<Option<Arc<Audit>>>,
 }
 
@@ -95,6 +97,7 @@ impl Hub {
             store_events,
             deadline_moved,
             assignments_changed: Notify::new(),
+            orders: Orders::default(),
             audit: OnceLock::new(),
         }
     }
@@ -285,6 +288,9 @@ impl Hub {
                     drop(self.store_events.send(StoreEvent::Create(id, spec)))
                 }
             }
+        }
+        for errand in output.errands.drain(..) {
+            self.orders.give(Order::Errand(errand));
         }
         let (stopped, finished) = (core.engine.is_stopped(), core.engine.is_finished());
         let deadline = core.engine.next_deadline().unwrap_or(Timestamp::MAX);

@@ -20,6 +20,7 @@ mod listener;
 mod mailbox;
 pub mod multicast;
 pub mod offline;
+pub mod programs;
 mod security;
 mod server;
 mod standby;

@@ -15,6 +15,7 @@ use crate::front_desk::FrontDesk;
 use crate::group::{self, Member};
 use crate::listener::{Entrance, LOCAL_SEATS};
 use crate::mailbox::Dismissal;
+use crate::programs::{self, Order, Site};
 use crate::security::LocalUrl;
 use crate::standby::{self, Instance};
 use crate::stores::Stores;
@@ -67,6 +68,9 @@ impl Server {
         };
         let addresses: Result<Vec<_>, _> = sockets.iter().map(TcpListener::local_addr).collect();
         let addresses = addresses.map_err(ServerError::system("read an address"))?;
+        let local_address = local.as_ref().map(TcpListener::local_addr).transpose();
+        let local_address = local_address.map_err(ServerError::system("read an address"))?;
+        let secret_path = data.secret_path();
         let (board, role) = take_role(config, data, addresses[0]).await?;
 
         let mut services = JoinSet::new();
@@ -79,14 +83,16 @@ impl Server {
         for (socket, listener) in sockets.into_iter().zip(&config.listeners) {
             services.spawn(accept(socket, entrance.of(listener), &seats[..1]));
         }
-        if let Some(socket) = local {
-            let address = socket.local_addr().map_err(ServerError::system("read an address"))?;
+        if let Some((socket, address)) = local.zip(local_address) {
             services.spawn(advertise(LocalUrl::new(&config.data, address), config, &board));
             services.spawn(accept(socket, entrance.local(), &seats));
         } else {
             LocalUrl::withdraw_any(&config.data);
         }
         services.spawn(gateways::run(board.clone(), entrance.clone()));
+        let owner = local_address.map(|address| (address, secret_path.as_path()));
+        let first = (entrance.of(&config.listeners[0]), seats[0].0.clone());
+        services.spawn(programs::run(board.clone(), Site::new(config, &addresses, owner, first)?));
         if let Some(socket) = http {
             services.spawn(http::serve(socket, entrance.tls.clone(), entrance.handshake_timeout));
         }
@@ -99,6 +105,11 @@ impl Server {
     /// Where it accepts AMQP connections.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
+    }
+
+    /// Starts the services and listeners that start with the queue manager, and were defined since.
+    pub fn start_controlled(&self) {
+        self.board.current().into_iter().for_each(|it| it.hub.orders.give(Order::StartControlled));
     }
 
     pub fn stopper(&self) -> Stopper {

@@ -11,6 +11,7 @@ mod connection;
 mod consume;
 mod context;
 mod demo;
+mod entry;
 #[expect(dead_code, unused_imports)]
 mod estate;
 mod explain;
@@ -22,7 +23,6 @@ mod manager;
 mod moving;
 mod multicast_daemon;
 mod output;
-mod process_group;
 mod progress;
 mod put;
 mod queue;
@@ -40,10 +40,12 @@ mod target;
 mod token;
 mod topic;
 mod transaction;
+mod trigger_monitor;
 
 use std::io::Write;
 use std::process::ExitCode;
 
+use baton_model::admin::EntryKind;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -96,7 +98,7 @@ enum Command {
     /// Create, change, list and delete topics
     #[command(subcommand)]
     Topic(topic::Topic),
-    /// List and delete subscriptions
+    /// Create, list and delete subscriptions
     #[command(subcommand)]
     Subscription(subscription::Subscription),
     /// Create, list and delete bridges, which copy messages between destinations
@@ -108,6 +110,17 @@ enum Command {
     /// Set up and control workers that take turns with a token
     #[command(subcommand, after_help = token::EXAMPLES)]
     Token(token::Token),
+    /// Manage services: programs that run with the queue manager
+    #[command(subcommand, after_help = entry::service_help())]
+    Service(entry::Startable),
+    /// Manage processes, which say what a trigger starts
+    #[command(subcommand, after_help = entry::process_help())]
+    Process(entry::Defined),
+    /// Manage listeners: further ports for clients
+    #[command(subcommand, after_help = entry::listener_help())]
+    Listener(entry::Startable),
+    /// Start programs for the queues that trigger them
+    TriggerMonitor(trigger_monitor::TriggerMonitor),
     /// List and end connections
     #[command(subcommand)]
     Connection(connection::Connection),
@@ -195,6 +208,12 @@ fn main() -> ExitCode {
         Command::Bridge(bridge) => block_on(bridge.run(&context)),
         Command::Store(store) => block_on(store.run(&context)),
         Command::Token(token) => block_on(token.run(&context)),
+        Command::Service(service) => block_on(service.run(EntryKind::Service, &context)),
+        Command::Process(process) => {
+            block_on(entry::Startable::Defined(process).run(EntryKind::Process, &context))
+        }
+        Command::Listener(listener) => block_on(listener.run(EntryKind::Listener, &context)),
+        Command::TriggerMonitor(monitor) => block_on(monitor.run(&context)),
         Command::Connection(connection) => block_on(connection.run(&context)),
         Command::User(user) => block_on(user.run(&context)),
         Command::Group(group) => block_on(group.run(&context)),

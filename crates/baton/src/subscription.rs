@@ -1,16 +1,36 @@
 //! `baton subscription`.
 
-use baton_client::admin::{Admin, SubscriptionStatus};
+use baton_client::admin::{Admin, AdminRequest, SubscriptionStatus};
 use baton_model::refusal::Printable;
 use clap::Subcommand;
 use serde_json::json;
 
+use crate::arguments::Selection;
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::output::Table;
+use crate::output::{Table, tell};
 
 #[derive(Subcommand)]
 pub enum Subscription {
+    /// Make a durable subscription, which collects messages before its first consumer comes
+    #[command(
+        after_help = "Example:\n  baton subscription create audit 'orders.>' --client-id books"
+    )]
+    Create {
+        name: String,
+        topic: String,
+        /// Whose it is; only a shared one may be nobody's
+        #[arg(long, value_name = "ID", required_unless_present = "shared")]
+        client_id: Option<String>,
+        /// Several consumers may divide its messages
+        #[arg(long)]
+        shared: bool,
+        /// Leave out what its own client publishes
+        #[arg(long, requires = "client_id")]
+        no_local: bool,
+        #[command(flatten)]
+        selection: Selection,
+    },
     /// List subscriptions and their depths
     List,
     /// Delete a durable subscription that has no consumer, with its messages
@@ -30,6 +50,20 @@ impl Subscription {
 
     async fn ask(self, admin: &Admin, context: &Context) -> Outcome {
         match self {
+            Self::Create { name, topic, client_id, shared, no_local, selection } => {
+                let report = json!({ "name": name, "client_id": client_id, "topic": topic });
+                let selector = Some(selection.text().to_owned()).filter(|text| !text.is_empty());
+                let request = AdminRequest::SubscriptionCreate {
+                    name: name.clone(),
+                    client_id,
+                    topic,
+                    selector,
+                    no_local,
+                    shared,
+                };
+                admin.request(&request).await?;
+                tell(context, &report, "Created subscription", &name)
+            }
             Self::List => {
                 let subscriptions = admin.subscription_list().await?;
                 context.print(&subscriptions, || list(&subscriptions))

@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use baton_client::{Client, ClientBuilder, SendPassword};
+use baton_server::programs::Directions;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 
@@ -70,6 +71,34 @@ impl Target {
     /// Whether a queue manager was asked for, rather than the default one.
     pub fn is_named(&self) -> bool {
         self.url.is_some() || self.is_data_typed()
+    }
+
+    /// The variables by which another `baton` finds the same queue manager, from any directory.
+    pub fn directions(&self) -> Directions {
+        let paths = |pairs: &[(&'static str, &Option<PathBuf>)]| {
+            let absolute = |path: &Option<PathBuf>| std::path::absolute(path.as_ref()?).ok();
+            Vec::from_iter(
+                pairs.iter().filter_map(|(name, it)| Some((*name, absolute(it)?.into()))),
+            )
+        };
+        let mut public = paths(&[("BATON_CA", &self.tls_ca), ("BATON_CRL", &self.tls_crl)]);
+        public.extend(self.login_channel.iter().map(|name| ("BATON_CHANNEL", name.into())));
+        let Some(url) = self.url.as_ref().filter(|_| !self.is_data_typed()) else {
+            let data = self.data.clone().or(Some(DEFAULT_DATA.into()));
+            return Directions { public, login: paths(&[("BATON_DATA", &data)]) };
+        };
+        let (scheme, rest) = url.split_once("://").unwrap_or(("amqp", url));
+        let hosts = rest.rsplit_once('@').map_or(rest, |(_, hosts)| hosts);
+        let hosts = hosts.split_once('?').map_or(hosts, |(hosts, _)| hosts);
+        public.push(("BATON_URL", format!("{scheme}://{hosts}").into()));
+        let mut login = paths(&[
+            ("BATON_PASSWORD_FILE", &self.login_password_file),
+            ("BATON_CERT", &self.tls_cert),
+            ("BATON_CERT_KEY", &self.tls_key),
+            ("BATON_CERT_PASSWORD_FILE", &self.tls_password_file),
+        ]);
+        login.push(("BATON_URL", url.into()));
+        Directions { public, login }
     }
 
     fn at_url(&self, url: &str) -> Outcome<ClientBuilder> {

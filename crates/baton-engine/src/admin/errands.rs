@@ -15,7 +15,7 @@ pub struct Errand {
     /// Otherwise it stops.
     pub starts: bool,
     asked_on: (LinkKey, u64),
-    change: Option<((ConnectionId, Peer), AdminRequest)>,
+    change: Box<Option<((ConnectionId, Peer), AdminRequest)>>,
 }
 
 impl Engine {
@@ -33,7 +33,7 @@ impl Engine {
         } else {
             self.entry(kind, &name).err().or(self.quiescing_refusal(&name).filter(|_| starts))
         };
-        let change = self.change_to_audit(key.0, request);
+        let change = Box::new(self.change_to_audit(key.0, request));
         let errand = Errand { kind, name, starts, asked_on: (key, tag), change };
         match refusal {
             Some(refusal) => self.finish_errand(errand, Err(refusal)),
@@ -43,7 +43,7 @@ impl Engine {
     }
 
     pub fn finish_errand(&mut self, errand: Errand, outcome: Result<(), Refusal>) {
-        if let Some((by, request)) = errand.change {
+        if let Some((by, request)) = *errand.change {
             self.audit_change(by, request, outcome.as_ref().err());
         }
         let reply = outcome.map_or_else(AdminReply::Refused, |()| AdminReply::Done);

@@ -96,7 +96,8 @@ impl Engine {
             && rules.trigger_type != TriggerType::None
             && rules.kind == QueueType::Local;
         let wanted = rules.initiation_queue.as_deref().filter(|_| is_on);
-        if let Some(old) = queue.trigger.take_if(|it| wanted != Some(it.initiation_queue.as_str())) {
+        if let Some(old) = queue.trigger.take_if(|it| wanted != Some(it.initiation_queue.as_str()))
+        {
             self.triggered.remove(&(old.initiation_queue, id));
         }
         if let Some(name) = wanted {

@@ -42,6 +42,7 @@ use crate::hub::Hub;
 pub const ENCODING: Encoding = Encoding {
     read_field: fields::read_field,
     render_report: reports::render_report,
+    render_trigger: crate::programs::trigger::render,
     // An amqp-value section with null.
     empty_message: &[0x00, 0x53, 0x77, 0x40],
 };

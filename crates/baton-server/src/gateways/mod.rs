@@ -105,8 +105,8 @@ pub async fn run(board: Arc<Board>, entrance: Entrance) {
     let entrance = Arc::new(entrance);
     while let Some(shared) = board.current() {
         tokio::select! {
-            () = board.switched.notified() => {}
-            never = supervise(shared, &entrance) => never,
+            () = board.switch_from(&shared) => {}
+            never = supervise(shared.clone(), &entrance) => never,
         }
     }
 }

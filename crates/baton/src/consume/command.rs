@@ -6,12 +6,12 @@ use std::process::Stdio;
 
 use baton_client::{Download, Error, Message};
 use baton_model::limits::MAX_MESSAGE_LENGTH;
+use baton_server::programs::ProcessGroup;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, Command};
 
 use crate::failure::{Failure, Outcome};
 use crate::output::message::{body, properties, value_text};
-use crate::process_group::ProcessGroup;
 use crate::progress::Progress;
 use crate::spool::{SHORT_BYTES, Spool};
 

@@ -119,7 +119,7 @@ impl Consume {
     }
 }
 
-async fn connect(builder: ClientBuilder) -> Result<Client, Error> {
+pub async fn connect(builder: ClientBuilder) -> Result<Client, Error> {
     match builder.clone().connect().await {
         Err(error) if is_outage(&error) => {
             tracing::warn!("waiting for the queue manager: {error}");
@@ -130,7 +130,7 @@ async fn connect(builder: ClientBuilder) -> Result<Client, Error> {
 }
 
 /// Repeats `attempt` for as long as it fails only because the broker is away or stopping.
-async fn persist<T>(
+pub async fn persist<T>(
     client: &Client,
     mut attempt: impl AsyncFnMut() -> Result<T, Error>,
 ) -> Result<T, Error> {

@@ -4,13 +4,13 @@ use std::fs::{self, File};
 use std::process::Stdio;
 use std::time::Duration;
 
+use baton_server::programs::ProcessGroup;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
 
 use super::{INPUT, OUTPUT, TOKENS};
 use crate::failure::{Failure, Outcome};
-use crate::process_group::ProcessGroup;
 
 const START_ATTEMPTS: u32 = 50;
 

@@ -31,6 +31,13 @@ impl ProcessGroup {
         command.process_group(id.as_raw_nonzero().get()).spawn()
     }
 
+    /// Asks all that is in the group to end.
+    pub fn terminate(&self) {
+        if let Some(id) = self.id() {
+            let _ = kill_process_group(id, Signal::TERM);
+        }
+    }
+
     /// Lets whatever is left in the group run on.
     pub async fn release(mut self) {
         if let Some(input) = &mut self.watchdog.stdin

@@ -1,0 +1,69 @@
+//! A program's arguments: splitting them, MQ's inserts, and the patterns that a host allows.
+
+use baton_model::{ReasonCode, Refusal};
+use serde::Deserialize;
+
+pub const SERVER_PID: &str = "+MQ_SERVER_PID+";
+const ANY_REST: &str = "**";
+
+/// Splits at blanks, with POSIX quoting. Nothing is expanded or redirected.
+pub fn words(attribute: &str, text: &str) -> Result<Vec<String>, Refusal> {
+    shlex::split(text).ok_or_else(|| {
+        Refusal::new(
+            ReasonCode::OPTIONS_ERROR,
+            attribute,
+            "it ends inside a quotation or an escape",
+        )
+        .with_remedy("Close it.")
+    })
+}
+
+/// Such as `+QMNAME+`, with their values.
+#[derive(Clone, Default)]
+pub struct Inserts(pub Vec<(&'static str, String)>);
+
+impl Inserts {
+    pub fn expand(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, (insert, value)| text.replace(insert, value))
+    }
+}
+
+/// One list of arguments that a program may have.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern(Vec<String>);
+
+impl TryFrom<String> for Pattern {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let words =
+            shlex::split(&text).ok_or("the arguments end inside a quotation or an escape")?;
+        let fixed = words.strip_suffix(&[ANY_REST.to_owned()]).unwrap_or(&words);
+        match fixed.iter().any(|word| word.strip_suffix('*').unwrap_or(word).contains('*')) {
+            true => Err("* may only end an argument, and ** may only be the last argument"),
+            false => Ok(Self(words)),
+        }
+    }
+}
+
+impl Pattern {
+    pub fn matches(&self, arguments: &[String], inserts: &Inserts) -> bool {
+        let (fixed, is_open) = match self.0.split_last() {
+            Some((last, fixed)) if last == ANY_REST => (fixed, true),
+            _ => (&self.0[..], false),
+        };
+        let fits = |(word, argument): (&String, &String)| match word.strip_suffix('*') {
+            Some(start) => argument.strip_prefix(&inserts.expand(start)).is_some_and(is_name),
+            None => *argument == inserts.expand(word),
+        };
+        (arguments.len() == fixed.len() || (is_open && arguments.len() > fixed.len()))
+            && fixed.iter().zip(arguments).all(fits)
+    }
+}
+
+/// It cannot pass for an option, a path, a URL or a script.
+fn is_name(text: &str) -> bool {
+    text.starts_with(char::is_alphanumeric)
+        && text.chars().all(|c| c.is_alphanumeric() || "._-%".contains(c))
+}
