@@ -8,6 +8,7 @@ use ring::rand::{SecureRandom, SystemRandom};
 use subtle::ConstantTimeEq;
 
 use crate::identity::{ADMINISTRATOR, Account, Accounts, Failure};
+use crate::recent::Recent;
 use crate::scram::{ITERATIONS, MIN_ITERATIONS, SALT_BYTES, Verifier};
 use crate::workers::Workers;
 
@@ -21,6 +22,7 @@ pub struct BuiltIn {
     spare_salt_key: [u8; 32],
     /// The administrator's secret and its verifier, so that each command does not derive it again.
     derived: Mutex<Option<(String, Verifier)>>,
+    recent: Recent,
 }
 
 /// What a password or a proof is checked against.
@@ -32,7 +34,8 @@ pub struct Expected {
 
 impl BuiltIn {
     pub fn new(workers: Arc<Workers>) -> Result<Self, String> {
-        Ok(Self { workers, spare_salt_key: random()?, derived: Mutex::new(None) })
+        let recent = Recent::new(random()?);
+        Ok(Self { workers, spare_salt_key: random()?, derived: Mutex::new(None), recent })
     }
 
     pub async fn hash(&self, password: String) -> Result<String, String> {
@@ -72,11 +75,25 @@ impl BuiltIn {
             Account::Secret(secret) => (is_same(&secret, password), WRONG_PASSWORD),
             _ => {
                 let Expected { verifier, mismatch } = self.expected(user, accounts).await?;
-                let password = password.to_owned();
-                (self.workers.run(move || verifier.matches(&password)).await?, mismatch)
+                (self.matches(verifier, password).await?, mismatch)
             }
         };
         is_right.then_some(()).ok_or_else(|| Failure::wrong(mismatch))
+    }
+
+    /// HTTP clients log in again and again, so a password that was right lately is not hashed. The
+    /// caller has waited its turn, so this is no quicker way to guess.
+    async fn matches(&self, verifier: Verifier, password: &str) -> Result<bool, Failure> {
+        let mark = self.recent.mark(&verifier.to_text(), password);
+        if self.recent.has(&mark) {
+            return Ok(true);
+        }
+        let password = password.to_owned();
+        let is_right = self.workers.run(move || verifier.matches(&password)).await?;
+        if is_right {
+            self.recent.add(mark);
+        }
+        Ok(is_right)
     }
 
     /// A random secret gains nothing from more iterations, and the command line would wait for them.

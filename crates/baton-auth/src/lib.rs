@@ -16,6 +16,7 @@ mod jwt;
 mod kerberos;
 mod ldap;
 mod logins;
+mod recent;
 mod scram;
 mod throttle;
 mod workers;

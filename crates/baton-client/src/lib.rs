@@ -37,6 +37,8 @@ mod error;
 mod filter;
 mod get;
 mod handle;
+#[doc(hidden)]
+pub mod json;
 mod message;
 mod moving;
 mod producer;

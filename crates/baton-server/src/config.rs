@@ -35,6 +35,8 @@ pub struct Config {
     pub http: SocketAddr,
     /// The address was asked for, so failing to get it is an error rather than a warning.
     pub http_required: bool,
+    /// The names by which HTTP may be reached without TLS, besides addresses and `localhost`.
+    pub http_hosts: Vec<String>,
     pub stop_timeout: Duration,
     /// For queued messages and index pages.
     pub memory_limit: usize,
@@ -67,6 +69,7 @@ pub struct Overrides {
     pub data: Option<PathBuf>,
     pub listen: Vec<String>,
     pub http: Option<String>,
+    pub http_hosts: Vec<String>,
     pub idle_timeout: Option<String>,
     pub stop_timeout: Option<String>,
     pub memory_limit: Option<String>,
@@ -85,6 +88,8 @@ pub(crate) struct File {
     data: Option<PathBuf>,
     listen: Option<String>,
     http: Option<String>,
+    #[serde(default)]
+    http_hosts: Vec<String>,
     idle_timeout: Option<Quantity>,
     stop_timeout: Option<Quantity>,
     memory_limit: Option<Quantity>,
@@ -182,6 +187,9 @@ impl Config {
         }
         let listeners = listeners.into_iter().map(|it| it.load(&idle_timeout, has_tls, given.dev));
         let http = given.http.or(file.http);
+        let hosts = if given.http_hosts.is_empty() { file.http_hosts } else { given.http_hosts };
+        let own_host = http.as_deref().and_then(|it| parse_host(it.rsplit_once(':')?.0).ok());
+        let http_hosts = hosts.iter().map(|host| setting("http_hosts", host, parse_host));
         let name = given.name.or(file.name).unwrap_or_else(|| "QM1".to_owned());
         let stop_timeout = or(given.stop_timeout, file.stop_timeout, "30s");
         let memory_limit = or(given.memory_limit, file.memory_limit, "64MiB");
@@ -209,6 +217,7 @@ impl Config {
                 parse_address(text, given.dev)
             })?,
             http_required: http.is_some(),
+            http_hosts: http_hosts.chain(own_host.map(Ok)).collect::<Result<_, _>>()?,
             stop_timeout: setting("stop_timeout", &stop_timeout, parse_duration)?,
             memory_limit: setting("memory_limit", &memory_limit, parse_memory)?,
             stores: given.stores,
@@ -246,6 +255,13 @@ pub(crate) fn parse_address(text: &str, dev: bool) -> Result<SocketAddr, String>
             Err("--dev lets anyone do anything, so it listens on loopback only".to_owned())
         }
         address => Ok(address),
+    }
+}
+
+fn parse_host(text: &str) -> Result<String, String> {
+    match !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c)) {
+        true => Ok(text.to_ascii_lowercase()),
+        false => Err("expected a host's name, without a scheme, port or wildcard".to_owned()),
     }
 }
 
@@ -336,6 +352,7 @@ mod tests {
             ("listen = '5672'", "expected HOST:PORT"),
             ("listen = '0.0.0.0:5672'", "loopback only"),
             ("http = '0.0.0.0:80'", "loopback only"),
+            ("http_hosts = ['mq:80']", "without a scheme, port or wildcard"),
             ("node = 1", "needs both --node and --replicas"),
             ("node = 2\nreplicas = '1=127.0.0.1:1'", "one of the numbers in --replicas"),
             ("node = 1\nreplicas = '127.0.0.1:1'", "expected N=HOST:PORT"),

@@ -94,7 +94,8 @@ impl Server {
         let first = (entrance.of(&config.listeners[0]), seats[0].0.clone());
         services.spawn(programs::run(board.clone(), Site::new(config, &addresses, owner, first)?));
         if let Some(socket) = http {
-            services.spawn(http::serve(socket, entrance.tls.clone(), entrance.handshake_timeout));
+            let (board, seats) = (board.clone(), seats[0].0.clone());
+            services.spawn(http::serve(socket, http::Site::new(config, &entrance, board, seats)));
         }
         if let Some(tls) = entrance.tls {
             services.spawn(tls.follow_files());

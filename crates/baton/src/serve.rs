@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::backup::moved_stores;
 
-const VARIABLES: [&str; 22] = [
+const VARIABLES: [&str; 23] = [
     "BATON_ADVERTISE",
     "BATON_AUDIT_LOG",
     "BATON_CONFIG",
@@ -24,6 +24,7 @@ const VARIABLES: [&str; 22] = [
     "BATON_DATABASE",
     "BATON_HANDSHAKE_TIMEOUT",
     "BATON_HTTP",
+    "BATON_HTTP_HOST",
     "BATON_IDLE_TIMEOUT",
     "BATON_KEY_FILE",
     "BATON_LEASE",
@@ -58,6 +59,9 @@ pub struct Serve {
     /// Where to answer HTTP [default: 127.0.0.1:9414]
     #[arg(long, env = "BATON_HTTP", value_name = "HOST:PORT")]
     http: Option<String>,
+    /// A name by which HTTP may be reached without TLS; may be repeated
+    #[arg(long = "http-host", env = "BATON_HTTP_HOST", value_name = "NAME", value_delimiter = ',')]
+    http_hosts: Vec<String>,
     /// A TOML file with the same settings, which flags override
     #[arg(long, env = "BATON_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
@@ -149,6 +153,7 @@ impl Serve {
             name,
             listen,
             http,
+            http_hosts,
             config,
             idle_timeout,
             stop_timeout,
@@ -175,6 +180,7 @@ impl Serve {
             data,
             listen,
             http,
+            http_hosts,
             idle_timeout,
             stop_timeout,
             memory_limit,

@@ -20,7 +20,7 @@ use crate::gateways;
 use crate::stores::placing::check_url;
 
 /// An administrator may send whole estates. Others' requests must fit one chunk.
-const MAX_REQUEST_BYTES: usize = 16 << 20;
+pub const MAX_REQUEST_BYTES: usize = 16 << 20;
 
 /// The requests on one link that the engine has yet to answer.
 #[derive(Default)]
@@ -53,7 +53,7 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
     check_urls(&request).map(|()| request)
 }
 
-fn check_urls(request: &AdminRequest) -> Result<(), Refusal> {
+pub(super) fn check_urls(request: &AdminRequest) -> Result<(), Refusal> {
     match request {
         AdminRequest::StoreAlter { name, attributes } => check_url(name, attributes),
         AdminRequest::GatewayCreate { name, attributes, .. }
@@ -144,12 +144,17 @@ impl Client {
     }
 
     pub(super) fn ask(&mut self, path: ReturnPath, request: AdminRequest) {
-        self.log_request(&request);
         let link = path.context.link;
         let requests = self.requests(link).expect("it came on an admin link");
         requests.last += 1;
         let tag = requests.last;
         requests.waiting.insert(tag, path);
+        self.carry_out(link, tag, request);
+    }
+
+    /// Gives a request to whoever answers it.
+    pub(super) fn carry_out(&mut self, link: LinkId, tag: u64, request: AdminRequest) {
+        self.log_request(&request);
         let Some(mut request) = self.unless_about_role(link, tag, request) else { return };
         if let AdminRequest::GatewayPing { family, name } = &request {
             return self.ping((link, tag), &request, (*family, name));
@@ -253,26 +258,34 @@ impl Client {
     }
 
     pub(super) fn on_admin_reply(&mut self, link: LinkId, tag: u64, reply: &AdminReply) {
-        if let Some(path) = self.requests(link).and_then(|requests| requests.waiting.remove(&tag)) {
+        if self.is_direct {
+            let (link, reply) = (to_engine(link), Box::new(reply.clone()));
+            self.shared.hub.post(self.id, Effect::AdminReply { link, tag, reply });
+        } else if let Some(path) = self.requests(link).and_then(|requests| requests.waiting.remove(&tag)) {
             let text = match (&self.inbound[&link].purpose, reply) {
                 (Purpose::Xa(_), AdminReply::Transactions(branches)) => {
                     // One who may only view others' branches could not settle them.
                     recoverable(branches, Some(&*self.peer.user).filter(|_| !self.may_administer()))
                 }
-                (_, AdminReply::Status(status)) if self.is_standby() => {
-                    to_json(&AdminReply::Status(Status {
-                        role: Role::Standby,
-                        epoch: 0,
-                        queues: 0,
-                        syncs: 0,
-                        disk_full: false,
-                        ..status.clone()
-                    }))
-                }
-                _ => to_json(reply),
+                _ => to_json(self.as_standby(reply).as_ref().unwrap_or(reply)),
             };
             self.reply(path, text);
         }
+    }
+
+    /// What a standby says in place of its front desk's reply, if that differs.
+    pub(super) fn as_standby(&self, reply: &AdminReply) -> Option<AdminReply> {
+        let AdminReply::Status(status) = reply else { return None };
+        self.is_standby().then(|| {
+            AdminReply::Status(Status {
+                role: Role::Standby,
+                epoch: 0,
+                queues: 0,
+                syncs: 0,
+                disk_full: false,
+                ..status.clone()
+            })
+        })
     }
 
     fn reply(

@@ -41,6 +41,8 @@ pub struct Client {
     pub(super) pulse: Pulse,
     /// Qpid JMS by itself, not under our own client.
     pub(super) is_plain_qpid_jms: bool,
+    /// Its owner speaks for it, and its wire is unused.
+    pub(super) is_direct: bool,
     pub(super) is_open: bool,
     /// We have sent our close, and the engine has nothing more to say.
     pub is_closed: bool,
@@ -91,6 +93,7 @@ impl Client {
             idle_timeout,
             pulse: Pulse::default(),
             is_plain_qpid_jms: false,
+            is_direct: false,
             is_open: false,
             is_closed: false,
             inbound: FxHashMap::default(),

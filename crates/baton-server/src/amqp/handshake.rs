@@ -27,10 +27,14 @@ pub fn label(text: &str) -> String {
 }
 
 impl Client {
+    /// A standby knows no grants, and so serves only such a client.
+    pub(super) fn needs_no_grant(&self) -> bool {
+        self.shared.auth.secret().is_none() || self.peer.user == ADMINISTRATOR
+    }
+
     pub(super) fn on_open(&mut self, theirs: &Open) {
         self.peer.user.clone_from(&self.peer.login.user);
-        // A standby knows no grants.
-        let needs_no_grant = self.shared.auth.secret().is_none() || self.peer.user == ADMINISTRATOR;
+        let needs_no_grant = self.needs_no_grant();
         let takes_any_role = theirs.properties.get(wire::OPEN_ANY_ROLE) == Some(&Value::Bool(true));
         if self.sasl.arrival.entrance.is_local && !needs_no_grant {
             // Or it would be a way round TLS for whoever else is on this host.

@@ -10,6 +10,7 @@ use baton_amqp::{SaslCode, SaslOffer};
 use baton_auth::{Account, Accounts, Exchange, Identity, Step, Transport};
 use baton_model::access::{ADMINISTRATOR, ANONYMOUS};
 use baton_model::admin::Login;
+use baton_model::{ReasonCode, Refusal};
 use bytes::Bytes;
 use tokio::task::JoinHandle;
 
@@ -31,6 +32,15 @@ impl<T> Drop for Errand<T> {
     fn drop(&mut self) {
         self.0.abort();
     }
+}
+
+/// What a client shows where there is no SASL.
+#[derive(Clone)]
+pub enum Proof {
+    /// Its certificate, if it has one.
+    Transport,
+    Password { user: String, password: String },
+    Token(String),
 }
 
 pub struct Sasl {
@@ -110,13 +120,64 @@ impl Client {
             let _ = self.wire.sasl_outcome(SaslCode::Ok, None);
             return;
         } else if self.shared.auth.secret().is_some() {
-            let (shared, subject) = (self.shared.clone(), self.peer.login.subject.clone());
-            let (logins, accounts) =
-                (&self.sasl.arrival.entrance.logins, BuiltIn { shared, subject });
-            self.sasl.exchange =
-                Some(logins.begin(mechanism, self.sasl.transport(), Arc::new(accounts)));
+            self.sasl.exchange = Some(self.begin_exchange(mechanism));
         }
         self.on_sasl_response(response);
+    }
+
+    fn begin_exchange(&self, mechanism: &str) -> Exchange {
+        let (shared, subject) = (self.shared.clone(), self.peer.login.subject.clone());
+        let accounts = Arc::new(BuiltIn { shared, subject });
+        self.sasl.arrival.entrance.logins.begin(mechanism, self.sasl.transport(), accounts)
+    }
+
+    /// A whole login, as the mechanism that carries such a proof would go.
+    pub(super) async fn prove(&mut self, proof: &Proof) -> Result<(), Refusal> {
+        let is_checked = self.shared.auth.secret().is_some();
+        let (mechanism, response) = match proof {
+            Proof::Password { user, password } => (PLAIN, format!("\0{user}\0{password}")),
+            Proof::Token(token) if is_checked => (PLAIN, format!("\0\0{token}")),
+            Proof::Transport if self.sasl.arrival.certificate.is_some() => {
+                (EXTERNAL, String::new())
+            }
+            Proof::Token(_) | Proof::Transport => return Ok(()),
+        };
+        mechanism.clone_into(&mut self.sasl.mechanism);
+        let step = if is_checked {
+            let mut exchange = self.begin_exchange(mechanism);
+            exchange.step(Some(response.into())).await
+        } else {
+            self.believe(Some(response.into()))
+        };
+        let is_temporary = matches!(step, Step::Refused { is_temporary: true, .. });
+        match step {
+            Step::Proven { identity, .. } => {
+                self.adopt(identity);
+                return Ok(());
+            }
+            _ if is_temporary && self.is_standby() => return Err(self.standby_refusal()),
+            Step::Refused { user, cause, .. } => self.note_refused(user.as_deref(), &cause),
+            Step::Challenge(_) => {}
+        }
+        let (code, cause, remedy) = match is_temporary {
+            true => (ReasonCode::Q_MGR_NOT_AVAILABLE, "the login cannot be checked", "Try again."),
+            false => (ReasonCode::NOT_AUTHORIZED, "the login failed", "The log has the cause."),
+        };
+        Err(Refusal::new(code, &self.shared.name, cause).with_remedy(remedy))
+    }
+
+    fn adopt(&mut self, Identity { user, groups, source, expires_at }: Identity) {
+        let source = Some(source.to_owned()).filter(|source| !source.is_empty());
+        self.peer.login = Login { user, groups, source, ..self.sasl.anonymous() };
+        self.sasl.expires_at = expires_at;
+    }
+
+    fn note_refused(&mut self, user: Option<&str>, cause: &str) {
+        self.peer.user = user.map_or(ANONYMOUS.to_owned(), label);
+        self.peer.login.user.clone_from(&self.peer.user);
+        let way = if self.is_direct { "HTTP" } else { &self.sasl.mechanism };
+        let cause = format!("its login by {way} failed: {cause}");
+        self.shared.hub.note_failed_login(self.id, self.peer.clone(), cause);
     }
 
     pub(super) fn on_sasl_response(&mut self, response: Option<Bytes>) {
@@ -173,10 +234,8 @@ impl Client {
     fn on_step(&mut self, step: Step) {
         let _ = match step {
             Step::Challenge(challenge) => self.wire.sasl_challenge(challenge),
-            Step::Proven { identity: Identity { user, groups, source, expires_at }, data } => {
-                let source = Some(source.to_owned()).filter(|source| !source.is_empty());
-                self.peer.login = Login { user, groups, source, ..self.sasl.anonymous() };
-                self.sasl.expires_at = expires_at;
+            Step::Proven { identity, data } => {
+                self.adopt(identity);
                 self.wire.sasl_outcome(SaslCode::Ok, data)
             }
             // It stays anonymous, and is sent to the active instance, which knows the users.
@@ -186,10 +245,7 @@ impl Client {
                     .sasl_outcome(if is_silent { SaslCode::Ok } else { SaslCode::SysTemp }, None)
             }
             Step::Refused { user, cause, is_temporary } => {
-                self.peer.user = user.as_deref().map_or(ANONYMOUS.to_owned(), label);
-                self.peer.login.user.clone_from(&self.peer.user);
-                let cause = format!("its login by {} failed: {cause}", self.sasl.mechanism);
-                self.shared.hub.note_failed_login(self.id, self.peer.clone(), cause);
+                self.note_refused(user.as_deref(), &cause);
                 let code = if is_temporary { SaslCode::SysTemp } else { SaslCode::Auth };
                 self.wire.sasl_outcome(code, None)
             }

@@ -6,6 +6,7 @@ mod attach;
 mod backup;
 mod challenge;
 mod client;
+mod direct;
 pub mod errors;
 mod facts;
 pub mod fields;
@@ -25,10 +26,13 @@ mod xa;
 
 use std::sync::Arc;
 
+pub use admin::MAX_REQUEST_BYTES;
 pub use assembler::{Assembler, Origin};
 use baton_engine::Encoding;
+pub use direct::Direct;
 pub use inbound::PutContext;
 pub use joining::Joiner;
+pub use login::Proof;
 pub use notices::log;
 pub use outbound::first_parts;
 pub use partner::attach_to_partner;

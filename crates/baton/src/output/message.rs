@@ -5,9 +5,11 @@ use std::fmt::Write;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use baton_client::{Body, Message, Value};
+pub use baton_client::json::value_text;
+use baton_client::json::{structured_body, value_json};
+use baton_client::{Body, Message};
 use serde::Serialize;
-use serde_json::{Map, Value as Json, json};
+use serde_json::Value as Json;
 
 #[derive(Serialize)]
 struct MessageJson<'a> {
@@ -27,7 +29,7 @@ struct MessageJson<'a> {
 
 pub fn to_json(message: &Message) -> String {
     let (body, body_encoding) = match raw_body(message) {
-        None => (structured_body(message), "json"),
+        None => (structured_body(message.body()), "json"),
         Some(bytes) => match str::from_utf8(&bytes) {
             Ok(text) => (text.into(), "utf-8"),
             Err(_) => (BASE64.encode(&bytes).into(), "base64"),
@@ -64,19 +66,11 @@ fn describe(message: &Message, body: Json, body_encoding: &'static str) -> Strin
 
 /// The body's exact bytes. One that has none, such as a JMS map, is given as JSON.
 pub fn body(message: &Message) -> Cow<'_, [u8]> {
-    raw_body(message).unwrap_or_else(|| structured_body(message).to_string().into_bytes().into())
+    raw_body(message).unwrap_or_else(|| structured_body(message.body()).to_string().into_bytes().into())
 }
 
 pub fn properties(message: &Message) -> Json {
     message.properties().map(|(name, value)| (name, value_json(value))).collect()
-}
-
-/// A value without JSON's quotes.
-pub fn value_text(value: &Value) -> String {
-    match value_json(value) {
-        Json::String(text) => text,
-        other => other.to_string(),
-    }
 }
 
 /// Escapes what could drive a terminal, and bytes that are not UTF-8. Lines and tabs stay.
@@ -112,52 +106,10 @@ fn raw_body(message: &Message) -> Option<Cow<'_, [u8]>> {
     }
 }
 
-fn structured_body(message: &Message) -> Json {
-    match message.body() {
-        Body::Value(value) => value_json(value),
-        Body::Sequence(lists) => lists.iter().flatten().map(value_json).collect(),
-        Body::None | Body::Data(_) => Json::Null,
-    }
-}
-
-fn value_json(value: &Value) -> Json {
-    match value {
-        Value::Null => Json::Null,
-        Value::Bool(value) => json!(value),
-        Value::Ubyte(_) | Value::Ushort(_) | Value::Uint(_) | Value::Ulong(_) => {
-            json!(value.as_u64())
-        }
-        Value::Byte(_) | Value::Short(_) | Value::Int(_) | Value::Long(_) => json!(value.as_i64()),
-        Value::Float(number) if number.is_finite() => json!(number),
-        Value::Double(number) if number.is_finite() => json!(number),
-        Value::Float(number) => json!(number.to_string()),
-        Value::Double(number) => json!(number.to_string()),
-        Value::Decimal32(bytes) => json!(hex(bytes)),
-        Value::Decimal64(bytes) => json!(hex(bytes)),
-        Value::Decimal128(bytes) => json!(hex(bytes)),
-        Value::Char(character) => json!(character),
-        Value::Timestamp(time) => json!(time.0),
-        Value::Uuid(id) => {
-            json!([&id[..4], &id[4..6], &id[6..8], &id[8..10], &id[10..]].map(hex).join("-"))
-        }
-        Value::Binary(bytes) => json!(hex(bytes)),
-        Value::String(_) | Value::Symbol(_) => json!(value.as_str()),
-        Value::List(items) => items.iter().map(value_json).collect(),
-        Value::Array(array) => array.items().iter().map(value_json).collect(),
-        Value::Map(pairs) => {
-            let pairs = pairs.iter().map(|(key, value)| (value_text(key), value_json(value)));
-            pairs.collect::<Map<_, _>>().into()
-        }
-        Value::Described(described) => value_json(&described.value),
-    }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 #[cfg(test)]
 mod tests {
+    use baton_client::Value;
+
     use super::*;
 
     #[test]

@@ -1,0 +1,68 @@
+//! Admin commands: a request becomes the JSON that `$admin` takes.
+
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use baton_model::admin::{AdminReply, AdminRequest};
+use baton_model::limits::CHUNK_BYTES;
+use serde_json::{Map, Value as Json};
+
+use super::routes::{Action, Route};
+use crate::amqp::MAX_REQUEST_BYTES;
+use crate::http::call::{Call, Query};
+use crate::http::failure::{Answer, Failure, json_text_answer};
+use crate::http::session::Session;
+
+pub async fn carry_out(session: &mut Session, route: &Route, call: &Call, query: &Query) -> Answer {
+    let request = if route.method.has_body() {
+        let limit = if session.may_administer() { MAX_REQUEST_BYTES } else { CHUNK_BYTES };
+        match route.action {
+            Action::AnyCommand => call.required_json(limit).await?,
+            _ => from_parts(route, call, call.json(limit).await?.unwrap_or_default())?,
+        }
+    } else {
+        // Fields there would be passed over in silence.
+        call.body(0).await?;
+        from_parts(route, call, from_query(route, query)?)?
+    };
+    Ok(match session.ask(request).await? {
+        AdminReply::Done => StatusCode::NO_CONTENT.into_response(),
+        reply => json_text_answer(StatusCode::OK, contents(&reply)),
+    })
+}
+
+fn from_query(route: &Route, query: &Query) -> Result<Map<String, Json>, Failure> {
+    let mut fields = Map::new();
+    for field in route.fields() {
+        if let Some(text) = query.text(field.name)? {
+            fields.insert(field.name.to_owned(), field.read(text)?);
+        }
+    }
+    Ok(fields)
+}
+
+fn from_parts(
+    route: &Route,
+    call: &Call,
+    mut fields: Map<String, Json>,
+) -> Result<AdminRequest, Failure> {
+    let known = Vec::from_iter(route.fields().map(|field| field.name));
+    if let Some(other) = fields.keys().find(|name| !known.contains(&name.as_str())) {
+        return Err(Failure::bad(format!("the field `{other:.64}` is not among {known:?}")));
+    }
+    for field in route.path_fields() {
+        fields.insert(field.name.to_owned(), field.read(&call.name(field.name))?);
+    }
+    fields.insert("command".to_owned(), route.name.into());
+    // By way of text, so that the binary has only the one reader of commands.
+    serde_json::from_slice(Json::Object(fields).to_string().as_bytes()).map_err(|why| {
+        let why = why.to_string();
+        Failure::bad(why.rsplit_once(" at line ").map_or(&*why, |(cause, _)| cause))
+    })
+}
+
+/// What the reply holds, as `--json` prints it. A bare number keeps its name.
+fn contents(reply: &AdminReply) -> String {
+    let whole = serde_json::to_string(reply).expect("replies are plain data");
+    let inner = whole.split_once(':').and_then(|(_, rest)| rest.strip_suffix('}'));
+    inner.filter(|inner| inner.starts_with(['{', '['])).map(str::to_owned).unwrap_or(whole)
+}

@@ -1,0 +1,66 @@
+//! The routes that put, get and browse.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
+use baton_amqp::{Header, Message};
+use baton_engine::Node;
+use baton_model::Selector;
+use serde_json::json;
+
+use super::message_json::{Outgoing, to_json};
+use crate::http::call::{Call, JSON, Query};
+use crate::http::content::{MAX_BODY_BYTES, MAX_MESSAGE_BYTES, selector, stamp};
+use crate::http::failure::{Answer, Failure, json_answer, json_text_answer};
+use crate::http::messaging::{self, DEFAULT_BROWSED, MAX_BROWSED, MAX_WAIT_MS};
+use crate::http::session::Session;
+
+pub const BYTES: &str = "application/octet-stream";
+/// Room for the longest body in base64.
+const MAX_JSON_BYTES: usize = MAX_BODY_BYTES / 2 * 3;
+
+pub async fn put(session: &mut Session, to: Node, call: &Call) -> Answer {
+    let mut message = match &*call.media_type()? {
+        JSON => call.required_json::<Outgoing>(MAX_JSON_BYTES).await?.into_message()?,
+        BYTES => {
+            let header = Some(Header { durable: true, ..Header::default() });
+            Message { header, ..Message::data(call.body(MAX_BODY_BYTES).await?) }
+        }
+        _ => {
+            let cause = format!("the Content-Type must be {JSON} or {BYTES}");
+            return Err(Failure::of(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
+        }
+    };
+    let id = stamp(&mut message)?;
+    messaging::put(session, to, message).await?;
+    Ok(json_answer(StatusCode::CREATED, &json!({"message_id": id})))
+}
+
+pub async fn get(session: Session, call: &Call, query: &Query) -> Answer {
+    // With a body unread, hyper would not notice that the client has gone.
+    call.body(0).await?;
+    let wait = Duration::from_millis(query.number("wait_ms", MAX_WAIT_MS)?.unwrap_or(0));
+    messaging::get(session, source(call, query)?, wait, |received| {
+        Ok(match received {
+            Some(received) => json_answer(StatusCode::OK, &to_json(&received)),
+            None => StatusCode::NO_CONTENT.into_response(),
+        })
+    })
+    .await
+}
+
+pub async fn browse(session: &mut Session, call: &Call, query: &Query) -> Answer {
+    let limit = query.number("limit", MAX_BROWSED)?.unwrap_or(DEFAULT_BROWSED);
+    let mut shown = Vec::new();
+    let show = |received| shown.push(to_json(&received).to_string());
+    messaging::browse(session, source(call, query)?, (limit, MAX_MESSAGE_BYTES), show).await?;
+    Ok(json_text_answer(StatusCode::OK, format!("[{}]", shown.join(","))))
+}
+
+fn source(call: &Call, query: &Query) -> Result<(String, Option<Selector>), Failure> {
+    let queue = call.name("name");
+    let (message_id, correlation_id) = (query.text("message_id")?, query.text("correlation_id")?);
+    let selector = selector(&queue, message_id, correlation_id, query.text("selector")?)?;
+    Ok((queue, selector))
+}

@@ -1,0 +1,41 @@
+//! Baton's own REST API. One table gives both its routes and its OpenAPI document.
+
+mod commands;
+mod fields;
+mod message_json;
+mod messages;
+mod openapi;
+mod routes;
+
+use axum::Router;
+use axum::http::StatusCode;
+use baton_engine::Node;
+use routes::{Action, ROUTES, Route};
+
+use super::call::{Call, handle};
+use super::failure::{Answer, json_answer};
+
+pub const PREFIX: &str = "/api/v1";
+
+pub fn router() -> Router {
+    ROUTES.iter().fold(Router::new(), |router, route| {
+        let handler = handle(route.method.filter(), move |call| answer(route, call));
+        router.route(&format!("{PREFIX}{}", route.path), handler)
+    })
+}
+
+async fn answer(route: &'static Route, call: Call) -> Answer {
+    let mut session = call.log_in().await?;
+    let in_query = route.fields().filter(|_| !route.method.has_body()).map(|field| field.name);
+    let query = call.query(&Vec::from_iter(in_query))?;
+    match route.action {
+        Action::Command(_) | Action::AnyCommand => {
+            commands::carry_out(&mut session, route, &call, &query).await
+        }
+        Action::Put => messages::put(&mut session, Node::Queue(call.name("name")), &call).await,
+        Action::Publish => messages::put(&mut session, Node::Topic(call.name("name")), &call).await,
+        Action::Browse => messages::browse(&mut session, &call, &query).await,
+        Action::Get => messages::get(session, &call, &query).await,
+        Action::Describe => Ok(json_answer(StatusCode::OK, &openapi::document())),
+    }
+}

@@ -1,0 +1,119 @@
+//! The OpenAPI document, made from the routes each time that it is asked for.
+
+use serde_json::{Value as Json, json};
+
+use super::fields::{self, Field, object, reference};
+use super::messages::BYTES;
+use super::routes::{Action, ROUTES, Reply, Route};
+use super::{PREFIX, message_json};
+use crate::http::call::JSON;
+
+pub fn document() -> Json {
+    let mut paths = json!({});
+    for route in ROUTES {
+        paths[format!("{PREFIX}{}", route.path)][route.method.word()] = operation(route);
+    }
+    let own = [("Command", any_command()), ("Error", error())];
+    let schemas = fields::schemas().into_iter().chain(message_json::schemas()).chain(own);
+    json!({
+        "openapi": "3.1.0",
+        "info": {
+            "title": "Baton",
+            "version": env!("CARGO_PKG_VERSION"),
+            "description": "The header Baton-Channel picks a client channel.",
+        },
+        "paths": paths,
+        "security": [{"password": []}, {"token": []}, {"certificate": []}, {}],
+        "components": {
+            "schemas": Json::from_iter(schemas),
+            "responses": {"Refused": response("It was refused", reference("Error"))},
+            "securitySchemes": {
+                "password": {"type": "http", "scheme": "basic"},
+                "token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"},
+                "certificate": {"type": "mutualTLS"},
+            },
+        },
+    })
+}
+
+fn operation(route: &Route) -> Json {
+    let parameter = |place, field: Field| {
+        let required = field.name == field.written;
+        json!({"name": field.name, "in": place, "required": required, "schema": field.schema()})
+    };
+    let in_query = route.fields().filter(|_| !route.method.has_body());
+    let parameters = (route.path_fields().map(|field| parameter("path", field)))
+        .chain(in_query.map(|field| parameter("query", field)));
+    let mut operation = json!({
+        "operationId": route.name,
+        "summary": route.summary,
+        "tags": [route.path.split('/').nth(1)],
+        "parameters": Json::from_iter(parameters),
+        "responses": responses(route.action),
+    });
+    if let Some(body) = request_body(route) {
+        operation["requestBody"] = body;
+    }
+    operation
+}
+
+fn request_body(route: &Route) -> Option<Json> {
+    let (content, required) = match route.action {
+        Action::Put | Action::Publish => {
+            let bytes = json!({"schema": {"type": "string", "format": "binary"}});
+            (json!({JSON: {"schema": reference("NewMessage")}, BYTES: bytes}), true)
+        }
+        Action::AnyCommand => (json!({JSON: {"schema": reference("Command")}}), true),
+        _ if route.method.has_body() && route.fields().next().is_some() => {
+            let schema = object(route.fields().map(|field| (field.written, field.schema())));
+            (json!({JSON: {"schema": schema}}), route.fields().any(|it| it.name == it.written))
+        }
+        _ => return None,
+    };
+    Some(json!({"content": content, "required": required}))
+}
+
+fn responses(action: Action) -> Json {
+    let list = |items: Json| json!({"type": "array", "items": items});
+    let (one, done) = (json!({"type": "object"}), json!({"description": "It is done"}));
+    let mut responses = match action {
+        Action::Command(Reply::Done) => json!({"204": done}),
+        Action::Command(Reply::One) | Action::Describe => json!({"200": response("It", one)}),
+        Action::Command(Reply::List) => json!({"200": response("Those found", list(one))}),
+        Action::AnyCommand => {
+            let either = json!({"type": ["object", "array"]});
+            json!({"200": response("As its own route answers", either), "204": done})
+        }
+        Action::Put | Action::Publish => {
+            let receipt = object([("message_id", json!({"type": "string"}))]);
+            json!({"201": response("It is accepted, and durable if persistent", receipt)})
+        }
+        Action::Browse => json!({"200": response("In order", list(reference("Message")))}),
+        Action::Get => json!({
+            "200": response("The message", reference("Message")),
+            "204": {"description": "None came in time"},
+        }),
+    };
+    for range in ["4XX", "503"] {
+        responses[range] = json!({"$ref": "#/components/responses/Refused"});
+    }
+    responses
+}
+
+fn response(description: &str, schema: Json) -> Json {
+    json!({"description": description, "content": {JSON: {"schema": schema}}})
+}
+
+fn any_command() -> Json {
+    let commands = ROUTES.iter().filter(|route| matches!(route.action, Action::Command(_)));
+    let each = commands.map(|route| {
+        let fields = route.path_fields().chain(route.fields()).map(|it| (it.written, it.schema()));
+        object([("command", json!({"const": route.name}))].into_iter().chain(fields))
+    });
+    json!({"anyOf": Json::from_iter(each)})
+}
+
+fn error() -> Json {
+    let texts = ["name", "object", "cause", "remedy"].map(|it| (it, json!({"type": "string"})));
+    object([("error", object([("code", json!({"type": "integer"}))].into_iter().chain(texts)))])
+}

@@ -1,0 +1,177 @@
+//! Put, get and browse.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use baton_amqp::Message;
+use baton_engine::{Command, ConsumerOptions, Delivery, Effect, LinkId, Node, Outcome, Pace, Target};
+use baton_model::address::PutOverrides;
+use baton_model::{ReasonCode, Refusal, Selector};
+use tokio::time::Instant;
+
+use super::content::{MAX_BODY_BYTES, MAX_MESSAGE_BYTES, Received};
+use super::failure::{Answer, Failure};
+use super::session::Session;
+use crate::amqp::{Assembler, Origin, PutContext, first_parts};
+
+pub const MAX_WAIT_MS: u64 = 120_000;
+pub const MAX_BROWSED: u64 = 1000;
+pub const DEFAULT_BROWSED: u64 = 10;
+/// How long `flow_control` may hold back the answer to a put.
+const LONGEST_STALL: Duration = Duration::from_secs(30);
+
+/// Returns once the message is as safe as its queue makes it.
+pub async fn put(session: &mut Session, to: Node, message: Message) -> Result<(), Refusal> {
+    let opening = |link, node| Command::OpenProducer { link, target: Target::Node(node) };
+    let link = session.open(to, opening).await?;
+    let (mut bytes, mut puts) = (Vec::new(), Vec::new());
+    message.encode(&mut bytes);
+    drop(message);
+    let context = PutContext { link: baton_amqp::LinkId(link.0), tag: Some(0), unit: None };
+    let origin = Origin { user: &session.peer().user, ..Origin::default() };
+    Assembler::default().push(&bytes, false, origin, |envelope, piece| {
+        puts.push(context.put(envelope, piece, None, PutOverrides::default()));
+    })?;
+    drop(bytes);
+    session.ready().await?;
+    session.send(puts);
+    let mut pace = Pace::Free;
+    loop {
+        match session.next().await? {
+            Effect::Confirmed { refusal: Some(refusal), .. } => return Err(*refusal),
+            Effect::Confirmed { .. } => break,
+            Effect::Pace { pace: now, .. } => pace = now,
+            _ => {}
+        }
+    }
+    // The message is in, whatever happens now. Only the answer can slow its producer down.
+    let stalled_until = Instant::now() + LONGEST_STALL;
+    let deadline = |pace| if pace == Pace::Stopped { stalled_until } else { Instant::now() };
+    while let Ok(Some(Effect::Pace { pace: now, .. })) = session.next_by(deadline(pace)).await {
+        pace = now;
+    }
+    let _ = session.ready().await;
+    Ok(())
+}
+
+/// Answers with the next message, which is consumed once that answer has been written.
+pub async fn get(
+    mut session: Session,
+    (queue, selector): (String, Option<Selector>),
+    wait: Duration,
+    render: impl FnOnce(Option<Received>) -> Answer,
+) -> Answer {
+    let options = ConsumerOptions { selector, ..ConsumerOptions::default() };
+    let mut reader = Reader::open(&mut session, queue.clone(), options).await?;
+    let Some(delivery) = reader.next(wait).await? else { return render(None) };
+    let (link, id) = (reader.link, delivery.id);
+    let settle = |outcome| Command::Settle { link, delivery: id, outcome, unit: None, tag: None };
+    let answer = match reader.read(delivery, MAX_MESSAGE_BYTES).await {
+        Ok(received) if received.has_body => render(Some(received)),
+        Ok(_) => Err(too_long(&queue)),
+        Err(failure) => Err(failure),
+    };
+    match answer {
+        Ok(_) => session.when_written(settle(Outcome::Accepted)),
+        Err(_) => session.send([settle(Outcome::Released)]),
+    }
+    answer
+}
+
+pub fn too_long(queue: &str) -> Failure {
+    let cause = format!(
+        "the message is too long for HTTP, which gives {} MiB of text or bytes",
+        MAX_BODY_BYTES >> 20
+    );
+    let refusal = Refusal::new(ReasonCode::TRUNCATED_MSG_FAILED, queue, cause);
+    Failure::new(StatusCode::CONFLICT, refusal.with_remedy("It stays. Get it over AMQP."))
+}
+
+/// Shows up to `limit` messages, and fewer once they come to as much as one may have. Only those
+/// of up to `longest` bytes have their bodies.
+pub async fn browse(
+    session: &mut Session,
+    (queue, selector): (String, Option<Selector>),
+    (limit, longest): (u64, usize),
+    mut show: impl FnMut(Received),
+) -> Result<(), Failure> {
+    let options = ConsumerOptions { browse: true, selector, ..ConsumerOptions::default() };
+    let (mut reader, mut bytes) = (Reader::open(session, queue, options).await?, 0);
+    while u64::from(reader.count) < limit
+        && bytes < MAX_BODY_BYTES
+        && let Some(delivery) = reader.next(Duration::ZERO).await?
+    {
+        let received = reader.read(delivery, longest).await?;
+        bytes += received.bytes;
+        show(received);
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(())
+}
+
+/// A consumer that asks for one message at a time.
+struct Reader<'a> {
+    session: &'a mut Session,
+    link: LinkId,
+    count: u32,
+}
+
+impl<'a> Reader<'a> {
+    async fn open(
+        session: &'a mut Session,
+        queue: String,
+        options: ConsumerOptions,
+    ) -> Result<Self, Refusal> {
+        let opening = |link, node| Command::OpenConsumer { link, node, options };
+        let link = session.open(Node::Queue(queue), opening).await?;
+        Ok(Self { session, link, count: 0 })
+    }
+
+    async fn next(&mut self, wait: Duration) -> Result<Option<Delivery>, Refusal> {
+        self.count += 1;
+        let (link, limit, deadline) = (self.link, self.count, Instant::now() + wait);
+        if !wait.is_zero() {
+            self.session.send([Command::Credit { link, limit, drain: false }]);
+            while let Some(effect) = self.session.next_by(deadline).await? {
+                if let Effect::Deliver { delivery, .. } = effect {
+                    return Ok(Some(delivery));
+                }
+            }
+        }
+        self.session.send([Command::Credit { link, limit, drain: true }]);
+        loop {
+            match self.session.next().await? {
+                Effect::Deliver { delivery, .. } => return Ok(Some(delivery)),
+                Effect::Drained { count, .. } if count == limit => return Ok(None),
+                _ => {}
+            }
+        }
+    }
+
+    /// A message of more than `longest` bytes is read only as far as its first chunk.
+    async fn read(&mut self, delivery: Delivery, longest: usize) -> Result<Received, Failure> {
+        let (link, size) = (self.link, delivery.size as usize);
+        let (delivery, mut parts, mut joiner) = first_parts(delivery);
+        let (mut unfetched, mut index) = (size - delivery.head.len(), 1);
+        let rest = delivery.rest.filter(|_| size <= longest);
+        self.session.visit.reserve(if rest.is_some() { size } else { delivery.head.len() })?;
+        while let Some(rest) = rest.filter(|_| unfetched > 0) {
+            self.session.send([Command::FetchChunk { link, rest, index }]);
+            let chunk = loop {
+                if let Effect::Chunk { bytes, .. } = self.session.next().await? {
+                    break bytes;
+                }
+            };
+            // A message that is being browsed may leave its queue.
+            let Some(chunk) = chunk else { break };
+            (unfetched, index) = (unfetched.saturating_sub(chunk.len()), index + 1);
+            match &mut joiner {
+                Some(joiner) => joiner.push(chunk, &mut parts),
+                None => parts.push_back(chunk),
+            }
+        }
+        self.session.send([Command::Written { link, weight: delivery.weight() }]);
+        let bytes = Vec::from(parts).concat().into();
+        Received::decode(&bytes, unfetched == 0, &self.session.visit)
+    }
+}
