@@ -6,6 +6,7 @@
 mod manager;
 mod report;
 pub mod text;
+pub mod user_properties;
 
 pub use manager::Manager;
 pub use report::{Finding, Location, Report, Verdict};

@@ -3,7 +3,7 @@
 use axum::http::{HeaderMap, HeaderValue};
 use baton_amqp::{Header, Message, Properties, Value};
 use baton_client::json::value_text;
-use baton_compat::rest::{Property, parse_properties, print_properties};
+use baton_compat::user_properties::{self, Property};
 use baton_model::address::Address;
 use baton_model::refusal::Printable;
 
@@ -90,7 +90,7 @@ pub fn from_headers(call: &Call, version: Version, manager: &str) -> Result<Mess
         ..Message::default()
     };
     let wrong = |why| Failure::bad(format!("{PROPERTIES}: {why}"));
-    for property in parse_properties(&call.headers(PROPERTIES)?.join(",")).map_err(wrong)? {
+    for property in user_properties::parse(&call.headers(PROPERTIES)?.join(",")).map_err(wrong)? {
         message.application_properties.insert(&property.name, typed(&property).map_err(wrong)?);
     }
     Ok(message)
@@ -140,7 +140,7 @@ pub fn to_headers(message: &Message, version: Version, manager: &str) -> HeaderM
         (PERSISTENCE, Some(if header.durable { "persistent" } else { "nonPersistent" }.to_owned())),
         (REPLY_TO, reply_to.map(|to| format!("{}@{}", to.name, to.queue_manager.unwrap_or(manager)))),
         (PRIORITY, is_three.then(|| header.priority.to_string())),
-        (PROPERTIES, (is_three && !own.is_empty()).then(|| print_properties(&own))),
+        (PROPERTIES, (is_three && !own.is_empty()).then(|| user_properties::print(&own))),
     ];
     let mut headers = HeaderMap::new();
     for (name, text) in texts {

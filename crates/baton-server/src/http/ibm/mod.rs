@@ -40,7 +40,6 @@ pub fn router() -> Router {
             ("admin/installation", handle(Method::GET, admin::installation)),
             ("admin/qmgr", handle(Method::GET, admin::manager)),
             ("admin/qmgr/{manager}", handle(Method::GET, admin::manager)),
-            ("admin/action/qmgr/{manager}/mqsc", handle(Method::POST, admin::mqsc)),
             (message, handle(Method::POST, move |call| messages::put(call, version))),
             (message, handle(Method::GET, move |call| messages::browse(call, version))),
             (message, handle(Method::DELETE, move |call| messages::get(call, version))),

@@ -1,0 +1,271 @@
+"""Admin commands and messages under /api/v1."""
+
+import base64
+import json
+import re
+import socket
+import struct
+import subprocess
+import uuid
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from proton import Message, ulong
+
+from harness.broker import BINARY, Broker
+from harness.errors import refused
+from harness.links import bodies, counted
+from harness.rest import JSON, Rest
+from harness.waiting import eventually
+
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rest")
+    shared = Broker(folder / "data", folder / "broker.log")
+    shared.start()
+    yield shared
+    shared.discard()
+    assert "panicked" not in shared.log
+
+
+@pytest.fixture
+def rest(broker):
+    client = Rest(broker)
+    yield client
+    client.vanish()
+
+
+@pytest.fixture
+def queue(rest):
+    return rest.call("queue_create", name=f"Q.{uuid.uuid4().hex}")["name"]
+
+
+def example(document, schema):
+    if "$ref" in schema:
+        return example(document, document["components"]["schemas"][schema["$ref"].split("/")[-1]])
+    if choices := schema.get("oneOf", schema.get("anyOf")):
+        return example(document, choices[0])
+    if "const" in schema:
+        return schema["const"]
+    if values := schema.get("enum", schema.get("examples")):
+        return values[-1]
+    if schema["type"] == "object":
+        return {name: example(document, it) for name, it in schema.get("properties", {}).items()}
+    if schema["type"] == "array":
+        return [example(document, schema["items"])]
+    return {"string": "x", "integer": schema.get("maximum"), "boolean": True}[schema["type"]]
+
+
+def test_the_routes_have_every_command_with_its_own_fields(rest, client):
+    """The parser of commands is asked, by a mistake that it reports only after all others."""
+
+    def complaint(command):
+        request = {"commands": [command, {"command": "unheard_of"}]}
+        return client.admin("apply", **request)["refused"]["cause"]
+
+    def named(cause):
+        return set(re.findall(r"`(\w+)`", cause)) - {"unheard_of"}
+
+    schemas = rest.document["components"]["schemas"]["Command"]["anyOf"]
+    examples = [example(rest.document, schema) for schema in schemas]
+    names = {each["command"] for each in examples}
+    assert names == named(complaint({"command": "status"}))
+    assert names <= set(rest.operations)
+    for schema, whole in zip(schemas, examples, strict=True):
+        assert "unknown variant `unheard_of`" in complaint(whole), whole
+        cause = complaint(whole | {"unheard_of": 1})
+        assert set(whole) - {"command"} == (named(cause) if "unknown field" in cause else set())
+        for field in set(whole) - {"command"}:
+            cause = complaint({key: it for key, it in whole.items() if key != field})
+            assert ("missing field" in cause) == (field in schema["required"]), (whole, field)
+
+
+def test_commands_answer_as_they_do_over_amqp(broker, rest):
+    name = "a/b%c"
+    made = rest.call("queue_create", name=name, attributes={"max_depth": "2"})
+    assert made == broker.show(name) == rest.call("queue_show", name=name)
+    assert rest.call("queue_list", pattern="a/*") == [made]
+    assert rest.request("POST", "/api/v1/commands", {"command": "queue_show", "name": name}).json == made
+    rest.call("queue_alter", name=name, attributes={"max_depth": "1"})
+    rest.call("put", name=name, body="m")
+    assert rest.attempt("put", name=name, body="m").refusal == (409, 2053)
+    assert rest.attempt("queue_delete", name=name).refusal == (409, 2055)
+    assert rest.call("queue_purge", name=name) == {"purged": 1}
+    assert rest.call("queue_delete", name=name, purge=True) is None
+    assert rest.attempt("queue_show", name=name).refusal == (404, 2085)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body", "status", "cause"),
+    [
+        ("POST", "/queues", {"name": "X", "atributes": {}}, 400, "`atributes` is not among"),
+        ("POST", "/queues", {}, 400, "missing field `name`"),
+        ("POST", "/queues", b"{", 400, "not the JSON expected"),
+        ("PATCH", "/queues/X", {"name": "Y", "attributes": {}}, 400, "`name` is not among"),
+        ("POST", "/queues/X/purge", {"command": "stop"}, 400, "`command` is not among"),
+        ("DELETE", "/queues/X?purge=maybe", None, 400, "true or false"),
+        ("DELETE", "/queues/X", {"purge": True}, 413, "at most 0 bytes"),
+        ("GET", "/queues/%FF", None, 400, "not UTF-8"),
+        ("DELETE", "/queues/X/messages/next?mesage_id=1", None, 400, "`mesage_id` is not among"),
+        ("DELETE", "/queues/X/messages/next?wait_ms=120001", None, 400, "0 to 120000"),
+        ("GET", "/queues/X/messages?message_id=a&selector=1=1)OR(1=1", None, 400, ")"),
+        ("POST", "/queues/X/messages", {"body": "!", "body_encoding": "base64"}, 400, "base64"),
+        ("POST", "/queues/X/messages", {"body": "", "priority": 10}, 400, "0 to 9"),
+        ("POST", "/queues/X/messages", {"body": "", "properties": {"a": []}}, 400, "a boolean"),
+        ("GET", "/nothing", None, 404, "nothing has this path"),
+        ("PUT", "/queues", None, 405, "method"),
+    ],
+)
+def test_a_mistake_is_named(rest, method, path, body, status, cause):
+    answer = rest.request(method, "/api/v1" + path, body, JSON)
+    assert answer.status == status
+    assert cause in answer.json["error"]["cause"]
+
+
+def test_every_field_of_a_message_crosses_to_amqp_and_back(broker, rest, queue):
+    sent = {
+        "body": "铁砧",
+        "properties": {"n": 1, "big": 1 << 40, "x": 0.5, "yes": True, "s": "text"},
+        "priority": 7,
+        "persistent": False,
+        "message_id": "it's mine",
+        "correlation_id": "ID:AMQP_ULONG:7",
+        "reply_to": "REPLIES",
+        "group": "g",
+    }
+    assert rest.call("put", name=queue, ttl_ms=60_000, **sent) == {"message_id": "it's mine"}
+    [seen] = [each.message for each in broker.browse(queue)]
+    assert (seen.body, seen.properties, seen.priority) == ("铁砧", sent["properties"], 7)
+    assert (seen.durable, seen.correlation_id, seen.group_id) == (False, 7, "g")
+    got = rest.call("get", name=queue, message_id="it's mine")
+    assert {key: got[key] for key in sent} == sent
+    assert 0 < got["ttl_ms"] <= 60_000
+    assert rest.call("get", name=queue) is None
+    assert broker.depth(queue) == 0
+
+
+def test_browsing_selects_and_leaves_the_messages(broker, rest, queue):
+    broker.put(queue, [Message(body={"n": n}, properties={"n": n}, id=ulong(n)) for n in range(30)])
+
+    def browsed(**choice):
+        return [each["body"]["n"] for each in rest.call("browse", name=queue, **choice)]
+
+    assert browsed() == list(range(10))
+    assert browsed(limit=1000) == list(range(30))
+    assert browsed(selector="n > 27") == [28, 29]
+    assert browsed(message_id="ID:AMQP_ULONG:5") == [5]
+    assert rest.call("get", name=queue, selector="n = 3")["body"] == {"n": 3}
+    broker.expect(queue, depth=29)
+
+
+def test_a_publication_reaches_a_subscriber(rest, client):
+    subscriber = client.receiver("topic://news.>")
+    rest.call("publish", name="news/today", body="extra")
+    assert subscriber.get().body == "extra"
+
+
+def test_bodies_up_to_the_limit_pass_and_a_longer_one_stays(broker, rest, queue):
+    path, whole = f"/api/v1/queues/{queue}/messages", b"\xff" + bytes(range(255)) * 4200
+    octets = {"Content-Type": "application/octet-stream"}
+    assert rest.request("POST", path, whole, octets).status == 201
+    assert base64.b64decode(rest.call("get", name=queue)["body"]) == whole
+    announced = octets | {"Content-Length": str(8 * MIB + 1)}
+    assert Rest(broker).request("POST", path, headers=announced).refusal == (413, 2031)
+    broker.put(queue, [bytes(9 * MIB)])
+    assert rest.attempt("get", name=queue).refusal == (409, 2080)
+    [listed] = rest.call("browse", name=queue)
+    assert (listed["body_encoding"], listed["delivery_count"]) == ("omitted", 0)
+
+
+def test_a_compressed_body_is_inflated_within_the_limit(broker, rest, queue):
+    def compressed(length):
+        section = b"\x00\x53\x75\xb0" + length.to_bytes(4) + b"a" * length
+        return Message(body=zlib.compress(section), inferred=True, content_encoding="x-baton-deflate")
+
+    broker.put(queue, [compressed(300), compressed(9 * MIB)])
+    assert rest.call("get", name=queue)["body"] == "a" * 300
+    assert rest.attempt("get", name=queue).refusal == (409, 2080)
+
+
+def test_a_get_waits_for_a_message_or_its_time(broker, rest, queue):
+    assert rest.call("get", name=queue, wait_ms=50) is None
+    rest.begin("get", name=queue, wait_ms=30_000)
+    broker.expect(queue, consumers=1)
+    broker.put(queue, ["late"])
+    assert rest.finish().json["body"] == "late"
+    broker.expect(queue, depth=0, consumers=0)
+
+
+def test_getters_share_a_queue_without_loss_or_repeats(broker, queue):
+    broker.put(queue, map(str, range(200)))
+
+    def drain(rest):
+        return [each["body"] for each in iter(lambda: rest.call("get", name=queue), None)]
+
+    with ThreadPoolExecutor() as threads:
+        shares = list(threads.map(drain, [Rest(broker) for _ in range(4)]))
+    assert sorted(int(body) for share in shares for body in share) == list(range(200))
+    broker.expect(queue, depth=0)
+
+
+def test_a_client_that_leaves_while_it_waits_takes_nothing(broker, rest, queue):
+    rest.begin("get", name=queue, wait_ms=120_000)
+    broker.expect(queue, consumers=1)
+    rest.vanish()
+    broker.expect(queue, consumers=0)
+    broker.put(queue, ["kept"])
+    assert counted(broker.browse(queue)) == [("kept", 0)]
+
+
+def test_a_client_that_leaves_in_the_middle_of_the_answer_takes_nothing(broker, rest, queue):
+    broker.put(queue, ["x" * (8 * MIB)])
+    rest.begin("get", name=queue)
+    # No socket's buffers take so much.
+    assert rest.connection.sock.recv(12) == b"HTTP/1.1 200"
+    assert broker.depth(queue) == 1
+    rest.connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    rest.vanish()
+    broker.expect(queue, consumers=0, depth=1)
+    again = rest.call("get", name=queue)
+    assert (len(again["body"]), again["delivery_count"]) == (8 * MIB, 1)
+
+
+def test_flow_control_holds_back_the_answer_to_a_put(broker, rest, queue):
+    broker.alter(queue, flow_control=100)
+    rest.begin("put", name=queue, body="x" * 200)
+    broker.expect(queue, depth=1)
+    with pytest.raises(BlockingIOError), rest.connection.sock.dup() as spy:
+        spy.setblocking(False)
+        spy.recv(1, socket.MSG_PEEK)
+    broker.consume(queue)
+    assert rest.finish().status == 201
+
+
+def test_a_model_is_refused_rather_than_swallowing_a_put(broker, rest):
+    broker.create("MODEL", type="model")
+    with refused(2057):
+        rest.call("put", name="MODEL", body="m")
+
+
+def test_a_put_outlasts_a_crash_and_a_stop_is_answered(start_broker):
+    own = start_broker()
+    Rest(own).call("put", name="Q", body="safe")
+    own.crash_and_restart()
+    assert bodies(own.browse("Q")) == ["safe"]
+    waiting = Rest(own)
+    waiting.begin("get", name="EMPTY", wait_ms=120_000)
+    eventually(lambda: [it["consumers"] for it in own.admin("queue_list", pattern="EMPTY")], [1])
+    assert Rest(own).call("stop") is None
+    assert waiting.finish().refusal == (503, 2161)
+    assert own.wait_for_exit() == 0
+
+
+def test_the_command_line_prints_the_same_message(broker, rest, queue):
+    rest.call("put", name=queue, body="m", properties={"n": 1}, correlation_id="c")
+    command = [BINARY, "browse", queue, "--json", "--url", broker.url]
+    printed = json.loads(subprocess.check_output(command))
+    assert rest.call("browse", name=queue) in (printed, [printed])
