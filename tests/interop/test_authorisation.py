@@ -1,4 +1,4 @@
-"""Every operation on every path: as anonymous, without the right, and with it."""
+"""Every operation on every path, HTTP included: as anonymous, without the right, and with it."""
 
 import json
 import re
@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import pytest
 from proton import Message, int32, symbol
 
-from harness.access import add_user, denied, grant, log_in, revoke
+from harness.access import PASSWORD, add_user, denied, grant, log_in, revoke
 from harness.errors import RefusedError
 from harness.links import bodies
+from harness.rest import Rest, basic
 from harness.sources import find_subscription, subscribe, temporary_topic
 from harness.waiting import wait_until
 
@@ -43,6 +44,7 @@ def ask(command, **arguments):
             raise RefusedError("amqp:unauthorized-access", description, info)
         return reply
 
+    act.route = (command, arguments)
     return act
 
 
@@ -339,6 +341,21 @@ CASES = {
         administering("channel_resolve", with_stopped_sender, name="G", action="backout"),
     ]
 )
+ROUTES = {name: case.act.route for name, case in CASES.items() if hasattr(case.act, "route")} | {
+    "send": ("put", {"name": "Q", "body": "m"}),
+    "send to a dynamic queue": ("put", {"name": "dynamic.a", "body": "m"}),
+    "receive": ("get", {"name": "Q"}),
+    "browse": ("browse", {"name": "Q"}),
+    "publish": ("publish", {"name": "t.a", "body": "m"}),
+    "send through an alias": ("put", {"name": "TO.Q", "body": "m"}),
+    "receive through an alias": ("get", {"name": "TO.Q"}),
+    "publish through an alias": ("put", {"name": "TO.T", "body": "m"}),
+    "bridge to a topic": ("put", {"name": "Q", "body": "m"}),
+    "read $sys.undelivered": ("get", {"name": "$sys.undelivered"}),
+}
+# After these, the user cannot ask again.
+FINAL = ["stop", "user_alter"]
+DONE_ALREADY = [2085, 2100, 2428, 65550]
 # These are refused to nobody, and show only what the user may view.
 LISTS = ["queue_list", "topic_list", "subscription_list", "bridge_list", "transaction_list"]
 
@@ -383,22 +400,28 @@ def test_an_operation_needs_its_rights(secured, name):
         client.broker = secured
         case.act(client)
 
-    with denied(secured, "user anonymous", "lacks connect"):
-        attempt(None)
+    def attempt_over_http(user):
+        operation, fields = ROUTES[name]
+        Rest(secured, user and basic(user, PASSWORD)).call(operation, **fields)
+
+    def is_denied(user, *words):
+        for way in [attempt, attempt_over_http] if name in ROUTES else [attempt]:
+            with denied(secured, f"user {user or 'anonymous'}", *words):
+                way(user)
+
+    is_denied(None, "lacks connect")
     # Once it may connect, it has none of the rights of everyone who has logged in.
     grant(secured, "anonymous", "connect")
     everyone = {"to": {"group": "all"}, "on": "manager", "rights": ["administer"]}
     secured.admin("grant", grant=everyone)
-    with denied(secured, "user anonymous", "lacks"):
-        attempt(None)
+    is_denied(None, "lacks")
     secured.admin("revoke", grant=everyone)
 
     for number, need in enumerate(case.needs):
         user, (right, *on) = f"without{number}", need.split()
         held = [other for other in case.needs if other != need]
         add_user(secured, user, *held, *all_but(case, need))
-        with denied(secured, f"user {user}", f"lacks {right} on ", f"baton grant {right}", *on[:1]):
-            attempt(user)
+        is_denied(user, f"lacks {right} on ", f"baton grant {right}", *on[:1])
 
     grant(secured, "user", *case.needs)
     if case.then:
@@ -407,6 +430,12 @@ def test_an_operation_needs_its_rights(secured, name):
         assert caught.value.info["reason-code"] == case.then
     else:
         attempt("user")
+    if name in ROUTES and name not in FINAL:
+        operation, fields = ROUTES[name]
+        answer = Rest(secured, basic("user", PASSWORD)).attempt(operation, **fields)
+        documented = Rest(secured).operations[operation][2]["responses"]
+        # What has been done once may be impossible now.
+        assert str(answer.status) in documented or answer.refusal[1] in {case.then, *DONE_ALREADY}
 
 
 def test_the_table_has_every_admin_command(secured):
