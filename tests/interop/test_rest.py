@@ -89,7 +89,10 @@ def test_commands_answer_as_they_do_over_amqp(broker, rest):
     made = rest.call("queue_create", name=name, attributes={"max_depth": "2"})
     assert made == broker.show(name) == rest.call("queue_show", name=name)
     assert rest.call("queue_list", pattern="a/*") == [made]
-    assert rest.request("POST", "/api/v1/commands", {"command": "queue_show", "name": name}).json == made
+    assert (
+        rest.request("POST", "/api/v1/commands", {"command": "queue_show", "name": name}).json
+        == made
+    )
     rest.call("queue_alter", name=name, attributes={"max_depth": "1"})
     rest.call("put", name=name, body="m")
     assert rest.attempt("put", name=name, body="m").refusal == (409, 2053)
@@ -184,7 +187,9 @@ def test_bodies_up_to_the_limit_pass_and_a_longer_one_stays(broker, rest, queue)
 def test_a_compressed_body_is_inflated_within_the_limit(broker, rest, queue):
     def compressed(length):
         section = b"\x00\x53\x75\xb0" + length.to_bytes(4) + b"a" * length
-        return Message(body=zlib.compress(section), inferred=True, content_encoding="x-baton-deflate")
+        return Message(
+            body=zlib.compress(section), inferred=True, content_encoding="x-baton-deflate"
+        )
 
     broker.put(queue, [compressed(300), compressed(9 * MIB)])
     assert rest.call("get", name=queue)["body"] == "a" * 300

@@ -67,7 +67,11 @@ def test_put_browse_list_and_get(broker, rest, queue, version, prefix):
 
     got = rest.request("DELETE", at(queue, version, f"?correlationId={prefix}{HEX_ID}"))
     said = descriptor(got)
-    assert (got.body.decode(), said["replyto"], said["persistence"]) == ("铁砧", "REPLIES@QM2", "persistent")
+    assert (got.body.decode(), said["replyto"], said["persistence"]) == (
+        "铁砧",
+        "REPLIES@QM2",
+        "persistent",
+    )
     assert 0 < int(said["expiry"]) <= 60_000
     assert rest.request("DELETE", at(queue, version, f"?messageId={plain}")).body == b"first"
     assert rest.request("DELETE", at(queue, version, "?wait=20")).status == 204
@@ -76,7 +80,11 @@ def test_put_browse_list_and_get(broker, rest, queue, version, prefix):
 
 def test_version_3_has_priority_free_correlation_and_properties(broker, rest, queue):
     properties = 'n;5;integer,s;"a;b,\\"c";string,t;true;boolean,x;0.5;double'
-    headers = {"ibm-mq-md-priority": "8", "ibm-mq-md-correlationId": "it's 1", "ibm-mq-usr": properties}
+    headers = {
+        "ibm-mq-md-priority": "8",
+        "ibm-mq-md-correlationId": "it's 1",
+        "ibm-mq-usr": properties,
+    }
     assert rest.request("POST", at(queue, "v2"), b"m", TEXT | headers).status == 400
     assert rest.request("POST", at(queue), b"m", TEXT | headers).status == 201
     [seen] = broker.browse(queue)
@@ -99,7 +107,10 @@ def test_printed_properties_parse_to_the_same(broker, rest, queue):
     broker.put(queue, [Message(body="m", properties=each) for each in originals])
     for _ in originals:
         printed = rest.request("DELETE", at(queue)).headers["ibm-mq-usr"]
-        assert rest.request("POST", at(f"{queue}.2"), b"", TEXT | {"ibm-mq-usr": printed}).status == 201
+        assert (
+            rest.request("POST", at(f"{queue}.2"), b"", TEXT | {"ibm-mq-usr": printed}).status
+            == 201
+        )
     assert [each.message.properties for each in broker.browse(f"{queue}.2")] == originals
 
 

@@ -97,7 +97,9 @@ def test_a_cookie_serves_ibms_routes_until_its_logout(secured):
     add_user(secured, "cook", "view")
     rest, login = Rest(secured), f"{IBM}/login"
     assert rest.request("POST", login, {"username": "cook", "password": "wrong"}).status == 401
-    line = rest.request("POST", login, {"username": "cook", "password": PASSWORD}).headers["Set-Cookie"]
+    line = rest.request("POST", login, {"username": "cook", "password": PASSWORD}).headers[
+        "Set-Cookie"
+    ]
     assert "HttpOnly; SameSite=Strict" in line
     rest.headers = {"Cookie": "other=1; " + line.split(";")[0]}
     assert rest.request("GET", login).json == {"user": [{"name": "cook", "role": ["MQWebUser"]}]}
@@ -152,7 +154,9 @@ def test_only_an_administrator_may_send_a_long_command(secured):
     commands = [{"command": "queue_create", "name": "LONG"}]
     padded = json.dumps({"commands": commands}).encode() + b" " * (300 << 10)
     headers = {"Content-Type": "application/json"}
-    assert Rest.as_admin(secured).request("POST", "/api/v1/definitions", padded, headers).status == 204
+    assert (
+        Rest.as_admin(secured).request("POST", "/api/v1/definitions", padded, headers).status == 204
+    )
 
 
 def test_a_crowd_turns_out_only_those_who_have_not_logged_in(secured):

@@ -19,7 +19,9 @@ def confine(value):
     for key, each in value.items():
         confined[key] = confine(each)
         if isinstance(each, str) and any(word in key.lower() for word in ("path", "file", "dir")):
-            confined[key] = str(Path(os.getcwd()) / hashlib.sha256(ascii(each).encode()).hexdigest())
+            confined[key] = str(
+                Path(os.getcwd()) / hashlib.sha256(ascii(each).encode()).hexdigest()
+            )
         elif isinstance(each, str) and any(word in key.lower() for word in ("url", "daemon")):
             confined[key] = "amqp://127.0.0.1:1"
     return confined

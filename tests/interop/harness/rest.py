@@ -94,7 +94,9 @@ class Rest:
         method, path, _ = self.operations[operation]
         path = re.sub(r"\{(\w+)\}", lambda it: quote(str(fields.pop(it[1])), safe=""), path)
         if method in ("GET", "DELETE"):
-            texts = {key: it if isinstance(it, str) else json.dumps(it) for key, it in fields.items()}
+            texts = {
+                key: it if isinstance(it, str) else json.dumps(it) for key, it in fields.items()
+            }
             self.start(method, f"{path}?{urlencode(texts)}")
         else:
             self.start(method, path, fields or None)

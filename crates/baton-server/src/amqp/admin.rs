@@ -261,7 +261,9 @@ impl Client {
         if self.is_direct {
             let (link, reply) = (to_engine(link), Box::new(reply.clone()));
             self.shared.hub.post(self.id, Effect::AdminReply { link, tag, reply });
-        } else if let Some(path) = self.requests(link).and_then(|requests| requests.waiting.remove(&tag)) {
+        } else if let Some(path) =
+            self.requests(link).and_then(|requests| requests.waiting.remove(&tag))
+        {
             let text = match (&self.inbound[&link].purpose, reply) {
                 (Purpose::Xa(_), AdminReply::Transactions(branches)) => {
                     // One who may only view others' branches could not settle them.

@@ -217,7 +217,8 @@ impl Direct {
 
     fn ending(&self, refusal: Option<Box<Refusal>>) -> Refusal {
         let cause = "the queue manager ended the request";
-        let unexplained = || Refusal::new(ReasonCode::CONNECTION_BROKEN, &self.shared().name, cause);
+        let unexplained =
+            || Refusal::new(ReasonCode::CONNECTION_BROKEN, &self.shared().name, cause);
         refusal.map_or_else(unexplained, |it| *it)
     }
 

@@ -39,7 +39,10 @@ impl<T> Drop for Errand<T> {
 pub enum Proof {
     /// Its certificate, if it has one.
     Transport,
-    Password { user: String, password: String },
+    Password {
+        user: String,
+        password: String,
+    },
     Token(String),
 }
 

@@ -38,7 +38,10 @@ pub struct Call {
 }
 
 /// Routes a method to `act`, and turns its failure into an answer.
-pub fn handle<F>(method: MethodFilter, act: impl Fn(Call) -> F + Send + Sync + 'static) -> MethodRouter
+pub fn handle<F>(
+    method: MethodFilter,
+    act: impl Fn(Call) -> F + Send + Sync + 'static,
+) -> MethodRouter
 where
     F: Future<Output = Answer> + Send + 'static,
 {

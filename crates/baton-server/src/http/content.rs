@@ -34,7 +34,11 @@ pub fn from_hex(text: &str) -> Option<Vec<u8>> {
 pub fn random<const BYTES: usize>() -> Result<[u8; BYTES], Refusal> {
     let mut bytes = [0; BYTES];
     getrandom::fill(&mut bytes).map(|()| bytes).map_err(|why| {
-        Refusal::new(ReasonCode::Q_MGR_NOT_AVAILABLE, "", format!("it has no random numbers: {why}"))
+        Refusal::new(
+            ReasonCode::Q_MGR_NOT_AVAILABLE,
+            "",
+            format!("it has no random numbers: {why}"),
+        )
     })
 }
 

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use baton_amqp::Message;
-use baton_engine::{Command, ConsumerOptions, Delivery, Effect, LinkId, Node, Outcome, Pace, Target};
+use baton_engine::{
+    Command, ConsumerOptions, Delivery, Effect, LinkId, Node, Outcome, Pace, Target,
+};
 use baton_model::address::PutOverrides;
 use baton_model::{ReasonCode, Refusal, Selector};
 use tokio::time::Instant;

@@ -1,7 +1,7 @@
 //! The HTTP listener: health checks, the REST API, and IBM's.
 //!
 //! To add a route, merge it into [`router`]. Every path but [`HEALTH`] is behind the check of
-//! [`origin`], and a handler that calls [`Call::log_in`] has an engine connection as its user.
+//! [`origin`], and a handler that calls [`call::Call::log_in`] has an engine connection as its user.
 
 mod api;
 mod call;
@@ -20,7 +20,6 @@ use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::get;
-use call::Call;
 use failure::Failure;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};

@@ -92,8 +92,18 @@ struct State {
 }
 
 impl Visit {
-    pub fn new(site: Arc<Site>, address: SocketAddr, certificate: Option<Certificate>) -> Arc<Self> {
-        Arc::new(Self { site, seated: Notify::new(), address, certificate, state: Mutex::default() })
+    pub fn new(
+        site: Arc<Site>,
+        address: SocketAddr,
+        certificate: Option<Certificate>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            site,
+            seated: Notify::new(),
+            address,
+            certificate,
+            state: Mutex::default(),
+        })
     }
 
     pub fn begin_request(&self) {
@@ -157,7 +167,8 @@ impl Visit {
                 let fresh = Box::pin(self.log_in_afresh(claim));
                 timeout(self.site.entrance.handshake_timeout, fresh).await.map_err(|_| {
                     let cause = "the login was not checked within the handshake timeout";
-                    Refusal::new(ReasonCode::Q_MGR_NOT_AVAILABLE, "", cause).with_remedy("Try again.")
+                    Refusal::new(ReasonCode::Q_MGR_NOT_AVAILABLE, "", cause)
+                        .with_remedy("Try again.")
                 })??
             }
         };
@@ -192,8 +203,12 @@ impl Visit {
         let seat = &mut self.state.lock().seat;
         if seat.is_none() {
             *seat = Some(self.site.seats.clone().try_acquire_owned().map_err(|_| {
-                Refusal::new(ReasonCode::MAX_CONNS_LIMIT_REACHED, "", "there are too many connections")
-                    .with_remedy("Raise the queue manager's limit on open files.")
+                Refusal::new(
+                    ReasonCode::MAX_CONNS_LIMIT_REACHED,
+                    "",
+                    "there are too many connections",
+                )
+                .with_remedy("Raise the queue manager's limit on open files.")
             })?);
             self.seated.notify_one();
         }

@@ -66,7 +66,8 @@ fn describe(message: &Message, body: Json, body_encoding: &'static str) -> Strin
 
 /// The body's exact bytes. One that has none, such as a JMS map, is given as JSON.
 pub fn body(message: &Message) -> Cow<'_, [u8]> {
-    raw_body(message).unwrap_or_else(|| structured_body(message.body()).to_string().into_bytes().into())
+    raw_body(message)
+        .unwrap_or_else(|| structured_body(message.body()).to_string().into_bytes().into())
 }
 
 pub fn properties(message: &Message) -> Json {

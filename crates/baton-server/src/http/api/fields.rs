@@ -67,7 +67,9 @@ impl Field {
         Ok(match (&self.shape, text) {
             (Shape::Flag, "true" | "") => true.into(),
             (Shape::Flag, "false") => false.into(),
-            (Shape::Flag, _) => return Err(Failure::bad(format!("`{}` is true or false", self.name))),
+            (Shape::Flag, _) => {
+                return Err(Failure::bad(format!("`{}` is true or false", self.name)));
+            }
             (Shape::Number(most), _) => number(self.name, text, *most)?.into(),
             _ => text.into(),
         })
@@ -115,8 +117,11 @@ pub fn schemas() -> [(&'static str, Json); 10] {
         ("on", reference("Object")),
         ("rights", json!({"type": "array", "items": reference("Right")})),
     ];
-    let entry =
-        [("kind", reference("EntryKind")), ("name", text()), ("attributes", reference("Attributes"))];
+    let entry = [
+        ("kind", reference("EntryKind")),
+        ("name", text()),
+        ("attributes", reference("Attributes")),
+    ];
     [
         ("Attributes", json!({"type": "object", "additionalProperties": text()})),
         ("Entry", object(entry)),

@@ -47,7 +47,8 @@ impl Outgoing {
             None | Some(Encoding::Text) => (self.body.len(), Body::Value(self.body.into())),
             Some(Encoding::Base64) => {
                 let bytes = BASE64.decode(self.body);
-                let bytes = bytes.map_err(|why| Failure::bad(format!("`body` is not base64: {why}")))?;
+                let bytes =
+                    bytes.map_err(|why| Failure::bad(format!("`body` is not base64: {why}")))?;
                 (bytes.len(), Body::Data(vec![bytes.into()]))
             }
         };

@@ -13,7 +13,8 @@ const INSTALLATION: &str = "Baton";
 pub async fn installation(call: Call) -> Answer {
     enter(&call).await?;
     call.query(&["attributes"])?;
-    let own = json!({"name": INSTALLATION, "platform": "unix", "version": env!("CARGO_PKG_VERSION")});
+    let own =
+        json!({"name": INSTALLATION, "platform": "unix", "version": env!("CARGO_PKG_VERSION")});
     Ok(json_answer(StatusCode::OK, &json!({"installation": [own]})))
 }
 

@@ -31,9 +31,9 @@ impl Version {
     pub fn read_id(self, name: &str, text: &str) -> Result<String, Failure> {
         match text.strip_prefix("ID:").or((self == Self::Two).then_some(text)) {
             Some(digits) if is_mq_id(digits) => Ok(format!("ID:{}", digits.to_ascii_lowercase())),
-            _ if text.chars().count() > MAX_CORRELATION_CHARS => {
-                Err(Failure::bad(format!("{name} has more than {MAX_CORRELATION_CHARS} characters")))
-            }
+            _ if text.chars().count() > MAX_CORRELATION_CHARS => Err(Failure::bad(format!(
+                "{name} has more than {MAX_CORRELATION_CHARS} characters"
+            ))),
             _ if self == Self::Three || text.starts_with("ID:") => Ok(text.to_owned()),
             _ => Err(Failure::bad(format!("{name} must be {ID_DIGITS} hex digits in version 2"))),
         }
@@ -55,7 +55,8 @@ impl Version {
 /// A message that lacks only its body.
 pub fn from_headers(call: &Call, version: Version, manager: &str) -> Result<Message, Failure> {
     let word = |name| call.header(name).map(|value| value.map(str::to_ascii_lowercase));
-    if let Some(name) = [PRIORITY, PROPERTIES].iter().find(|it| call.head.headers.contains_key(**it))
+    if let Some(name) =
+        [PRIORITY, PROPERTIES].iter().find(|it| call.head.headers.contains_key(**it))
         && version == Version::Two
     {
         return Err(Failure::bad(format!("{name} needs version 3")));
@@ -138,7 +139,10 @@ pub fn to_headers(message: &Message, version: Version, manager: &str) -> HeaderM
         (CORRELATION_ID, version.shown_id(correlation_id.as_ref())),
         (EXPIRY, Some(header.ttl.map_or("unlimited".to_owned(), |ttl| ttl.to_string()))),
         (PERSISTENCE, Some(if header.durable { "persistent" } else { "nonPersistent" }.to_owned())),
-        (REPLY_TO, reply_to.map(|to| format!("{}@{}", to.name, to.queue_manager.unwrap_or(manager)))),
+        (
+            REPLY_TO,
+            reply_to.map(|to| format!("{}@{}", to.name, to.queue_manager.unwrap_or(manager))),
+        ),
         (PRIORITY, is_three.then(|| header.priority.to_string())),
         (PROPERTIES, (is_three && !own.is_empty()).then(|| user_properties::print(&own))),
     ];

@@ -57,10 +57,15 @@ async fn text_of(call: &Call) -> Result<String, Failure> {
     let encoding = encoding.ok_or_else(|| unsupported("the charset is unknown"))?;
     let bytes = call.body(MAX_BODY_BYTES).await?;
     let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
-    text.map(String::from).ok_or_else(|| Failure::bad(format!("the body is not {}", encoding.name())))
+    text.map(String::from)
+        .ok_or_else(|| Failure::bad(format!("the body is not {}", encoding.name())))
 }
 
-fn source(call: &Call, query: &Query, version: Version) -> Result<(String, Option<Selector>), Failure> {
+fn source(
+    call: &Call,
+    query: &Query,
+    version: Version,
+) -> Result<(String, Option<Selector>), Failure> {
     let [message_id, correlation_id] =
         IDS.map(|name| query.text(name)?.map(|text| version.read_id(name, text)).transpose());
     let queue = call.name("queue");
@@ -79,7 +84,8 @@ fn render(call: &Call, version: Version, received: Option<Received>) -> Answer {
             .with_remedy("The message stays. Get it under /api/v1, or over AMQP.");
         return Err(Failure::new(StatusCode::CONFLICT, refusal));
     };
-    let mut headers = descriptor::to_headers(&received.message, version, &call.visit.site.board.name);
+    let mut headers =
+        descriptor::to_headers(&received.message, version, &call.visit.site.board.name);
     descriptor::set(&mut headers, "content-type", "text/plain;charset=utf-8");
     Ok((headers, text).into_response())
 }
