@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import select
 import socket
 import struct
 import subprocess
@@ -243,9 +244,9 @@ def test_flow_control_holds_back_the_answer_to_a_put(broker, rest, queue):
     broker.alter(queue, flow_control=100)
     rest.begin("put", name=queue, body="x" * 200)
     broker.expect(queue, depth=1)
-    with pytest.raises(BlockingIOError), rest.connection.sock.dup() as spy:
-        spy.setblocking(False)
-        spy.recv(1, socket.MSG_PEEK)
+    # A later put is answered only once this one is durable too.
+    broker.put(f"{queue}.later", [Message(body="m", durable=True)])
+    assert select.select([rest.connection.sock], [], [], 0)[0] == []
     broker.consume(queue)
     assert rest.finish().status == 201
 

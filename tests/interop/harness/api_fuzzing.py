@@ -10,7 +10,8 @@ from harness.rest import Rest, http_port
 
 # Of all names, schemathesis tries this one most.
 NAME = "0"
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CONFORMANCES = [f"{it}_conformance" for it in ("status_code", "content_type", "response_schema")]
+CHECKS = ",".join(["not_a_server_error", *CONFORMANCES])
 
 
 def fuzz(broker, folder):

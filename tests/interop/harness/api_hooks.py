@@ -10,7 +10,7 @@ LONGEST_WAIT_MS = 5
 
 
 def confine(value):
-    """Keeps every attribute that could name a place inside the scratch directory, or on loopback."""
+    """Keeps each attribute that could name a place in the scratch directory, or on loopback."""
     if isinstance(value, list):
         return [confine(each) for each in value]
     if not isinstance(value, dict):
