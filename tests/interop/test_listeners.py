@@ -9,7 +9,6 @@ from harness.client import Client
 from harness.daemons import free_ports
 from harness.errors import refused
 from harness.programs import baton, define, refusal_to, state
-from harness.waiting import wait_until
 
 
 def is_open(port):
@@ -30,7 +29,7 @@ def test_a_listener_opens_its_port_with_the_logins_of_the_first(start_broker):
         assert not is_open(port)
         assert client.admin("status")["status"]["name"] == "QM1"
     broker.crash_and_restart()
-    wait_until(lambda: is_open(port), "the listener")
+    assert is_open(port)
 
 
 def test_a_port_that_is_ours_counts_as_running(broker):

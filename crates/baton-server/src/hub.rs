@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use tokio::sync::{Notify, mpsc};
 
 use crate::mailbox::{Dismissal, Knock, Mailbox};
-use crate::programs::{Order, Orders};
+use crate::programs::Orders;
 use crate::security::Audit;
 use crate::stores::{Inbox, StoreEvent, Visit};
 
@@ -290,7 +290,7 @@ impl Hub {
             }
         }
         for errand in output.errands.drain(..) {
-            self.orders.give(Order::Errand(errand));
+            self.orders.give(errand);
         }
         let (stopped, finished) = (core.engine.is_stopped(), core.engine.is_finished());
         let deadline = core.engine.next_deadline().unwrap_or(Timestamp::MAX);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::JoinSet;
 
 use crate::auth::Authenticator;
@@ -15,7 +15,7 @@ use crate::front_desk::FrontDesk;
 use crate::group::{self, Member};
 use crate::listener::{Entrance, LOCAL_SEATS};
 use crate::mailbox::Dismissal;
-use crate::programs::{self, Order, Site};
+use crate::programs::{self, Site};
 use crate::security::LocalUrl;
 use crate::standby::{self, Instance};
 use crate::stores::Stores;
@@ -92,7 +92,11 @@ impl Server {
         services.spawn(gateways::run(board.clone(), entrance.clone()));
         let owner = local_address.map(|address| (address, secret_path.as_path()));
         let first = (entrance.of(&config.listeners[0]), seats[0].0.clone());
-        services.spawn(programs::run(board.clone(), Site::new(config, &addresses, owner, first)?));
+        let (site, (starting, started)) =
+            (Site::new(config, &addresses, owner, first)?, oneshot::channel());
+        services.spawn(programs::run(board.clone(), site, starting));
+        // Whoever hears that it is ready may use its defined listeners too.
+        let _ = started.await;
         if let Some(socket) = http {
             let (board, seats) = (board.clone(), seats[0].0.clone());
             services.spawn(http::serve(socket, http::Site::new(config, &entrance, board, seats)));
@@ -106,11 +110,6 @@ impl Server {
     /// Where it accepts AMQP connections.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
-    }
-
-    /// Starts the services and listeners that start with the queue manager, and were defined since.
-    pub fn start_controlled(&self) {
-        self.board.current().into_iter().for_each(|it| it.hub.orders.give(Order::StartControlled));
     }
 
     pub fn stopper(&self) -> Stopper {

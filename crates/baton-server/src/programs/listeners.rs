@@ -21,8 +21,8 @@ const DEFAULT_PORT: u16 = 1414;
 pub struct Listeners {
     shared: Arc<Shared>,
     site: Arc<Site>,
-    /// Those that have been started, each with its address while it runs.
-    named: BTreeMap<String, Option<SocketAddr>>,
+    /// Those that are running.
+    named: BTreeMap<String, SocketAddr>,
     /// Each has one task, and may serve several names.
     sockets: BTreeMap<SocketAddr, JoinSet<()>>,
 }
@@ -63,13 +63,9 @@ impl Listeners {
         Self { shared, site, named: BTreeMap::new(), sockets: BTreeMap::new() }
     }
 
-    pub fn has_started(&self, name: &str) -> bool {
-        self.named.contains_key(name)
-    }
-
     pub async fn start(&mut self, entry: &Entry) -> Result<(), Refusal> {
         let wanted = address_of(entry, self.site.addresses[0]);
-        if let Some(Some(current)) = self.named.get(&entry.name) {
+        if let Some(current) = self.named.get(&entry.name) {
             let cause = format!("it is still running at {current}");
             return (wanted?.port() == current.port()).then_some(()).ok_or_else(|| {
                 Refusal::new(ReasonCode::OBJECT_IN_USE, &entry.name, cause)
@@ -102,8 +98,8 @@ impl Listeners {
 
     /// The connections that it has accepted go on.
     pub async fn stop(&mut self, name: &str) {
-        let Some(address) = self.named.get_mut(name).and_then(Option::take) else { return };
-        let is_shared = self.named.values().any(|other| *other == Some(address));
+        let Some(address) = self.named.remove(name) else { return };
+        let is_shared = self.named.values().any(|other| *other == address);
         let mut problem = None;
         if is_shared || self.site.addresses.contains(&address) {
             let owner = if is_shared { "another listener" } else { "--listen" };
@@ -128,7 +124,7 @@ impl Listeners {
             (Some(address), _) => tracing::info!("listener {} is at {address}", Printable(name)),
             (None, None) => tracing::info!("listener {} has stopped", Printable(name)),
         }
-        self.named.insert(name.to_owned(), address);
+        self.named.extend(address.map(|address| (name.to_owned(), address)));
         let state = EntryState {
             name: name.to_owned(),
             running: address.is_some(),

@@ -17,7 +17,7 @@ pub(crate) use config::ProgramsFile;
 pub use config::{Allowed, Directions, Programs};
 pub use process_group::ProcessGroup;
 pub(crate) use site::Site;
-pub(crate) use supervisor::{Order, Orders, run};
+pub(crate) use supervisor::{Orders, run};
 
 /// MQSC pads with blanks, and takes a blank for nothing.
 fn value<'a>(entry: &'a Entry, attribute: &str) -> &'a str {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use baton_engine::{Engine, Errand};
 use baton_model::admin::EntryKind;
-use tokio::sync::{Mutex, mpsc};
+use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::listeners::Listeners;
@@ -14,18 +14,11 @@ use super::{Site, has_value};
 use crate::amqp::Shared;
 use crate::board::Board;
 
-pub enum Order {
-    Errand(Errand),
-    /// Starts those with CONTROL(QMGR) or CONTROL(STARTONLY) that have not been.
-    StartControlled,
-    End,
-}
-
-/// The way from an engine to its supervisor.
+/// The way from an engine to its supervisor. `None` ends it.
 pub struct Orders {
-    sender: mpsc::UnboundedSender<Order>,
+    sender: mpsc::UnboundedSender<Option<Errand>>,
     /// The supervisor holds it until its last program has ended.
-    receiver: Mutex<mpsc::UnboundedReceiver<Order>>,
+    receiver: Mutex<mpsc::UnboundedReceiver<Option<Errand>>>,
 }
 
 impl Default for Orders {
@@ -36,14 +29,14 @@ impl Default for Orders {
 }
 
 impl Orders {
-    pub fn give(&self, order: Order) {
+    pub fn give(&self, errand: Errand) {
         // It has the receiver itself, so this cannot fail.
-        let _ = self.sender.send(order);
+        let _ = self.sender.send(Some(errand));
     }
 
     /// Returns once nothing runs for this engine.
     pub async fn end(&self) {
-        self.give(Order::End);
+        let _ = self.sender.send(None);
         drop(self.receiver.lock().await);
     }
 }
@@ -70,15 +63,11 @@ impl Supervisor {
             return;
         }
         for entry in controlled(EntryKind::Listener) {
-            if !self.listeners.has_started(&entry.name) {
-                // Its state and the log say why not.
-                let _ = self.listeners.start(&entry).await;
-            }
+            // Its state and the log say why not.
+            let _ = self.listeners.start(&entry).await;
         }
         for entry in controlled(EntryKind::Service) {
-            if !self.services.contains_key(&entry.name) {
-                self.tell_service(entry.name, None);
-            }
+            self.tell_service(entry.name, None);
         }
     }
 
@@ -118,30 +107,34 @@ impl Supervisor {
     }
 }
 
-/// Returns once the engine has stopped, or `deposed` has come, and all its programs have ended.
-async fn supervise(shared: Arc<Shared>, site: Arc<Site>, deposed: impl Future) {
-    let hub = shared.hub.clone();
-    let mut orders = hub.orders.receiver.lock().await;
-    let listeners = Listeners::new(shared.clone(), site.clone());
+/// Returns once the engine has stopped or been replaced, and all its programs have ended.
+async fn supervise(shared: &Arc<Shared>, site: Arc<Site>, starting: Option<oneshot::Sender<()>>) {
+    let mut orders = shared.hub.orders.receiver.lock().await;
+    let (listeners, services) = (Listeners::new(shared.clone(), site.clone()), BTreeMap::new());
     let mut supervisor =
-        Supervisor { shared, site, listeners, services: BTreeMap::new(), tasks: JoinSet::new() };
+        Supervisor { shared: shared.clone(), site, listeners, services, tasks: JoinSet::new() };
     supervisor.start_controlled().await;
-    let mut deposed = std::pin::pin!(deposed);
+    drop(starting);
     loop {
-        match tokio::select! { order = orders.recv() => order, _ = &mut deposed => None } {
-            Some(Order::Errand(errand)) => supervisor.run_errand(errand).await,
-            Some(Order::StartControlled) => supervisor.start_controlled().await,
-            Some(Order::End) | None => return supervisor.end().await,
+        let order = tokio::select! {
+            order = orders.recv() => order.flatten(),
+            () = shared.board.switch_from(shared) => None,
+        };
+        match order {
+            Some(errand) => supervisor.run_errand(errand).await,
+            None => return supervisor.end().await,
         }
     }
 }
 
-/// Follows the board from one engine to the next. Dropping it kills every program.
-pub async fn run(board: Arc<Board>, site: Site) {
-    let site = Arc::new(site);
+/// Follows the board from one engine to the next. Dropping it kills every program. It drops
+/// `starting` once the first engine's listeners are open.
+pub async fn run(board: Arc<Board>, site: Site, starting: oneshot::Sender<()>) {
+    let (site, mut starting) = (Arc::new(site), Some(starting));
     while let Some(shared) = board.current() {
-        if shared.find_active.is_none() {
-            supervise(shared.clone(), site.clone(), board.switch_from(&shared)).await;
+        match shared.find_active {
+            None => supervise(&shared, site.clone(), starting.take()).await,
+            Some(_) => starting = None,
         }
         board.switch_from(&shared).await;
     }
