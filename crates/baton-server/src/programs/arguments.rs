@@ -8,13 +8,9 @@ const ANY_REST: &str = "**";
 
 /// Splits at blanks, with POSIX quoting. Nothing is expanded or redirected.
 pub fn words(attribute: &str, text: &str) -> Result<Vec<String>, Refusal> {
-    shlex::split(text).ok_or_else(|| {
-        Refusal::new(
-            ReasonCode::OPTIONS_ERROR,
-            attribute,
-            "it ends inside a quotation or an escape",
-        )
-        .with_remedy("Close it.")
+    shell_words::split(text).map_err(|_| {
+        Refusal::new(ReasonCode::OPTIONS_ERROR, attribute, "it ends inside a quotation")
+            .with_remedy("Close it.")
     })
 }
 
@@ -38,7 +34,7 @@ impl TryFrom<String> for Pattern {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let words =
-            shlex::split(&text).ok_or("the arguments end inside a quotation or an escape")?;
+            shell_words::split(&text).map_err(|_| "the arguments end inside a quotation")?;
         let fixed = words.strip_suffix(&[ANY_REST.to_owned()]).unwrap_or(&words);
         match fixed.iter().any(|word| word.strip_suffix('*').unwrap_or(word).contains('*')) {
             true => Err("* may only end an argument, and ** may only be the last argument"),
