@@ -24,6 +24,12 @@
   </properties>
 
   <dependencies>
+    <!-- Only the parser: it has no dependencies, and cannot make objects of what it reads. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-core</artifactId>
+      <version>2.18.2</version>
+    </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>

@@ -24,7 +24,9 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
         TopicConnectionFactory, Referenceable, Serializable permits BatonXAConnectionFactory {
     private static final long serialVersionUID = 1L;
 
-    private String url = "amqp://127.0.0.1:5672";
+    private String url;
+    private String ccdtUrl;
+    private String queueManager;
     private String user;
     private String password;
     private String trustStore;
@@ -37,11 +39,16 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
     private String clientID;
     private int prefetch = -1;
     private String npSendCheckMode;
+    private long connectRetryMillis;
     private long reconnectTimeoutMillis = 30 * 60_000;
     /** 0 until it is set. */
     private int idleTimeoutMillis;
 
-    /** A factory for {@code amqp://127.0.0.1:5672}, until {@link #setUrl} says otherwise. */
+    /**
+     * A factory without a URL. Until it has one, it finds its queue manager as IBM MQ's clients do,
+     * from {@code MQSERVER}, {@code mqclient.ini} or a JSON CCDT, and failing those uses {@code
+     * amqp://127.0.0.1:5672}.
+     */
     public BatonConnectionFactory() {
     }
 
@@ -54,7 +61,12 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
         setUrl(url);
     }
 
-    /** {@return the URL, without any user, password and options} */
+    /** {@return another factory of this class, with the same settings} */
+    public BatonConnectionFactory copy() {
+        return FactorySettings.copy(this);
+    }
+
+    /** {@return the URL, without any user, password and options, or null} */
     public String getUrl() {
         return url;
     }
@@ -64,7 +76,8 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
      * {@code ca}, {@code crl} and {@code cert} set the trust store, the revocation list and the key
      * store; the others are {@code channel} and {@code allow_plaintext_password}.
      *
-     * @param url {@code amqp[s]://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...][?OPTION=VALUE&...]}
+     * @param url {@code amqp[s]://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...][?OPTION=VALUE&...]}, or
+     *     the same with EMS's {@code tcp://} or {@code ssl://}
      */
     public final void setUrl(String url) {
         BrokerUrl parsed = BrokerUrl.parse(url);
@@ -80,6 +93,37 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
         channel = options.getOrDefault("channel", channel);
         allowPlaintextPassword = Boolean.parseBoolean(options.getOrDefault(
                 "allow_plaintext_password", String.valueOf(allowPlaintextPassword)));
+    }
+
+    /** {@return the client channel definition table that the application named, or null} */
+    public String getCcdtUrl() {
+        return ccdtUrl;
+    }
+
+    /**
+     * Sets where a factory without a URL finds its queue manager, whatever the environment says.
+     *
+     * @param ccdtUrl the path or {@code file:} URL of a JSON CCDT, or null
+     */
+    public void setCcdtUrl(String ccdtUrl) {
+        this.ccdtUrl = ccdtUrl;
+    }
+
+    /** {@return the name of the queue manager to connect to, or null} */
+    public String getQueueManager() {
+        return queueManager;
+    }
+
+    /**
+     * Names the queue manager, which chooses among a CCDT's channels. One that answers under
+     * another name is refused with 2058.
+     *
+     * @param queueManager its name, or {@code *} and that of a group whose members may have any
+     *     names, or null
+     */
+    public void setQueueManager(String queueManager) {
+        this.queueManager =
+                queueManager == null || queueManager.isBlank() ? null : queueManager.strip();
     }
 
     /** {@return the user of connections that name none, or null} */
@@ -256,6 +300,21 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
         npSendCheckMode = mode;
     }
 
+    /** {@return how long a new connection goes on trying its addresses} */
+    public long getConnectRetryMillis() {
+        return connectRetryMillis;
+    }
+
+    /**
+     * Sets how long a new connection goes on trying its addresses before it fails.
+     *
+     * @param millis 0 by default, which tries each once
+     */
+    public void setConnectRetryMillis(long millis) {
+        require(millis >= 0, "connectRetryMillis must be 0 or more", millis);
+        connectRetryMillis = millis;
+    }
+
     /** {@return how long a connection tries to reconnect} */
     public long getReconnectTimeoutMillis() {
         return reconnectTimeoutMillis;
@@ -273,8 +332,17 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
 
     /** {@return the silence after which each end takes the other for dead} */
     public int getIdleTimeoutMillis() {
+        return idleTimeoutMillis(url != null && url.contains(","));
+    }
+
+    /** Null while it depends on the addresses. */
+    Integer chosenIdleTimeoutMillis() {
+        return idleTimeoutMillis > 0 ? idleTimeoutMillis : null;
+    }
+
+    private int idleTimeoutMillis(boolean hasSeveralAddresses) {
         // With somewhere else to go, it pays to give up sooner.
-        int byDefault = url.contains(",") ? 3_000 : 5_000;
+        int byDefault = hasSeveralAddresses ? 3_000 : 5_000;
         return idleTimeoutMillis > 0 ? idleTimeoutMillis : byDefault;
     }
 
@@ -348,12 +416,23 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
     /** The reference holds every setting, the passwords too. */
     @Override
     public Reference getReference() {
-        return BatonInitialContextFactory.referenceTo(this);
+        return FactorySettings.referenceTo(this);
     }
 
     @Override
     public String toString() {
-        return getClass().getSimpleName() + "[" + url + "]";
+        return getClass().getSimpleName() + "[" + (url == null ? "no URL" : url) + "]";
+    }
+
+    /** Where the next connection is to go. Its only option, if it has one, is the channel. */
+    BrokerUrl locate() throws JMSException {
+        boolean hasCertificates = trustStore != null || keyStore != null;
+        try {
+            return url != null ? BrokerUrl.parse(url) : ClientConfiguration.ofThisProcess()
+                    .locate(ccdtUrl, queueManager, hasCertificates);
+        } catch (Refusal fault) {
+            throw fault.toJMSException();
+        }
     }
 
     BatonConnection connectWithoutPrefetch() throws JMSException {
@@ -367,10 +446,13 @@ public sealed class BatonConnectionFactory implements ConnectionFactory, QueueCo
 
     <C extends BatonConnection> C connect(BatonConnection.Kind<C> kind, Domain domain, String user,
             String password, int prefetch) throws JMSException {
+        BrokerUrl located = locate();
+        String entrance = channel != null ? channel : located.options().get("channel");
         Security security = new Security(trustStore, trustStorePassword, revocationList, keyStore,
-                keyStorePassword, channel, allowPlaintextPassword);
-        Settings settings = new Settings(BrokerUrl.parse(url), security, prefetch,
-                SendCheck.named(npSendCheckMode), reconnectTimeoutMillis, getIdleTimeoutMillis());
+                keyStorePassword, entrance, allowPlaintextPassword);
+        Settings settings = new Settings(located, queueManager, security, prefetch,
+                SendCheck.named(npSendCheckMode), connectRetryMillis, reconnectTimeoutMillis,
+                idleTimeoutMillis(located.addresses().size() > 1));
         return BatonConnection.open(kind, settings, domain, user, password, clientID);
     }
 

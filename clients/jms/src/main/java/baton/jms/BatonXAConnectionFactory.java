@@ -16,7 +16,7 @@ public final class BatonXAConnectionFactory extends BatonConnectionFactory
         implements XAQueueConnectionFactory, XATopicConnectionFactory {
     private static final long serialVersionUID = 1L;
 
-    /** A factory for {@code amqp://127.0.0.1:5672}, until {@link #setUrl} says otherwise. */
+    /** A factory that finds its queue manager as {@link BatonConnectionFactory} does. */
     public BatonXAConnectionFactory() {
     }
 

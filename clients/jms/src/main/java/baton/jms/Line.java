@@ -1,5 +1,6 @@
 package baton.jms;
 
+import baton.jms.internal.Printable;
 import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.net.URI;
@@ -63,6 +64,7 @@ final class Line extends DefaultProviderListener {
     }
 
     private final AmqpProvider amqp;
+    private final Settings settings;
     private final Listener listener;
     private final Result end = new Result();
     private final Set<AsyncResult> pending = new LinkedHashSet<>();
@@ -74,8 +76,9 @@ final class Line extends DefaultProviderListener {
     private volatile SendCheck sendCheck;
     private volatile Map<Symbol, Object> properties;
 
-    private Line(AmqpProvider amqp, Listener listener) {
+    private Line(AmqpProvider amqp, Settings settings, Listener listener) {
         this.amqp = amqp;
+        this.settings = settings;
         this.listener = listener;
     }
 
@@ -104,7 +107,7 @@ final class Line extends DefaultProviderListener {
             factory.setProviderScheme(address.getScheme());
             factory.setTransportScheme(BrokerUrl.isTls(address) ? "ssl" : "tcp");
             amqp = factory.createProvider(address);
-            Line line = new Line(amqp, listener);
+            Line line = new Line(amqp, settings, listener);
             amqp.setIdleTimeout(settings.idleTimeoutMillis());
             amqp.setSaslMechanisms(mechanisms);
             amqp.setVhost(settings.security().channel());
@@ -300,6 +303,12 @@ final class Line extends DefaultProviderListener {
     @Override
     public void onConnectionEstablished(URI address) {
         Connection connection = amqp.getProtonConnection();
+        if (!settings.accepts(connection.getRemoteContainer())) {
+            lose(Reason.Q_MGR_NAME_ERROR.because("the queue manager at " + address() + " is "
+                    + Printable.of(String.valueOf(connection.getRemoteContainer())) + ", not "
+                    + settings.queueManager() + ". Put * before the name to accept any."));
+            return;
+        }
         Symbol[] offered = connection.getRemoteOfferedCapabilities();
         properties = Objects.requireNonNullElse(connection.getRemoteProperties(), Map.of());
         hasSequences = offered != null && Arrays.asList(offered).contains(SEQUENCES);

@@ -65,11 +65,11 @@ final class Reconnector {
         this.owner = owner;
     }
 
-    /** Tries each address once: a mistake in the URL should not look like a slow start. */
+    /** By default each address is tried once: a wrong URL should not look like a slow start. */
     void connect(JmsConnectionInfo connectionInfo) throws ProviderException {
         info = connectionInfo;
         try (Search first = new Search(settings.url().addresses(), this::dial)) {
-            line = first.next(0);
+            line = first.next(settings.connectRetryMillis());
             if (line == null && first.failure() instanceof Refusal ofCertificate) {
                 throw ofCertificate;
             } else if (line == null) {
@@ -309,6 +309,7 @@ final class Reconnector {
     private static boolean isFinal(ProviderException cause) {
         return Refusal.isOfLogin(cause)
                 || cause instanceof ProviderInvalidClientIDException
+                || Reason.Q_MGR_NAME_ERROR.isOf(cause)
                 || Reason.CONNECTION_QUIESCING.isOf(cause);
     }
 

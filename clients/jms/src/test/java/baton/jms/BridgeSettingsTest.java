@@ -49,7 +49,7 @@ class BridgeSettingsTest extends BridgeFixture {
     @CsvSource(delimiter = '|', textBlock = """
             name                             | name:                  | is missing
             name = a b                       | name:                  | letters
-            baton.url = tcp://u:hunter2@h    | baton.url:             | amqp://
+            baton.url = ftp://u:hunter2@h    | baton.url:             | amqp://
             baton.password = hunter2         | baton.user:            | is missing
             baton.ulr = x                    | baton.ulr:             | There are baton.url
             provider.jars = nowhere.jar      | provider.jars:         | no such file

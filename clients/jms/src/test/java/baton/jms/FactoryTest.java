@@ -58,9 +58,20 @@ class FactoryTest extends Fixture {
 
     @ParameterizedTest
     @CsvSource(delimiter = ' ', value = {
+        "tcp://a,TCP://b:1/ amqp://a:7222,b:1", "ssl://a|ssl://b amqps://a:7243,b:7243",
+        "tibjmsnaming://a:9 amqp://a:9",
+        "tcp://7000,tcp://:7001 amqp://localhost:7000,localhost:7001"})
+    void readsUrlsAsEmsWritesThem(String given, String meant) {
+        assertEquals(meant, new BatonConnectionFactory(given).getUrl());
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = ' ', value = {
         "u:secret@host start", "amqps://u:secret@host?cert=a@b %40", "amqp://u:secret 65535",
         "amqp://u:secret%@host escape", "amqp://u:secret@ lacks", "amqp://u:secret@host, lacks",
         "amqp://u:secret@::1 brackets", "amqp://u:secret@[zz]:1 malformed",
+        "ssl://u:secret@a,tcp://b without", "amqp://u:secret@7222 lacks",
+        "tcp://u:secret@a,tcp://u:secret@b after",
         "amqp://u:secret@host:0 65535", "amqp://u:secret@host?jms.clientID=x options"})
     void aBadUrlNamesItsFaultAndNeverThePassword(String url, String fault) {
         Exception failure = assertThrows(IllegalArgumentException.class, () -> factory.setUrl(url));
