@@ -5,6 +5,8 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import baton.jms.admin.BatonAdmin;
+import baton.jms.admin.FactoryInfo;
 import jakarta.jms.Connection;
 import jakarta.jms.JMSException;
 import jakarta.jms.JMSSecurityException;
@@ -16,7 +18,9 @@ import jakarta.jms.XASession;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Hashtable;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import javax.naming.spi.NamingManager;
@@ -101,6 +105,26 @@ class TlsTest extends Fixture {
         List<String> users = secured.run("connection", "list").findValuesAsText("user");
         assertTrue(users.containsAll(List.of("app", "other")), users::toString);
         refused(JMSSecurityException.class, 2035, () -> copy.createConnection("other", "wrong"));
+    }
+
+    @Test
+    void aLookupAndATableWithACipherUseTls() throws Exception {
+        Broker secured = secured();
+        BatonConnectionFactory owner = as("app", secured);
+        owner.setUser("admin");
+        owner.setPassword(secured.secret());
+        closing(BatonAdmin.connect(owner)).names().putFactory(new FactoryInfo(
+                "cf", FactoryInfo.Type.GENERIC, "ssl://" + secured.port(), null, Map.of()));
+        Path table = Files.writeString(directory.resolve("ccdt.json"), """
+                {"channel": [{"name": "APP", "transmissionSecurity": {"cipherSpecification": "ANY"},
+                  "clientConnection": {"connection": [{"host": "127.0.0.1", "port": %d}]}}]}"""
+                .formatted(secured.port()));
+        Object found = new BatonInitialContextFactory().getInitialContext(new Hashtable<>(Map.of(
+                "property.provider.ccdtUrl", table.toString(),
+                "property.provider.trustStore", file("ca.pem"),
+                "property.provider.keyStore", file("other.p12")))).lookup("cf");
+        assertEquals("other",
+                senderOn(closing(((BatonConnectionFactory) found).createConnection())));
     }
 
     @Test
