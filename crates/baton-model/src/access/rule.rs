@@ -10,6 +10,8 @@ use super::check_name;
 use crate::{ReasonCode, Refusal};
 
 const MAX_PATTERN_BYTES: usize = 1024;
+/// Begins a subject pattern that lists parts which a certificate must have, in any order.
+const HAS_PARTS: &str = "has:";
 
 /// It matches a connection that meets all its conditions.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,8 +67,7 @@ impl Rule {
     pub fn matches(&self, address: Option<IpAddr>, user: &str, subject: Option<&str>) -> bool {
         let is_in =
             |text: &str| network(text).is_ok_and(|net| address.is_some_and(|it| net.contains(&it)));
-        let is_like =
-            |pattern: &str| subject.is_some_and(|it| like(&comparable(pattern), &comparable(it)));
+        let is_like = |pattern: &str| subject.is_some_and(|it| subject_is_like(pattern, it));
         self.address.as_deref().is_none_or(is_in)
             && self.user.as_deref().is_none_or(|pattern| like(pattern, user))
             && self.subject.as_deref().is_none_or(is_like)
@@ -92,6 +93,15 @@ pub(super) fn parse_subject(text: &str) -> Result<String, String> {
         }
     }
     Ok(subject)
+}
+
+fn subject_is_like(pattern: &str, subject: &str) -> bool {
+    let (pattern, subject) = (comparable(pattern), comparable(subject));
+    let has = |wanted: &str| subject.split([',', '+']).any(|part| like(wanted.trim_start(), part));
+    match pattern.strip_prefix(HAS_PARTS) {
+        Some(parts) => parts.split(',').all(has),
+        None => like(&pattern, &subject),
+    }
 }
 
 /// In lower case, and with each escaped character as one that nothing else in a pattern matches.
@@ -155,6 +165,14 @@ mod tests {
         ] {
             assert_eq!(like(pattern, text), expected, "{pattern} {text}");
         }
+    }
+
+    #[test]
+    fn listed_parts_match_whole_and_in_any_order() {
+        let has = |subject| subject_is_like("has:O=Acme,CN=*app", subject);
+        assert!(has("CN=my app,OU=MQ,O=Acme,C=US") && has("O=Acme,CN=app"));
+        assert!(!has("CN=x,OU=app,O=Acme") && !has("CN=app,O=Acme2") && !has("CN=app"));
+        assert!(!has(r"CN=app,OU=x\,O=Acme"));
     }
 
     #[test]
