@@ -4,6 +4,7 @@
 //! a rehearsal.
 
 mod manager;
+pub mod mqsc;
 mod report;
 pub mod text;
 pub mod user_properties;

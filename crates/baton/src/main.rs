@@ -12,7 +12,6 @@ mod consume;
 mod context;
 mod demo;
 mod entry;
-#[expect(dead_code, unused_imports)]
 mod estate;
 mod explain;
 mod failure;
@@ -21,6 +20,7 @@ mod get;
 mod key;
 mod manager;
 mod moving;
+mod mqsc;
 mod multicast_daemon;
 mod output;
 mod progress;
@@ -155,6 +155,8 @@ enum Command {
     /// Show and change a replicated group
     #[command(subcommand, after_help = replica::EXAMPLES)]
     Replica(replica::Replica),
+    /// Run IBM MQ's MQSC commands, as runmqsc does
+    Mqsc(mqsc::Mqsc),
     /// Serve this host's subscribers from multicast channels
     MulticastDaemon(multicast_daemon::MulticastDaemon),
     /// Show the queue manager's state and totals
@@ -187,13 +189,14 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             let _ = write!(std::io::stderr(), "{}", without_passwords(&error.to_string()));
-            return ExitCode::from(2);
+            return ExitCode::from(mqsc::usage_status());
         }
         Err(help) => help.exit(),
     };
     let outcome = match command {
         Command::Serve(serve) => return serve.run(),
         Command::Bench(bench) => return bench.run(),
+        Command::Mqsc(mqsc) => return mqsc.run(&context),
         Command::Put(put) => block_on(put.run(&context)),
         Command::Get(get) => block_on(get.run(&context)),
         Command::Browse(browse) => block_on(browse.run(&context)),

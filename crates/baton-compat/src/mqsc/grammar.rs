@@ -1,0 +1,172 @@
+//! Which verbs go with which objects, and the options of each.
+
+use super::catalogue::Noun;
+use super::catalogue::attribute::*;
+use super::catalogue::records::{AUTHREC, CHLAUTH, IGNSTATE};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Name {
+    None,
+    Optional,
+    Required,
+}
+
+pub struct Production {
+    pub verb: &'static str,
+    /// Separated by `|`.
+    pub objects: &'static str,
+    pub name: Name,
+    pub options: &'static [Attribute],
+}
+
+const fn production(
+    verb: &'static str,
+    objects: &'static str,
+    name: Name,
+    options: &'static [Attribute],
+) -> Production {
+    Production { verb, objects, name, options }
+}
+
+/// Baton's own: lifts MQ's limits on names and sizes.
+pub const EXTENDED: &str = "EXTENDED";
+
+/// Those of z/OS, which every command takes.
+pub const SCOPES: &[Attribute] = &[name("CMDSCOPE"), name("QSGDISP"), name("CHLDISP")];
+
+const DEFINED: &str = "QLOCAL|QALIAS|QREMOTE|QMODEL|CHANNEL|TOPIC|SUB|LISTENER|SERVICE|PROCESS|\
+                       NAMELIST|AUTHINFO|COMMINFO";
+const QUEUE_TYPE: Attribute = choice("TYPE", "ALL|QLOCAL|QALIAS|QREMOTE|QMODEL|QCLUSTER");
+const CHANNEL_TYPES: &str = "ALL|SDR|SVR|RCVR|RQSTR|SVRCONN|CLNTCONN|CLUSSDR|CLUSRCVR|AMQP|MQTT";
+const CHLTYPE: Attribute = choice("CHLTYPE", CHANNEL_TYPES);
+const CONNAME: Attribute = text("CONNAME", 264);
+const FORCE: Attribute = flag("FORCE", "");
+
+#[rustfmt::skip]
+pub const PRODUCTIONS: &[Production] = &[
+    production("DEFINE", DEFINED, Name::Required,
+        &[text("LIKE", 10_240), flag("REPLACE", ""), flag(EXTENDED, ""), FORCE]),
+    production("ALTER", DEFINED, Name::Required, &[flag(EXTENDED, ""), FORCE]),
+    production("ALTER", "QMGR", Name::None, &[flag(EXTENDED, ""), FORCE]),
+    production("DELETE", DEFINED, Name::Required, &[flag("PURGE", ""), choice("AUTHREC", "YES|NO"),
+        choice("CHLTABLE", "QMGRTBL|CLNTTBL"), CHLTYPE, IGNSTATE]),
+    production("DELETE", "AUTHREC", Name::None, AUTHREC),
+    production("SET", "AUTHREC", Name::None, AUTHREC),
+    production("SET", "CHLAUTH", Name::Required, CHLAUTH),
+    production("CLEAR", "QLOCAL", Name::Required, &[]),
+    production("START", "CHANNEL|SERVICE", Name::Required, &[IGNSTATE]),
+    production("START", "LISTENER", Name::Optional, &[IGNSTATE]),
+    production("STOP", "CHANNEL", Name::Required, &[choice("MODE", "QUIESCE|FORCE|TERMINATE"),
+        choice("STATUS", "STOPPED|INACTIVE"), CONNAME, IGNSTATE]),
+    production("STOP", "SERVICE", Name::Required, &[IGNSTATE]),
+    production("STOP", "LISTENER", Name::Optional, &[IGNSTATE]),
+    production("STOP", "CONN", Name::Required, &[text("EXTCONN", 32)]),
+    production("RESET", "CHANNEL", Name::Required, &[number("SEQNUM", "1", 1, MOST)]),
+    production("RESOLVE", "CHANNEL", Name::Required, &[choice("ACTION", "COMMIT|BACKOUT")]),
+    production("PING", "CHANNEL", Name::Required, &[number("DATALEN", "16", 16, 32_768)]),
+    production("PING", "QMGR", Name::None, &[]),
+    production("REFRESH", "SECURITY", Name::Optional, &[choice("TYPE", "AUTHSERV|CONNAUTH|SSL|CLASSES")]),
+    production("DISPLAY", "QMGR|QMSTATUS", Name::None, &[]),
+    production("DISPLAY", "QUEUE|QLOCAL|QALIAS|QREMOTE|QMODEL", Name::Required,
+        &[QUEUE_TYPE, name("CLUSTER"), name("CLUSNL"), choice("TARGTYPE", "QUEUE|TOPIC")]),
+    production("DISPLAY", "CHANNEL", Name::Required, &[CHLTYPE, choice("TYPE", CHANNEL_TYPES)]),
+    production("DISPLAY", "TOPIC", Name::Required, &[choice("TYPE", "LOCAL|ALL|CLUSTER"), name("CLUSTER")]),
+    production("DISPLAY", "SUB", Name::Required, &[choice("SUBTYPE", "USER|ALL|ADMIN|API|PROXY"),
+        choice("DURABLE", "ALL|YES|NO")]),
+    production("DISPLAY", "LISTENER", Name::Required, &[choice("TRPTYPE", "ALL|TCP|LU62|NETBIOS|SPX")]),
+    production("DISPLAY", "AUTHINFO", Name::Required, &[choice("AUTHTYPE", "ALL|IDPWOS|IDPWLDAP|CRLLDAP|OCSP")]),
+    production("DISPLAY", "SERVICE|PROCESS|NAMELIST|COMMINFO|LSSTATUS|SVSTATUS", Name::Required, &[]),
+    production("DISPLAY", "AUTHREC", Name::None, AUTHREC),
+    production("DISPLAY", "CHLAUTH", Name::Required, CHLAUTH),
+    production("DISPLAY", "QSTATUS", Name::Required, &[choice("TYPE", "QUEUE|HANDLE"),
+        choice("OPENTYPE", "ALL|INPUT|OUTPUT")]),
+    production("DISPLAY", "CHSTATUS", Name::Required, &[CHLTYPE, CONNAME, name("XMITQ")]),
+    production("DISPLAY", "CONN", Name::Required, &[choice("TYPE", "CONN|HANDLE|ALL|*"), text("EXTCONN", 32)]),
+];
+
+/// Commands of MQ's that have no counterpart.
+#[rustfmt::skip]
+pub const UNSUPPORTED: &[(&str, &str)] = &[
+    ("CLEAR", "TOPICSTR"),
+    ("DELETE", "POLICY"),
+    ("DISPLAY", "APSTATUS|AUTHSERV|CHINIT|CLUSQMGR|CMDSERV|ENTAUTH|POLICY|PUBSUB|QCLUSTER|SBSTATUS|TCLUSTER|TPSTATUS"),
+    ("PURGE", "CHANNEL"),
+    ("REFRESH", "CLUSTER|QMGR"),
+    ("RESET", "CLUSTER|QMGR|QSTATS"),
+    ("RESUME", "QMGR"),
+    ("SET", "LOG|POLICY"),
+    ("START", "CHINIT|CMDSERV"),
+    ("SUSPEND", "QMGR"),
+];
+
+#[rustfmt::skip]
+const SYNONYMS: &[(&str, &str)] = &[
+    ("DEF", "DEFINE"), ("ALT", "ALTER"), ("DIS", "DISPLAY"), ("STA", "START"), ("REF", "REFRESH"),
+    ("RES", "RESOLVE"), ("Q", "QUEUE"), ("QL", "QLOCAL"), ("QA", "QALIAS"), ("QR", "QREMOTE"),
+    ("QM", "QMODEL"), ("QC", "QCLUSTER"), ("QS", "QSTATUS"), ("CHL", "CHANNEL"), ("CHS", "CHSTATUS"),
+    ("LSTR", "LISTENER"), ("NL", "NAMELIST"), ("PRO", "PROCESS"), ("SEC", "SECURITY"),
+    ("QMS", "QMSTATUS"), ("TPS", "TPSTATUS"), ("CHI", "CHINIT"),
+];
+
+pub fn in_full(word: &str) -> &str {
+    SYNONYMS.iter().find(|(short, _)| *short == word).map_or(word, |(_, full)| *full)
+}
+
+pub fn find(verb: &str, object: &str) -> Option<&'static Production> {
+    PRODUCTIONS.iter().find(|it| it.verb == verb && is_among(it.objects, object))
+}
+
+pub fn verbs() -> Vec<&'static str> {
+    let mut verbs: Vec<_> = PRODUCTIONS.iter().map(|it| it.verb).collect();
+    verbs.sort_unstable();
+    verbs.dedup();
+    verbs
+}
+
+pub fn objects_of(verb: &str) -> Vec<&'static str> {
+    let productions = PRODUCTIONS.iter().filter(|it| it.verb == verb);
+    productions.flat_map(|it| it.objects.split('|')).collect()
+}
+
+/// What DISPLAY may ask for. Those that Baton does not measure are displayed blank.
+pub fn displayable(object: &str) -> Vec<&'static str> {
+    if let Some(class) = Noun::of(object).map(Noun::class) {
+        let own = class.attributes.iter().map(|it| it.keyword);
+        let heads = [class.keyword, class.type_keyword, "QMNAME"];
+        return own.chain(heads).filter(|it| !it.is_empty()).collect();
+    }
+    let keywords = match object {
+        "AUTHREC" => "PROFILE ENTITY ENTTYPE OBJTYPE AUTHLIST",
+        "CHLAUTH" => {
+            "CHLAUTH TYPE DESCR CUSTOM SSLPEER SSLCERTI ADDRESS CLNTUSER QMNAME ADDRLIST USERLIST \
+             MCAUSER USERSRC CHCKCLNT WARN ALTDATE ALTTIME"
+        }
+        "QSTATUS" => {
+            "QUEUE TYPE CURDEPTH CURFSIZE CURMAXFS IPPROCS OPPROCS UNCOM LGETDATE LGETTIME LPUTDATE \
+             LPUTTIME MEDIALOG MONQ MSGAGE QTIME APPLDESC APPLTAG APPLTYPE ASTATE BROWSE CHANNEL \
+             CONNAME HSTATE INPUT INQUIRE OUTPUT PID QMURID SET TID URID URTYPE USERID"
+        }
+        "CHSTATUS" => {
+            "CHANNEL CHLTYPE CONNAME CURRENT RQMNAME STATUS SUBSTATE XMITQ BATCHES BATCHSZ BUFSRCVD \
+             BUFSSENT BYTSRCVD BYTSSENT CHSTADA CHSTATI COMPHDR COMPMSG COMPRATE COMPTIME CURLUWID \
+             CURMSGS CURSEQNO CURSHCNV EXITTIME HBINT INDOUBT JOBNAME KAINT LOCLADDR LONGRTS \
+             LSTLUWID LSTMSGDA LSTMSGTI LSTSEQNO MAXMSGL MAXSHCNV MCASTAT MCAUSER MONCHL MSGS \
+             NETTIME NPMSPEED RAPPLTAG RPRODUCT RVERSION SECPROT SHORTRTS SSLCERTI SSLCIPH SSLKEYDA \
+             SSLKEYTI SSLPEER SSLRKEYS STATCHL STOPREQ XBATCHSZ XQMSGSA XQTIME"
+        }
+        "CONN" => {
+            "CONN EXTCONN TYPE APPLDESC APPLTAG APPLTYPE ASTATE CHANNEL CLIENTID CONNAME CONNOPTS \
+             CONNTAG DEST DESTQMGR EXTURID HSTATE OBJNAME OBJTYPE OPENOPTS PID QMURID READA SUBID \
+             SUBNAME TID TOPICSTR UOWLOG UOWLOGDA UOWLOGTI UOWSTATE UOWSTDA UOWSTTI URTYPE USERID"
+        }
+        "LSSTATUS" => {
+            "LISTENER STATUS PID STARTDA STARTTI DESCR TRPTYPE CONTROL IPADDR PORT BACKLOG"
+        }
+        "SVSTATUS" => {
+            "SERVICE STATUS PID STARTDA STARTTI DESCR SERVTYPE CONTROL STARTCMD STARTARG STOPCMD \
+             STOPARG STDOUT STDERR"
+        }
+        _ => "QMNAME STATUS CHINIT CMDSERV CONNS INSTNAME INSTPATH STANDBY STARTDA STARTTI",
+    };
+    keywords.split_whitespace().collect()
+}

@@ -1,0 +1,17 @@
+//! Authority records become grants, and channel authentication records become channels' rules.
+//!
+//! Both are kept as they were given. What was derived from them is noted too, so that it can be
+//! taken back without touching what was made natively. Nothing is derived that gives more than MQ
+//! would.
+
+mod addresses;
+mod authorities;
+mod enforcing;
+mod grants;
+mod profiles;
+mod records;
+mod rules;
+mod subjects;
+
+pub use authorities::Authorities;
+pub use enforcing::{Policy, native_rules};

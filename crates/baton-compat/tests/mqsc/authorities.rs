@@ -1,0 +1,118 @@
+//! AUTHREC against a plain model of MQ's rules.
+
+use baton_compat::{Manager, Verdict, ask};
+use baton_model::access::{Grant, Object, Right};
+use baton_model::admin::{AdminReply, AdminRequest};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use crate::Estate;
+
+impl Estate {
+    fn grants(&mut self) -> Vec<Grant> {
+        ask!(self, AdminRequest::GrantList, AdminReply::Grants(it) => it).unwrap()
+    }
+
+    fn granted(&mut self) -> Vec<String> {
+        self.grants().iter().map(ToString::to_string).collect()
+    }
+}
+
+const QUEUES: [&str; 7] = ["A", "A.B", "A.BC", "A.B.C", "A/B", "AB.C", "X.C"];
+/// Each with the queues that it matches. The most specific comes first.
+const PROFILES: [(&str, &str); 9] = [
+    ("A.B", "A.B"),
+    ("A.B?", "A.BC"),
+    ("A.B*", "A.B A.BC"),
+    ("A.*.C", "A.B.C"),
+    ("A.*", "A.B A.BC"),
+    ("A.**", "A A.B A.BC A.B.C"),
+    ("*", "A A/B"),
+    ("**.C", "A.B.C AB.C X.C"),
+    ("**", "A A.B A.BC A.B.C A/B AB.C X.C"),
+];
+
+proptest! {
+    #![proptest_config(Config { cases: 60, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn the_most_specific_profile_decides(
+        steps in prop::collection::vec((0..PROFILES.len(), 0..5usize), 1..10),
+        late in 0..QUEUES.len(),
+    ) {
+        let define = |names: &[&str]| String::from_iter(names.iter().map(|it| format!("DEFINE QL('{it}')\n")));
+        let (mut script, mut model) = (define(&QUEUES[..late]), [None; PROFILES.len()]);
+        for (profile, choice) in steps {
+            let record = format!("AUTHREC PROFILE('{}') OBJTYPE(QUEUE) GROUP('g')", PROFILES[profile].0);
+            model[profile] = ["NONE", "PUT", "GET", "PUT,GET"].get(choice).copied();
+            script += &match model[profile] {
+                Some(list) => format!("SET {record} AUTHRMV(ALL) AUTHADD({list})\n"),
+                None => format!("DELETE {record} IGNSTATE(YES)\n"),
+            };
+        }
+        let grants = Estate::with(&(script + &define(&QUEUES[late..]))).grants();
+        for name in QUEUES {
+            let matching = PROFILES.iter().zip(model).filter(|it| it.0.1.split(' ').any(|it| it == name));
+            let expected = matching.filter_map(|it| it.1).next().unwrap_or_default();
+            let on = Object::Queue(name.into());
+            for (authority, right) in [("PUT", Right::Send), ("GET", Right::Receive)] {
+                let gives = |it: &Grant| {
+                    it.rights.contains(right) && (it.on == on || (it.on.is_pattern() && it.on.covers(&on)))
+                };
+                prop_assert_eq!(grants.iter().any(gives), expected.contains(authority), "{} {}", name, right);
+            }
+        }
+    }
+}
+
+#[test]
+fn native_grants_outlast_records() {
+    let mut estate = Estate::with("DEFINE QL(Q)");
+    estate.natively(
+        r#"[{"command":"grant","grant":{"to":{"user":"u"},"on":{"queue":"Q"},"rights":["send"]}}]"#,
+    );
+    estate.load("SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) PRINCIPAL('u') AUTHADD(ALLMQI)");
+    assert_eq!(estate.granted(), ["send,receive,browse,view on queue Q to user u"]);
+    assert!(
+        estate
+            .shown("AUTHREC PROFILE(Q)")
+            .contains("ENTITY(u) ENTTYPE(PRINCIPAL) OBJTYPE(QUEUE) AUTHLIST(BROWSE,GET,")
+    );
+    estate.load("DELETE QL(Q)");
+    assert_eq!(estate.granted(), ["send on queue Q to user u"]);
+    assert_eq!(estate.number("DISPLAY AUTHREC"), "8459");
+}
+
+#[test]
+fn authority_over_a_topic_object_covers_its_subtree() {
+    let mut estate = Estate::with(
+        "SET AUTHREC PROFILE('T.*') OBJTYPE(TOPIC) GROUP('g') AUTHADD(PUB)\n\
+         SET AUTHREC PROFILE(T.B) OBJTYPE(TOPIC) GROUP('g') AUTHADD(RESUME)\n\
+         DEFINE TOPIC(T.A) TOPICSTR('dev/')\nDEFINE TOPIC(T.B) TOPICSTR('b')\nDEFINE TOPIC(U) TOPICSTR('u')",
+    );
+    assert_eq!(
+        estate.granted(),
+        ["use_durable on topic b.# to group g", "publish on topic dev.> to group g"]
+    );
+    estate.load("DELETE TOPIC(T.A)\nDELETE TOPIC(T.B)");
+    assert_eq!(estate.granted(), [""; 0]);
+}
+
+#[test]
+fn no_record_makes_an_administrator_or_lets_strangers_in() {
+    let mut estate = Estate::with("");
+    let run = estate.load(
+        "SET AUTHREC OBJTYPE(QMGR) GROUP('mqm','all','nobody') PRINCIPAL('anonymous') AUTHADD(ALL)\n\
+         SET AUTHREC PROFILE('**') OBJTYPE(CHANNEL) GROUP('mqm') AUTHADD(ALL)\n\
+         SET AUTHREC PROFILE('**') OBJTYPE(QUEUE) GROUP('all') PRINCIPAL('anonymous') AUTHADD(ALL)\n\
+         SET AUTHREC PROFILE('A.>') OBJTYPE(QUEUE) GROUP('mqm') AUTHADD(GET)\n\
+         SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) GROUP('ops') AUTHADD(ALLADM)",
+    );
+    assert_eq!(
+        estate.granted(),
+        ["connect on the queue manager to group mqm", "view on queue Q to group ops"]
+    );
+    for words in ["only CONNECT", "anonymous", "other than queues", "only together"] {
+        run.assert_says(Verdict::FailsClosed, words);
+    }
+}
