@@ -123,8 +123,8 @@ class TlsTest extends Fixture {
                 "property.provider.ccdtUrl", table.toString(),
                 "property.provider.trustStore", file("ca.pem"),
                 "property.provider.keyStore", file("other.p12")))).lookup("cf");
-        assertEquals("other",
-                senderOn(closing(((BatonConnectionFactory) found).createConnection())));
+        senderOn(closing(((BatonConnectionFactory) found).createConnection()));
+        assertTrue(secured.run("connection", "list").findValuesAsText("user").contains("other"));
     }
 
     @Test
