@@ -149,6 +149,11 @@ impl Client {
         &self.owner().settings.client_id
     }
 
+    /// The name of the queue manager that it last reached.
+    pub fn manager_name(&self) -> String {
+        self.owner().lock().manager_name()
+    }
+
     /// What the broker that it last reached calls its software, if it says.
     pub fn broker_product(&self) -> Option<String> {
         self.owner().lock().broker_product()

@@ -223,7 +223,7 @@ impl UnitOfWork {
         Commit(self.client.owner().lock().end_unit(self.id, commits))
     }
 
-    async fn queue_put(
+    pub(crate) async fn queue_put(
         &self,
         to: Destination<'_>,
         message: Message,

@@ -3,7 +3,9 @@
 //! Nothing here opens a socket. Commands go to a [`Manager`], which may be a real queue manager or
 //! a rehearsal.
 
+pub mod dlq;
 mod manager;
+pub mod messages;
 pub mod mqsc;
 mod report;
 pub mod text;

@@ -119,6 +119,9 @@ catalogue! {
     2057 Q_TYPE_ERROR
         "A queue of this type cannot be used in this way."
         "See its type with `baton queue show NAME`, and use a local queue."
+    2058 Q_MGR_NAME_ERROR
+        "No queue manager of that name is known, or the one that answered has another."
+        "Name the right one, with `*` before the name of a group in a CCDT."
     2059 Q_MGR_NOT_AVAILABLE
         "The queue manager did not answer."
         "Start it with `baton serve`, or check the address."
@@ -149,6 +152,9 @@ catalogue! {
     2110 FORMAT_ERROR
         "The message is not well formed."
         "Correct the program that sent it."
+    2119 NOT_CONVERTED
+        "Text was loaded as bytes: its character set is unknown, or it is not valid in that."
+        "Unload it from IBM MQ converted to CCSID 1208, or convert it in the application."
     2152 OBJECT_NAME_ERROR
         "The name is not allowed."
         "Use 1 to 249 characters with no spaces, `*`, `>` or `?`, not starting with `$`."

@@ -11,6 +11,7 @@ mod connection;
 mod consume;
 mod context;
 mod demo;
+mod dlq;
 mod entry;
 mod estate;
 mod explain;
@@ -41,6 +42,7 @@ mod token;
 mod topic;
 mod transaction;
 mod trigger_monitor;
+mod unload;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -92,6 +94,13 @@ enum Command {
     Request(request::Request),
     /// Move messages from one queue to another: all or none
     Move(moving::Move),
+    /// Write a queue's messages to a file, as dmpmqmsg does or in JSON Lines
+    Unload(unload::Unload),
+    /// Put the messages of such a file on a queue
+    Load(unload::Load),
+    /// List, retry and forward dead letters, or handle them by a runmqdlq rules table
+    #[command(subcommand)]
+    Dlq(dlq::Dlq),
     /// Create, change, list and delete queues
     #[command(subcommand)]
     Queue(queue::Queue),
@@ -205,6 +214,9 @@ fn main() -> ExitCode {
         Command::Subscribe(subscribe) => block_on(subscribe.run(&context)),
         Command::Request(request) => block_on(request.run(&context)),
         Command::Move(moving) => block_on(moving.run(&context)),
+        Command::Unload(unload) => block_on(unload.run(&context)),
+        Command::Load(load) => block_on(load.run(&context)),
+        Command::Dlq(dlq) => block_on(dlq.run(&context)),
         Command::Queue(queue) => block_on(queue.run(&context)),
         Command::Topic(topic) => block_on(topic.run(&context)),
         Command::Subscription(subscription) => block_on(subscription.run(&context)),

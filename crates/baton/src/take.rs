@@ -7,7 +7,7 @@ use crate::output::{Printer, counted};
 
 /// Messages are written, synced and acknowledged in batches of at most this size.
 pub const BATCH_MESSAGES: u32 = 256;
-const BATCH_BYTES: usize = 4 << 20;
+pub const BATCH_BYTES: usize = 4 << 20;
 
 /// Prints up to `limit` messages, or until none comes within `wait`, and closes the consumer,
 /// which must be a streaming one.

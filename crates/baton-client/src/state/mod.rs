@@ -120,6 +120,10 @@ impl State {
         self.wire.is_some()
     }
 
+    pub fn manager_name(&self) -> String {
+        self.peer.container_id.clone()
+    }
+
     pub fn broker_product(&self) -> Option<String> {
         self.peer.product.clone()
     }

@@ -169,6 +169,12 @@ impl Download {
         Ok(())
     }
 
+    /// Frees the message's memory and stops reading it, so that many can be held unanswered.
+    pub fn forget_contents(&mut self) {
+        self.delivery.take_message();
+        (self.arriving, self.gathered, self.leftover) = Default::default();
+    }
+
     pub(super) fn inflow(&self) -> Option<Inflow> {
         self.arriving.as_ref()?.inflow()
     }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::Download;
 use super::transfer::{Pieces, transfer};
 use crate::state::{Assurance, Piece};
-use crate::{Confirmation, Message, Producer, Result};
+use crate::{Confirmation, Destination, Message, Producer, Result, UnitOfWork};
 
 /// What follows the first bytes of an encoded message.
 pub trait Continuation {
@@ -52,6 +52,20 @@ impl Producer {
     /// The longest encoding that the broker has said it will take.
     pub fn max_message_size(&self) -> Option<u64> {
         self.link.owner.lock().max_message_bytes(self.link.key)
+    }
+}
+
+impl UnitOfWork {
+    /// Puts an encoded message without waiting. The confirmation says whether the broker took it
+    /// into the unit.
+    pub async fn start_put_encoded<'a>(
+        &self,
+        to: impl Into<Destination<'a>>,
+        encoded: Bytes,
+    ) -> Result<Confirmation> {
+        let (reply, confirmation) = Confirmation::new();
+        self.queue_put(to.into(), Message::from_encoded(encoded), Some(reply)).await?;
+        Ok(confirmation)
     }
 }
 
