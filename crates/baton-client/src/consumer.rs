@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use baton_amqp::{Attach, ExpiryPolicy, LifetimePolicy, SenderSettleMode, Source};
+use baton_amqp::{Attach, ExpiryPolicy, LifetimePolicy, Outcome, SenderSettleMode, Source};
 use baton_model::wire::CAPABILITY_EXCLUSIVE;
 
 use crate::get::Get;
@@ -19,6 +19,7 @@ pub struct ConsumerOptions {
     exclusive: bool,
     presettled: bool,
     streaming: bool,
+    releasing: bool,
     selector: String,
 }
 
@@ -56,6 +57,12 @@ impl ConsumerOptions {
         self
     }
 
+    /// Has whatever is unanswered when it closes go back unchanged, not flagged as redelivered.
+    pub fn releasing(mut self, releasing: bool) -> Self {
+        self.releasing = releasing;
+        self
+    }
+
     /// Takes only messages that match this JMS selector. A mistake in it is refused with 2459.
     pub fn selector(mut self, selector: impl Into<String>) -> Self {
         self.selector = selector.into();
@@ -85,6 +92,9 @@ impl Consumer {
         let source = request.source.get_or_insert_default();
         if options.exclusive {
             source.capabilities.push(CAPABILITY_EXCLUSIVE.into());
+        }
+        if options.releasing {
+            source.default_outcome = Some(Outcome::Released);
         }
         filter::add_selector(source, &options.selector);
         let key = owner.lock().add_receiver(request, mode, options.prefetch, options.streaming);

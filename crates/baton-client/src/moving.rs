@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use baton_amqp::Outcome;
 use baton_model::limits::MAX_UNIT_MESSAGES;
 use baton_model::wire;
 
@@ -64,11 +63,10 @@ impl Client {
     ///
     /// If a put is refused, that refusal is the error, and no message has its backout count raised.
     pub async fn move_messages(&self, from: &str, to: &str, options: MoveOptions) -> Result<u64> {
-        let mut request = consumer::from_queue(from);
-        // Closing the consumer then gives back, unchanged, whatever was not moved.
-        request.source.get_or_insert_default().default_outcome = Some(Outcome::Released);
+        let request = consumer::from_queue(from);
         let reading =
             ConsumerOptions::new().selector(&options.selector).prefetch(PREFETCH).streaming(true);
+        let reading = reading.releasing(true);
         let source = Consumer::attach(self.owner(), request, &reading).opened().await?;
         let target = self.producer(to).await?;
         let unit = self.begin().await?;

@@ -52,7 +52,7 @@ impl<'a> Sweep<'a> {
         selector: &str,
         wanted: Wanted,
     ) -> Result<Self, Error> {
-        let options = ConsumerOptions::new().streaming(true).selector(selector);
+        let options = ConsumerOptions::new().streaming(true).releasing(true).selector(selector);
         let consumer = client.consumer_with(queue, options).await?;
         let (current, passed, refusals, sources) = Default::default();
         Ok(Self { client, consumer, wanted, current, passed, refusals, sources })

@@ -168,7 +168,7 @@ impl Unload {
         // Prefetching for a count would hold messages that were not asked for.
         let prefetch = if self.count.is_some() { 0 } else { BATCH_MESSAGES };
         let options = ConsumerOptions::new().prefetch(prefetch).streaming(true).selector(selector);
-        Ok(Origin::Consuming(client.consumer_with(&self.queue, options).await?))
+        Ok(Origin::Consuming(client.consumer_with(&self.queue, options.releasing(true)).await?))
     }
 
     async fn copy(&self, origin: &mut Origin, file: &mut MessageFile, count: &mut u64) -> Outcome {
