@@ -226,12 +226,18 @@ def test_the_monitor_as_a_service_has_a_queue_worked_off(host, start_broker):
     host.allow("trigger", BINARY, arguments=["move * DONE"], login=True, mqtmc2=False)
     daemon = host.allow("trigger", host.script("daemon", DAEMON))
     broker = start_broker("--config", host.config, dev=False)
-    define(broker, "service", "TM", STARTCMD=BINARY, STARTARG="trigger-monitor", SERVTYPE="SERVER")
-    start(broker, "TM")
-    broker.create("DONE")
-    for queue, command in (("Q", "baton move Q DONE"), ("SLOW", daemon)):
-        define(broker, "process", queue, APPLICID=command)
-        broker.create(queue, trigger="true", initiation_queue=INITIATION, process=queue)
+    script = host.folder / "estate.mqsc"
+    script.write_text(f"""
+DEFINE SERVICE(TM) SERVTYPE(SERVER) STARTCMD('{BINARY}') STARTARG('trigger-monitor')
+DEFINE PROCESS(MOVE) APPLICID('baton move Q DONE')
+DEFINE PROCESS(STAY) APPLICID('{daemon}')
+DEFINE QLOCAL(DONE)
+DEFINE QLOCAL(Q) TRIGGER INITQ({INITIATION}) PROCESS(MOVE)
+DEFINE QLOCAL(SLOW) LIKE(Q) PROCESS(STAY)
+START SERVICE(TM)
+""")
+    finished = run_baton(broker, "mqsc", "-f", script)
+    assert finished.returncode == 0, finished.stdout
     for total in (2, 4):
         broker.put("Q", ["a", "b"])
         broker.expect("DONE", depth=total)
