@@ -17,6 +17,7 @@ fuzz_target!(|text: &str| {
     mqsc::run_script(&mut manager, "fuzz", text, &mut sink(), &mut Report::default()).unwrap();
     let script = mqsc::export(&mut manager).expect("whatever was defined can be exported");
     let mut report = Report::default();
-    let status = Session::new(None, "export", Options::default(), &mut sink(), &mut report).run(&script);
+    let status =
+        Session::new(None, "export", Options::default(), &mut sink(), &mut report).run(&script);
     assert_eq!(status.unwrap(), 0, "{report}");
 });

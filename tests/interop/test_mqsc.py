@@ -4,12 +4,14 @@ import json
 import os
 import pty
 import select
+import socket
 import subprocess
 
 import pytest
 from proton import Message
 
 from harness.broker import BINARY
+from harness.client import Client
 from harness.errors import refused
 from harness.links import bodies
 from harness.mqsc import mqsc, run_mqsc
@@ -158,9 +160,10 @@ def test_a_sender_dials_only_once_it_is_started_or_triggered(pair, start):
     near, far = pair
     name = (start or "TRIGGERED").split()[0]
     mqsc(far, f"DEFINE QLOCAL({name})\nDEFINE CHANNEL({name}) CHLTYPE(RCVR)")
+    trigger = "NOTRIGGER" if start else "TRIGGER"
     mqsc(
         near,
-        f"""DEFINE QLOCAL({name}) USAGE(XMITQ) INITQ(SYSTEM.CHANNEL.INITQ) {"" if start else "TRIGGER"}
+        f"""DEFINE QLOCAL({name}) USAGE(XMITQ) INITQ(SYSTEM.CHANNEL.INITQ) {trigger}
             DEFINE QREMOTE({name}.R) RNAME({name}) RQMNAME(B) XMITQ({name})""",
     )
     if start:
@@ -190,3 +193,17 @@ def test_a_back_stop_leaves_dev_usable(pair):
     far.put("AFTER", ["x"])
     with refused(2035):
         far.connect(channel="NAMED")
+
+
+def test_a_listener_takes_clients_while_it_runs(near):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    mqsc(near, f"DEFINE LISTENER(L) TRPTYPE(TCP) PORT({port})\nSTART LISTENER(L)")
+    assert f"PORT({port})" in mqsc(near, "DISPLAY LSSTATUS(L)")
+    Client(port).close()
+    for command, number in [("START", "AMQ8730W"), ("DELETE", "AMQ8148E"), ("STOP", "AMQ8706I")]:
+        assert number in run_mqsc(near, f"{command} LISTENER(L)").stdout
+    assert "AMQ8731W" in run_mqsc(near, "STOP LISTENER(L)").stdout
+    mqsc(near, "STOP LISTENER(L) IGNSTATE(YES)\nDELETE LISTENER(L)")
+    ended = run_mqsc(near, "DEFINE SERVICE(S) STARTCMD('/bin/true')\nSTART SERVICE(S)")
+    assert (ended.returncode, "AMQ8135E" in ended.stdout) == (10, True)

@@ -9,6 +9,7 @@ use super::catalogue::{Kind, Noun};
 use super::grammar::EXTENDED;
 use super::interpreter::Interpreter;
 use super::objects::Object;
+use super::security::may_lack_rules;
 use super::statement::Statement;
 use super::words::HIDDEN;
 use crate::Verdict;
@@ -123,6 +124,9 @@ impl Interpreter<'_> {
             self.known.templates.remove(new.name.as_str());
             new.kept = old.as_ref().map(|old| old.kept.clone()).unwrap_or_default();
             self.save(&new, old.as_ref().filter(|old| old.is_stored), password)?;
+        } else if old.as_ref().is_some_and(may_lack_rules) {
+            // An earlier run may have been cut short before it gave the channel its rules.
+            self.enforce_under(&new.name)?;
         }
         self.remark_on(&new, &by.values);
         Ok(())

@@ -75,8 +75,9 @@ impl Prompt {
 
     fn remember(&mut self, line: &str) {
         let lower = line.to_lowercase();
-        let may_have_secret =
-            ["passw", "pwd", "connect ", "://"].iter().any(|it| lower.contains(it));
+        let may_have_secret = ["passw", "pwd", "initkey", "sslkeyp", "connect ", "://"]
+            .iter()
+            .any(|it| lower.contains(it));
         if !may_have_secret && self.editor.add_history_entry(line).is_ok() {
             self.history.iter().for_each(|path| drop(self.editor.append_history(path)));
         }

@@ -76,7 +76,12 @@ impl Object {
 }
 
 fn built_in(noun: Noun, name: &str) -> Option<Object> {
-    noun.built_in(name).map(|kind| Object { is_stored: false, ..Object::new(kind, name) })
+    let mut object = Object { is_stored: false, ..Object::new(noun.built_in(name)?, name) };
+    if noun == Noun::Queue {
+        ["CURDEPTH", "IPPROCS", "OPPROCS"].into_iter().for_each(|it| object.show(it, 0));
+        object.show("DEFTYPE", "PREDEFINED");
+    }
+    Some(object)
 }
 
 impl Interpreter<'_> {

@@ -7,7 +7,7 @@ use baton_model::access::{Grant, Principal, check_name};
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind};
 use baton_model::attribute::Settings;
 
-use super::grants::{Holder, is_grantable};
+use super::holder::{Holder, is_grantable};
 use super::profiles::{self, is_generic};
 use crate::mqsc::answer::{Fault, Outcome, done};
 use crate::mqsc::catalogue::attribute::{is_among, items};

@@ -51,6 +51,11 @@ pub fn native_rules(rules: &[Rule], extras: &Settings) -> Vec<Rule> {
     rules.iter().filter(|it| !derived.contains(&fingerprint(it))).cloned().collect()
 }
 
+/// Whether it is a client channel of MQSC's that has been given no rules.
+pub fn may_lack_rules(channel: &Object) -> bool {
+    role(channel) == Role::Client && is_of_mqsc(channel) && !channel.kept.contains_key(DERIVED)
+}
+
 impl Interpreter<'_> {
     pub fn policy(&mut self) -> Outcome<Rc<Policy>> {
         if let Some(policy) = &self.known.policy {
@@ -93,7 +98,7 @@ impl Interpreter<'_> {
     }
 
     /// On every channel that a profile matches.
-    pub(super) fn enforce_under(&mut self, profile: &str) -> Outcome<()> {
+    pub fn enforce_under(&mut self, profile: &str) -> Outcome<()> {
         let statuses = match profiles::is_generic(profile) {
             true => self.client_statuses()?,
             false => Vec::from_iter(self.client_status(profile)?),

@@ -8,10 +8,11 @@ mod addresses;
 mod authorities;
 mod enforcing;
 mod grants;
+mod holder;
 mod profiles;
 mod records;
 mod rules;
 mod subjects;
 
 pub use authorities::Authorities;
-pub use enforcing::{Policy, native_rules};
+pub use enforcing::{Policy, may_lack_rules, native_rules};
