@@ -4,6 +4,7 @@
 //! a rehearsal.
 
 pub mod dlq;
+pub mod ems;
 mod manager;
 pub mod messages;
 pub mod mqsc;

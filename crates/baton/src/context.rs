@@ -28,6 +28,11 @@ impl Context {
         Ok(self.target.builder()?.connect_timeout(CONNECT_TIMEOUT))
     }
 
+    /// The same for another URL, with the other options.
+    pub fn builder_at(&self, url: &str) -> Outcome<ClientBuilder> {
+        Ok(self.target.builder_at(url)?.connect_timeout(CONNECT_TIMEOUT))
+    }
+
     /// A builder for each address, which reaches that very node even if it is a standby.
     pub fn nodes(&self) -> Outcome<Vec<ClientBuilder>> {
         Ok(self.builder()?.any_role(true).each_address()?)

@@ -12,6 +12,7 @@ mod consume;
 mod context;
 mod demo;
 mod dlq;
+mod ems;
 mod entry;
 mod estate;
 mod explain;
@@ -161,6 +162,11 @@ enum Command {
     /// Show and change the queue manager's own attributes
     #[command(subcommand)]
     Manager(manager::Manager),
+    /// Run the commands of TIBCO EMS's tibemsadmin, typed or from a script
+    Ems(Box<ems::Ems>),
+    /// Define what another product's configuration does
+    #[command(subcommand)]
+    Import(ems::Import),
     /// Show and change a replicated group
     #[command(subcommand, after_help = replica::EXAMPLES)]
     Replica(replica::Replica),
@@ -240,6 +246,8 @@ fn main() -> ExitCode {
         Command::Transport(transport) => block_on(transport.run(&context)),
         Command::Transaction(transaction) => block_on(transaction.run(&context)),
         Command::Manager(manager) => block_on(manager.run(&context)),
+        Command::Ems(ems) => return ems.run(&context),
+        Command::Import(import) => import.run(&context),
         Command::Replica(replica) => block_on(replica.run(&context)),
         Command::MulticastDaemon(daemon) => block_on(daemon.run(&context)),
         Command::Status => block_on(status::run(&context)),
@@ -257,7 +265,7 @@ fn main() -> ExitCode {
 
 fn parse() -> Result<Cli, clap::Error> {
     const OWN_MANAGER: &str = "starts its own queue manager";
-    let matches = Cli::command().try_get_matches()?;
+    let matches = Cli::command().try_get_matches_from(ems::with_long_flags(std::env::args_os().collect()))?;
     // Every command takes the options of a connection, but these would ignore them in silence.
     let name = matches.subcommand_name().unwrap_or_default();
     let (what, hint, used): (_, _, &[_]) = match name {

@@ -113,6 +113,11 @@ impl Target {
         Ok(self.tls_password_file.iter().fold(builder, ClientBuilder::cert_password_file))
     }
 
+    /// With another URL in place of its own.
+    pub fn builder_at(&self, url: &str) -> Outcome<ClientBuilder> {
+        Ok(self.login_channel.iter().fold(self.at_url(url)?, ClientBuilder::channel))
+    }
+
     fn as_owner(&self) -> Outcome<ClientBuilder> {
         // Whoever names an identity must not be taken for the administrator.
         if self.is_data_typed() {

@@ -27,6 +27,14 @@ impl Remote {
         let client = runtime.block_on(builder.reconnect(Reconnect::OFF).connect());
         Ok(client.map(|client| Self { runtime, client }).map_err(|error| error.refusal().clone()))
     }
+
+    pub fn is_connected(&self) -> bool {
+        self.client.is_connected()
+    }
+
+    pub fn client_id(&self) -> &str {
+        self.client.client_id()
+    }
 }
 
 impl Manager for Remote {
