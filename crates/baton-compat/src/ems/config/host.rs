@@ -143,8 +143,13 @@ impl<'a> Suggestion<'a> {
         if self.last("ssl_password").is_some() {
             self.line("# password_file = \"tls.password\"");
         }
-        let demands = ["ssl_require_client_cert", "ssl_require_route_cert_only"];
-        if demands.map(|name| self.read(name, parse_switch)).contains(&Some(true)) {
+        let [of_all, of_routes] = ["ssl_require_client_cert", "ssl_require_route_cert_only"]
+            .map(|name| (self.read(name, parse_switch) == Some(true)).then(|| self.last(name)).flatten());
+        if let (None, Some((at, _))) = (of_all, of_routes) {
+            let text = "a certificate cannot be required of routes alone, so all TLS clients need one";
+            self.report.note(Verdict::FailsClosed, at, "", text);
+        }
+        if of_all.or(of_routes).is_some() {
             self.line("require_client_certificate = true");
         }
         true

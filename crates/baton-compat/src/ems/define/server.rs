@@ -48,6 +48,7 @@ impl Definer<'_> {
                 let product = if key == "tibss_transports" { "SmartSockets" } else { "FTL" };
                 Err(invalid(format!("{key}: {product} has no public protocol, so it is not supported")))
             }
+            "fips140-2" if is_on()? => Err(invalid("fips140-2: there is no FIPS mode to turn on")),
             _ => self.keep_parameter(parameter),
         }
     }
