@@ -265,7 +265,8 @@ fn main() -> ExitCode {
 
 fn parse() -> Result<Cli, clap::Error> {
     const OWN_MANAGER: &str = "starts its own queue manager";
-    let matches = Cli::command().try_get_matches_from(ems::with_long_flags(std::env::args_os().collect()))?;
+    let matches =
+        Cli::command().try_get_matches_from(ems::with_long_flags(std::env::args_os().collect()))?;
     // Every command takes the options of a connection, but these would ignore them in silence.
     let name = matches.subcommand_name().unwrap_or_default();
     let (what, hint, used): (_, _, &[_]) = match name {

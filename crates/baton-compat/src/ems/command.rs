@@ -32,8 +32,14 @@ pub enum Command {
     Define(Definition),
     Edit(Edit, Object),
     Revoke(Acl),
-    RemoveMembers { group: String, users: Vec<String> },
-    SetPassword { user: String, password: Option<String> },
+    RemoveMembers {
+        group: String,
+        users: Vec<String>,
+    },
+    SetPassword {
+        user: String,
+        password: Option<String>,
+    },
     SetServer(Vec<Property>),
     Delete(Object),
     DeleteBridge(Bridge),
@@ -41,9 +47,18 @@ pub enum Command {
     Purge(Object),
     PurgeAll(Noun, Option<String>),
     /// `showacl` has the subject `acl`.
-    Show { subject: String, arguments: Vec<String> },
-    Route { name: String, runs: bool },
-    Transaction { xid: String, commits: bool },
+    Show {
+        subject: String,
+        arguments: Vec<String>,
+    },
+    Route {
+        name: String,
+        runs: bool,
+    },
+    Transaction {
+        xid: String,
+        commits: bool,
+    },
     Commit,
     Shutdown,
     WhoAmI,

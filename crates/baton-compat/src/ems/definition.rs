@@ -96,7 +96,8 @@ pub fn parse_kind(word: &str) -> Parsed<Kind> {
 /// `queue:NAME` or `topic:NAME`.
 pub fn parse_end(text: &str) -> Parsed<(Kind, String)> {
     let parts = text.split_once(':');
-    let (kind, name) = parts.ok_or_else(|| format!("'{text:.64}' is not queue:NAME or topic:NAME"))?;
+    let (kind, name) =
+        parts.ok_or_else(|| format!("'{text:.64}' is not queue:NAME or topic:NAME"))?;
     Ok((parse_kind(kind)?, name.trim().to_owned()))
 }
 
@@ -159,12 +160,29 @@ pub enum Definition {
     /// A store, channel, transport, route, queue, topic or factory.
     Object(Object),
     Bridge(Bridge),
-    Durable { topic: String, durable: Object },
+    Durable {
+        topic: String,
+        durable: Object,
+    },
     /// It stands for a queue, a topic or another JNDI name.
-    JndiName { name: String, noun: Noun, target: String },
-    User { name: String, description: String, password: Password },
-    Group { name: String, description: String },
-    Members { group: String, users: Vec<String> },
+    JndiName {
+        name: String,
+        noun: Noun,
+        target: String,
+    },
+    User {
+        name: String,
+        description: String,
+        password: Password,
+    },
+    Group {
+        name: String,
+        description: String,
+    },
+    Members {
+        group: String,
+        users: Vec<String>,
+    },
     Acl(Acl),
 }
 

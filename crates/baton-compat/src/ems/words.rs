@@ -52,7 +52,8 @@ pub fn value_of<'a>(properties: &'a [Property], name: &str) -> Option<&'a str> {
 
 /// As one word that reads back the same.
 pub fn quoted(text: &str) -> String {
-    match text.is_empty() || text.contains(|c: char| c.is_whitespace() || "\",=#“”".contains(c)) {
+    match text.is_empty() || text.contains(|c: char| c.is_whitespace() || "\",=#“”".contains(c))
+    {
         true => format!("\"{}\"", text.replace('"', "\"\"")),
         false => text.to_owned(),
     }
@@ -191,8 +192,9 @@ impl<'a> Words<'a> {
                 || rest.chars().next().is_none_or(char::is_whitespace)
                 || begins_with_setting(rest)
         };
-        let value = self
-            .token(|c, rest| c.is_whitespace() || (c == ',' && !is_password && ends_at_comma(rest)));
+        let value = self.token(|c, rest| {
+            c.is_whitespace() || (c == ',' && !is_password && ends_at_comma(rest))
+        });
         Ok(Some(Property::new(name, value?)))
     }
 

@@ -11,13 +11,22 @@ const MAIN: &str = "# A server\nserver = HERE\nlisten = tcp://7222\nstore = /var
 
 const ESTATE: [(&str, &str); 13] = [
     ("tibemsd.conf", MAIN),
-    ("queues.conf", "[orders, jms/orders] o.in secure,store=fast,maxmsgs=9\no.> prefetch=3\nfar@FAR global\nown@HERE global\n$sys.undelivered maxmsgs=4\n"),
+    (
+        "queues.conf",
+        "[orders, jms/orders] o.in secure,store=fast,maxmsgs=9\no.> prefetch=3\nfar@FAR global\nown@HERE global\n$sys.undelivered maxmsgs=4\n",
+    ),
     ("topics.conf", "p.> global,import=\"RV\",channel=FEED\n"),
-    ("stores.conf", "[$sys.meta]\n  type=file\n  file=meta.db\n[fast]\n  type = file\n  file = /ems/fast.db\n  mode = async\n"),
+    (
+        "stores.conf",
+        "[$sys.meta]\n  type=file\n  file=meta.db\n[fast]\n  type = file\n  file = /ems/fast.db\n  mode = async\n",
+    ),
     ("bridges.conf", "[topic:p.a]\n  queue=o.in selector=\"city = '北京'\"\n"),
     ("routes.conf", "[FAR]\n  url = tcp://far:7222\n  incoming_topic=p.> selector=\"n > 1\"\n"),
     ("durables.conf", "p.a audit clientid=books,nolocal\np.a FAR route\n"),
-    ("factories.conf", "[QCF]\n  type = queue\n  url = tcp://a:7222,tcp://b:7222\n  clientID = me\n"),
+    (
+        "factories.conf",
+        "[QCF]\n  type = queue\n  url = tcp://a:7222,tcp://b:7222\n  clientID = me\n",
+    ),
     ("users.conf", "ann::\"订单: Ann #1\"\n"),
     ("groups.conf", "staff:\"Staff\"\n  ann\n"),
     ("acl.conf", "QUEUE=o.> GROUP=staff PERM=send,browse\nADMIN USER=ann PERM=view-all\n"),
@@ -60,7 +69,10 @@ fn a_whole_estate_is_defined_and_importing_it_again_changes_nothing() {
     let mut site = imported(&ESTATE);
     let queue = site.queue("o.in");
     assert_eq!((&*queue.store, queue.max_depth, queue.prefetch), ("fast", 9, Some(3)));
-    assert_eq!((site.queue("far").remote_manager, site.queue("own").global), (vec!["FAR".to_owned()], true));
+    assert_eq!(
+        (site.queue("far").remote_manager, site.queue("own").global),
+        (vec!["FAR".to_owned()], true)
+    );
     assert_eq!(site.queue("$sys.undelivered").max_depth, 4);
     site.assert_noted(Verdict::WithoutEffect, "statistics");
     site.assert_noted(Verdict::Differs, "beside the main file");
@@ -100,7 +112,12 @@ fn files_as_people_save_them_give_the_same() {
         |text| format!("\u{feff}{}", text.replace('\n', " \t\r\n\r\n")).into_bytes(),
         |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         |text| text.trim_end().replace("\n  ", "\n\t").replace(" PERM=", "\tperm = ").into(),
-        |text| text.replace("secure,", "SECURE, ").replace("queue", "QUEUE").replace("QUEUEs.", "queues.").into(),
+        |text| {
+            text.replace("secure,", "SECURE, ")
+                .replace("queue", "QUEUE")
+                .replace("QUEUEs.", "queues.")
+                .into()
+        },
         |text| text.replace('\n', "  # why\n  # and more\n").into(),
     ];
     for save in savings {
@@ -113,7 +130,10 @@ fn a_second_import_follows_the_file() {
     let mut site = imported(&[("queues.conf", "a maxmsgs=1,global\nb")]);
     assert!(site.import(&[("prod-queues.conf", "a expiration=5\n> prefetch=8")]));
     let (a, b) = (site.queue("a"), site.queue("b"));
-    assert_eq!((a.max_depth, a.global, a.expiration, a.prefetch, b.prefetch), (0, false, 5000, Some(8), Some(8)));
+    assert_eq!(
+        (a.max_depth, a.global, a.expiration, a.prefetch, b.prefetch),
+        (0, false, 5000, Some(8), Some(8))
+    );
 }
 
 #[test]
@@ -133,13 +153,29 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("acl.conf", "QUEUE=q PERM=send", "acl.conf:1: Invalid ACL"),
         ("acl.conf", "TOPIC=a.+ USER=u PERM=all", "acl.conf:1: In 'a.+'"),
         ("users.conf", "ann", "users.conf:1: Invalid user"),
-        ("tibemsd.conf", "server = A\nacl_list = gone.conf", "tibemsd.conf:2: Failed to open 'gone.conf'"),
-        ("tibemsd.conf", "authorization = perhaps", "tibemsd.conf:1: Invalid value for authorization"),
+        (
+            "tibemsd.conf",
+            "server = A\nacl_list = gone.conf",
+            "tibemsd.conf:2: Failed to open 'gone.conf'",
+        ),
+        (
+            "tibemsd.conf",
+            "authorization = perhaps",
+            "tibemsd.conf:1: Invalid value for authorization",
+        ),
         ("tibemsd.conf", "\nlisten = tcp://a:b", "tibemsd.conf:2: Invalid URL"),
         ("tibemsd.conf", "tibss_transports = enabled", "SmartSockets"),
         ("tibemsd.json", "{\n\"queues\": [,]}", "tibemsd.json:2: Invalid JSON"),
-        ("tibemsd.json", "{\"queues\": [{\"name\": \"\\\"{\"},\n{\"name\": \"b\", \"odd\": 1}]}", "tibemsd.json:2: Invalid property 'odd'"),
-        ("tibemsd.json", "{\"tibemsd\": {\n\n\"routing\": 7}}", "tibemsd.json:3: Invalid value for routing"),
+        (
+            "tibemsd.json",
+            "{\"queues\": [{\"name\": \"\\\"{\"},\n{\"name\": \"b\", \"odd\": 1}]}",
+            "tibemsd.json:2: Invalid property 'odd'",
+        ),
+        (
+            "tibemsd.json",
+            "{\"tibemsd\": {\n\n\"routing\": 7}}",
+            "tibemsd.json:3: Invalid value for routing",
+        ),
         ("tibemsd.json", r#"{"users": [{"name": "u", "locked": true}]}"#, "Invalid key 'locked'"),
         ("notes.txt", "", "no tibemsd.conf"),
     ] {

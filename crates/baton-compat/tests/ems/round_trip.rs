@@ -1,7 +1,9 @@
 //! What is printed parses back the same, and nothing makes a parser panic.
 
 use baton_compat::Report;
-use baton_compat::ems::{Command, Configuration, Definition, FileKind, Noun, Object, Options, Property, quoted};
+use baton_compat::ems::{
+    Command, Configuration, Definition, FileKind, Noun, Object, Options, Property, quoted,
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Map, Value, json};
@@ -9,7 +11,12 @@ use serde_json::{Map, Value, json};
 use crate::site::Site;
 
 fn seeded() -> Config {
-    Config { cases: 200, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(8),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn properties() -> impl Strategy<Value = Vec<Property>> {

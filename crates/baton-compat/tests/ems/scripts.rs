@@ -7,11 +7,18 @@ use crate::site::Site;
 #[test]
 fn properties_are_set_added_and_removed() {
     let mut site = Site::new();
-    site.run("CREATE Queue \"a.b\" maxmsgs=7, MaxBytes = 2MB overflowPolicy=discardOld,exclusive # why");
+    site.run(
+        "CREATE Queue \"a.b\" maxmsgs=7, MaxBytes = 2MB overflowPolicy=discardOld,exclusive # why",
+    );
     let queue = site.queue("a.b");
     assert_eq!((queue.max_depth, queue.max_bytes, queue.exclusive), (7, 2 << 20, true));
-    assert_eq!((queue.overflow_policy, &*queue.store), (OverflowPolicy::DiscardOld, "$sys.failsafe"));
-    site.run("addprop queue a.b expiration=2min,store=$sys.nonfailsafe\nremoveprop queue a.b exclusive");
+    assert_eq!(
+        (queue.overflow_policy, &*queue.store),
+        (OverflowPolicy::DiscardOld, "$sys.failsafe")
+    );
+    site.run(
+        "addprop queue a.b expiration=2min,store=$sys.nonfailsafe\nremoveprop queue a.b exclusive",
+    );
     let queue = site.queue("a.b");
     assert_eq!((queue.max_depth, queue.expiration, queue.exclusive), (7, 120_000, false));
     assert_eq!(queue.store, "$sys.nonfailsafe");
@@ -26,8 +33,11 @@ fn properties_are_set_added_and_removed() {
 #[test]
 fn the_default_prefetch_yields_to_any_entry_but_a_chosen_one_does_not() {
     let mut site = Site::new();
-    let prefetches = |site: &mut Site| ["a.plain", "a.five", "b"].map(|it| site.queue(it).prefetch.unwrap());
-    site.run("create queue >\ncreate queue a.plain\ncreate queue a.five prefetch=5\ncreate queue b");
+    let prefetches =
+        |site: &mut Site| ["a.plain", "a.five", "b"].map(|it| site.queue(it).prefetch.unwrap());
+    site.run(
+        "create queue >\ncreate queue a.plain\ncreate queue a.five prefetch=5\ncreate queue b",
+    );
     assert_eq!(prefetches(&mut site), [5, 5, 5]);
     site.run("create queue a.* prefetch=2\ncreate queue a.late");
     assert_eq!((prefetches(&mut site), site.queue("a.late").prefetch), ([2, 5, 5], Some(2)));
@@ -92,7 +102,8 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         ("show connections typ=q", "Invalid parameter"),
         (&long, "longer than 64 KiB"),
     ] {
-        let (ending, output) = site.attempt(&format!("# first\n{line}\ncreate queue next"), Options::default());
+        let (ending, output) =
+            site.attempt(&format!("# first\n{line}\ncreate queue next"), Options::default());
         assert!(ending != Ending::Done && output.contains(words), "{line:.80}: {output}");
         assert!(output.starts_with("Error: ") && output.contains(" (s.ems:2)\n"), "{output}");
         assert_eq!(site.json(), before, "{line:.80}");
@@ -103,7 +114,8 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
 fn ignore_passes_over_failures_but_not_bad_syntax() {
     let mut site = Site::new();
     let script = "delete queue none\ncreate queue a\nnonsense\ncreate queue b";
-    let (ending, output) = site.attempt(script, Options { ignores_failures: true, ..Options::default() });
+    let (ending, output) =
+        site.attempt(script, Options { ignores_failures: true, ..Options::default() });
     assert_eq!(ending, Ending::BadSyntax);
     assert!(output.contains("Queue 'a' has been created") && !output.contains("'b'"), "{output}");
 }
@@ -111,7 +123,9 @@ fn ignore_passes_over_failures_but_not_bad_syntax() {
 #[test]
 fn a_script_may_answer_whether_it_is_sure() {
     let mut site = Site::new();
-    site.run("create queue a.1\ncreate queue a.2\ncreate queue a.3\ncreate queue a.>\ncreate queue keep");
+    site.run(
+        "create queue a.1\ncreate queue a.2\ncreate queue a.3\ncreate queue a.>\ncreate queue keep",
+    );
     site.run("create jndiname J queue a.1\ndelete queue a.1\nY\ndelete queue keep\n\nno\ndelete all queues a.*");
     let json = site.json();
     assert!(json.contains("keep") && json.contains("a.>") && !json.contains("jndi_name"), "{json}");
@@ -121,14 +135,18 @@ fn a_script_may_answer_whether_it_is_sure() {
 #[test]
 fn a_script_for_the_start_can_be_run_again() {
     let mut site = Site::new();
-    let script = "connect tcp://elsewhere:7222\ndelete queue old\ncreate queue q\naddprop queue q maxmsgs=3";
+    let script =
+        "connect tcp://elsewhere:7222\ndelete queue old\ncreate queue q\naddprop queue q maxmsgs=3";
     for _ in 0..2 {
         let manager = &mut |request| site.engine.ask(request);
         assert!(run_script(manager, "s", script, &mut Vec::new(), &mut Report::default()).unwrap());
     }
     assert_eq!(site.queue("q").max_depth, 3);
     let manager = &mut |request| site.engine.ask(request);
-    assert!(!run_script(manager, "s", "purge queue none", &mut Vec::new(), &mut Report::default()).unwrap());
+    assert!(
+        !run_script(manager, "s", "purge queue none", &mut Vec::new(), &mut Report::default())
+            .unwrap()
+    );
 }
 
 #[test]
@@ -144,9 +162,18 @@ fn tables_have_the_columns_of_ems() {
   in.a                              +-+-+---* none      0        0     0.0 Kb        -          -
 ";
     assert_eq!(site.run("show queues in.a* static"), expected);
-    assert!(site.run("show queues").contains("  #b                                +-+------    5*     0 "));
-    assert!(site.run("show topics").contains("  t                                 +-++--+---     1     1 "));
-    assert!(site.run("show queue in.a").contains("secure,exclusive,prefetch=none,store=$sys.failsafe,*trace\n"));
+    assert!(
+        site.run("show queues")
+            .contains("  #b                                +-+------    5*     0 ")
+    );
+    assert!(
+        site.run("show topics")
+            .contains("  t                                 +-++--+---     1     1 ")
+    );
+    assert!(
+        site.run("show queue in.a")
+            .contains("secure,exclusive,prefetch=none,store=$sys.failsafe,*trace\n")
+    );
     assert!(site.run("show bridge topic t").contains("in.a         Q     \"k = 'x'\""));
     assert!(site.run("show bridges type=topic").contains("\nT t "));
     assert!(site.run("show durables").contains("c:d      N       <offline>"));
@@ -180,7 +207,9 @@ fn everything_that_help_offers_to_show_is_shown() {
 fn a_routes_selectors_are_edited_one_at_a_time() {
     let mut site = Site::new();
     site.run("create route R url=tcp://a:1,tcp://b zone_type=1hop incoming_topic=x selector=\"s = ';'\" topic_prefetch=9");
-    site.run("addprop route R incoming_topic=y selector=\"n > 1\"\nremoveprop route R incoming_topic=x");
+    site.run(
+        "addprop route R incoming_topic=y selector=\"n > 1\"\nremoveprop route R incoming_topic=x",
+    );
     let shown = site.run("show route R");
     for part in [" y n > 1\n", "amqp://a:1,b:7222", "1hop", "topic_prefetch=9"] {
         assert!(shown.contains(part), "{part}: {shown}");

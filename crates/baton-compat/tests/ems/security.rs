@@ -7,17 +7,30 @@ use crate::site::Site;
 fn nothing_is_opened_by_a_missing_or_false_setting() {
     let mut site = Site::new();
     let files = [
-        ("tibemsd.conf", "authorization = disabled\nqueues = queues.conf\nusers = users.conf\nuser_auth = ldap"),
+        (
+            "tibemsd.conf",
+            "authorization = disabled\nqueues = queues.conf\nusers = users.conf\nuser_auth = ldap",
+        ),
         ("queues.conf", "plain\nfalsy secure=false"),
         ("users.conf", "anonymous::\nadmin::\napp::\nold:$2$abc:"),
     ];
     assert!(site.import(&files), "{}", site.report);
     assert!(site.queue("plain").secure && site.queue("falsy").secure);
     assert!(site.json().contains(r#""authorization":"enabled""#) && !site.json().contains("$2$"));
-    for words in ["authorization stays on", "(plain, falsy)", "[auth]", "--user anonymous", "empty password", "(old)"] {
+    for words in [
+        "authorization stays on",
+        "(plain, falsy)",
+        "[auth]",
+        "--user anonymous",
+        "empty password",
+        "(old)",
+    ] {
         site.assert_noted(Verdict::FailsClosed, words);
     }
-    assert_eq!(site.grants(), ["connect on the queue manager to user app", "connect on the queue manager to user old"]);
+    assert_eq!(
+        site.grants(),
+        ["connect on the queue manager to user app", "connect on the queue manager to user old"]
+    );
 }
 
 #[test]
@@ -30,7 +43,10 @@ fn permissions_never_give_more_than_in_ems() {
         ("queue q group=g create delete modify purge", "administer on queue q to group g"),
         ("admin group=g all", "administer on the queue manager to group g"),
         ("admin group=g view-all,view-user", "view on the queue manager to group g"),
-        ("admin group=g view-destination", "view on queue > to group g; view on topic > to group g"),
+        (
+            "admin group=g view-destination",
+            "view on queue > to group g; view on topic > to group g",
+        ),
         ("admin group=g change-user,shutdown,view-server", ""),
         ("admin user=stranger all", ""),
         ("admin anonymous all", ""),
@@ -38,7 +54,10 @@ fn permissions_never_give_more_than_in_ems() {
         let mut site = Site::new();
         site.run(&format!("create group g\ngrant {command}"));
         assert_eq!(site.grants().join("; "), expected, "{command}");
-        assert!(!expected.is_empty() || site.report.of(Verdict::FailsClosed).count() > 0, "{command}");
+        assert!(
+            !expected.is_empty() || site.report.of(Verdict::FailsClosed).count() > 0,
+            "{command}"
+        );
     }
 }
 
@@ -72,8 +91,16 @@ fn no_password_is_printed_or_kept() {
         set server ssl_password=hunter2 ldap_credential=hunter2 jre_option=-Dpassword=hunter2\n\
         create store S type=dbstore dbstore_driver_url=jdbc:x://h?password=hunter2 dbstore_driver_password=hunter2\n\
         create queue password.reset\nshow config";
-    let options = Options { echoes: true, ignores_failures: true, ignores_syntax: true, ..Options::default() };
+    let options = Options {
+        echoes: true,
+        ignores_failures: true,
+        ignores_syntax: true,
+        ..Options::default()
+    };
     let (_, output) = site.attempt(script, options);
     let all = format!("{output}{}{}", site.json(), site.report);
-    assert!(!all.contains("hunter2") && output.contains("Command: create queue password.reset\n"), "{all}");
+    assert!(
+        !all.contains("hunter2") && output.contains("Command: create queue password.reset\n"),
+        "{all}"
+    );
 }

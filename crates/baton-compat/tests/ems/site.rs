@@ -21,7 +21,8 @@ impl Site {
     pub fn attempt(&mut self, script: &str, options: Options) -> (Ending, String) {
         let (mut out, manager) = (Vec::new(), &mut |request| self.engine.ask(request));
         self.report = Report::default();
-        let ending = Shell::new(&mut OneManager(manager), options, &mut out, &mut self.report).script("s.ems", script);
+        let ending = Shell::new(&mut OneManager(manager), options, &mut out, &mut self.report)
+            .script("s.ems", script);
         (ending.unwrap(), String::from_utf8(out).unwrap())
     }
 

@@ -81,16 +81,24 @@ pub fn with_long_flags(arguments: Vec<OsString>) -> Vec<OsString> {
     }
     let options = Ems::augment_args(Command::new("ems"));
     while let Some(argument) = rest.next() {
-        let name = argument.to_str().and_then(|it| it.strip_prefix('-')).unwrap_or_default().to_ascii_lowercase();
+        let name = argument
+            .to_str()
+            .and_then(|it| it.strip_prefix('-'))
+            .unwrap_or_default()
+            .to_ascii_lowercase();
         let option = options.get_arguments().find(|it| {
-            it.get_long() == Some(&name) || it.get_all_aliases().is_some_and(|all| all.contains(&&*name))
+            it.get_long() == Some(&name)
+                || it.get_all_aliases().is_some_and(|all| all.contains(&&*name))
         });
         let mut long = OsString::from(format!("--{name}"));
         match option {
             None if name != "help" => long = argument,
             // Joined, a password may begin with a dash.
             Some(option) if option.get_action().takes_values() => {
-                rest.next().iter().flat_map(|value| ["=".as_ref(), value.as_os_str()]).for_each(|it| long.push(it));
+                rest.next()
+                    .iter()
+                    .flat_map(|value| ["=".as_ref(), value.as_os_str()])
+                    .for_each(|it| long.push(it));
             }
             _ => {}
         }

@@ -74,8 +74,13 @@ impl ImportEms {
         let summary = json!({ "changed": applies, "checked": said, "findings": report.findings(), "toml": toml });
         context.print(&summary, || {
             let toml = toml.as_ref().filter(|_| errors == 0 && self.toml.is_none());
-            let toml = toml.map(|text| format!("\nSuggested baton.toml\n\n{text}")).unwrap_or_default();
-            let ending = if applies { "Imported.".to_owned() } else { format!("{said} Nothing was changed.") };
+            let toml =
+                toml.map(|text| format!("\nSuggested baton.toml\n\n{text}")).unwrap_or_default();
+            let ending = if applies {
+                "Imported.".to_owned()
+            } else {
+                format!("{said} Nothing was changed.")
+            };
             format!("{report}{toml}\n{ending}")
         })?;
         match report.of(Verdict::Error).next() {
@@ -87,7 +92,8 @@ impl ImportEms {
     /// One that already says the same is left, so that the command can be repeated.
     fn write_toml(&self, text: Option<&str>) -> Outcome {
         let Some(path) = &self.toml else { return Ok(()) };
-        let text = text.ok_or_else(|| Failure::usage("--toml needs tibemsd.conf or the JSON form"))?;
+        let text =
+            text.ok_or_else(|| Failure::usage("--toml needs tibemsd.conf or the JSON form"))?;
         if path.is_file() && std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
             return Ok(());
         }

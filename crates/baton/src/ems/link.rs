@@ -28,7 +28,9 @@ pub struct Link<'a> {
 impl<'a> Link<'a> {
     pub fn new(context: &'a Context, flags: &'a Connection) -> Outcome<Self> {
         if flags.mangle.is_some() {
-            return Err(Failure::usage("-mangle is not supported: TIBCO does not publish its method"));
+            return Err(Failure::usage(
+                "-mangle is not supported: TIBCO does not publish its method",
+            ));
         } else if flags.ssl_password.is_some() {
             return Err(Failure::usage("put the key's password in a file, and give -ssl_pwdfile"));
         } else if flags.ssl_noverifyhostname || flags.ssl_hostname.is_some() {
@@ -91,14 +93,17 @@ impl Manager for Link<'_> {
 
 impl Server for Link<'_> {
     fn connect(&mut self, login: &Login) -> Result<String, Refusal> {
-        let local = |failure: Failure| Refusal::new(ReasonCode::OPTIONS_ERROR, "", failure.to_string()).with_remedy("");
+        let local = |failure: Failure| {
+            Refusal::new(ReasonCode::OPTIONS_ERROR, "", failure.to_string()).with_remedy("")
+        };
         let remote = self.builder(login).and_then(Remote::connect).map_err(local)??;
         let remote = self.remote.insert(remote);
         self.user = login.user.clone().or_else(|| self.flags.user.clone());
         Ok(match login.url.as_ref().or(self.flags.server.as_ref()) {
             Some(url) => without_passwords(url),
             // Not every user may ask.
-            None => ask!(remote, AdminRequest::Status, AdminReply::Status(it) => it.name).unwrap_or("baton".to_owned()),
+            None => ask!(remote, AdminRequest::Status, AdminReply::Status(it) => it.name)
+                .unwrap_or("baton".to_owned()),
         })
     }
 
@@ -113,7 +118,8 @@ impl Server for Link<'_> {
     fn user(&mut self) -> Option<String> {
         let remote = self.remote.as_mut()?;
         let all = ask!(remote, AdminRequest::ConnectionList, AdminReply::Connections(all) => all);
-        let own = all.unwrap_or_default().into_iter().find(|it| it.peer.client_id == remote.client_id());
+        let own =
+            all.unwrap_or_default().into_iter().find(|it| it.peer.client_id == remote.client_id());
         own.map(|it| it.peer.user).or_else(|| self.user.clone())
     }
 }

@@ -83,9 +83,11 @@ impl Ems {
             };
             let manager = &mut |request| likeness.ask(without_password(request));
             let options = Options { ignores_failures: true, ignores_syntax: true, ..options };
-            let ran = Shell::new(&mut OneManager(manager), options, &mut io::sink(), &mut report).script(&name, &text);
+            let ran = Shell::new(&mut OneManager(manager), options, &mut io::sink(), &mut report)
+                .script(&name, &text);
             ran.map_err(Failure::cannot("check"))?;
-            let summary = json!({ "changed": false, "checked": said, "findings": report.findings() });
+            let summary =
+                json!({ "changed": false, "checked": said, "findings": report.findings() });
             context.print(&summary, || format!("{report}\n{said} Nothing was changed."))?;
             return Ok(!report.has_errors());
         }
@@ -95,7 +97,8 @@ impl Ems {
         let ending = ending.map_err(Failure::cannot("write to standard output"))?;
         if context.json {
             let output = String::from_utf8_lossy(&captured);
-            context.print(&json!({ "output": output, "findings": report.findings() }), String::new)?;
+            context
+                .print(&json!({ "output": output, "findings": report.findings() }), String::new)?;
         }
         Ok(ending == Ending::Done || (ending == Ending::Failed && self.ignore))
     }
@@ -103,7 +106,9 @@ impl Ems {
 
 /// Only a real server hashes passwords.
 fn without_password(mut request: AdminRequest) -> AdminRequest {
-    if let AdminRequest::UserCreate { attributes, .. } | AdminRequest::UserAlter { attributes, .. } = &mut request {
+    if let AdminRequest::UserCreate { attributes, .. }
+    | AdminRequest::UserAlter { attributes, .. } = &mut request
+    {
         attributes.remove(PASSWORD);
     }
     request

@@ -33,7 +33,8 @@ pub fn converse(link: &mut Link<'_>, options: Options) -> Outcome<bool> {
     if link.lacks_password() {
         link.password = Keyboard.ask("Password: ", true);
     }
-    let (mut prompt, mut out, mut report) = (Prompt::new("ems", complete)?, io::stdout(), Report::default());
+    let (mut prompt, mut out, mut report) =
+        (Prompt::new("ems", complete)?, io::stdout(), Report::default());
     writeln!(out, "Type 'help' for commands help, 'exit' to exit:").map_err(cannot_write())?;
     let mut shell = Shell::new(link, options, &mut out, &mut report);
     shell.start().map_err(cannot_write())?;

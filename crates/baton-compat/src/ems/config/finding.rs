@@ -53,7 +53,9 @@ impl FromStr for FileKind {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let found = KINDS.iter().find(|(_, stem)| stem.eq_ignore_ascii_case(text));
-        found.map(|it| it.0).ok_or_else(|| format!("expected one of {}", KINDS.map(|it| it.1).join(", ")))
+        found
+            .map(|it| it.0)
+            .ok_or_else(|| format!("expected one of {}", KINDS.map(|it| it.1).join(", ")))
     }
 }
 
@@ -91,8 +93,10 @@ fn whole_file(path: &Path) -> Location {
 /// Those whose names tell what they are, in name order.
 fn files_in(folder: &Path) -> Result<Vec<(FileKind, PathBuf)>, String> {
     let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    let entries = fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
-    let mut paths: Vec<PathBuf> = entries.map_err(|error| format!("Cannot read the folder: {error}"))?;
+    let entries =
+        fs::read_dir(folder).and_then(|entries| entries.map(|it| Ok(it?.path())).collect());
+    let mut paths: Vec<PathBuf> =
+        entries.map_err(|error| format!("Cannot read the folder: {error}"))?;
     paths.sort();
     paths.retain(|path| {
         let has = |wanted: &str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(wanted));
@@ -111,16 +115,26 @@ struct Search<'a> {
 impl Configuration {
     /// Reads a main file with those that it names, any other file alone, or a folder. A file's name
     /// tells its `kind` if that is not given.
-    pub fn read(path: &Path, kind: Option<FileKind>, encoding: Option<&str>, report: &mut Report) -> Self {
+    pub fn read(
+        path: &Path,
+        kind: Option<FileKind>,
+        encoding: Option<&str>,
+        report: &mut Report,
+    ) -> Self {
         let mut search = Search { configuration: Self::default(), encoding, report };
         let outcome = match (path.is_dir(), kind.or_else(|| FileKind::of(path))) {
-            (true, _) if kind.is_some() => Err("It is a folder, and --as is for one file".to_owned()),
+            (true, _) if kind.is_some() => {
+                Err("It is a folder, and --as is for one file".to_owned())
+            }
             (true, _) => search.folder(path),
             (false, Some(kind)) => search.file(kind, path),
             (false, None) => Err(match fs::metadata(path) {
                 Err(error) => format!("Cannot read it: {error}"),
-                Ok(_) => "Its name does not tell what it holds; give --as, such as --as queues, or \
-                          run a script with `baton ems -script`".to_owned(),
+                Ok(_) => {
+                    "Its name does not tell what it holds; give --as, such as --as queues, or \
+                          run a script with `baton ems -script`"
+                        .to_owned()
+                }
             }),
         };
         if let Err(cause) = outcome {
@@ -136,16 +150,22 @@ impl Search<'_> {
         let mains: Vec<_> = files.iter().filter(|(kind, _)| kind.is_whole()).collect();
         let names = || mains.iter().map(|(_, path)| path.display().to_string()).collect::<Vec<_>>();
         match mains[..] {
-            [] if files.is_empty() => Err("It has no tibemsd.conf, queues.conf or the like".to_owned()),
+            [] if files.is_empty() => {
+                Err("It has no tibemsd.conf, queues.conf or the like".to_owned())
+            }
             [] => files.iter().try_for_each(|(kind, path)| self.file(*kind, path)),
             [(kind, path)] => self.file(*kind, path),
-            _ => Err(format!("It has several servers' configurations; name one of {}", names().join(", "))),
+            _ => Err(format!(
+                "It has several servers' configurations; name one of {}",
+                names().join(", ")
+            )),
         }
     }
 
     fn file(&mut self, kind: FileKind, path: &Path) -> Result<(), String> {
         let (name, mut bytes) = (path.display().to_string(), Vec::new());
-        let read = File::open(path).and_then(|it| it.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
+        let read = File::open(path)
+            .and_then(|it| it.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes));
         read.map_err(|error| format!("Cannot read {name}: {error}"))?;
         self.configuration.parse(kind, &name, &decode(&name, &bytes, self.encoding)?, self.report);
         if kind == FileKind::Main {
@@ -155,7 +175,7 @@ impl Search<'_> {
     }
 
     fn named_files(&mut self, folder: &Path) {
-        let mut named = Vec::new();
+        let mut named: Vec<(FileKind, String, Location)> = Vec::new();
         self.configuration.statements.retain(|statement| {
             let Definition::Server(parameter) = &statement.definition else { return true };
             let Some(kind) = FileKind::named_by(&parameter.key()) else { return true };
@@ -164,13 +184,16 @@ impl Search<'_> {
             false
         });
         for (kind, name, at) in &named {
-            if let Err(cause) = self.locate(folder, name, at).and_then(|path| self.file(*kind, &path)) {
+            if let Err(cause) =
+                self.locate(folder, name, at).and_then(|path| self.file(*kind, &path))
+            {
                 self.report.note(Verdict::Error, at, "", cause);
             }
         }
         for (kind, path) in files_in(folder).unwrap_or_default() {
             if !kind.is_whole() && named.iter().all(|(named, ..)| *named != kind) {
-                let (at, text) = (whole_file(&path), "a file that the main file does not name is not read");
+                let (at, text) =
+                    (whole_file(&path), "a file that the main file does not name is not read");
                 self.report.note(Verdict::Differs, &at, &at.file, text);
             }
         }
@@ -186,7 +209,9 @@ impl Search<'_> {
                 self.report.note(Verdict::Differs, at, name, text);
                 Ok(beside)
             }
-            _ => Err(format!("Failed to open '{name}': there is no such file, nor one beside this one")),
+            _ => Err(format!(
+                "Failed to open '{name}': there is no such file, nor one beside this one"
+            )),
         }
     }
 }

@@ -54,7 +54,10 @@ impl Configuration {
 }
 
 impl<'a> Suggestion<'a> {
-    fn all(&self, name: &'a str) -> impl DoubleEndedIterator<Item = (&'a Location, &'a str)> + use<'a> {
+    fn all(
+        &self,
+        name: &'a str,
+    ) -> impl DoubleEndedIterator<Item = (&'a Location, &'a str)> + use<'a> {
         let parameters = self.configuration.parameters();
         parameters.filter(move |(_, it)| it.is(name)).map(|(at, it)| (at, it.text()))
     }
@@ -70,13 +73,21 @@ impl<'a> Suggestion<'a> {
 
     fn read<T>(&mut self, name: &'a str, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
         let (at, text) = self.last(name)?;
-        let wrong = |why| drop(self.report.note(Verdict::Error, at, "", format!("Invalid value for {name}: {why}")));
+        let wrong = |why| {
+            drop(self.report.note(
+                Verdict::Error,
+                at,
+                "",
+                format!("Invalid value for {name}: {why}"),
+            ))
+        };
         parse(text).map_err(wrong).ok()
     }
 
     /// To EMS, 0 is no limit. Baton's default is nearer to that than its least value is.
     fn seconds(&mut self, name: &'a str, allowed: RangeInclusive<u64>) -> Option<String> {
-        let seconds = self.read(name, parse_duration).map(|time| time.as_secs()).filter(|it| *it > 0)?;
+        let seconds =
+            self.read(name, parse_duration).map(|time| time.as_secs()).filter(|it| *it > 0)?;
         Some(format!("\"{}s\"", seconds.clamp(*allowed.start(), *allowed.end())))
     }
 
@@ -85,7 +96,12 @@ impl<'a> Suggestion<'a> {
             if QueueName::new(name).is_ok() && !name.contains('/') {
                 self.line(format!("name = {}", string(name)));
             } else {
-                self.report.note(Verdict::Differs, at, name, "a queue manager cannot have the server's name");
+                self.report.note(
+                    Verdict::Differs,
+                    at,
+                    name,
+                    "a queue manager cannot have the server's name",
+                );
             }
         }
         self.line("# A new directory: Baton cannot read EMS's stores.");
@@ -103,7 +119,9 @@ impl<'a> Suggestion<'a> {
             }
         }
         if let Some((at, _)) = self.last("ft_active").or(self.last("secondary_listens")) {
-            self.line("# For the fault-tolerant pair, share `data`, and give each its own address:");
+            self.line(
+                "# For the fault-tolerant pair, share `data`, and give each its own address:",
+            );
             self.line("# standby = true");
             self.line("# advertise = \"HOST:7222\"");
             let text = "a fault-tolerant pair needs `standby` and `advertise` in each baton.toml, or a replicated group";
@@ -127,26 +145,41 @@ impl<'a> Suggestion<'a> {
                 self.path(key, file);
             }
         }
-        let trusted: Vec<_> = self.all("ssl_server_trusted").chain(self.all("ssl_trusted")).collect();
+        let trusted: Vec<_> =
+            self.all("ssl_server_trusted").chain(self.all("ssl_trusted")).collect();
         if let Some((_, first)) = trusted.first() {
             self.path("client_ca", first);
         }
         let issuers = self.last("ssl_server_issuer");
         for (found, text) in [
-            (trusted.get(1).copied(), "only the first trusted CA is in baton.toml; add the others to its file"),
+            (
+                trusted.get(1).copied(),
+                "only the first trusted CA is in baton.toml; add the others to its file",
+            ),
             (issuers, "the server's issuers must be in its certificate's file"),
-            (self.last("ssl_crl_path"), "`revoked` in baton.toml must name one file that has all the revocation lists"),
-            (self.last("ssl_password"), "the key's password must be put in a file, for `password_file` in baton.toml"),
+            (
+                self.last("ssl_crl_path"),
+                "`revoked` in baton.toml must name one file that has all the revocation lists",
+            ),
+            (
+                self.last("ssl_password"),
+                "the key's password must be put in a file, for `password_file` in baton.toml",
+            ),
         ] {
-            found.iter().for_each(|(at, _)| drop(self.report.note(Verdict::FailsClosed, at, "", text)));
+            found
+                .iter()
+                .for_each(|(at, _)| drop(self.report.note(Verdict::FailsClosed, at, "", text)));
         }
         if self.last("ssl_password").is_some() {
             self.line("# password_file = \"tls.password\"");
         }
-        let [of_all, of_routes] = ["ssl_require_client_cert", "ssl_require_route_cert_only"]
-            .map(|name| (self.read(name, parse_switch) == Some(true)).then(|| self.last(name)).flatten());
+        let [of_all, of_routes] =
+            ["ssl_require_client_cert", "ssl_require_route_cert_only"].map(|name| {
+                (self.read(name, parse_switch) == Some(true)).then(|| self.last(name)).flatten()
+            });
         if let (None, Some((at, _))) = (of_all, of_routes) {
-            let text = "a certificate cannot be required of routes alone, so all TLS clients need one";
+            let text =
+                "a certificate cannot be required of routes alone, so all TLS clients need one";
             self.report.note(Verdict::FailsClosed, at, "", text);
         }
         if of_all.or(of_routes).is_some() {
@@ -156,7 +189,9 @@ impl<'a> Suggestion<'a> {
     }
 
     fn listeners(&mut self, has_tls: bool) {
-        for (at, url) in self.all("listen").flat_map(|(at, urls)| urls.split(',').map(move |url| (at, url))) {
+        for (at, url) in
+            self.all("listen").flat_map(|(at, urls)| urls.split(',').map(move |url| (at, url)))
+        {
             match Endpoint::parse(url) {
                 Err(cause) => drop(self.report.note(Verdict::Error, at, "", cause)),
                 Ok(Endpoint { is_tls: true, .. }) if !has_tls => {
@@ -165,7 +200,9 @@ impl<'a> Suggestion<'a> {
                 }
                 Ok(Endpoint { is_tls, host, port }) => {
                     let host = if host.is_empty() { "0.0.0.0" } else { host };
-                    self.line(format!("\n[[listener]]\naddress = \"{host}:{port}\"\ntls = {is_tls}"));
+                    self.line(format!(
+                        "\n[[listener]]\naddress = \"{host}:{port}\"\ntls = {is_tls}"
+                    ));
                 }
             }
         }

@@ -29,26 +29,34 @@ pub fn read(reader: &mut Reader<'_>, text: &str) {
         let line = lines.of_key(&section, "");
         let goes_on = match (section.as_str(), value) {
             (name, value) if ABOUT_THE_FILE.contains(&name) || is_blank(&value) => true,
-            ("tibemsd", Value::Object(parameters)) => {
-                parameters.into_iter().filter(|it| !ABOUT_THE_FILE.contains(&it.0.as_str())).all(|(key, value)| {
+            ("tibemsd", Value::Object(parameters)) => parameters
+                .into_iter()
+                .filter(|it| !ABOUT_THE_FILE.contains(&it.0.as_str()))
+                .all(|(key, value)| {
                     let (line, mut flat) = (lines.of_key(&section, &key), Vec::new());
                     flatten(&key, &value, &mut flat);
                     flat.into_iter().for_each(|it| reader.add(line, Definition::Server(it)));
                     reader.check(line, Ok(()))
-                })
-            }
+                }),
             (_, Value::Array(items)) => items.into_iter().enumerate().all(|(index, item)| {
                 let line = lines.of_object(&section, index);
                 let found = Fields::of(item).and_then(|fields| definitions(&section, fields));
                 let outcome = found.map(|all| all.into_iter().for_each(|it| reader.add(line, it)));
                 reader.check(line, outcome)
             }),
-            (name, _) if Noun::find_plural(name).is_some() || ["tibemsd", "acls"].contains(&name) => {
+            (name, _)
+                if Noun::find_plural(name).is_some() || ["tibemsd", "acls"].contains(&name) =>
+            {
                 reader.check(line, Err(format!("Invalid JSON: '{name}' has the wrong type")))
             }
             (name, _) => {
                 let at = reader.at(line);
-                reader.report.note(Verdict::Unsupported, &at, name, "a section that is not known is not read");
+                reader.report.note(
+                    Verdict::Unsupported,
+                    &at,
+                    name,
+                    "a section that is not known is not read",
+                );
                 true
             }
         };
@@ -90,7 +98,8 @@ fn flatten(key: &str, value: &Value, flat: &mut Vec<Property>) {
             fields.iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}"), value, flat));
         }
         Value::Array(items) => {
-            let key = if key == "primary_listens" { "listen" } else { key.trim_end_matches("_list") };
+            let key =
+                if key == "primary_listens" { "listen" } else { key.trim_end_matches("_list") };
             flat.extend(items.iter().filter_map(item_text).map(|text| Property::new(key, text)));
         }
         _ => flat.push(Property::new(key, text_of(value))),
@@ -106,7 +115,10 @@ impl Fields {
             Value::Object(fields) if fields.len() <= super::MAX_PROPERTIES => {
                 Ok(Self(fields.into_iter().filter(|(_, value)| !is_blank(value)).collect()))
             }
-            _ => Err(format!("Invalid JSON: expected an object, of at most {} keys", super::MAX_PROPERTIES)),
+            _ => Err(format!(
+                "Invalid JSON: expected an object, of at most {} keys",
+                super::MAX_PROPERTIES
+            )),
         }
     }
 
@@ -158,17 +170,24 @@ fn definitions(section: &str, mut fields: Fields) -> Parsed<Vec<Definition>> {
             let name = fields.needed(&["name", "durable_name"])?;
             let mut properties = fields.properties();
             properties.retain(|it| it.text() != "false" || it.is("clientid") || it.is("selector"));
-            return Ok(vec![Definition::Durable { topic, durable: Object { noun: Noun::Durable, name, properties } }]);
+            return Ok(vec![Definition::Durable {
+                topic,
+                durable: Object { noun: Noun::Durable, name, properties },
+            }]);
         }
         (_, Some(Noun::User)) => {
             let (name, description) = (fields.needed(&["name"])?, fields.text(&["description"]));
-            let password = fields.take(&["password"]).map_or(Password::Empty, |_| Password::ServerWritten);
+            let password =
+                fields.take(&["password"]).map_or(Password::Empty, |_| Password::ServerWritten);
             vec![Definition::User { name, description: description.unwrap_or_default(), password }]
         }
         (_, Some(Noun::Group)) => {
             let (name, users) = (fields.needed(&["name"])?, fields.names(&["members"]));
             let description = fields.text(&["description"]).unwrap_or_default();
-            vec![Definition::Group { name: name.clone(), description }, Definition::Members { group: name, users }]
+            vec![
+                Definition::Group { name: name.clone(), description },
+                Definition::Members { group: name, users },
+            ]
         }
         (_, Some(Noun::JndiName | Noun::Connection) | None) => {
             return Err(format!("Invalid section '{section:.64}'"));
@@ -204,18 +223,24 @@ fn object(noun: Noun, mut fields: Fields) -> Parsed<Vec<Definition>> {
     properties.extend(listed);
     let of = if noun == Noun::Factory { Noun::JndiName } else { noun };
     let aliases = aliases.into_iter().filter(|alias| noun != Noun::Factory || *alias != name);
-    let mut found: Vec<_> = aliases.map(|alias| Definition::JndiName { name: alias, noun: of, target: name.clone() }).collect();
+    let mut found: Vec<_> = aliases
+        .map(|alias| Definition::JndiName { name: alias, noun: of, target: name.clone() })
+        .collect();
     found.push(Definition::Object(Object { noun, name, properties }));
     Ok(found)
 }
 
 fn bridges(fields: &mut Fields) -> Parsed<Vec<Definition>> {
-    let source = (fields.kind(&["source_type", "type"])?, fields.needed(&["source_name", "source", "name"])?);
+    let source = (
+        fields.kind(&["source_type", "type"])?,
+        fields.needed(&["source_name", "source", "name"])?,
+    );
     let bridge = |target| {
         let mut fields = Fields::of(target)?;
         let kind = fields.kind(&["type", "to_type", "target_type"])?;
         let target = (kind, fields.needed(&["name", "to_name", "target_name"])?);
-        let bridge = Bridge { source: source.clone(), target, selector: fields.text(&["selector"]) };
+        let bridge =
+            Bridge { source: source.clone(), target, selector: fields.text(&["selector"]) };
         fields.end().map(|()| Definition::Bridge(bridge))
     };
     fields.list(&["targets"]).into_iter().map(bridge).collect()
@@ -237,8 +262,13 @@ fn acl(mut fields: Fields) -> Parsed<Vec<Definition>> {
     for property in fields.properties() {
         let is_given = parse_switch(property.text());
         if is_given.map_err(|why| format!("Invalid permission '{:.64}': {why}", property.name))? {
-            permissions.push(property.key().replace('_', "-").replace("use-durable", "use_durable"));
+            permissions
+                .push(property.key().replace('_', "-").replace("use-durable", "use_durable"));
         }
     }
-    Ok(Vec::from_iter((!permissions.is_empty()).then_some(Definition::Acl(Acl { to, on, permissions }))))
+    Ok(Vec::from_iter((!permissions.is_empty()).then_some(Definition::Acl(Acl {
+        to,
+        on,
+        permissions,
+    }))))
 }

@@ -50,7 +50,9 @@ impl Statement {
     fn place_of(&self, Refusal { cause, .. }: &Refusal) -> Location {
         let is_named = |key: &str| {
             cause.strip_prefix(key).is_some_and(|rest| rest.starts_with([':', '=']))
-                || [format!("`{key}`"), format!("'{key}'"), format!(" {key}:")].iter().any(|it| cause.contains(it))
+                || [format!("`{key}`"), format!("'{key}'"), format!(" {key}:")]
+                    .iter()
+                    .any(|it| cause.contains(it))
         };
         let line = self.lines.iter().find(|(key, _)| is_named(key)).map_or(self.at.line, |it| it.1);
         Location { line, ..self.at.clone() }
@@ -125,7 +127,9 @@ impl Configuration {
         let unset = unset.filter(|name| self.parameters().all(|(_, it)| !it.is(name)));
         let off = |name| Definition::Server(Property::new(name, "disabled"));
         let at = Location { line: 0, ..first.clone() };
-        unset.map(|name| Statement { at: at.clone(), definition: off(name), lines: Vec::new() }).collect()
+        unset
+            .map(|name| Statement { at: at.clone(), definition: off(name), lines: Vec::new() })
+            .collect()
     }
 
     /// Tries every definition, and gives the commands to apply if the report then has no error.
@@ -148,16 +152,25 @@ impl Configuration {
             if let Some(subject) = definition.subject()
                 && let Some(first) = seen.insert(subject.clone(), at)
             {
-                let cause = format!("{} '{}' already exists, at {first}", subject.0.title(), subject.1);
+                let cause =
+                    format!("{} '{}' already exists, at {first}", subject.0.title(), subject.1);
                 report.note(Verdict::Error, at, "", cause);
                 continue;
             }
-            let mut definer = Definer { manager: &mut recorder, report, at, givers: &mut givers, is_import: true };
+            let mut definer = Definer {
+                manager: &mut recorder,
+                report,
+                at,
+                givers: &mut givers,
+                is_import: true,
+            };
             if let Err(refusal) = definer.define(definition) {
                 report.note(Verdict::Error, &statement.place_of(&refusal), "", explain(&refusal));
             }
         }
-        if let Some(user) = self.statements.iter().find(|it| matches!(it.definition, Definition::User { .. })) {
+        if let Some(user) =
+            self.statements.iter().find(|it| matches!(it.definition, Definition::User { .. }))
+        {
             let text = "a reply to another user's temporary queue needs `grant queue $TMP$.> group=all send`";
             report.note(Verdict::FailsClosed, &user.at, "", text);
         }
@@ -167,7 +180,8 @@ impl Configuration {
 
 /// The server's extras are put whole for each parameter, and only the last time counts.
 fn record(commands: &mut Vec<AdminRequest>, command: AdminRequest) {
-    if let (Some(AdminRequest::EntryPut { entry: old }), AdminRequest::EntryPut { entry }) = (commands.last(), &command)
+    if let (Some(AdminRequest::EntryPut { entry: old }), AdminRequest::EntryPut { entry }) =
+        (commands.last(), &command)
         && (old.kind, &old.name) == (entry.kind, &entry.name)
     {
         commands.pop();

@@ -5,7 +5,9 @@ use baton_model::address::Kind;
 
 use super::{FileKind, Reader};
 use crate::ems::command::CERTIFIED_MESSAGING;
-use crate::ems::definition::{Acl, Bridge, Definition, Noun, Object, Password, parse_end, parse_kind};
+use crate::ems::definition::{
+    Acl, Bridge, Definition, Noun, Object, Password, parse_end, parse_kind,
+};
 use crate::ems::words::{Commas, Parsed, Property, Words, unquoted, without_comment};
 
 /// What the lines above have begun.
@@ -40,7 +42,9 @@ pub fn read(reader: &mut Reader<'_>, kind: FileKind, text: &str) {
                 let is_indented = raw.starts_with(char::is_whitespace);
                 group(reader, number, (line, is_indented), &mut heading)
             }
-            FileKind::Durables => Definition::parse_durable(&mut { words }).map(|it| reader.add(number, it)),
+            FileKind::Durables => {
+                Definition::parse_durable(&mut { words }).map(|it| reader.add(number, it))
+            }
             FileKind::Users => user(line).map(|it| reader.add(number, it)),
             FileKind::Acl => acl(words).map(|it| reader.add(number, Definition::Acl(it))),
             FileKind::Rvcm => Err(CERTIFIED_MESSAGING.to_owned()),
@@ -88,7 +92,10 @@ fn destination(reader: &mut Reader<'_>, number: usize, noun: Noun, line: &str) -
     let (jndi_names, rest) = bracketed(line)?.unwrap_or(("", line));
     let object = Object::parse(noun, &mut Words::new(rest)?)?;
     if object.name.contains([',', '=']) {
-        return Err(format!("Invalid name '{:.64}'; a blank comes before the properties", object.name));
+        return Err(format!(
+            "Invalid name '{:.64}'; a blank comes before the properties",
+            object.name
+        ));
     }
     for name in Words::new(jndi_names)?.list()? {
         reader.add(number, Definition::JndiName { name, noun, target: object.name.clone() });
@@ -97,7 +104,13 @@ fn destination(reader: &mut Reader<'_>, number: usize, noun: Noun, line: &str) -
     Ok(())
 }
 
-fn section(reader: &mut Reader<'_>, number: usize, noun: Noun, line: &str, heading: &mut Heading) -> Parsed<()> {
+fn section(
+    reader: &mut Reader<'_>,
+    number: usize,
+    noun: Noun,
+    line: &str,
+    heading: &mut Heading,
+) -> Parsed<()> {
     if line.starts_with('[') {
         *heading = Heading::Broken;
         let name = heading_in(line)?.unwrap_or_default().to_owned();
@@ -111,10 +124,11 @@ fn section(reader: &mut Reader<'_>, number: usize, noun: Noun, line: &str, headi
         _ => return Err(format!("Invalid line; expected a {noun}'s [NAME] before it")),
     };
     let words = Words::new(line)?;
-    let properties = match ["incoming_topic", "outgoing_topic"].iter().any(|it| words.is_at_setting(it)) {
-        true => { words }.properties(Commas::Separate)?,
-        false => vec![setting(line)?],
-    };
+    let properties =
+        match ["incoming_topic", "outgoing_topic"].iter().any(|it| words.is_at_setting(it)) {
+            true => { words }.properties(Commas::Separate)?,
+            false => vec![setting(line)?],
+        };
     for property in properties.into_iter().filter(|it| it.value.as_deref() != Some("")) {
         statement.lines.push((property.key(), number));
         if let Definition::Object(object) = &mut statement.definition {
@@ -142,7 +156,11 @@ fn bridge(reader: &mut Reader<'_>, number: usize, line: &str, heading: &mut Head
     let (target, selector) = match &Words::new(line)?.properties(Commas::Separate)?[..] {
         [target] => (target.clone(), None),
         [target, selector] if selector.is("selector") => (target.clone(), selector.value.clone()),
-        _ => return Err("Invalid bridge; expected TYPE=NAME, and then perhaps selector=\"…\"".to_owned()),
+        _ => {
+            return Err(
+                "Invalid bridge; expected TYPE=NAME, and then perhaps selector=\"…\"".to_owned()
+            );
+        }
     };
     let target = (parse_kind(&target.name)?, target.text().to_owned());
     reader.add(number, Definition::Bridge(Bridge { source, target, selector }));
@@ -150,13 +168,20 @@ fn bridge(reader: &mut Reader<'_>, number: usize, line: &str, heading: &mut Head
 }
 
 fn user(line: &str) -> Parsed<Definition> {
-    let (name, rest) = line.split_once(':').ok_or("Invalid user; expected NAME:PASSWORD:\"DESCRIPTION\"")?;
+    let (name, rest) =
+        line.split_once(':').ok_or("Invalid user; expected NAME:PASSWORD:\"DESCRIPTION\"")?;
     let (password, description) = rest.split_once(':').unwrap_or((rest, ""));
-    let password = if password.trim().is_empty() { Password::Empty } else { Password::ServerWritten };
+    let password =
+        if password.trim().is_empty() { Password::Empty } else { Password::ServerWritten };
     Ok(Definition::User { name: unquoted(name)?, description: unquoted(description)?, password })
 }
 
-fn group(reader: &mut Reader<'_>, number: usize, (line, is_indented): (&str, bool), heading: &mut Heading) -> Parsed<()> {
+fn group(
+    reader: &mut Reader<'_>,
+    number: usize,
+    (line, is_indented): (&str, bool),
+    heading: &mut Heading,
+) -> Parsed<()> {
     match (line.split_once(':'), &*heading) {
         (Some((name, description)), _) => {
             *heading = Heading::Broken;
@@ -165,7 +190,10 @@ fn group(reader: &mut Reader<'_>, number: usize, (line, is_indented): (&str, boo
             *heading = Heading::Group(name);
         }
         (None, Heading::Group(group)) if is_indented => {
-            reader.add(number, Definition::Members { group: group.clone(), users: vec![unquoted(line)?] });
+            reader.add(
+                number,
+                Definition::Members { group: group.clone(), users: vec![unquoted(line)?] },
+            );
         }
         (None, Heading::Broken) => {}
         // Were it taken for a member, those below it would join the group above.
@@ -193,6 +221,7 @@ fn acl(mut words: Words<'_>) -> Parsed<Acl> {
     }
     match (<[_; 1]>::try_from(on), <[_; 1]>::try_from(to)) {
         (Ok([on]), Ok([to])) if !permissions.is_empty() => Ok(Acl { to, on, permissions }),
-        _ => Err("Invalid ACL; expected QUEUE=, TOPIC= or ADMIN, then USER= or GROUP=, then PERM=".to_owned()),
+        _ => Err("Invalid ACL; expected QUEUE=, TOPIC= or ADMIN, then USER= or GROUP=, then PERM="
+            .to_owned()),
     }
 }

@@ -14,7 +14,12 @@ const ADMINISTRATORS: &str = "$admin";
 
 impl Definer<'_> {
     /// Tells whether there is now such a user.
-    pub(super) fn create_user(&mut self, name: &str, description: &str, password: &Password) -> Answer<bool> {
+    pub(super) fn create_user(
+        &mut self,
+        name: &str,
+        description: &str,
+        password: &Password,
+    ) -> Answer<bool> {
         match name {
             ADMINISTRATOR if !self.is_import => return Err(exists(Noun::User, name)),
             ADMINISTRATOR => {

@@ -37,12 +37,15 @@ pub struct Destination {
 }
 
 impl From<&QueueStatus> for Destination {
-    fn from(QueueStatus { name, attributes, inherited, dynamic, temporary, .. }: &QueueStatus) -> Self {
+    fn from(
+        QueueStatus { name, attributes, inherited, dynamic, temporary, .. }: &QueueStatus,
+    ) -> Self {
         let known = PROPERTIES.iter().map(Known::attribute);
         Self {
             name: name.clone(),
             is_static: !dynamic && !temporary,
-            owner: (attributes.kind == QueueType::Remote).then(|| attributes.remote_manager.join(",")),
+            owner: (attributes.kind == QueueType::Remote)
+                .then(|| attributes.remote_manager.join(",")),
             values: known.map(|it| (it.name.to_owned(), it.value_in(attributes))).collect(),
             inherited: inherited.clone(),
         }
@@ -118,13 +121,22 @@ impl Definer<'_> {
         Ok(())
     }
 
-    pub(super) fn edit_destination(&mut self, edit: Edit, kind: Kind, object: &Object) -> Answer<bool> {
+    pub(super) fn edit_destination(
+        &mut self,
+        edit: Edit,
+        kind: Kind,
+        object: &Object,
+    ) -> Answer<bool> {
         let (name, owner) = self.routed(kind, &object.name)?;
         self.check_name(kind, name)?;
         if is_monitor(kind, name) {
             return self.edit_monitor(edit, object).map(|()| false);
         } else if self.is_import && name.starts_with("$sys.") && name != UNDELIVERED_QUEUE {
-            self.note(Verdict::Unsupported, name, "EMS's own destinations do not exist, but for $sys.undelivered");
+            self.note(
+                Verdict::Unsupported,
+                name,
+                "EMS's own destinations do not exist, but for $sys.undelivered",
+            );
             return Ok(false);
         }
         let existing = match edit == Edit::Create && !self.is_import {
@@ -133,7 +145,9 @@ impl Definer<'_> {
         };
         let is_routed = match (edit, &existing) {
             (Edit::Create, Some(old)) if old.owner.is_some() != owner.is_some() => {
-                return Err(invalid(format!("Queue '{name}' exists, and only one of the two is routed")));
+                return Err(invalid(format!(
+                    "Queue '{name}' exists, and only one of the two is routed"
+                )));
             }
             (Edit::Create, _) => owner.is_some(),
             (_, Some(old)) => old.owner.is_some(),
@@ -153,7 +167,8 @@ impl Definer<'_> {
         let heirs = self.prefetch_heirs((kind, name), existing.as_ref(), &change.attributes)?;
         let Change { attributes, kept } = change;
         let is_secure = attributes.get("secure").map(|value| value != INHERIT);
-        let (whole, bare) = (if owner.is_some() { &object.name } else { name }.to_owned(), name.to_owned());
+        let (whole, bare) =
+            (if owner.is_some() { &object.name } else { name }.to_owned(), name.to_owned());
         self.send(match (kind, edit) {
             (Kind::Queue, Edit::Create) => AdminRequest::QueueCreate { name: whole, attributes },
             (Kind::Topic, Edit::Create) => AdminRequest::TopicCreate { name: bare, attributes },
@@ -209,14 +224,16 @@ impl Definer<'_> {
                     return Err(invalid(format!("A routed queue cannot have {}", known.name)));
                 }
                 name => {
-                    let text = format!("`{name}` has no effect on a routed queue; its owner's applies");
+                    let text =
+                        format!("`{name}` has no effect on a routed queue; its owner's applies");
                     self.note(Verdict::WithoutEffect, &object.name, text);
                     change.kept.insert(given.key(), given.text().to_owned());
                 }
             }
         } else if value.is_some() && known.name == "flowControl" && self.is_off("flow_control")? {
             value = None;
-            let text = "`flowControl` has no effect until `set server flow_control=enabled`, as in EMS";
+            let text =
+                "`flowControl` has no effect until `set server flow_control=enabled`, as in EMS";
             self.note(Verdict::WithoutEffect, &object.name, text);
             change.kept.insert(given.key(), given.text().to_owned());
         }

@@ -13,11 +13,7 @@ use crate::{Verdict, ask};
 
 const FILTERS: [&str; 2] = ["incoming_topic", "outgoing_topic"];
 /// EMS's parameters that have no counterpart, beside those of TLS.
-const WITHOUT_EFFECT: [&str; 3] = [
-    "topic_prefetch",
-    "rv_queue_policy",
-    "temp_destination_timeout",
-];
+const WITHOUT_EFFECT: [&str; 3] = ["topic_prefetch", "rv_queue_policy", "temp_destination_timeout"];
 
 impl Noun {
     /// With the kind of its extras.
@@ -42,7 +38,8 @@ fn filters_in(text: &str) -> Vec<String> {
 
 /// The value of one of [`FILTERS`]. In EMS, each topic is followed by its `selector`.
 fn edited_filters(edit: Edit, key: &str, old: &str, properties: &[Property]) -> Answer<String> {
-    let mut filters = if matches!(edit, Edit::Add | Edit::Remove) { filters_in(old) } else { vec![] };
+    let mut filters =
+        if matches!(edit, Edit::Add | Edit::Remove) { filters_in(old) } else { vec![] };
     for (at, topic) in properties.iter().enumerate().filter(|(_, it)| it.is(key)) {
         let topic = topic.text();
         filters.retain(|it| !topic.is_empty() && it.split(' ').next() != Some(topic));
@@ -78,7 +75,8 @@ impl Definer<'_> {
         let mut follows_filter = false;
         for property in &object.properties {
             let (key, is_filter) = (property.key(), FILTERS.iter().any(|it| property.is(it)));
-            let is_selector = std::mem::replace(&mut follows_filter, is_filter) && key == "selector";
+            let is_selector =
+                std::mem::replace(&mut follows_filter, is_filter) && key == "selector";
             if family == Family::Route && (is_filter || is_selector) {
                 continue;
             } else if edit == Edit::Remove {

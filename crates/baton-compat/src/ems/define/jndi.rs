@@ -60,14 +60,21 @@ impl Definer<'_> {
         self.manager.put_entry(EntryKind::Factory, name, attributes)
     }
 
-    fn set_on_factory(&mut self, factory: &Object, property: &Property, all: &mut Settings) -> Answer {
+    fn set_on_factory(
+        &mut self,
+        factory: &Object,
+        property: &Property,
+        all: &mut Settings,
+    ) -> Answer {
         let (key, mut value) = (key_of(property), property.text().to_owned());
         match key.as_str() {
             "type" => {
                 value.make_ascii_lowercase();
                 if !TYPES.contains(&value.as_str()) {
                     let known = TYPES.join(", ");
-                    return Err(invalid(format!("Invalid factory type '{value:.64}'; use {known}")));
+                    return Err(invalid(format!(
+                        "Invalid factory type '{value:.64}'; use {known}"
+                    )));
                 }
             }
             "url" => {
@@ -79,7 +86,8 @@ impl Definer<'_> {
             }
             "clientID" => {}
             _ if NUMBERS.contains(&key.as_str()) => {
-                let wrong = |_| invalid(format!("Invalid value for {key}: expected a whole number"));
+                let wrong =
+                    |_| invalid(format!("Invalid value for {key}: expected a whole number"));
                 value.parse::<u32>().map_err(wrong)?;
             }
             _ if property.value.is_none() => {

@@ -59,7 +59,9 @@ pub fn explain(refusal: &Refusal) -> String {
         ReasonCode::OPTIONS_ERROR if refusal.remedy.is_empty() && refusal.object.is_empty() => {
             return Printable(&refusal.cause).to_string();
         }
-        ReasonCode::NOT_AUTHORIZED => return format!("Not authorized to execute command. {refusal}"),
+        ReasonCode::NOT_AUTHORIZED => {
+            return format!("Not authorized to execute command. {refusal}");
+        }
         ReasonCode::OBJECT_ALREADY_EXISTS => "already exists",
         ReasonCode::UNKNOWN_OBJECT_NAME if refusal.cause.starts_with("no such") => "not found",
         _ => return refusal.to_string(),
@@ -163,7 +165,11 @@ impl Definer<'_> {
             let text = format!("a {noun}'s `{key}` may hold a secret, so it is not kept");
             self.note(Verdict::Unsupported, &object.name, text);
         } else {
-            self.note(Verdict::WithoutEffect, &object.name, format!("a {noun}'s `{key}` has no effect"));
+            self.note(
+                Verdict::WithoutEffect,
+                &object.name,
+                format!("a {noun}'s `{key}` has no effect"),
+            );
             kept.insert(key, property.text().to_owned());
         }
     }

@@ -51,7 +51,9 @@ fn named_rights(acl: &Acl) -> Answer<Rights> {
             ("view", _) => Right::View.into(),
             ("create", _) => Right::Create.into(),
             ("delete" | "modify" | "purge", _) => Rights::default(),
-            _ => return Err(invalid(format!("Invalid permission '{permission:.64}' on {}", acl.on))),
+            _ => {
+                return Err(invalid(format!("Invalid permission '{permission:.64}' on {}", acl.on)));
+            }
         }))
     })
 }
@@ -164,7 +166,8 @@ impl Definer<'_> {
         }
         let subject = format!("{} on {}", acl.to, acl.on);
         if revoked.is_empty() {
-            let text = format!("{subject} had no such grant; a group or a wildcard may still give it");
+            let text =
+                format!("{subject} had no such grant; a group or a wildcard may still give it");
             self.note(Verdict::Differs, "", text);
         } else if revoked.contains(Right::Administer) && !has(acl, "all") {
             let text = "admin permissions are one right, so revoking one of them revokes the rest";

@@ -76,7 +76,8 @@ impl Known {
         let seconds = || parse_duration(text).map(|time| time.as_secs_f64());
         match name {
             _ if self.form == Form::Flag => {
-                let is_on = text.is_empty() || parse_switch(text).map_err(|_| wrong("it takes none"))?;
+                let is_on =
+                    text.is_empty() || parse_switch(text).map_err(|_| wrong("it takes none"))?;
                 Ok(is_on.then(|| "true".to_owned()))
             }
             "flowControl" | "trace" => Ok(Some(text.to_ascii_lowercase())),

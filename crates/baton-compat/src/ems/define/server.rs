@@ -41,12 +41,18 @@ impl Definer<'_> {
             "max_client_msg_size" => {
                 let most = baton_model::limits::MAX_MESSAGE_LENGTH;
                 let size = Some(parse_size(text).map_err(wrong)?).filter(|size| *size > 0);
-                self.alter_manager(&key, "max_length", &size.map_or(most, |it| it.min(most)).to_string())
+                self.alter_manager(
+                    &key,
+                    "max_length",
+                    &size.map_or(most, |it| it.min(most)).to_string(),
+                )
             }
             _ if SWITCHES.contains(&key.as_str()) => self.set_switch(&key, is_on()?),
             "tibss_transports" | "tibftl_transports" if is_on()? => {
                 let product = if key == "tibss_transports" { "SmartSockets" } else { "FTL" };
-                Err(invalid(format!("{key}: {product} has no public protocol, so it is not supported")))
+                Err(invalid(format!(
+                    "{key}: {product} has no public protocol, so it is not supported"
+                )))
             }
             "fips140-2" if is_on()? => Err(invalid("fips140-2: there is no FIPS mode to turn on")),
             _ => self.keep_parameter(parameter),
@@ -67,13 +73,25 @@ impl Definer<'_> {
                         users then need `baton grant connect`";
             self.note(Verdict::FailsClosed, &key, text);
         } else if parameter.may_be_secret() {
-            self.note(Verdict::Unsupported, "", format!("`{key}` may hold a secret, so it is not kept"));
+            self.note(
+                Verdict::Unsupported,
+                "",
+                format!("`{key}` may hold a secret, so it is not kept"),
+            );
         } else if !HOST_PARAMETERS.contains(&key.as_str()) {
             self.note(Verdict::WithoutEffect, "", format!("the server's `{key}` has no effect"));
         } else if self.is_import {
-            self.note(Verdict::Differs, &key, "the host's settings take effect only through baton.toml");
+            self.note(
+                Verdict::Differs,
+                &key,
+                "the host's settings take effect only through baton.toml",
+            );
         } else {
-            self.note(Verdict::WithoutEffect, "", format!("`{key}` has no effect: it belongs in baton.toml"));
+            self.note(
+                Verdict::WithoutEffect,
+                "",
+                format!("`{key}` has no effect: it belongs in baton.toml"),
+            );
         }
         if parameter.may_be_secret() { Ok(()) } else { self.keep_on_server(&key, parameter.text()) }
     }
@@ -103,7 +121,9 @@ impl Definer<'_> {
             // An import leaves alone whatever it does not define.
             _ if self.is_import => return Ok(()),
             "flow_control" => {
-                return [Kind::Queue, Kind::Topic].into_iter().try_for_each(|it| self.review_flow(it));
+                return [Kind::Queue, Kind::Topic]
+                    .into_iter()
+                    .try_for_each(|it| self.review_flow(it));
             }
             "routing" => GatewayType::Route,
             "multicast" => GatewayType::Multicast,
@@ -123,8 +143,9 @@ impl Definer<'_> {
     /// Sets each `flowControl` again, which moves it into or out of the extras.
     fn review_flow(&mut self, kind: Kind) -> Answer {
         let extras = self.manager.entries(extras_of(kind))?.into_iter();
-        let mut sizes: Vec<_> =
-            extras.filter_map(|it| Some((it.name, ours(it.attributes).remove("flowcontrol")?))).collect();
+        let mut sizes: Vec<_> = extras
+            .filter_map(|it| Some((it.name, ours(it.attributes).remove("flowcontrol")?)))
+            .collect();
         for it in Destination::all(self.manager, kind)? {
             if it.is_static && it.has_own("flow_control") && !it.name.starts_with('$') {
                 sizes.push((it.name.clone(), it.value("flow_control").to_owned()));

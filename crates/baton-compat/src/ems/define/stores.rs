@@ -80,7 +80,9 @@ impl Definer<'_> {
                 self.note(Verdict::Differs, &store.name, text);
             }
             "ftl" => {
-                return Err(invalid("type=ftl: FTL has no public protocol, so it is not supported"));
+                return Err(invalid(
+                    "type=ftl: FTL has no public protocol, so it is not supported",
+                ));
             }
             other => return Err(invalid(format!("type: invalid store type '{other:.64}'"))),
         }

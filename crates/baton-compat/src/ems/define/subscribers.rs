@@ -33,7 +33,8 @@ impl Definer<'_> {
         self.check_name(Kind::Topic, topic)?;
         let has = |name| durable.get(name).is_some_and(|it| parse_switch(it) != Ok(false));
         let text = |name| durable.get(name).filter(|it| !it.is_empty()).map(str::to_owned);
-        let (name, client_id, selector) = (durable.name.clone(), text("clientid"), text("selector"));
+        let (name, client_id, selector) =
+            (durable.name.clone(), text("clientid"), text("selector"));
         if has("route") {
             let text = "a route needs no durable: it keeps what the far server's durables want";
             self.note(Verdict::Differs, &name, text);
@@ -57,7 +58,12 @@ impl Definer<'_> {
         Ok(true)
     }
 
-    fn keep_on_monitor(&mut self, topic: &str, name: String, selector: &Option<String>) -> Answer<bool> {
+    fn keep_on_monitor(
+        &mut self,
+        topic: &str,
+        name: String,
+        selector: &Option<String>,
+    ) -> Answer<bool> {
         let mut kept = self.kept(EntryKind::TopicExtras, topic)?;
         kept.insert(name, selector.clone().unwrap_or_default());
         self.keep_monitor(topic, kept).map(|()| false)

@@ -15,21 +15,28 @@ use crate::ems::definition::{Definition, Noun, Object};
 use crate::ems::show::{find_durable, matches, subscriptions};
 use crate::{Verdict, ask};
 
-pub fn carry_out(definer: &mut Definer<'_>, command: &Command, dialogue: &mut dyn Dialogue) -> Answer<String> {
+pub fn carry_out(
+    definer: &mut Definer<'_>,
+    command: &Command,
+    dialogue: &mut dyn Dialogue,
+) -> Answer<String> {
     use Command::*;
     let destroys = matches!(command, Delete(_) | DeleteBridge(_) | DeleteAll(..) | Shutdown)
         || matches!(command, Purge(_) | PurgeAll(..));
     if destroys && !dialogue.confirm() {
         return Ok("Nothing was done".to_owned());
     }
-    let has_been = |noun: Noun, name: &str, what| format!("{} '{name}' has been {what}", noun.title());
+    let has_been =
+        |noun: Noun, name: &str, what| format!("{} '{name}' has been {what}", noun.title());
     Ok(match command {
-        Define(definition) => match (definer.define(definition).map(|()| definition)?, definition.subject()) {
-            (_, Some((noun, name))) => has_been(noun, &name, "created"),
-            (Definition::Members { group, .. }, _) => has_been(Noun::Group, group, "updated"),
-            (Definition::Acl(acl), _) => format!("Permissions of {} have been updated", acl.to),
-            _ => String::new(),
-        },
+        Define(definition) => {
+            match (definer.define(definition).map(|()| definition)?, definition.subject()) {
+                (_, Some((noun, name))) => has_been(noun, &name, "created"),
+                (Definition::Members { group, .. }, _) => has_been(Noun::Group, group, "updated"),
+                (Definition::Acl(acl), _) => format!("Permissions of {} have been updated", acl.to),
+                _ => String::new(),
+            }
+        }
         Edit(edit, object) => {
             definer.edit(*edit, object)?;
             has_been(object.noun, &object.name, "updated")
@@ -52,7 +59,9 @@ pub fn carry_out(definer: &mut Definer<'_>, command: &Command, dialogue: &mut dy
             parameters.iter().try_for_each(|parameter| definer.set_server(parameter))?;
             "Server parameters have been changed".to_owned()
         }
-        Delete(object) => delete(definer, object).map(|()| has_been(object.noun, &object.name, "deleted"))?,
+        Delete(object) => {
+            delete(definer, object).map(|()| has_been(object.noun, &object.name, "deleted"))?
+        }
         DeleteBridge(bridge) => {
             let ((kind, name), (source, target)) = (&bridge.source, bridge.ends());
             let said = has_been(Noun::Bridge, &format!("{source} to {target}"), "deleted");
@@ -67,14 +76,19 @@ pub fn carry_out(definer: &mut Definer<'_>, command: &Command, dialogue: &mut dy
             let count = delete_all(definer, *noun, pattern.as_deref())?;
             format!("{count} {} have been deleted", noun.plural())
         }
-        Purge(object) => purge(definer, object).map(|()| has_been(object.noun, &object.name, "purged"))?,
+        Purge(object) => {
+            purge(definer, object).map(|()| has_been(object.noun, &object.name, "purged"))?
+        }
         PurgeAll(noun, pattern) => {
             let all = destinations(definer, *noun, pattern.as_deref())?;
             all.iter().try_for_each(|it| purge(definer, &object(*noun, &it.name)))?;
             format!("{} {} have been purged", all.len(), noun.plural())
         }
         Route { name, runs } => {
-            let (family, said) = (Family::Route, has_been(Noun::Route, name, if *runs { "resumed" } else { "suspended" }));
+            let (family, said) = (
+                Family::Route,
+                has_been(Noun::Route, name, if *runs { "resumed" } else { "suspended" }),
+            );
             definer.send(match (name.clone(), runs) {
                 (name, true) => AdminRequest::GatewayStart { family, name },
                 (name, false) => AdminRequest::GatewayStop { family, name },
@@ -82,7 +96,9 @@ pub fn carry_out(definer: &mut Definer<'_>, command: &Command, dialogue: &mut dy
             said
         }
         Transaction { xid, commits } => {
-            let xid = xid.parse().map_err(|_| invalid("Invalid XID; write it as `show transactions` does"))?;
+            let xid = xid
+                .parse()
+                .map_err(|_| invalid("Invalid XID; write it as `show transactions` does"))?;
             definer.send(match commits {
                 true => AdminRequest::TransactionCommit { xid },
                 false => AdminRequest::TransactionRollback { xid },
@@ -110,10 +126,15 @@ fn object(noun: Noun, name: &str) -> Object {
 }
 
 /// Those that match, but for the queue manager's own.
-fn destinations(definer: &mut Definer<'_>, noun: Noun, pattern: Option<&str>) -> Answer<Vec<Destination>> {
+fn destinations(
+    definer: &mut Definer<'_>,
+    noun: Noun,
+    pattern: Option<&str>,
+) -> Answer<Vec<Destination>> {
     let mut all = Destination::all(definer.manager, noun.kind().unwrap_or(Kind::Queue))?;
     all.retain(|it| {
-        let is_system = it.name == DEAD_LETTER_QUEUE || (it.name.starts_with('$') && it.name != TEMPORARY_PATTERN);
+        let is_system = it.name == DEAD_LETTER_QUEUE
+            || (it.name.starts_with('$') && it.name != TEMPORARY_PATTERN);
         !is_system && matches(pattern, &it.name)
     });
     Ok(all)
@@ -122,13 +143,16 @@ fn destinations(definer: &mut Definer<'_>, noun: Noun, pattern: Option<&str>) ->
 fn delete(definer: &mut Definer<'_>, object: &Object) -> Answer {
     let (noun, name) = (object.noun, object.name.clone());
     match noun {
-        Noun::Queue => delete_destination(definer, Kind::Queue, name.split('@').next().unwrap_or(&name)),
+        Noun::Queue => {
+            delete_destination(definer, Kind::Queue, name.split('@').next().unwrap_or(&name))
+        }
         Noun::Topic if is_monitor(Kind::Topic, &name) => {
             let deleted = found(definer.manager.delete_entry(EntryKind::TopicExtras, &name))?;
             deleted.ok_or_else(|| not_found(noun, &name))
         }
         Noun::Topic => delete_destination(definer, Kind::Topic, &name),
-        Noun::Durable => match found(find_durable(definer.manager, &name, object.get("clientid")))? {
+        Noun::Durable => match found(find_durable(definer.manager, &name, object.get("clientid")))?
+        {
             Some(it) => {
                 let name = it.name.unwrap_or_default();
                 definer.send(AdminRequest::SubscriptionDelete { name, client_id: it.client_id })
@@ -148,18 +172,26 @@ fn delete(definer: &mut Definer<'_>, object: &Object) -> Answer {
         Noun::Group => definer.send(AdminRequest::GroupDelete { name }),
         Noun::Store => definer.send(AdminRequest::StoreDelete { name }),
         Noun::Connection => {
-            let id = name.parse().map_err(|_| invalid(format!("Invalid connection ID '{name:.64}'")))?;
+            let id =
+                name.parse().map_err(|_| invalid(format!("Invalid connection ID '{name:.64}'")))?;
             definer.send(AdminRequest::ConnectionStop { id })
         }
-        _ => definer.send(AdminRequest::GatewayDelete { family: noun.family().0, name, purge: false }),
+        _ => definer.send(AdminRequest::GatewayDelete {
+            family: noun.family().0,
+            name,
+            purge: false,
+        }),
     }
 }
 
 fn delete_destination(definer: &mut Definer<'_>, kind: Kind, name: &str) -> Answer {
     let old = Destination::find(definer.manager, kind, name)?;
-    let heirs = definer.prefetch_heirs((kind, name), old.as_ref(), &settings([("prefetch", INHERIT)]))?;
+    let heirs =
+        definer.prefetch_heirs((kind, name), old.as_ref(), &settings([("prefetch", INHERIT)]))?;
     definer.send(match kind {
-        Kind::Queue => AdminRequest::QueueDelete { name: name.to_owned(), purge: true, force: true },
+        Kind::Queue => {
+            AdminRequest::QueueDelete { name: name.to_owned(), purge: true, force: true }
+        }
         Kind::Topic => AdminRequest::TopicDelete { name: name.to_owned() },
     })?;
     definer.pass_on_prefetch(kind, heirs)?;
@@ -196,7 +228,8 @@ fn purge(definer: &mut Definer<'_>, object: &Object) -> Answer {
     let queues = match noun {
         Noun::Durable => vec![find_durable(definer.manager, name, object.get("clientid"))?.queue],
         Noun::Topic => {
-            Destination::find(definer.manager, Kind::Topic, name)?.ok_or_else(|| not_found(*noun, name))?;
+            Destination::find(definer.manager, Kind::Topic, name)?
+                .ok_or_else(|| not_found(*noun, name))?;
             let all = subscriptions(definer.manager)?.into_iter();
             all.filter(|it| it.topic == *name).map(|it| it.queue).collect()
         }

@@ -103,7 +103,17 @@ impl<'a> Shell<'a> {
         report: &'a mut Report,
     ) -> Self {
         let (givers, reached) = (Givers::default(), None);
-        Self { server, options, out, report, givers, reached, was_disconnected: false, times: false, has_exited: false }
+        Self {
+            server,
+            options,
+            out,
+            report,
+            givers,
+            reached,
+            was_disconnected: false,
+            times: false,
+            has_exited: false,
+        }
     }
 
     pub fn has_exited(&self) -> bool {
@@ -128,11 +138,18 @@ impl<'a> Shell<'a> {
         self.line(&Location::default(), line, dialogue)
     }
 
-    fn line(&mut self, at: &Location, line: &str, dialogue: &mut dyn Dialogue) -> io::Result<Ending> {
+    fn line(
+        &mut self,
+        at: &Location,
+        line: &str,
+        dialogue: &mut dyn Dialogue,
+    ) -> io::Result<Ending> {
         let Some(parsed) = Command::parse(line).transpose() else { return Ok(Ending::Done) };
         let stays = |it: &Command| {
-            matches!(it, Command::Connect(_) | Command::Disconnect | Command::Help(_) | Command::Exit)
-                || matches!(it, Command::Echo(_) | Command::Time(_))
+            matches!(
+                it,
+                Command::Connect(_) | Command::Disconnect | Command::Help(_) | Command::Exit
+            ) || matches!(it, Command::Echo(_) | Command::Time(_))
         };
         if parsed.as_ref().is_ok_and(|it| !stays(it)) && !self.server.is_connected() {
             let connected = match self.was_disconnected {
@@ -149,14 +166,19 @@ impl<'a> Shell<'a> {
         let command = match parsed {
             Ok(command) => command,
             Err(cause) => {
-                return self.tell(at, Err(invalid(format!("Syntax error: {cause}"))), Ending::BadSyntax);
+                return self.tell(
+                    at,
+                    Err(invalid(format!("Syntax error: {cause}"))),
+                    Ending::BadSyntax,
+                );
             }
         };
         let (known, began) = (self.report.findings().len(), Instant::now());
         let answer = self.execute(at, &command, dialogue);
         let news = self.report.findings()[known..].iter().filter(|it| it.verdict != Verdict::Works);
         let notes: String = news.map(|it| format!("Note: {}\n", Printable(&it.text))).collect();
-        let failure = if self.server.is_connected() { Ending::Failed } else { Ending::Disconnected };
+        let failure =
+            if self.server.is_connected() { Ending::Failed } else { Ending::Disconnected };
         let ending = self.tell(at, answer, failure)?;
         self.out.write_all(notes.as_bytes())?;
         if self.times {
@@ -165,7 +187,12 @@ impl<'a> Shell<'a> {
         self.out.flush().map(|()| ending)
     }
 
-    fn tell(&mut self, at: &Location, answer: Answer<String>, failure: Ending) -> io::Result<Ending> {
+    fn tell(
+        &mut self,
+        at: &Location,
+        answer: Answer<String>,
+        failure: Ending,
+    ) -> io::Result<Ending> {
         let refusal = match answer {
             Ok(text) if text.is_empty() => return Ok(Ending::Done),
             Ok(text) => return writeln!(self.out, "{}", text.trim_end()).map(|()| Ending::Done),
@@ -188,12 +215,18 @@ impl<'a> Shell<'a> {
         Ok(format!("Connected to: {}", Printable(reached)))
     }
 
-    fn execute(&mut self, at: &Location, command: &Command, dialogue: &mut dyn Dialogue) -> Answer<String> {
+    fn execute(
+        &mut self,
+        at: &Location,
+        command: &Command,
+        dialogue: &mut dyn Dialogue,
+    ) -> Answer<String> {
         match command {
             Command::Connect(login) => {
                 let mut login = login.clone();
                 if login.user.is_none() && self.options.asks_login {
-                    login.user = dialogue.ask("Login name (admin): ", false).filter(|it| !it.is_empty());
+                    login.user =
+                        dialogue.ask("Login name (admin): ", false).filter(|it| !it.is_empty());
                     login.password = dialogue.ask("Password: ", true).filter(|it| !it.is_empty());
                 } else if login.user.is_some() && login.password.is_none() {
                     login.password = dialogue.ask("Password: ", true);
@@ -223,7 +256,12 @@ impl<'a> Shell<'a> {
         Ok(String::new())
     }
 
-    fn change(&mut self, at: &Location, command: &Command, dialogue: &mut dyn Dialogue) -> Answer<String> {
+    fn change(
+        &mut self,
+        at: &Location,
+        command: &Command,
+        dialogue: &mut dyn Dialogue,
+    ) -> Answer<String> {
         let (report, givers) = (&mut *self.report, &mut self.givers);
         let mut definer = Definer { manager: self.server, report, at, givers, is_import: false };
         let already_so = match command {

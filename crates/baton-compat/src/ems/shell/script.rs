@@ -26,7 +26,8 @@ impl Dialogue for Script<'_> {
     /// A script that does not answer means yes.
     fn confirm(&mut self) -> bool {
         let mut lines = self.lines.clone().map(|(line, _)| line);
-        lines.find(|line| !without_comment(line, true).is_empty()).and_then(answer_in) != Some(false)
+        lines.find(|line| !without_comment(line, true).is_empty()).and_then(answer_in)
+            != Some(false)
     }
 
     fn ask(&mut self, _: &str, _: bool) -> Option<String> {

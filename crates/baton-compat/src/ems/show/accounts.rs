@@ -1,6 +1,8 @@
 //! Users, groups and permissions.
 
-use baton_model::access::{ADMINISTRATOR, EVERYONE, Grant, GroupMembers, Object, Principal, UserStatus};
+use baton_model::access::{
+    ADMINISTRATOR, EVERYONE, Grant, GroupMembers, Object, Principal, UserStatus,
+};
 use baton_model::admin::{AdminReply, AdminRequest};
 
 use super::layout::table;
@@ -49,7 +51,11 @@ fn groups_of(manager: &mut dyn Manager, user: &str) -> Answer<Vec<String>> {
 }
 
 pub fn parents(manager: &mut dyn Manager, user: &str) -> Answer<String> {
-    Ok(table(" ", &["Group Name"], groups_of(manager, user)?.into_iter().map(|name| vec![name]).collect()))
+    Ok(table(
+        " ",
+        &["Group Name"],
+        groups_of(manager, user)?.into_iter().map(|name| vec![name]).collect(),
+    ))
 }
 
 /// It has what comes through groups and wildcards too.
@@ -72,7 +78,9 @@ pub fn acl(manager: &mut dyn Manager, kind: &str, name: Option<&str>) -> Answer<
     }
     let row = |it: &Grant| {
         let on = if it.on == Object::Manager { "admin".to_owned() } else { it.on.to_string() };
-        Some(permissions_of(it)).filter(|it| !it.is_empty()).map(|all| vec![it.to.to_string(), on, all])
+        Some(permissions_of(it))
+            .filter(|it| !it.is_empty())
+            .map(|all| vec![it.to.to_string(), on, all])
     };
     Ok(table(" ", &["Granted To", "On", "Permissions"], all.iter().filter_map(row).collect()))
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use baton_model::admin::{AdminReply, AdminRequest, ConnectionStatus, QueueStatus, SubscriptionStatus};
+use baton_model::admin::{
+    AdminReply, AdminRequest, ConnectionStatus, QueueStatus, SubscriptionStatus,
+};
 use baton_model::gateway::is_dialling_id;
 
 use super::layout::{UNKNOWN, clock, fields, size, table};
@@ -18,7 +20,10 @@ pub fn subscriptions(manager: &mut dyn Manager) -> Answer<Vec<SubscriptionStatus
     ask!(manager, AdminRequest::SubscriptionList, AdminReply::Subscriptions(all) => all)
 }
 
-pub fn queues_under(manager: &mut dyn Manager, prefix: &str) -> Answer<BTreeMap<String, QueueStatus>> {
+pub fn queues_under(
+    manager: &mut dyn Manager,
+    prefix: &str,
+) -> Answer<BTreeMap<String, QueueStatus>> {
     let request = AdminRequest::QueueList { pattern: Some(format!("{prefix}*")) };
     ask!(manager, request, AdminReply::Queues(all) => all.into_iter().map(|it| (it.name.clone(), it)).collect())
 }
@@ -38,7 +43,11 @@ fn full_name(it: &SubscriptionStatus) -> String {
 }
 
 /// The client id may be left out if only one durable has the name.
-pub fn find_durable(manager: &mut dyn Manager, name: &str, client_id: Option<&str>) -> Answer<SubscriptionStatus> {
+pub fn find_durable(
+    manager: &mut dyn Manager,
+    name: &str,
+    client_id: Option<&str>,
+) -> Answer<SubscriptionStatus> {
     let wanted = client_id.map_or(name.to_owned(), |client| format!("{client}:{name}"));
     let mut all = subscriptions(manager)?;
     all.retain(|it| it.durable);
@@ -47,7 +56,9 @@ pub fn find_durable(manager: &mut dyn Manager, name: &str, client_id: Option<&st
     }
     all.retain(|it| client_id.is_none() && it.name.as_deref() == Some(name));
     match all.pop() {
-        Some(_) if !all.is_empty() => Err(invalid(format!("Several durables are named '{name}'; write CLIENTID:NAME"))),
+        Some(_) if !all.is_empty() => {
+            Err(invalid(format!("Several durables are named '{name}'; write CLIENTID:NAME")))
+        }
         only => only.ok_or_else(|| not_found(Noun::Durable, name)),
     }
 }
@@ -68,14 +79,17 @@ pub fn connections(manager: &mut dyn Manager, words: &[String]) -> Answer<String
     let queues = match kind.as_deref() {
         Some("q" | "t") => queue_names(manager)?,
         Some("s") | None => BTreeSet::new(),
-        Some(other) => return Err(invalid(format!("Invalid connection type '{other:.64}'; use q, t or s"))),
+        Some(other) => {
+            return Err(invalid(format!("Invalid connection type '{other:.64}'; use q, t or s")));
+        }
     };
     let mut all = all_connections(manager)?;
     all.retain(|it| {
         let is_link = is_dialling_id(&it.peer.client_id);
         // Any AMQP connection may use both kinds, so only what it consumes can rule one out.
         let uses = |wants_queue| {
-            it.consuming.is_empty() || it.consuming.iter().any(|name| queues.contains(name) == wants_queue)
+            it.consuming.is_empty()
+                || it.consuming.iter().any(|name| queues.contains(name) == wants_queue)
         };
         let is_of_kind = match kind.as_deref() {
             None => !is_link,
@@ -89,7 +103,8 @@ pub fn connections(manager: &mut dyn Manager, words: &[String]) -> Answer<String
     let wants = |part: &str| part.is_empty() || has_word(words, part) || has_word(words, "full");
     let shown = || COLUMNS.iter().enumerate().filter(|(_, (_, part))| wants(part));
     let headings: Vec<_> = shown().map(|(_, (heading, _))| *heading).collect();
-    let rows = all.iter().map(cells).map(|cells| shown().map(|(at, _)| cells[at].clone()).collect());
+    let rows =
+        all.iter().map(cells).map(|cells| shown().map(|(at, _)| cells[at].clone()).collect());
     Ok(table("", &headings, rows.collect()))
 }
 
@@ -125,8 +140,15 @@ fn cells(it: &ConnectionStatus) -> [String; 18] {
     };
     let version = peer.product.rsplit_once(' ').map_or(UNKNOWN, |(_, version)| version);
     let mark = |is_so, letter| if is_so { letter } else { '-' };
-    let role = if is_dialling_id(&peer.client_id) { 'R' } else if is_admin(it) { 'A' } else { 'C' };
-    let fsxt = String::from_iter([mark(peer.fault_tolerant, 'F'), mark(peer.login.tls, 'S'), '-', role]);
+    let role = if is_dialling_id(&peer.client_id) {
+        'R'
+    } else if is_admin(it) {
+        'A'
+    } else {
+        'C'
+    };
+    let fsxt =
+        String::from_iter([mark(peer.fault_tolerant, 'F'), mark(peer.login.tls, 'S'), '-', role]);
     let uncommitted: u64 = it.units_of_work.iter().map(|unit| unit.gets + unit.puts).sum();
     let client_id = if is_admin(it) { "" } else { &peer.client_id };
     [
@@ -182,7 +204,8 @@ pub fn consumers(manager: &mut dyn Manager, words: &[String]) -> Answer<String> 
 }
 
 fn user_of(it: &SubscriptionStatus, connections: &[ConnectionStatus]) -> String {
-    let owner = connections.iter().find(|other| Some(&other.peer.client_id) == it.client_id.as_ref());
+    let owner =
+        connections.iter().find(|other| Some(&other.peer.client_id) == it.client_id.as_ref());
     match owner {
         _ if it.consumers == 0 => "<offline>".to_owned(),
         Some(owner) => owner.peer.user.clone(),
@@ -190,7 +213,11 @@ fn user_of(it: &SubscriptionStatus, connections: &[ConnectionStatus]) -> String 
     }
 }
 
-pub fn list(manager: &mut dyn Manager, only_durable: bool, pattern: Option<&str>) -> Answer<String> {
+pub fn list(
+    manager: &mut dyn Manager,
+    only_durable: bool,
+    pattern: Option<&str>,
+) -> Answer<String> {
     let queues = queues_under(manager, "$sub.")?;
     let connections = crate::ems::define::unless_hidden(all_connections(manager))?;
     let mut all = subscriptions(manager)?;
@@ -198,10 +225,21 @@ pub fn list(manager: &mut dyn Manager, only_durable: bool, pattern: Option<&str>
     let row = |it: &SubscriptionStatus| {
         let bytes = queues.get(&it.queue).map_or(UNKNOWN.to_owned(), |queue| size(queue.bytes));
         let shared = if it.shared { "Y" } else { "N" }.to_owned();
-        vec![it.topic.clone(), full_name(it), shared, user_of(it, &connections), it.depth.to_string(), bytes]
+        vec![
+            it.topic.clone(),
+            full_name(it),
+            shared,
+            user_of(it, &connections),
+            it.depth.to_string(),
+            bytes,
+        ]
     };
     let second = if only_durable { "Durable" } else { "Subscription" };
-    Ok(table("  ", &["Topic Name", second, "Shared", "User", ">Msgs", ">Size"], all.iter().map(row).collect()))
+    Ok(table(
+        "  ",
+        &["Topic Name", second, "Shared", "User", ">Msgs", ">Size"],
+        all.iter().map(row).collect(),
+    ))
 }
 
 pub fn durable(manager: &mut dyn Manager, name: &str) -> Answer<String> {

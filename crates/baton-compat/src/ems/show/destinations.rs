@@ -12,8 +12,8 @@ use super::layout::{UNKNOWN, fields, padded, size, table, width, without_effect}
 use super::objects::all_bridges;
 use super::{has_word, matches};
 use crate::ems::define::{
-    Answer, Destination, PROPERTIES, extras_of, invalid, is_monitor, kept, not_found, ours, unless_hidden,
-    usual_prefetch,
+    Answer, Destination, PROPERTIES, extras_of, invalid, is_monitor, kept, not_found, ours,
+    unless_hidden, usual_prefetch,
 };
 use crate::{Manager, ask};
 
@@ -30,13 +30,19 @@ struct Load {
 
 impl From<&QueueStatus> for Load {
     fn from(queue: &QueueStatus) -> Self {
-        Self { consumers: queue.input_handles, durables: 0, messages: queue.depth, bytes: queue.bytes }
+        Self {
+            consumers: queue.input_handles,
+            durables: 0,
+            messages: queue.depth,
+            bytes: queue.bytes,
+        }
     }
 }
 
 /// Every queue that EMS would list.
 pub fn queues(manager: &mut dyn Manager) -> Answer<Vec<QueueStatus>> {
-    let mut all = ask!(manager, AdminRequest::QueueList { pattern: None }, AdminReply::Queues(all) => all)?;
+    let mut all =
+        ask!(manager, AdminRequest::QueueList { pattern: None }, AdminReply::Queues(all) => all)?;
     all.extend(queues_under(manager, "$tmp.")?.into_values());
     Ok(all)
 }
@@ -59,7 +65,9 @@ fn bridges_from<'a>(all: &'a [BridgeStatus], kind: Kind, name: &str) -> Vec<&'a 
     let covers = |source: &str| {
         let pair = || TopicName::new(source).ok().zip(parsed.as_ref());
         source == name
-            || (QueueName::is_pattern(source) && !name.starts_with('$') && pair().is_some_and(|(it, name)| it.covers(name)))
+            || (QueueName::is_pattern(source)
+                && !name.starts_with('$')
+                && pair().is_some_and(|(it, name)| it.covers(name)))
     };
     all.iter().filter(|it| it.source.strip_prefix(&prefix).is_some_and(covers)).collect()
 }
@@ -86,7 +94,8 @@ fn flags(kind: Kind, it: &Destination, is_bridged: bool) -> String {
 
 /// Whether its `prefetch` is an entry's, or only the default.
 fn inherits_prefetch(kind: Kind, it: &Destination, kept: Option<&Settings>) -> bool {
-    let was_chosen = QueueName::is_pattern(&it.name) || kept.is_some_and(|it| it.contains_key("prefetch"));
+    let was_chosen =
+        QueueName::is_pattern(&it.name) || kept.is_some_and(|it| it.contains_key("prefetch"));
     it.inherits("prefetch") || (it.value("prefetch") == usual_prefetch(kind) && !was_chosen)
 }
 
@@ -95,7 +104,8 @@ fn full_name(it: &Destination) -> String {
 }
 
 pub fn list(manager: &mut dyn Manager, kind: Kind, words: &[String]) -> Answer<String> {
-    let mut patterns = words.iter().filter(|word| !FILTERS.iter().any(|it| word.eq_ignore_ascii_case(it)));
+    let mut patterns =
+        words.iter().filter(|word| !FILTERS.iter().any(|it| word.eq_ignore_ascii_case(it)));
     let pattern = patterns.next().map(String::as_str);
     if let Some(other) = patterns.next() {
         return Err(invalid(format!("Invalid parameter '{other:.64}'; use {}", FILTERS.join(" "))));
@@ -104,7 +114,10 @@ pub fn list(manager: &mut dyn Manager, kind: Kind, words: &[String]) -> Answer<S
         Kind::Queue => queues(manager)?.iter().map(|it| (it.into(), it.into())).collect(),
         Kind::Topic => {
             let (loads, all) = (topic_loads(manager)?, Destination::all(manager, kind)?);
-            all.into_iter().map(|it| (loads.get(&it.name).copied(), it)).map(|(load, it)| (it, load.unwrap_or_default())).collect()
+            all.into_iter()
+                .map(|it| (loads.get(&it.name).copied(), it))
+                .map(|(load, it)| (it, load.unwrap_or_default()))
+                .collect()
         }
     };
     rows.retain(|(it, _)| {
@@ -121,12 +134,14 @@ pub fn list(manager: &mut dyn Manager, kind: Kind, words: &[String]) -> Answer<S
         Kind::Queue => ("Queue Name", "SNFGXIBCT  Pre  Rcvrs"),
         Kind::Topic => ("Topic Name", "SNFGEIBCTM  Subs  Durs"),
     };
-    let mut text = format!("{}All Msgs            Persistent Msgs\n", " ".repeat(columns + middle.len() + 7));
+    let mut text =
+        format!("{}All Msgs            Persistent Msgs\n", " ".repeat(columns + middle.len() + 7));
     text += &format!("  {}{middle}     Msgs    Size        Msgs    Size\n", padded(title, columns));
     for (it, Load { consumers, durables, messages, bytes }) in &rows {
         let counts = match kind {
             Kind::Queue => {
-                let star = if inherits_prefetch(kind, it, extras.get(&it.name)) { '*' } else { ' ' };
+                let star =
+                    if inherits_prefetch(kind, it, extras.get(&it.name)) { '*' } else { ' ' };
                 format!(" {:>4}{star} {consumers:>5}", it.value("prefetch"))
             }
             Kind::Topic => format!(" {consumers:>5} {durables:>5}"),
@@ -145,11 +160,17 @@ pub fn list(manager: &mut dyn Manager, kind: Kind, words: &[String]) -> Answer<S
 fn properties(kind: Kind, it: &Destination, kept: &Settings) -> String {
     let shown = PROPERTIES.iter().filter(|known| {
         let name = known.attribute().name;
-        known.is_on(kind) && if name == "secure" { it.value(name) == "true" } else { name == "store" || it.has(known) }
+        known.is_on(kind)
+            && if name == "secure" {
+                it.value(name) == "true"
+            } else {
+                name == "store" || it.has(known)
+            }
     });
     let printed = shown.map(|known| {
         let name = known.attribute().name;
-        let is_inherited = it.inherits(name) || (name == "prefetch" && inherits_prefetch(kind, it, Some(kept)));
+        let is_inherited =
+            it.inherits(name) || (name == "prefetch" && inherits_prefetch(kind, it, Some(kept)));
         format!("{}{}", if is_inherited { "*" } else { "" }, known.print(it.value(name)))
     });
     printed.collect::<Vec<_>>().join(",")
@@ -161,7 +182,8 @@ pub fn one(manager: &mut dyn Manager, kind: Kind, name: &str) -> Answer<String> 
     let mut kept = kept(manager, extras_of(kind), name)?;
     if is_monitor(kind, name) && !kept.is_empty() {
         kept.remove("type");
-        let lines = [(title, name.to_owned()), ("Type", "static; nothing is published on it".to_owned())];
+        let lines =
+            [(title, name.to_owned()), ("Type", "static; nothing is published on it".to_owned())];
         return Ok(fields(23, lines.into_iter().chain(without_effect(&kept))));
     }
     let it = Destination::find(manager, kind, name)?.ok_or_else(|| not_found(kind.into(), name))?;
@@ -179,10 +201,14 @@ pub fn one(manager: &mut dyn Manager, kind: Kind, name: &str) -> Answer<String> 
     ];
     kept.remove("prefetch");
     lines.extend(without_effect(&kept));
-    lines.push(("JNDI Names", aliases.iter().map(|it| format!("\"{}\"", it.name)).collect::<Vec<_>>().join(",")));
+    lines.push((
+        "JNDI Names",
+        aliases.iter().map(|it| format!("\"{}\"", it.name)).collect::<Vec<_>>().join(","),
+    ));
     lines.push(("Bridges", bridges.collect::<Vec<_>>().join(",")));
     if kind == Kind::Queue {
-        let queue = ask!(manager, AdminRequest::QueueShow { name: it.name }, AdminReply::Queue(it) => it)?;
+        let queue =
+            ask!(manager, AdminRequest::QueueShow { name: it.name }, AdminReply::Queue(it) => it)?;
         lines.extend([
             ("Receivers", queue.input_handles.to_string()),
             ("Pending Msgs", queue.depth.to_string()),

@@ -32,7 +32,10 @@ pub fn table(indent: &str, headings: &[&str], rows: Vec<Vec<String>>) -> String 
 }
 
 /// `Label: value` lines.
-pub fn fields<L: AsRef<str>>(columns: usize, pairs: impl IntoIterator<Item = (L, String)>) -> String {
+pub fn fields<L: AsRef<str>>(
+    columns: usize,
+    pairs: impl IntoIterator<Item = (L, String)>,
+) -> String {
     let line = |(label, value): (L, String)| {
         let label = padded(&format!("{}: ", label.as_ref()), columns);
         format!(" {label}{}\n", Printable(if value.is_empty() { "<none>" } else { &value }))
@@ -73,7 +76,11 @@ pub fn clock(millis: u64) -> String {
 /// The server's age.
 pub fn uptime(millis: u64) -> String {
     let seconds = millis / 1000;
-    let parts = [(seconds / 86_400, "days"), (seconds / 3600 % 24, "hours"), (seconds / 60 % 60, "minutes")];
+    let parts = [
+        (seconds / 86_400, "days"),
+        (seconds / 3600 % 24, "hours"),
+        (seconds / 60 % 60, "minutes"),
+    ];
     let parts = parts.into_iter().skip_while(|(count, _)| *count == 0);
     match parts.map(|(count, unit)| format!("{count} {unit}")).collect::<Vec<_>>() {
         none if none.is_empty() => format!("{seconds} seconds"),

@@ -31,7 +31,9 @@ pub fn show(manager: &mut dyn Manager, subject: &str, words: &[String]) -> Answe
         }
         ("stat", ..) => Err(invalid("Statistics are kept only for queues: use show stat queue")),
         ("bridges", ..) => objects::bridges(manager, words),
-        ("bridge", ..) => objects::bridge(manager, parse_kind(needed(0)?).map_err(invalid)?, needed(1)?),
+        ("bridge", ..) => {
+            objects::bridge(manager, parse_kind(needed(0)?).map_err(invalid)?, needed(1)?)
+        }
         ("connections", ..) => clients::connections(manager, words),
         ("consumers", ..) => clients::consumers(manager, words),
         ("durables", ..) => clients::list(manager, true, word(0)),
@@ -92,7 +94,9 @@ fn check_words(words: &[String], known: &[&str]) -> Answer {
         known.iter().any(|it| it.eq_ignore_ascii_case(name))
     };
     match words.iter().find(|word| !is_known(word)) {
-        Some(other) => Err(invalid(format!("Invalid parameter '{other:.64}'; use {}", known.join(" ")))),
+        Some(other) => {
+            Err(invalid(format!("Invalid parameter '{other:.64}'; use {}", known.join(" "))))
+        }
         None => Ok(()),
     }
 }

@@ -25,15 +25,24 @@ fn letter(kind: Kind) -> &'static str {
 pub fn bridges(manager: &mut dyn Manager, words: &[String]) -> Answer<String> {
     let bare_kind = words.first().and_then(|word| parse_kind(word).ok());
     let kind = option(words, "type").map(parse_kind).transpose().map_err(invalid)?.or(bare_kind);
-    let pattern = words.iter().skip(usize::from(bare_kind.is_some())).find(|word| !word.contains('='));
+    let pattern =
+        words.iter().skip(usize::from(bare_kind.is_some())).find(|word| !word.contains('='));
     let mut counts = BTreeMap::<_, [u64; 2]>::new();
     for bridge in all_bridges(manager)? {
-        let (source, target) = (parse_end(&bridge.source).map_err(invalid)?, parse_end(&bridge.target).map_err(invalid)?);
-        if kind.is_none_or(|kind| kind == source.0) && matches(pattern.map(String::as_str), &source.1) {
-            counts.entry(format!("{} {}", letter(source.0), source.1)).or_default()[target.0 as usize] += 1;
+        let (source, target) = (
+            parse_end(&bridge.source).map_err(invalid)?,
+            parse_end(&bridge.target).map_err(invalid)?,
+        );
+        if kind.is_none_or(|kind| kind == source.0)
+            && matches(pattern.map(String::as_str), &source.1)
+        {
+            counts.entry(format!("{} {}", letter(source.0), source.1)).or_default()
+                [target.0 as usize] += 1;
         }
     }
-    let rows = counts.into_iter().map(|(source, [queues, topics])| vec![source, queues.to_string(), topics.to_string()]);
+    let rows = counts
+        .into_iter()
+        .map(|(source, [queues, topics])| vec![source, queues.to_string(), topics.to_string()]);
     Ok(table("", &["  Source Name", ">Queue Targets", ">Topic Targets"], rows.collect()))
 }
 
@@ -41,7 +50,11 @@ pub fn bridge(manager: &mut dyn Manager, kind: Kind, name: &str) -> Answer<Strin
     let (source, mut rows) = (format!("{kind}:{name}"), Vec::new());
     for bridge in all_bridges(manager)?.into_iter().filter(|it| it.source == source) {
         let (kind, target) = parse_end(&bridge.target).map_err(invalid)?;
-        rows.push(vec![target, letter(kind).to_owned(), bridge.selector.as_deref().map(quoted).unwrap_or_default()]);
+        rows.push(vec![
+            target,
+            letter(kind).to_owned(),
+            bridge.selector.as_deref().map(quoted).unwrap_or_default(),
+        ]);
     }
     match rows.is_empty() {
         true => Err(not_found(Noun::Bridge, &source)),
@@ -55,11 +68,15 @@ fn value(attributes: &Settings, name: &str) -> String {
 
 pub fn list(manager: &mut dyn Manager, noun: Noun) -> Answer<String> {
     let row = |it: &Entry, keys: [&str; 2]| {
-        [it.name.clone()].into_iter().chain(keys.map(|key| value(&it.attributes, key))).collect::<Vec<_>>()
+        [it.name.clone()]
+            .into_iter()
+            .chain(keys.map(|key| value(&it.attributes, key)))
+            .collect::<Vec<_>>()
     };
     Ok(match noun {
         Noun::Store => {
-            let all = ask!(manager, AdminRequest::StoreList, AdminReply::Stores(all) => all)?.into_iter();
+            let all =
+                ask!(manager, AdminRequest::StoreList, AdminReply::Stores(all) => all)?.into_iter();
             let rows = all.map(|it| {
                 let (kind, mode) = (value(&it.attributes, "type"), value(&it.attributes, "mode"));
                 vec![it.name, kind, mode, it.messages.to_string(), size(it.bytes)]
@@ -67,7 +84,11 @@ pub fn list(manager: &mut dyn Manager, noun: Noun) -> Answer<String> {
             table(" ", &["Store Name", "Type", "Mode", ">Msgs", ">Size"], rows.collect())
         }
         Noun::Factory => {
-            let rows = manager.entries(EntryKind::Factory)?.iter().map(|it| row(it, ["type", "url"])).collect();
+            let rows = manager
+                .entries(EntryKind::Factory)?
+                .iter()
+                .map(|it| row(it, ["type", "url"]))
+                .collect();
             table(" ", &["Factory Name", "Type", "URL"], rows)
         }
         Noun::JndiName => {
@@ -87,7 +108,9 @@ fn gateways(manager: &mut dyn Manager, noun: Noun) -> Answer<String> {
     let mut all = ask!(manager, request, AdminReply::Gateways(all) => all)?;
     all.retain(|it| noun != Noun::Channel || it.kind == GatewayType::Multicast);
     let (headings, keys): (&[&str], &[&str]) = match noun {
-        Noun::Route => (&["Route", "T", "State", "URL", "Zone", "T"], &["url", "zone_name", "zone_type"]),
+        Noun::Route => {
+            (&["Route", "T", "State", "URL", "Zone", "T"], &["url", "zone_name", "zone_type"])
+        }
         Noun::Channel => (&["Channel", "Type", "State", "Address", ">TTL"], &["address", "ttl"]),
         _ => (&["Transport", "Type", "State"], &[]),
     };
@@ -104,7 +127,9 @@ fn gateways(manager: &mut dyn Manager, noun: Noun) -> Answer<String> {
 }
 
 pub fn one(manager: &mut dyn Manager, noun: Noun, name: &str) -> Answer<String> {
-    let entry = |manager: &mut dyn Manager, kind| manager.entry(kind, name)?.ok_or_else(|| not_found(noun, name));
+    let entry = |manager: &mut dyn Manager, kind| {
+        manager.entry(kind, name)?.ok_or_else(|| not_found(noun, name))
+    };
     let (mut lines, name) = (vec![(noun.title(), name.to_owned())], name.to_owned());
     let mut add = |label: &str, value: String| lines.push((label.to_owned(), value));
     let (attributes, kept) = match noun {

@@ -26,8 +26,10 @@ pub fn state(manager: &mut dyn Manager) -> Answer<String> {
 
 /// The lines of EMS's that the queue manager has figures for.
 pub fn server(manager: &mut dyn Manager) -> Answer<String> {
-    let (status, queues, connections) = (status(manager)?, queues(manager)?, all_connections(manager)?);
-    let (topics, subscriptions) = (Destination::all(manager, Kind::Topic)?, subscriptions(manager)?);
+    let (status, queues, connections) =
+        (status(manager)?, queues(manager)?, all_connections(manager)?);
+    let (topics, subscriptions) =
+        (Destination::all(manager, Kind::Topic)?, subscriptions(manager)?);
     let backlogs = queues_under(manager, "$sub.")?;
     let stores = ask!(manager, AdminRequest::StoreList, AdminReply::Stores(all) => all)?;
     let holders = || queues.iter().chain(backlogs.values());
@@ -44,7 +46,10 @@ pub fn server(manager: &mut dyn Manager) -> Answer<String> {
         ("Server", format!("{} (version: {} Baton)", status.name, status.version)),
         ("State", role(&status)),
         ("Topics", format!("{} ({dynamic_topics} dynamic)", topics.len())),
-        ("Queues", format!("{} ({dynamic_queues} dynamic, {temporary_queues} temporary)", queues.len())),
+        (
+            "Queues",
+            format!("{} ({dynamic_queues} dynamic, {temporary_queues} temporary)", queues.len()),
+        ),
         ("Client Connections", (connections.len() - admins).to_string()),
         ("Admin Connections", admins.to_string()),
         ("Consumers", holders().map(|it| it.input_handles).sum::<u64>().to_string()),
@@ -66,7 +71,9 @@ pub fn config(manager: &mut dyn Manager) -> Answer<String> {
     for switch in SWITCHES {
         real.insert(switch.to_owned(), kept.remove(switch).unwrap_or("enabled".to_owned()));
     }
-    let line = |(name, value): (&String, &String)| format!("{} = {}\n", padded(name, 28), Printable(value));
+    let line = |(name, value): (&String, &String)| {
+        format!("{} = {}\n", padded(name, 28), Printable(value))
+    };
     let mut text: String = real.iter().map(line).collect();
     if !kept.is_empty() {
         text += "\n# Kept, without effect\n";
