@@ -105,7 +105,7 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         let (ending, output) =
             site.attempt(&format!("# first\n{line}\ncreate queue next"), Options::default());
         assert!(ending != Ending::Done && output.contains(words), "{line:.80}: {output}");
-        assert!(output.starts_with("Error: ") && output.contains(" (s.ems:2)\n"), "{output}");
+        assert!(output.starts_with("Error: ") && output.ends_with(" (s.ems:2)\n"), "{output}");
         assert_eq!(site.json(), before, "{line:.80}");
     }
 }
@@ -191,7 +191,7 @@ fn everything_that_help_offers_to_show_is_shown() {
          create user x\ncreate group x\ncreate bridge source=queue:x target=topic:x",
     );
     let (start, subjects) = complete("SHOW ");
-    assert_eq!((start, subjects.len()), (5, 34));
+    assert_eq!((start, subjects.len()), (5, 35));
     for subject in subjects {
         let arguments = match subject.as_str() {
             "bridge" | "stat" => "queue x",

@@ -73,15 +73,11 @@ impl<'a> Suggestion<'a> {
 
     fn read<T>(&mut self, name: &'a str, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
         let (at, text) = self.last(name)?;
-        let wrong = |why| {
-            drop(self.report.note(
-                Verdict::Error,
-                at,
-                "",
-                format!("Invalid value for {name}: {why}"),
-            ))
-        };
-        parse(text).map_err(wrong).ok()
+        let parsed = parse(text);
+        if let Err(why) = &parsed {
+            self.report.note(Verdict::Error, at, "", format!("Invalid value for {name}: {why}"));
+        }
+        parsed.ok()
     }
 
     /// To EMS, 0 is no limit. Baton's default is nearer to that than its least value is.
@@ -166,9 +162,9 @@ impl<'a> Suggestion<'a> {
                 "the key's password must be put in a file, for `password_file` in baton.toml",
             ),
         ] {
-            found
-                .iter()
-                .for_each(|(at, _)| drop(self.report.note(Verdict::FailsClosed, at, "", text)));
+            if let Some((at, _)) = found {
+                self.report.note(Verdict::FailsClosed, at, "", text);
+            }
         }
         if self.last("ssl_password").is_some() {
             self.line("# password_file = \"tls.password\"");
@@ -193,7 +189,9 @@ impl<'a> Suggestion<'a> {
             self.all("listen").flat_map(|(at, urls)| urls.split(',').map(move |url| (at, url)))
         {
             match Endpoint::parse(url) {
-                Err(cause) => drop(self.report.note(Verdict::Error, at, "", cause)),
+                Err(cause) => {
+                    self.report.note(Verdict::Error, at, "", cause);
+                }
                 Ok(Endpoint { is_tls: true, .. }) if !has_tls => {
                     let text = "an ssl:// listener is left out without ssl_server_identity";
                     self.report.note(Verdict::FailsClosed, at, url, text);

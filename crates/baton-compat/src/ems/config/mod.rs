@@ -157,15 +157,17 @@ impl Configuration {
                 report.note(Verdict::Error, at, "", cause);
                 continue;
             }
-            let mut definer = Definer {
-                manager: &mut recorder,
-                report,
-                at,
-                givers: &mut givers,
-                is_import: true,
-            };
-            if let Err(refusal) = definer.define(definition) {
-                report.note(Verdict::Error, &statement.place_of(&refusal), "", explain(&refusal));
+            let mut definer = Definer::new(&mut recorder, &mut givers, true);
+            match definer.define(definition) {
+                Ok(()) => definer.succeed(report, at),
+                Err(refusal) => {
+                    report.note(
+                        Verdict::Error,
+                        &statement.place_of(&refusal),
+                        "",
+                        explain(&refusal),
+                    );
+                }
             }
         }
         if let Some(user) =

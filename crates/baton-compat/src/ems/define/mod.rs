@@ -94,14 +94,24 @@ pub fn kept(manager: &mut dyn Manager, kind: EntryKind, name: &str) -> Answer<Se
 
 pub struct Definer<'a> {
     pub manager: &'a mut dyn Manager,
-    pub report: &'a mut Report,
-    pub at: &'a Location,
-    pub givers: &'a mut Givers,
+    notes: Vec<(Verdict, String, String)>,
+    givers: &'a mut Givers,
     /// The manager then alters what a command would create, and takes only commands that define.
-    pub is_import: bool,
+    is_import: bool,
 }
 
-impl Definer<'_> {
+impl<'a> Definer<'a> {
+    pub fn new(manager: &'a mut dyn Manager, givers: &'a mut Givers, is_import: bool) -> Self {
+        Self { manager, notes: Vec::new(), givers, is_import }
+    }
+
+    /// Its notes are true only of a command that has succeeded.
+    pub fn succeed(self, report: &mut Report, at: &Location) {
+        for (verdict, subject, text) in self.notes {
+            report.note(verdict, at, &subject, text);
+        }
+    }
+
     pub fn define(&mut self, definition: &Definition) -> Answer {
         let is_real = match definition {
             Definition::Server(parameter) => return self.set_server(parameter),
@@ -142,7 +152,7 @@ impl Definer<'_> {
     }
 
     pub fn note(&mut self, verdict: Verdict, subject: &str, text: impl Into<String>) {
-        self.report.note(verdict, self.at, subject, text);
+        self.notes.push((verdict, subject.to_owned(), text.into()));
     }
 
     fn kept(&mut self, kind: EntryKind, name: &str) -> Answer<Settings> {

@@ -52,7 +52,10 @@ fn named_rights(acl: &Acl) -> Answer<Rights> {
             ("create", _) => Right::Create.into(),
             ("delete" | "modify" | "purge", _) => Rights::default(),
             _ => {
-                return Err(invalid(format!("Invalid permission '{permission:.64}' on {}", acl.on)));
+                return Err(invalid(format!(
+                    "Invalid permission '{permission:.64}' on {}",
+                    acl.on
+                )));
             }
         }))
     })

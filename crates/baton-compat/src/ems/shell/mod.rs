@@ -262,8 +262,7 @@ impl<'a> Shell<'a> {
         command: &Command,
         dialogue: &mut dyn Dialogue,
     ) -> Answer<String> {
-        let (report, givers) = (&mut *self.report, &mut self.givers);
-        let mut definer = Definer { manager: self.server, report, at, givers, is_import: false };
+        let mut definer = Definer::new(self.server, &mut self.givers, false);
         let already_so = match command {
             Command::Delete(_) | Command::DeleteBridge(_) => ReasonCode::UNKNOWN_OBJECT_NAME,
             _ => ReasonCode::OBJECT_ALREADY_EXISTS,
@@ -272,7 +271,11 @@ impl<'a> Shell<'a> {
             Err(refusal) if refusal.code == already_so && self.options.is_repeatable => {
                 format!("Nothing to do for '{}': {}", refusal.object, refusal.cause)
             }
-            said => said?,
+            said => {
+                let said = said?;
+                definer.succeed(self.report, at);
+                said
+            }
         };
         Ok(Printable(&said).to_string())
     }
