@@ -31,7 +31,7 @@ ESTATE = {
     "signed sender_name_enforced,secure\nfast store=fast\ncopies\n",
     "topics.conf": "news.>\n",
     "stores.conf": "[fast]\n  type = file\n  file = fast.db\n  mode = async\n",
-    "bridges.conf": "[topic:news.*]\n  queue=copies selector=\"size > 1\"\n",
+    "bridges.conf": '[topic:news.*]\n  queue=copies selector="size > 1"\n',
     "durables.conf": "news.eu reader clientid=books\n",
     "users.conf": 'admin::"Administrator"\nann:$2$c2VjcmV0:"Ann"\nbob::"Bob"\nops::"Operator"\n',
     "groups.conf": '$admin:"Administrators"\n  admin\n  ops\nsenders:""\n  ann\n',
