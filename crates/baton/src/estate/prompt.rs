@@ -77,7 +77,8 @@ impl Prompt {
         let lower = line.to_lowercase();
         let may_have_secret = ["passw", "pwd", "initkey", "sslkeyp", "connect ", "://"]
             .iter()
-            .any(|it| lower.contains(it));
+            .any(|it| lower.contains(it))
+            || lower.trim_start().starts_with("c ");
         if !may_have_secret && self.editor.add_history_entry(line).is_ok() {
             self.history.iter().for_each(|path| drop(self.editor.append_history(path)));
         }
