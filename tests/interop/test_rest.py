@@ -179,7 +179,7 @@ def test_bodies_up_to_the_limit_pass_and_a_longer_one_stays(broker, rest, queue)
     assert base64.b64decode(rest.call("get", name=queue)["body"]) == whole
     announced = octets | {"Content-Length": str(8 * MIB + 1)}
     assert Rest(broker).request("POST", path, headers=announced).refusal == (413, 2031)
-    broker.put(queue, [bytes(9 * MIB)])
+    broker.put(queue, [Message(body=bytes(9 * MIB), inferred=True)])
     assert rest.attempt("get", name=queue).refusal == (409, 2080)
     [listed] = rest.call("browse", name=queue)
     assert (listed["body_encoding"], listed["delivery_count"]) == ("omitted", 0)
@@ -200,10 +200,10 @@ def test_a_compressed_body_is_inflated_within_the_limit(broker, rest, queue):
 def test_a_get_waits_for_a_message_or_its_time(broker, rest, queue):
     assert rest.call("get", name=queue, wait_ms=50) is None
     rest.begin("get", name=queue, wait_ms=30_000)
-    broker.expect(queue, consumers=1)
+    broker.expect(queue, input_handles=1)
     broker.put(queue, ["late"])
     assert rest.finish().json["body"] == "late"
-    broker.expect(queue, depth=0, consumers=0)
+    broker.expect(queue, depth=0, input_handles=0)
 
 
 def test_getters_share_a_queue_without_loss_or_repeats(broker, queue):
@@ -220,9 +220,9 @@ def test_getters_share_a_queue_without_loss_or_repeats(broker, queue):
 
 def test_a_client_that_leaves_while_it_waits_takes_nothing(broker, rest, queue):
     rest.begin("get", name=queue, wait_ms=120_000)
-    broker.expect(queue, consumers=1)
+    broker.expect(queue, input_handles=1)
     rest.vanish()
-    broker.expect(queue, consumers=0)
+    broker.expect(queue, input_handles=0)
     broker.put(queue, ["kept"])
     assert counted(broker.browse(queue)) == [("kept", 0)]
 
@@ -235,7 +235,7 @@ def test_a_client_that_leaves_in_the_middle_of_the_answer_takes_nothing(broker, 
     assert broker.depth(queue) == 1
     rest.connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     rest.vanish()
-    broker.expect(queue, consumers=0, depth=1)
+    broker.expect(queue, input_handles=0, depth=1)
     again = rest.call("get", name=queue)
     assert (len(again["body"]), again["delivery_count"]) == (8 * MIB, 1)
 
@@ -264,7 +264,9 @@ def test_a_put_outlasts_a_crash_and_a_stop_is_answered(start_broker):
     assert bodies(own.browse("Q")) == ["safe"]
     waiting = Rest(own)
     waiting.begin("get", name="EMPTY", wait_ms=120_000)
-    eventually(lambda: [it["consumers"] for it in own.admin("queue_list", pattern="EMPTY")], [1])
+    eventually(
+        lambda: [it["input_handles"] for it in own.admin("queue_list", pattern="EMPTY")], [1]
+    )
     assert Rest(own).call("stop") is None
     assert waiting.finish().refusal == (503, 2161)
     assert own.wait_for_exit() == 0

@@ -1,4 +1,4 @@
-"""IBM MQ's messaging routes."""
+"""IBM MQ's messaging routes, and its mqsc action."""
 
 import random
 import re
@@ -7,8 +7,9 @@ import uuid
 import pytest
 from proton import Message
 
+from harness.access import PASSWORD, add_user
 from harness.broker import Broker
-from harness.rest import Rest
+from harness.rest import Rest, basic
 
 TEXT = {"Content-Type": "text/plain;charset=utf-8"}
 HEX_ID = "414d5120514d31" + "20" * 17
@@ -126,7 +127,7 @@ def test_a_producer_cannot_make_a_page_or_a_header(broker, rest, queue):
 
 
 def test_a_message_that_is_not_text_stays_unchanged(broker, rest, queue):
-    broker.put(queue, [b"\xff"])
+    broker.put(queue, [Message(body=b"\xff", inferred=True)])
     assert rest.request("DELETE", at(queue)).refusal == (409, 2110)
     assert rest.request("GET", at(queue, query="list")).json == {"messages": [{"format": ""}]}
     assert [(each.body, each.count) for each in broker.consume(queue)] == [(b"\xff", 0)]
@@ -172,3 +173,72 @@ def test_the_queue_manager_and_installation_are_listed(rest):
     assert own["status"]["connectionCount"] >= 1
     [installation] = rest.request("GET", "/ibmmq/rest/v3/admin/installation").json["installation"]
     assert installation["name"] == "Baton"
+
+
+MQSC = "/ibmmq/rest/v2/admin/action/qmgr/QM1/mqsc"
+
+
+def run_text(rest, command):
+    return rest.request("POST", MQSC, {"type": "runCommand", "parameters": {"command": command}})
+
+
+def run_json(rest, command, qualifier, **fields):
+    action = {"type": "runCommandJSON", "command": command, "qualifier": qualifier}
+    return rest.request("POST", MQSC, action | fields)
+
+
+def test_run_command_answers_as_runmqsc_does(broker, rest):
+    reply = run_text(rest, "define qlocal(plain) maxdepth(7)").json
+    assert (reply["overallCompletionCode"], reply["overallReasonCode"]) == (0, 0)
+    assert reply["commandResponse"][0]["text"][0].startswith("AMQ8006I")
+    assert broker.show("PLAIN")["max_depth"] == 7
+    [shown] = run_text(rest, "DIS QL(PLAIN) MAXDEPTH").json["commandResponse"]
+    assert re.match(r"(?s)AMQ8409I.*QUEUE\(PLAIN\).*MAXDEPTH\(7\)", shown["text"][0])
+    failed = run_text(rest, "DISPLAY QLOCAL(MISSING)")
+    [response] = failed.json["commandResponse"]
+    assert (failed.status, failed.json["overallReasonCode"]) == (200, 3008)
+    assert (response["completionCode"], response["reasonCode"]) == (2, 2085)
+
+
+def test_run_command_json_keeps_case_and_types(broker, rest):
+    given = {"descr": "it's 12') PUT('disabled", "maxdepth": 9, "share": "no", "get": "enabled"}
+    defined = run_json(
+        rest, "define", "qlocal", name="json.a", parameters=given | {"replace": "yes"}
+    )
+    assert defined.json["commandResponse"][0]["message"][0].startswith("AMQ8006I")
+    run_json(rest, "define", "qlocal", name="json.b", parameters={"descr": "12"})
+    broker.put("json.a", ["m"])
+    wanted = [*given, "curdepth", "put", "boqname"]
+    shown = run_json(rest, "display", "qlocal", name="json.*", responseParameters=wanted)
+    first, second = (each["parameters"] for each in shown.json["commandResponse"])
+    assert first == given | {
+        **{"queue": "json.a", "type": "QLOCAL", "curdepth": 1, "boqname": ""},
+        **{"share": "NO", "get": "ENABLED", "put": "ENABLED"},
+    }
+    assert (second["descr"], second["share"]) == ("12", "YES")
+    deep = run_json(rest, "display", "queue", name="json.*", parameters={"where": "curdepth gt 0"})
+    assert [each["parameters"]["queue"] for each in deep.json["commandResponse"]] == ["json.a"]
+    run_json(rest, "define", "namelist", name="N", parameters={"names": ["a", "B"]})
+    [listed] = run_json(rest, "display", "namelist", name="N").json["commandResponse"]
+    assert listed["parameters"]["names"] == ["a", "B"]
+
+
+def test_json_cannot_add_to_its_command(broker, rest):
+    for fields in [
+        {"name": "X", "parameters": {"descr('a') maxdepth": 1}},
+        {"name": "X')\nDEFINE QLOCAL('Y"},
+        {"name": "X", "responseParameters": ["a b"]},
+    ]:
+        assert run_json(rest, "define", "qlocal", **fields).status == 400
+    assert broker.admin("queue_list", pattern="X") == []
+
+
+def test_mqsc_needs_the_header_and_the_users_own_rights(start_broker):
+    secured = start_broker(dev=False)
+    add_user(secured, "app", "view")
+    rest = Rest(secured, basic("app", PASSWORD))
+    assert run_text(rest, "DISPLAY QMGR").status == 403
+    rest.headers["ibm-mq-rest-csrf-token"] = ""
+    assert run_text(rest, "DISPLAY QMGR").json["overallReasonCode"] == 0
+    [response] = run_text(rest, "DEFINE QLOCAL(X)").json["commandResponse"]
+    assert response["reasonCode"] == 2035

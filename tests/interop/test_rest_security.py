@@ -113,7 +113,7 @@ def test_a_revoked_right_ends_a_waiting_get(secured):
     add_user(secured, "reader", "receive queue Q")
     rest = log_in(secured, "reader")
     rest.begin("get", name="Q", wait_ms=120_000)
-    secured.expect("Q", consumers=1)
+    secured.expect("Q", input_handles=1)
     revoke(secured, "reader", "receive queue Q")
     assert rest.finish().refusal == (403, 2035)
 
@@ -162,7 +162,7 @@ def test_only_an_administrator_may_send_a_long_command(secured):
 def test_a_crowd_turns_out_only_those_who_have_not_logged_in(secured):
     waiting = Rest.as_admin(secured)
     waiting.begin("get", name="Q", wait_ms=120_000)
-    secured.expect("Q", consumers=1)
+    secured.expect("Q", input_handles=1)
     crowd = [socket.create_connection(("127.0.0.1", http_port(secured))) for _ in range(80)]
     wait_until(lambda: len(select.select(crowd, [], [], 0)[0]) >= 16, "16 to be turned out", 8)
     Rest.as_admin(secured).call("put", name="Q", body="still here")

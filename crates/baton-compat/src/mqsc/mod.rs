@@ -3,6 +3,7 @@
 //! Lines become a command's text (`lines`), then words (`words`), then a statement that has been
 //! checked against the `catalogue` (`statement`), which the `interpreter` carries out.
 
+mod action;
 mod answer;
 mod catalogue;
 mod completion;
@@ -23,6 +24,7 @@ mod words;
 
 use std::io::{self, Write};
 
+pub use action::Action;
 pub use answer::{Answer, Block, unavailable};
 pub use completion::complete;
 pub use export::{Exported, export, export_commands};

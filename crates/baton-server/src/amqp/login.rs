@@ -136,6 +136,15 @@ impl Client {
 
     /// A whole login, as the mechanism that carries such a proof would go.
     pub(super) async fn prove(&mut self, proof: &Proof) -> Result<(), Refusal> {
+        // One TLS connection may carry many of these, and outlast its certificate.
+        let Arrival { entrance, certificate, .. } = &self.sasl.arrival;
+        if let Some((tls, certificate)) = entrance.tls.as_ref().zip(certificate.as_ref())
+            && let Err(distrust) = tls.recheck(certificate)
+        {
+            let cause = distrust.to_string();
+            self.note_refused(None, &cause);
+            return Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, &self.shared.name, cause));
+        }
         let is_checked = self.shared.auth.secret().is_some();
         let (mechanism, response) = match proof {
             Proof::Password { user, password } => (PLAIN, format!("\0{user}\0{password}")),

@@ -64,11 +64,16 @@ impl Tls {
         Err(None)
     }
 
+    /// Whether a certificate that a handshake accepted is still good.
+    pub fn recheck(&self, certificate: &Certificate) -> Result<(), TlsError> {
+        self.acceptor.recheck(certificate)
+    }
+
     /// Completes once a client's certificate is no longer good.
     pub async fn loss_of_trust(&self, certificate: &Certificate) -> TlsError {
         let mut reloaded = self.reloaded.subscribe();
         loop {
-            if let Err(error) = self.acceptor.recheck(certificate) {
+            if let Err(error) = self.recheck(certificate) {
                 return error;
             }
             let _ = timeout(RECHECK_INTERVAL, reloaded.changed()).await;

@@ -5,6 +5,7 @@ mod cookies;
 mod descriptor;
 mod login;
 mod messages;
+mod mqsc;
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -40,6 +41,7 @@ pub fn router() -> Router {
             ("admin/installation", handle(Method::GET, admin::installation)),
             ("admin/qmgr", handle(Method::GET, admin::manager)),
             ("admin/qmgr/{manager}", handle(Method::GET, admin::manager)),
+            ("admin/action/qmgr/{manager}/mqsc", handle(Method::POST, mqsc::run)),
             (message, handle(Method::POST, move |call| messages::put(call, version))),
             (message, handle(Method::GET, move |call| messages::browse(call, version))),
             (message, handle(Method::DELETE, move |call| messages::get(call, version))),
