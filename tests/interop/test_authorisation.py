@@ -354,8 +354,8 @@ ROUTES = {name: case.act.route for name, case in CASES.items() if hasattr(case.a
     "read $sys.undelivered": ("get", {"name": "$sys.undelivered"}),
 }
 # After these, the user cannot ask again.
-FINAL = ["stop", "user_alter"]
-DONE_ALREADY = [2085, 2100, 2428, 65550]
+FINAL = ["stop", "user_alter", "subscription_delete"]
+DONE_ALREADY = [2046, 2085, 2100, 65550, 65554, 65555]
 # These are refused to nobody, and show only what the user may view.
 LISTS = ["queue_list", "topic_list", "subscription_list", "bridge_list", "transaction_list"]
 

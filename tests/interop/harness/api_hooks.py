@@ -28,7 +28,7 @@ def confine(value):
 
 
 @schemathesis.hook
-def before_call(_context, case, *_, **__):
+def before_call(_context, case, _options):
     case.body = confine(case.body)
     if isinstance(case.body, dict) and case.body.get("command") == "stop":
         case.body = {"command": "status"}
