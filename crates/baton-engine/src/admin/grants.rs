@@ -52,9 +52,10 @@ impl Engine {
     ) -> Result<Decision, Refusal> {
         let to = Principal::User(user.to_owned());
         Grant { to, on: on.clone(), rights: right.into() }.checked()?;
-        let own = Who::on(asker, &self.connections[&asker].peer);
+        // A rehearsal has no connections.
+        let own = self.connections.get(&asker).map(|it| Who::on(asker, &it.peer));
         let other = Who { user, groups, connection: None };
-        let who = if own.user == user && groups.is_empty() { own } else { other };
+        let who = own.filter(|own| own.user == user && groups.is_empty()).unwrap_or(other);
         if self.access.user(user).is_some_and(|user| user.is_disabled) {
             let rule = format!("user {user} is disabled");
             return Ok(Decision { allowed: false, rule, command: None });

@@ -158,6 +158,13 @@ mod tests {
     }
 
     #[test]
+    fn it_answers_a_check_of_rights() {
+        let check = r#"[{"command":"auth_check","user":"app","right":"connect","on":"manager"}]"#;
+        let reply = estate().ask(commands(check).remove(0));
+        assert!(matches!(reply, Ok(AdminReply::Decision(_))), "{reply:?}");
+    }
+
+    #[test]
     fn extras_go_with_their_object() {
         let mut manager = estate();
         let deletions = r#"[{"command":"bridge_delete","source":"topic:t.a","target":"queue:Q"},
