@@ -58,6 +58,10 @@ pub(crate) struct Settings {
     pub has_several_addresses: bool,
     pub security: Security,
     pub address_file: Option<PathBuf>,
+    /// The name that the broker must have.
+    pub queue_manager: Option<String>,
+    /// The variable or the file that gave the addresses, if no URL did.
+    pub found_in: Option<String>,
 }
 
 impl Settings {
@@ -75,6 +79,8 @@ impl Settings {
             has_several_addresses: addresses > 1,
             security: Security::default(),
             address_file: None,
+            queue_manager: None,
+            found_in: None,
         }
     }
 
@@ -166,6 +172,13 @@ impl ClientBuilder {
         self
     }
 
+    /// Refuses (2058) a broker that has another name. One that begins with `*` allows any.
+    pub fn queue_manager(mut self, name: impl Into<String>) -> Self {
+        let is_exact = |name: &String| !name.is_empty() && !name.starts_with('*');
+        self.settings.queue_manager = Some(name.into()).filter(is_exact);
+        self
+    }
+
     /// Takes the first address anew, for each attempt, from the URL in this file. A data
     /// directory's `local.url` is such a file: its port changes at each start.
     pub fn address_file(mut self, path: impl Into<PathBuf>) -> Self {
@@ -244,8 +257,15 @@ impl ClientBuilder {
 
     /// Connects to the first address that answers, or to the active node that it names.
     pub async fn connect(self) -> Result<Client> {
-        let owner = driver::start(self.url?, self.settings)?;
-        owner.until(|state| state.connected().transpose()).await?;
+        let (mut url, found_in) = (self.url?, self.settings.found_in.clone());
+        // `MQSERVER` has no way to ask for TLS.
+        url.is_tls |= found_in.is_some() && self.settings.security.files != Default::default();
+        let owner = driver::start(url, self.settings)?;
+        let connected = owner.until(|state| state.connected().transpose()).await;
+        connected.map_err(|error| match found_in {
+            Some(source) => error.with_cause_added(&format!("the address is from {source}")),
+            None => error,
+        })?;
         Ok(Client::new(owner))
     }
 

@@ -32,6 +32,7 @@ mod compression;
 mod consumer;
 mod controls;
 mod delivery;
+mod discovery;
 mod driver;
 mod error;
 mod filter;

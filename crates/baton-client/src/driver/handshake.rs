@@ -140,6 +140,7 @@ impl<'a> Handshake<'a> {
                 Some(Event::Opened(open))
                     if open.properties.get(ESTABLISHMENT_FAILED).is_none() =>
                 {
+                    self.check_name(&open.container_id)?;
                     let session = amqp.begin().map_err(no_answer)?;
                     let wire = Wire::new(amqp, session, writer, started);
                     return Ok((wire, Peer::new(&open), reader, input));
@@ -160,6 +161,16 @@ impl<'a> Handshake<'a> {
                     }
                 }
             }
+        }
+    }
+
+    fn check_name(&self, theirs: &str) -> Result<()> {
+        match &self.settings.queue_manager {
+            Some(wanted) if wanted != theirs => {
+                let cause = format!("the queue manager there is {theirs:.256}, not {wanted}");
+                Err(Error::refused(ReasonCode::Q_MGR_NAME_ERROR, "", cause))
+            }
+            _ => Ok(()),
         }
     }
 
