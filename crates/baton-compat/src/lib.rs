@@ -5,6 +5,7 @@
 
 pub mod dlq;
 pub mod ems;
+pub mod export;
 mod manager;
 pub mod messages;
 pub mod mqsc;

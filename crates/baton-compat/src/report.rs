@@ -40,7 +40,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    fn title(self) -> &'static str {
+    pub fn title(self) -> &'static str {
         match self {
             Self::Works => "Works",
             Self::Differs => "Differs",

@@ -10,6 +10,7 @@ use crate::amqp::Shared;
 use crate::auth::Authenticator;
 use crate::front_desk::FindActive;
 use crate::group::Group;
+use crate::init::{Init, Occasion};
 use crate::security::Audit;
 use crate::stores::Stores;
 use crate::tidying::keep_tidy;
@@ -21,6 +22,7 @@ pub struct Board {
     pub audit: Option<Arc<Audit>>,
     pub name: String,
     pub group: Option<Group>,
+    init: Option<Arc<Init>>,
     /// A connection may be run by a store's thread, which is outside it.
     pub runtime: Handle,
     /// Another engine has been put through to.
@@ -63,6 +65,7 @@ impl Board {
             audit: audit.map(Arc::new),
             name: config.name.clone(),
             group,
+            init: Init::read(config)?,
             runtime: Handle::current(),
             switched: Notify::new(),
             state: Mutex::default(),
@@ -85,6 +88,20 @@ impl Board {
             board: self.clone(),
             find_active,
         })
+    }
+
+    /// Puts clients through to an engine that has just become active, once any scripts have run.
+    pub async fn open(
+        self: &Arc<Self>,
+        stores: &mut Stores,
+        occasion: Occasion,
+    ) -> Result<(), ServerError> {
+        let shared = self.share(stores, None);
+        if let Some(init) = self.init.clone() {
+            init.run(stores, occasion).await?;
+        }
+        self.put_through(&shared);
+        Ok(())
     }
 
     pub fn put_through(&self, to: &Arc<Shared>) {

@@ -38,6 +38,8 @@ pub struct Config {
     /// The names by which HTTP may be reached without TLS, besides addresses and `localhost`.
     pub http_hosts: Vec<String>,
     pub stop_timeout: Duration,
+    /// The script, or the directory of them, to run before clients are let in.
+    pub init: Option<PathBuf>,
     /// For queued messages and index pages.
     pub memory_limit: usize,
     /// Where stores are now, if not where their definitions say.
@@ -73,6 +75,7 @@ pub struct Overrides {
     pub idle_timeout: Option<String>,
     pub stop_timeout: Option<String>,
     pub memory_limit: Option<String>,
+    pub init: Option<PathBuf>,
     pub stores: Placements,
     pub advertise: Option<String>,
     pub group: GroupOverrides,
@@ -93,6 +96,7 @@ pub(crate) struct File {
     idle_timeout: Option<Quantity>,
     stop_timeout: Option<Quantity>,
     memory_limit: Option<Quantity>,
+    init: Option<PathBuf>,
     advertise: Option<String>,
     node: Option<Quantity>,
     replicas: Option<String>,
@@ -220,6 +224,7 @@ impl Config {
             http_hosts: http_hosts.chain(own_host.map(Ok)).collect::<Result<_, _>>()?,
             stop_timeout: setting("stop_timeout", &stop_timeout, parse_duration)?,
             memory_limit: setting("memory_limit", &memory_limit, parse_memory)?,
+            init: given.init.or(file.init),
             stores: given.stores,
             key_file: given.key_file.or(file.key_file),
             advertise: advertise
@@ -303,7 +308,7 @@ pub(crate) fn read_file(path: &Path) -> Result<File, ServerError> {
     // The file means the same wherever the broker is started from.
     let beside = |relative| path.parent().unwrap_or(path).join::<PathBuf>(relative);
     (file.data, file.replica_secret) = (file.data.map(beside), file.replica_secret.map(beside));
-    file.key_file = file.key_file.map(beside);
+    (file.key_file, file.init) = (file.key_file.map(beside), file.init.map(beside));
     Ok(file)
 }
 

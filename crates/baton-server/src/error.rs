@@ -74,6 +74,9 @@ pub enum ServerError {
     #[error("a stored definition cannot be read: {0}")]
     Definition(Refusal),
 
+    #[error("--init has an error, and {outcome}: {cause}")]
+    Init { outcome: &'static str, cause: String },
+
     #[error("cannot {action}: {cause}")]
     System { action: &'static str, cause: String },
 }

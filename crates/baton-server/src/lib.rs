@@ -16,6 +16,7 @@ mod gateways;
 mod group;
 mod http;
 mod hub;
+mod init;
 mod listener;
 mod mailbox;
 pub mod multicast;

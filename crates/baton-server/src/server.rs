@@ -13,6 +13,7 @@ use crate::board::{Board, Stopper, attend};
 use crate::data_dir::DataDir;
 use crate::front_desk::FrontDesk;
 use crate::group::{self, Member};
+use crate::init::Occasion;
 use crate::listener::{Entrance, LOCAL_SEATS};
 use crate::mailbox::Dismissal;
 use crate::programs::{self, Site};
@@ -185,8 +186,8 @@ async fn take_role(
             return Ok((board, Role::Instance(Box::new(instance))));
         }
         let board = Board::new(auth(None)?, config, None)?;
-        let stores = Stores::start(settings, data, &config.stores)?;
-        board.put_through(&board.share(&stores, None));
+        let mut stores = Stores::start(settings, data, &config.stores)?;
+        board.open(&mut stores, Occasion::Start).await?;
         return Ok((board, Role::Alone(stores)));
     };
     let secret = group::secret(config, group)?;

@@ -16,7 +16,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::backup::moved_stores;
 
-const VARIABLES: [&str; 23] = [
+const VARIABLES: [&str; 24] = [
     "BATON_ADVERTISE",
     "BATON_AUDIT_LOG",
     "BATON_CONFIG",
@@ -26,6 +26,7 @@ const VARIABLES: [&str; 23] = [
     "BATON_HTTP",
     "BATON_HTTP_HOST",
     "BATON_IDLE_TIMEOUT",
+    "BATON_INIT",
     "BATON_KEY_FILE",
     "BATON_LEASE",
     "BATON_LISTEN",
@@ -89,6 +90,9 @@ pub struct Serve {
     /// Memory for queued messages; the rest stay on disk [default: 64MiB]
     #[arg(long, env = "BATON_MEMORY_LIMIT", value_name = "SIZE")]
     memory_limit: Option<String>,
+    /// MQSC, an EMS script or a JSON export, or a directory of them, to apply at each start
+    #[arg(long, env = "BATON_INIT", value_name = "FILE_OR_DIR")]
+    init: Option<PathBuf>,
     /// A store's path, url, username or password, if it has changed; may be repeated, and is kept
     #[arg(
         long,
@@ -158,6 +162,7 @@ impl Serve {
             idle_timeout,
             stop_timeout,
             memory_limit,
+            init,
             store,
             standby,
             lease,
@@ -184,6 +189,7 @@ impl Serve {
             idle_timeout,
             stop_timeout,
             memory_limit,
+            init,
             stores: moved_stores("--store", &store)?,
             advertise,
             key_file,

@@ -53,7 +53,7 @@ fn parse(body: &Body) -> Result<AdminRequest, Refusal> {
     check_urls(&request).map(|()| request)
 }
 
-pub(super) fn check_urls(request: &AdminRequest) -> Result<(), Refusal> {
+pub fn check_urls(request: &AdminRequest) -> Result<(), Refusal> {
     match request {
         AdminRequest::StoreAlter { name, attributes } => check_url(name, attributes),
         AdminRequest::GatewayCreate { name, attributes, .. }
@@ -65,7 +65,7 @@ pub(super) fn check_urls(request: &AdminRequest) -> Result<(), Refusal> {
     }
 }
 
-fn attributes_of_user(request: &mut AdminRequest) -> Option<&mut Settings> {
+pub fn attributes_of_user(request: &mut AdminRequest) -> Option<&mut Settings> {
     match request {
         AdminRequest::UserCreate { attributes, .. }
         | AdminRequest::UserAlter { attributes, .. } => Some(attributes),
@@ -74,7 +74,7 @@ fn attributes_of_user(request: &mut AdminRequest) -> Option<&mut Settings> {
 }
 
 /// The engine sees only its hash.
-fn take_password(request: &mut AdminRequest) -> Option<String> {
+pub fn take_password(request: &mut AdminRequest) -> Option<String> {
     let attributes = attributes_of_user(request)?;
     let given = attributes.extract_if(.., |name, _| name.trim().eq_ignore_ascii_case(PASSWORD));
     given.last().map(|(_, password)| password)

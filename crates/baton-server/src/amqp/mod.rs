@@ -26,7 +26,7 @@ mod xa;
 
 use std::sync::Arc;
 
-pub use admin::MAX_REQUEST_BYTES;
+pub use admin::{MAX_REQUEST_BYTES, attributes_of_user, check_urls, take_password};
 pub use assembler::{Assembler, Origin};
 use baton_engine::Encoding;
 pub use direct::Direct;

@@ -24,6 +24,7 @@ use crate::data_dir::DataDir;
 use crate::encryption::KeyFile;
 use crate::encryption::rotation::Rotation;
 use crate::front_desk::FrontDesk;
+use crate::init::Occasion;
 use crate::mailbox::Dismissal;
 use crate::stores::{Stores, open_named};
 use crate::{Config, ServerError};
@@ -188,10 +189,13 @@ impl Member {
             &recovered,
         )?;
         drop(recovered);
-        board.put_through(&board.share(&stores, None));
-        tracing::info!("this node is now active, in epoch {}", stores.epoch);
+        let serving = async {
+            board.open(&mut stores, Occasion::Takeover).await?;
+            tracing::info!("this node is now active, in epoch {}", stores.epoch);
+            attend(&mut stores).await
+        };
         let has_quiesced = tokio::select! {
-            ended = attend(&mut stores) => match ended {
+            ended = serving => match ended {
                 Err(ServerError::Store(baton_store::StoreError::Stopped)) => false,
                 ended => ended.map(|()| true)?,
             },

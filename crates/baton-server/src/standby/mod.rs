@@ -20,6 +20,7 @@ use crate::data_dir::DataDir;
 use crate::encryption::KeyFile;
 use crate::front_desk::FrontDesk;
 use crate::group::advertised;
+use crate::init::Occasion;
 use crate::mailbox::Dismissal;
 use crate::stores::Stores;
 use crate::stores::placing::Placements;
@@ -72,7 +73,9 @@ impl Instance {
         let mut keeper = Keeper::start(lease, terms)?;
         let start = Box::new(Start { settings, data, moved: config.stores.clone() });
         let stage = match keeper.next().await? {
-            Event::Won(title) => Stage::Active(start.activate(title, &board)?),
+            Event::Won(title) => {
+                Stage::Active(start.activate(title, &board, Occasion::Start).await?)
+            }
             Event::Waiting => {
                 let desk = FrontDesk::open(&board, start.settings.clone(), keeper.find_active())?;
                 board.put_through(&desk.shared);
@@ -92,7 +95,7 @@ impl Instance {
                     stopped = desk.serve() => return stopped,
                     title = keeper.title() => title?,
                 };
-                let active = start.activate(title, board)?;
+                let active = start.activate(title, board, Occasion::Takeover).await?;
                 desk.shared.hub.dismiss_connections(Dismissal::NoLongerActive);
                 active
             }
@@ -108,7 +111,12 @@ impl Instance {
 }
 
 impl Start {
-    fn activate(self, title: Title, board: &Arc<Board>) -> Result<Active, ServerError> {
+    async fn activate(
+        self,
+        title: Title,
+        board: &Arc<Board>,
+        occasion: Occasion,
+    ) -> Result<Active, ServerError> {
         let Self { settings, mut data, moved } = self;
         data.title = Some(title.clone());
         // The former owner may have followed a rotation. If not, the keys from the start will do.
@@ -116,8 +124,8 @@ impl Start {
         if let Some(Err(error)) = data.key_file.as_ref().map(read_again) {
             tracing::warn!("{error}");
         }
-        let stores = Stores::start(settings, data, &moved).map_err(|it| explain(it, &title))?;
-        board.put_through(&board.share(&stores, None));
+        let mut stores = Stores::start(settings, data, &moved).map_err(|it| explain(it, &title))?;
+        board.open(&mut stores, occasion).await.map_err(|it| explain(it, &title))?;
         tracing::info!("this instance is now active, in epoch {}", stores.epoch);
         Ok(Active { stores, title })
     }
