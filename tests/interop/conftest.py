@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.broker import BINARY, REPOSITORY, Broker  # noqa: E402
 from harness.raw_peer import RawPeer  # noqa: E402
+from harness.shell import Shell  # noqa: E402
 from harness.sites import Sites  # noqa: E402
 from harness.waiting import DEADLINE_SECONDS  # noqa: E402
 
@@ -48,6 +49,13 @@ def client(broker):
 def sites(tmp_path):
     with Sites(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def shell(tmp_path):
+    started = Shell(tmp_path)
+    yield started
+    started.kill_managers()
 
 
 @pytest.fixture

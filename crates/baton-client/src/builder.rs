@@ -242,6 +242,24 @@ impl ClientBuilder {
         self.settings.has_several_addresses
     }
 
+    /// Its scheme and addresses, for telling another program. `None` if the URL is bad.
+    pub fn url_without_login(&self) -> Option<String> {
+        let url = self.url.as_ref().ok()?;
+        let scheme = if url.is_tls || self.implies_tls() { "amqps" } else { "amqp" };
+        let addresses = Vec::from_iter(url.endpoints.iter().map(ToString::to_string));
+        Some(format!("{scheme}://{}", addresses.join(",")))
+    }
+
+    /// The client channel that it will enter by, if it names one.
+    pub fn channel_name(&self) -> Option<&str> {
+        self.settings.security.channel.as_deref()
+    }
+
+    /// `MQSERVER` has no other way to ask for it.
+    fn implies_tls(&self) -> bool {
+        self.settings.found_in.is_some() && self.settings.security.files != Default::default()
+    }
+
     /// A builder like this one for each different address in the URL.
     pub fn each_address(self) -> Result<Vec<Self>> {
         let url = self.url?;
@@ -257,9 +275,9 @@ impl ClientBuilder {
 
     /// Connects to the first address that answers, or to the active node that it names.
     pub async fn connect(self) -> Result<Client> {
-        let (mut url, found_in) = (self.url?, self.settings.found_in.clone());
-        // `MQSERVER` has no way to ask for TLS.
-        url.is_tls |= found_in.is_some() && self.settings.security.files != Default::default();
+        let (implies_tls, found_in) = (self.implies_tls(), self.settings.found_in.clone());
+        let mut url = self.url?;
+        url.is_tls |= implies_tls;
         let owner = driver::start(url, self.settings)?;
         let connected = owner.until(|state| state.connected().transpose()).await;
         connected.map_err(|error| match found_in {

@@ -33,6 +33,11 @@ impl Context {
         Ok(self.target.builder_at(url)?.connect_timeout(CONNECT_TIMEOUT))
     }
 
+    /// These options for a command that has a queue manager's name, or IBM's `-c`, among its arguments.
+    pub fn for_manager(&self, name: Option<&str>, is_client: bool) -> Self {
+        Self { target: self.target.for_manager(name, is_client), json: self.json }
+    }
+
     /// A builder for each address, which reaches that very node even if it is a standby.
     pub fn nodes(&self) -> Outcome<Vec<ClientBuilder>> {
         Ok(self.builder()?.any_role(true).each_address()?)

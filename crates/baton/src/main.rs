@@ -7,6 +7,7 @@ mod backup;
 mod bench;
 mod bridge;
 mod cert;
+mod compat;
 mod connection;
 mod consume;
 mod context;
@@ -16,6 +17,7 @@ mod ems;
 mod entry;
 mod estate;
 mod explain;
+mod export;
 mod failure;
 mod gateway;
 mod get;
@@ -45,6 +47,7 @@ mod transaction;
 mod trigger_monitor;
 mod unload;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -54,7 +57,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::Context;
 use failure::{Failure, Outcome, without_passwords};
-use target::Target;
+use target::{Binding, Target};
 
 #[global_allocator]
 static ALLOCATOR: baton_memory::Allocator = baton_memory::Allocator;
@@ -164,7 +167,7 @@ enum Command {
     Manager(manager::Manager),
     /// Run the commands of TIBCO EMS's tibemsadmin, typed or from a script
     Ems(Box<ems::Ems>),
-    /// Define what another product's configuration does
+    /// Define what an export, or another product's configuration, does
     #[command(subcommand)]
     Import(ems::Import),
     /// Show and change a replicated group
@@ -184,6 +187,11 @@ enum Command {
     Restore(backup::Restore),
     /// Verify a data directory, and salvage what is intact
     Check(backup::Check),
+    /// Write all definitions as MQSC or JSON
+    Export(export::Export),
+    /// Stand in for IBM's and TIBCO's commands
+    #[command(subcommand)]
+    Compat(compat::Compat),
     /// Make certificates for TLS
     #[command(subcommand)]
     Cert(cert::Cert),
@@ -200,7 +208,11 @@ enum Command {
 
 fn main() -> ExitCode {
     baton_memory::configure();
-    let Cli { command, context } = match parse() {
+    compat::run_as_called().unwrap_or_else(|| run(std::env::args_os().collect(), Binding::Local))
+}
+
+fn run(arguments: Vec<OsString>, binding: Binding) -> ExitCode {
+    let Cli { command, mut context } = match parse(arguments) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             let _ = write!(std::io::stderr(), "{}", without_passwords(&error.to_string()));
@@ -208,6 +220,7 @@ fn main() -> ExitCode {
         }
         Err(help) => help.exit(),
     };
+    context.target.binding = binding;
     let outcome = match command {
         Command::Serve(serve) => return serve.run(),
         Command::Bench(bench) => return bench.run(),
@@ -255,6 +268,8 @@ fn main() -> ExitCode {
         Command::Backup(backup) => block_on(backup.run(&context)),
         Command::Restore(restore) => restore.run(&context),
         Command::Check(check) => check.run(&context),
+        Command::Export(export) => export.run(&context),
+        Command::Compat(compat) => compat.run(&context),
         Command::Cert(cert) => cert.run(&context),
         Command::Key(key) => key.run(&context),
         Command::Explain(explain) => explain.run(&context),
@@ -263,16 +278,16 @@ fn main() -> ExitCode {
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }
 
-fn parse() -> Result<Cli, clap::Error> {
+fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     const OWN_MANAGER: &str = "starts its own queue manager";
-    let matches =
-        Cli::command().try_get_matches_from(ems::with_long_flags(std::env::args_os().collect()))?;
+    let matches = Cli::command().try_get_matches_from(ems::with_long_flags(arguments))?;
     // Every command takes the options of a connection, but these would ignore them in silence.
     let name = matches.subcommand_name().unwrap_or_default();
     let (what, hint, used): (_, _, &[_]) = match name {
         "serve" => (OWN_MANAGER, "; set its address with --listen, and TLS with --tls", &["data"]),
         "demo" => (OWN_MANAGER, "", &[]),
         "restore" | "check" | "key" => ("works on files", "; name them with --data", &["data"]),
+        "compat" => ("works on files", "", &[]),
         "cert" => ("works on files", "; name them with --dir", &["tls_password_file"]),
         _ => return Cli::from_arg_matches(&matches),
     };

@@ -7,10 +7,12 @@ use std::process::ExitCode;
 
 use baton_compat::mqsc::{self, NOT_RUN, Options, Session};
 use baton_compat::{Finding, Manager, Report, Verdict};
+use baton_model::ReasonCode;
 use baton_model::admin::AdminRequest;
 use clap::Args;
 use serde_json::json;
 
+use crate::compat::{NO_SUCH_MANAGER, NOT_AVAILABLE};
 use crate::context::Context;
 use crate::estate::{Encoding, Prompt, Remote, rehearsal};
 use crate::failure::{Failure, Outcome};
@@ -23,7 +25,7 @@ Examples:
   baton mqsc QM1 < estate.mqsc
   echo 'DISPLAY QLOCAL(*) WHERE(CURDEPTH GT 0)' | baton mqsc -e")]
 pub struct Mqsc {
-    /// The name that the queue manager must have
+    /// The queue manager's name, as for --qmgr
     #[arg(value_name = "QMGR")]
     manager_name: Option<String>,
     /// The script [default: standard input]
@@ -41,7 +43,7 @@ pub struct Mqsc {
     /// Log in as this user, whose password is the first line of standard input
     #[arg(short = 'u', value_name = "USER", conflicts_with = "check")]
     mqsc_user: Option<String>,
-    /// Connect as a client, as it always does
+    /// Connect as a client, and not as the owner of a queue manager that crtmqm made
     #[arg(short = 'c')]
     as_client: bool,
     /// runmqsc's flags for commands by way of another queue manager, or of none
@@ -106,7 +108,8 @@ impl Mqsc {
         if self.indirect.is_some() || self.elsewhere {
             return Err(Failure::new("-w, -x, -m and -n are not supported; give --url instead"));
         }
-        let manager = self.manager_name.clone();
+        let context = &context.for_manager(self.manager_name.as_deref(), self.as_client);
+        let manager = self.manager_name.clone().filter(|name| !name.starts_with('*'));
         let options = Options { is_quiet: self.no_echo, manager, ..Options::default() };
         if self.check {
             return self.rehearse(context, Options { is_rehearsal: true, ..options });
@@ -134,12 +137,20 @@ impl Mqsc {
     }
 
     fn connect(&self, context: &Context) -> Outcome<Remote> {
-        let mut builder = context.builder()?;
+        // A script reads IBM's message from standard output.
+        let say = |message: &str| drop(writeln!(io::stdout(), "{message}"));
+        let mut builder = context.builder().inspect_err(|_| say(NOT_AVAILABLE))?;
         if let Some(user) = &self.mqsc_user {
             builder = builder.credentials(user, read_password()?);
         }
         Remote::connect(builder)?.map_err(|refusal| {
-            let _ = writeln!(io::stdout(), "{}", mqsc::unavailable(&refusal));
+            let is_unknown = match refusal.code {
+                ReasonCode::HOST_NOT_AVAILABLE => {
+                    self.manager_name.is_some() && !context.target.is_named()
+                }
+                code => code == ReasonCode::Q_MGR_NAME_ERROR,
+            };
+            say(if is_unknown { NO_SUCH_MANAGER } else { mqsc::unavailable(&refusal) });
             refusal.into()
         })
     }

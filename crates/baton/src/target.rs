@@ -2,34 +2,55 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use baton_client::{Client, ClientBuilder, SendPassword};
+use baton_model::{ReasonCode, Refusal};
 use baton_server::programs::Directions;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command};
 
 use crate::arguments::parse_not_blank;
+use crate::compat::Home;
 use crate::failure::{Failure, Outcome};
 
 const DEFAULT_URL: &str = "amqp://127.0.0.1:5672";
 const DEFAULT_DATA: &str = "baton-data";
+const ANNOUNCEMENT: &str = "local.url";
 const HEADING: &str = "Connection";
 const NOT_THE_OWNER: &str = "Only the owner of a running queue manager's data directory needs no \
     password; others, and those who use --dev, give --url.";
 
+/// Whether a queue manager's name may mean one that `crtmqm` has made on this host.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Binding {
+    #[default]
+    Local,
+    /// Without a name it is the default one, as for IBM's commands.
+    LocalOrDefault,
+    Client,
+}
+
 /// Global options share their values with any argument of the same id, hence the long field names.
-#[derive(Args)]
+#[derive(Args, Clone)]
 pub struct Target {
     #[arg(long, global = true, env = "BATON_URL", hide_env_values = true, help_heading = HEADING)]
     #[arg(help = "The queue manager: amqp[s]://[USER:PASSWORD@]HOST:PORT[,HOST:PORT...] \
-                  [default: the one in --data, or amqp://127.0.0.1:5672]")]
+                  [default: the one in --data, MQSERVER, mqclient.ini or a CCDT, or \
+                  amqp://127.0.0.1:5672]")]
     url: Option<String>,
     /// Act as the owner of this data directory [default: baton-data]
     #[arg(long, global = true, env = "BATON_DATA", value_name = "DIR", help_heading = HEADING)]
     data: Option<PathBuf>,
-    /// The password or token of the URL's user
+    /// The queue manager's name: one that crtmqm made, or one in a CCDT
+    #[arg(long = "qmgr", global = true, env = "BATON_QMGR", value_parser = parse_not_blank)]
+    #[arg(value_name = "NAME", help_heading = HEADING)]
+    manager_to_find: Option<String>,
+    /// The user to log in as, in place of any in the URL
+    #[arg(long = "login", global = true, env = "BATON_LOGIN", value_parser = parse_not_blank)]
+    #[arg(value_name = "USER", help_heading = HEADING)]
+    login_user: Option<String>,
+    /// That user's password or token
     #[arg(long = "password-file", global = true, env = "BATON_PASSWORD_FILE")]
     #[arg(value_name = "FILE", help_heading = HEADING)]
     login_password_file: Option<PathBuf>,
@@ -57,20 +78,42 @@ pub struct Target {
     #[arg(long = "cert-password-file", global = true, env = "BATON_CERT_PASSWORD_FILE")]
     #[arg(value_name = "FILE", help_heading = HEADING)]
     pub tls_password_file: Option<PathBuf>,
+    #[arg(skip)]
+    pub binding: Binding,
 }
 
 impl Target {
     pub fn builder(&self) -> Outcome<ClientBuilder> {
-        let builder = match &self.url {
-            Some(url) if !self.is_data_typed() => self.at_url(url)?,
-            _ => self.as_owner()?,
+        let builder = if let Some(home) = self.home() {
+            as_owner_of(&home.data()).map_err(|_| not_running(&home))?
+        } else if let Some(url) = self.url.as_ref().filter(|_| !self.is_data_typed()) {
+            self.with_identity(Client::builder(url))?
+        } else if let Some(found) = self.discover()? {
+            if self.login_password_file.is_some() && self.login_user.is_none() {
+                return Err(Failure::usage("--password-file needs a user; name one with --login"));
+            }
+            self.with_identity(found)?
+        } else {
+            self.as_owner()?
         };
+        let builder = self.manager_to_find.iter().fold(builder, ClientBuilder::queue_manager);
         Ok(self.login_channel.iter().fold(builder, ClientBuilder::channel))
+    }
+
+    /// The same for a command that has a queue manager's name, or IBM's `-c`, among its arguments.
+    pub fn for_manager(&self, name: Option<&str>, is_client: bool) -> Self {
+        let name = name.filter(|name| !name.trim().is_empty()).map(str::to_owned);
+        let manager_to_find = name.or_else(|| self.manager_to_find.clone());
+        let binding = if is_client { Binding::Client } else { self.binding };
+        Self { manager_to_find, binding, ..self.clone() }
     }
 
     /// Whether a queue manager was asked for, rather than the default one.
     pub fn is_named(&self) -> bool {
-        self.url.is_some() || self.is_data_typed()
+        self.url.is_some()
+            || self.is_data_typed()
+            || self.home().is_some()
+            || !matches!(self.discover(), Ok(None))
     }
 
     /// The variables by which another `baton` finds the same queue manager, from any directory.
@@ -82,9 +125,15 @@ impl Target {
             )
         };
         let mut public = paths(&[("BATON_CA", &self.tls_ca), ("BATON_CRL", &self.tls_crl)]);
-        public.extend(self.login_channel.iter().map(|name| ("BATON_CHANNEL", name.into())));
-        let Some(url) = self.url.as_ref().filter(|_| !self.is_data_typed()) else {
-            let data = self.data.clone().or(Some(DEFAULT_DATA.into()));
+        let home = self.home();
+        let given = self.url.clone().filter(|_| !self.is_data_typed() && home.is_none());
+        let may_be_found = given.is_none() && home.is_none();
+        let found = self.discover().ok().flatten().filter(|_| may_be_found);
+        let found = found.and_then(|it| self.with_identity(it).ok());
+        let channel = self.login_channel.as_deref().or_else(|| found.as_ref()?.channel_name());
+        public.extend(channel.map(|name| ("BATON_CHANNEL", name.into())));
+        let Some(url) = &given.or_else(|| found.as_ref()?.url_without_login()) else {
+            let data = home.map(|it| it.data()).or(self.data.clone()).or(Some(DEFAULT_DATA.into()));
             return Directions { public, login: paths(&[("BATON_DATA", &data)]) };
         };
         let (scheme, rest) = url.split_once("://").unwrap_or(("amqp", url));
@@ -98,14 +147,44 @@ impl Target {
             ("BATON_CERT_PASSWORD_FILE", &self.tls_password_file),
         ]);
         login.push(("BATON_URL", url.into()));
+        login.extend(self.login_user.iter().map(|name| ("BATON_LOGIN", name.into())));
         Directions { public, login }
     }
 
-    fn at_url(&self, url: &str) -> Outcome<ClientBuilder> {
-        let mut builder = Client::builder(url);
-        if let Some(path) = &self.login_password_file {
-            builder = builder.password(baton_tls::read_password(path)?);
+    /// The queue manager of `crtmqm`'s that is meant, if one is.
+    fn home(&self) -> Option<Home> {
+        let is_addressed = self.is_data_typed() || is_typed(&self.url, "BATON_URL");
+        let has_variable = self.url.is_some() || self.data.is_some();
+        match (&self.manager_to_find, self.binding) {
+            _ if is_addressed || self.names_identity() => None,
+            (_, Binding::Client) => None,
+            (Some(name), _) => Home::find(name),
+            (None, Binding::LocalOrDefault) if !has_variable => Home::find_default(),
+            (None, _) => None,
         }
+    }
+
+    /// What is found this way is never given the owner's secret.
+    fn discover(&self) -> Outcome<Option<ClientBuilder>> {
+        match self.data {
+            Some(_) => Ok(None),
+            None => Ok(Client::discover(self.manager_to_find.as_deref())?),
+        }
+    }
+
+    /// Whoever names an identity must not be taken for the administrator.
+    fn names_identity(&self) -> bool {
+        self.tls_cert.is_some() || self.login_user.is_some() || self.login_password_file.is_some()
+    }
+
+    fn with_identity(&self, mut builder: ClientBuilder) -> Outcome<ClientBuilder> {
+        let password = self.login_password_file.as_deref().map(baton_tls::read_password);
+        builder = match (&self.login_user, password.transpose()?) {
+            (Some(user), Some(password)) => builder.credentials(user, password),
+            (Some(_), None) => return Err(Failure::usage("--login needs --password-file")),
+            (None, Some(password)) => builder.password(password),
+            (None, None) => builder,
+        };
         builder = self.tls_ca.iter().fold(builder, ClientBuilder::ca);
         builder = self.tls_crl.iter().fold(builder, ClientBuilder::crl);
         builder = self.tls_cert.iter().fold(builder, ClientBuilder::cert);
@@ -115,38 +194,33 @@ impl Target {
 
     /// With another URL in place of its own.
     pub fn builder_at(&self, url: &str) -> Outcome<ClientBuilder> {
-        Ok(self.login_channel.iter().fold(self.at_url(url)?, ClientBuilder::channel))
+        Ok(self
+            .login_channel
+            .iter()
+            .fold(self.with_identity(Client::builder(url))?, ClientBuilder::channel))
     }
 
     fn as_owner(&self) -> Outcome<ClientBuilder> {
-        // Whoever names an identity must not be taken for the administrator.
         if self.is_data_typed() {
-            if is_typed(&self.url, "BATON_URL") || is_typed(&self.tls_cert, "BATON_CERT") {
+            if is_typed(&self.url, "BATON_URL")
+                || is_typed(&self.tls_cert, "BATON_CERT")
+                || is_typed(&self.login_user, "BATON_LOGIN")
+            {
                 return Err(Failure::usage(
-                    "--data logs in as the owner; leave out --url and --cert",
+                    "--data logs in as the owner; leave out --url and --cert, and any --login",
                 ));
             }
-        } else if self.tls_cert.is_some() || self.login_password_file.is_some() {
-            return Err(Failure::usage("--cert and --password-file need --url, or BATON_URL"));
+        } else if self.names_identity() {
+            return Err(Failure::usage(
+                "--login, --cert and --password-file need --url, or BATON_URL",
+            ));
         }
         let data = self.data.as_deref().unwrap_or(Path::new(DEFAULT_DATA));
-        let announcement = data.join("local.url");
-        let url = match fs::read_to_string(&announcement) {
-            Ok(url) => url,
+        match data.join(ANNOUNCEMENT).try_exists() {
             // Under --dev there is no such file, and no need of one.
-            Err(error) if error.kind() == ErrorKind::NotFound && !self.is_data_typed() => {
-                return Ok(Client::builder(DEFAULT_URL));
-            }
-            Err(error) => {
-                let failure = Failure::cannot(format!("read {}", announcement.display()))(error);
-                return Err(failure.noting(NOT_THE_OWNER));
-            }
-        };
-        let secret = baton_tls::read_password(&data.join("admin.secret"))
-            .map_err(|error| Failure::new(error).noting(NOT_THE_OWNER))?;
-        let builder = Client::builder(&url).address_file(announcement).credentials("admin", secret);
-        // If the queue manager has gone, anything may be listening on its port.
-        Ok(builder.send_password(SendPassword::Never))
+            Ok(false) if !self.is_data_typed() => Ok(Client::builder(DEFAULT_URL)),
+            _ => as_owner_of(data),
+        }
     }
 
     /// The variable may be there for `serve --dev`, while the flag asks for this very directory.
@@ -161,6 +235,23 @@ impl Target {
         let was_typed = |id: &str| matches.value_source(id) == Some(ValueSource::CommandLine);
         Some(format!("--{}", unused.find(|it| was_typed(it.get_id().as_str()))?.get_long()?))
     }
+}
+
+pub fn as_owner_of(data: &Path) -> Outcome<ClientBuilder> {
+    let announcement = data.join(ANNOUNCEMENT);
+    let url = fs::read_to_string(&announcement).map_err(|error| {
+        Failure::cannot(format!("read {}", announcement.display()))(error).noting(NOT_THE_OWNER)
+    })?;
+    let secret = baton_tls::read_password(&data.join("admin.secret"))
+        .map_err(|error| Failure::new(error).noting(NOT_THE_OWNER))?;
+    let builder = Client::builder(&url).address_file(announcement).credentials("admin", secret);
+    // If the queue manager has gone, anything may be listening on its port.
+    Ok(builder.send_password(SendPassword::Never))
+}
+
+fn not_running(Home { name, .. }: &Home) -> Refusal {
+    Refusal::new(ReasonCode::Q_MGR_NOT_AVAILABLE, name, "it is not running")
+        .with_remedy(format!("Start it with `strmqm {name}`."))
 }
 
 /// Whether the value came from its flag, as far as that makes a difference.

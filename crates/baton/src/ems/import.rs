@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::context::Context;
 use crate::estate::{Encoding, Remote, rehearsal};
+use crate::export::ImportJson;
 use crate::failure::{Failure, Outcome};
 use crate::output::counted;
 
@@ -19,6 +20,8 @@ use crate::output::counted;
 pub enum Import {
     /// Define all that a TIBCO EMS server's configuration does, or else nothing
     Ems(ImportEms),
+    /// Define all that a JSON export has, or else nothing
+    Json(ImportJson),
 }
 
 #[derive(Args)]
@@ -46,8 +49,10 @@ pub struct ImportEms {
 
 impl Import {
     pub fn run(self, context: &Context) -> Outcome {
-        let Self::Ems(import) = self;
-        import.run(context)
+        match self {
+            Self::Ems(import) => import.run(context),
+            Self::Json(import) => import.run(context),
+        }
     }
 }
 
