@@ -4,11 +4,9 @@ import json
 
 import pytest
 
-from harness.broker import Broker
 from harness.daemons import free_ports
-from harness.errors import RefusedError
+from harness.groups import active, start_group
 from harness.links import bodies
-from harness.sites import at_once
 from harness.waiting import wait_until
 
 ESTATE = """
@@ -99,7 +97,7 @@ def test_scripts_run_in_name_order_and_again_at_each_start(shell, start_broker):
     shell.write("init/README", "not a script")
     broker = start_broker("--init", shell.home / "init", dev=False)
     assert queue_names(broker) == {"FIRST", "KEPT", "RESET", "ANEW", "third"}
-    assert broker.show("FIRST")["attributes"]["description"] == "second"
+    assert broker.show("FIRST")["description"] == "second"
     assert "README" in broker.log
     broker.admin("grant", grant={"to": {"user": "app"}, "on": "manager", "rights": ["connect"]})
     broker.connect(user="app", password="pw").close()
@@ -109,7 +107,7 @@ def test_scripts_run_in_name_order_and_again_at_each_start(shell, start_broker):
     for name in ("RESET", "ANEW", "third"):
         shell.run(f"baton put {name} precious --data data")
     broker.crash_and_restart()
-    assert [broker.show(it)["attributes"]["max_depth"] for it in ("KEPT", "RESET")] == ["9", "5"]
+    assert [broker.show(it)["max_depth"] for it in ("KEPT", "RESET")] == [9, 5]
     for name in ("RESET", "ANEW", "third"):
         assert bodies(broker.browse(name)) == ["precious"]
         assert f"leaves {name} as it is" in broker.log
@@ -136,22 +134,9 @@ def test_an_error_stops_the_start_and_nothing_is_applied(
     assert queue_names(start_broker()) == set()
 
 
-def active(instances):
-    def serves(instance):
-        try:
-            return instance.admin("status")["role"] == "active"
-        except RefusedError:
-            return False
-
-    return wait_until(lambda: next(filter(serves, instances), None), "an active instance")
-
-
 def test_whichever_node_becomes_active_applies_them(shell, sites):
     script = shell.write("a.mqsc", "DEFINE QLOCAL(A)")
-    replicas = ",".join(f"{node}=127.0.0.1:{port}" for node, port in enumerate(free_ports(3), 1))
-    options = ("--replicas", replicas, "--init", script)
-    nodes = [sites.define("G", "--node", node, *options) for node in "123"]
-    at_once(Broker.start, nodes)
+    nodes = start_group(sites, "G", "--init", script)
     first = active(nodes)
     first.admin("queue_delete", name="A")
     first.stop()

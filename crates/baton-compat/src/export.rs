@@ -44,7 +44,8 @@ pub fn from_json(file: &str, text: &str) -> Result<Vec<AdminRequest>, String> {
     let malformed = |error: serde_json::Error| {
         let (line, cause) = (error.line(), error.to_string());
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-        format!("{file}:{line}: {cause:.300}")
+        let what = if error.is_data() { "" } else { "it is not valid JSON: " };
+        format!("{file}:{line}: {what}{cause:.300}")
     };
     if text.len() > MAX_FILE_BYTES {
         return Err(format!("{file}: it is longer than {} MiB", MAX_FILE_BYTES >> 20));

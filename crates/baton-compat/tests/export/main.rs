@@ -94,7 +94,7 @@ fn each_mistake_is_named() {
         (file(1, r#"{"command":"queue_purge","name":"Q"}"#), "f: command 1 does not define"),
         (file(1, "{"), "f:2: "),
         (r#"{"tibemsd":{}}"#.to_owned(), "f: it lacks \"format\""),
-        ("DEFINE QLOCAL(Q)".to_owned(), "f:1: expected value"),
+        ("DEFINE QLOCAL(Q)".to_owned(), "f:1: it is not valid JSON"),
     ] {
         let error = from_json("f", &text).unwrap_err();
         assert!(error.starts_with(expected), "{error}");

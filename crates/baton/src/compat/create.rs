@@ -115,7 +115,7 @@ fn script(arguments: &Arguments) -> Ending<String> {
     Ok(script)
 }
 
-/// Finds a bad value before anything is made, and tells of attributes that do nothing here.
+/// Finds a bad value before anything is made, and tells of attributes that differ here.
 fn rehearse(home: &Home, script: &str) -> Ending {
     let (mut rehearsal, mut report) = (Rehearsal::new(&home.name, 0), Report::default());
     let manager = &mut |request| rehearsal.ask(request);
@@ -124,8 +124,9 @@ fn rehearse(home: &Home, script: &str) -> Ending {
     if let Some(error) = report.of(Verdict::Error).next() {
         return Err(CRTMQM.misused(error.text.trim_end_matches('.')));
     }
-    for finding in report.of(Verdict::WithoutEffect) {
-        CRTMQM.note(format_args!("without effect: {}", finding.text.trim_end_matches('.')));
+    for finding in report.findings().iter().filter(|it| it.verdict != Verdict::Works) {
+        let (verdict, text) = (finding.verdict.title(), finding.text.trim_end_matches('.'));
+        CRTMQM.note(format_args!("{}: {text}", verdict.to_lowercase()));
     }
     Ok(())
 }
