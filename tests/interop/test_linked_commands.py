@@ -133,7 +133,7 @@ def test_dmpmqmsg_saves_loads_copies_and_moves(running):
     assert (bodies("ORDERS"), bodies("COPY")) == (list("abc"), list("bca"))
     running.run("dmpmqmsg -I COPY -o ORDERS -r '#2'")
     assert (bodies("ORDERS"), bodies("COPY")) == (list("abcbc"), ["a"])
-    assert "A PRI 4" in running.run("dmpmqmsg -I COPY -f stdout")
+    assert "A PRI 4" in running.run("dmpmqmsg -I COPY -f stdout > taken; cat taken")
     assert bodies("COPY") == []
 
 
