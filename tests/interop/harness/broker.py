@@ -22,6 +22,7 @@ class Broker:
         self.data = data
         self.log_path = log_path
         self.dev = dev
+        self.starts = 0
         self.command = [*launcher, BINARY, "serve", "--data", data, "--http", "127.0.0.1:0"]
         self.command += ["--name", name, *(["--dev"] if dev else []), *options]
         self.port = 0
@@ -43,6 +44,7 @@ class Broker:
     def start(self):
         """Starts on a free port the first time, and on that same port afterwards."""
         settings = {key: value for key, value in os.environ.items() if not key.startswith("BATON_")}
+        self.starts += 1
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
                 [*self.command, "--listen", f"127.0.0.1:{self.port}"],

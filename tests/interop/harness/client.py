@@ -100,7 +100,10 @@ class Client:
                 raise TimeoutError(f"waited {self.patience} s for {what}")
             self.transport.tick(time.monotonic())
             self.flush()
-            if select.select([self.socket], [], [], TICK_SECONDS)[0]:
+            # `select` takes no descriptor past 1,023.
+            readable = select.poll()
+            readable.register(self.socket, select.POLLIN)
+            if readable.poll(TICK_SECONDS * 1000):
                 self._read()
 
     def wait_for_close(self):

@@ -8,13 +8,16 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
 from harness.errors import RefusedError
-from harness.waiting import DEADLINE_SECONDS
+from harness.waiting import DEADLINE_SECONDS, wait_until
 
 JSON = {"Content-Type": "application/json"}
 
 
 def http_port(broker):
-    return int(re.findall(r"the REST API is at https?://127\.0\.0\.1:(\d+)", broker.log)[-1])
+    announcement = re.compile(r"the REST API is at https?://127\.0\.0\.1:(\d+)")
+    # Another thread writes the log, perhaps after the broker has said that it is ready.
+    wait_until(lambda: len(announcement.findall(broker.log)) >= broker.starts, "its HTTP address")
+    return int(announcement.findall(broker.log)[-1])
 
 
 def basic(user, password):
