@@ -4,9 +4,7 @@ import argparse
 import json
 import math
 import os
-import signal
 import sys
-import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -17,7 +15,8 @@ import install
 import load
 import machine
 from brokers import Baton
-from processes import LOOPBACK, BenchError, Command, free_port, output_of, progress
+from launch import launch
+from processes import LOOPBACK, Command, free_port, output_of, progress
 from relay import Relay
 from results import Cell
 from tables import table
@@ -190,20 +189,12 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_arguments()
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        options.binary = (options.binary or install.workspace_binary("baton")).resolve()
-        options.data.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=options.data.resolve()) as directory:
-            run(options, Path(directory))
-    except (BenchError, OSError) as error:
-        progress(f"bench/channel: {error}")
-        return 1
-    except KeyboardInterrupt:
-        progress("bench/channel: interrupted")
-        return 130
-    return 0
+
+    def measure(directory: Path) -> int:
+        run(options, directory)
+        return 0
+
+    return launch("bench/channel", options, measure)
 
 
 if __name__ == "__main__":

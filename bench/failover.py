@@ -3,7 +3,6 @@
 import argparse
 import math
 import shutil
-import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +12,8 @@ import install
 import machine
 import takeover
 from groups import BatonGroup
-from processes import BenchError, progress
+from launch import launch
+from processes import progress
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -70,19 +70,7 @@ def run(options: argparse.Namespace, directory: Path) -> bool:
 
 def main() -> int:
     options = parse_arguments()
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        options.binary = (options.binary or install.workspace_binary("baton")).resolve()
-        options.data.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=options.data.resolve()) as directory:
-            return 0 if run(options, Path(directory)) else 1
-    except (BenchError, OSError) as error:
-        progress(f"bench/failover: {error}")
-        return 1
-    except KeyboardInterrupt:
-        progress("bench/failover: interrupted")
-        return 130
+    return launch("bench/failover", options, lambda directory: 0 if run(options, directory) else 1)
 
 
 if __name__ == "__main__":
