@@ -58,6 +58,10 @@ def test_openpgm_reads_and_repairs_and_tshark_decodes_both_ends(site: Site, tmp_
     # It begins at the first packet that it hears.
     site.publish(["first"])
     assert next_line(receiver) == "message"
+    # Until an SPM has told it where to send NAKs, it takes any gap for a loss.
+    eventually(lambda: site.status()["counts"].get("packets"), 1)
+    with_data = site.status()["counts"]["bytes"]
+    wait_until(lambda: site.status()["counts"]["bytes"] > with_data, "an SPM")
     site.hosts.network.drop([f"{DATAGRAMS} {ONE_IN_TWENTY}"])
     bodies = numbered(range(300), 100) + numbered(range(10), 20_000)
     site.publish(bodies)

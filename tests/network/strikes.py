@@ -30,6 +30,13 @@ class Strike:
     def count_under_way(self) -> None:
         self.under_way = max(self.under_way, self.traffic.sent - self.traffic.arrived())
 
+    def await_under_way(self) -> None:
+        def is_due() -> bool:
+            self.count_under_way()
+            return self.under_way > 0 or self.traffic.has_sent_all()
+
+        self.managers.wait("a message to be under way", is_due)
+
     @contextmanager
     def dropping(self, rules: Sequence[str]) -> Iterator[None]:
         network, before = self.managers.network, self.rules
@@ -38,6 +45,8 @@ class Strike:
         if rules:
             # On a busy machine a link may be down just now for other reasons.
             self.managers.wait("a packet to be dropped", network.dropped)
+            # By the fault's end, a spare path may have brought them all.
+            self.await_under_way()
         yield
         self.count_under_way()
         self.dropped = (self.dropped or 0) + network.dropped()
@@ -59,11 +68,7 @@ Fault = Callable[[Strike], None]
 
 
 def kill(nodes: Sequence[int], it: Strike) -> None:
-    def is_due() -> bool:
-        it.count_under_way()
-        return it.under_way > 0 or it.traffic.has_sent_all()
-
-    it.managers.wait("a message to be under way", is_due)
+    it.await_under_way()
     it.managers.kill(*nodes)
     time.sleep(it.seconds)
     it.managers.revive(*nodes)
