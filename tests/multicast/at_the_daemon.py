@@ -185,6 +185,14 @@ def test_a_purge_of_the_channels_queue_is_reported(site: Site) -> None:
     assert (message.properties["BATON_LOST"], "purged" in message.body) == (-1, True)
 
 
+def test_nothing_else_can_take_from_the_channels_queue(site: Site) -> None:
+    queue, wrong_type = "$multicast.FEED", 2057
+    with refused(wrong_type, about=queue):
+        site.client.receiver(queue)
+    reply = site.client.admin("queue_alter", name=queue, attributes={"max_depth": "1"})
+    assert reply["refused"]["code"] == wrong_type
+
+
 def test_a_message_that_expires_at_the_daemon_is_dropped(site: Site) -> None:
     site.admin("topic_create", name="news")
     site.hosts.daemon(1)

@@ -4,6 +4,7 @@ use baton_model::admin::AdminRequest;
 use baton_model::{ReasonCode, Refusal};
 
 use super::Rehearsal;
+use super::queues::spelled_out;
 use crate::bridges::Bridge;
 use crate::{ConnectionId, Engine};
 
@@ -43,7 +44,8 @@ impl Engine {
                 refusal.with_remedy("Make a new store by a command of its own, beforehand.")
             }),
             QueueCreate { name, attributes } | QueueAlter { name, attributes } => {
-                let existing = self.find_queue(name).ok();
+                let (name, attributes) = &spelled_out(name, attributes);
+                let existing = self.names.get(name.as_str()).copied();
                 existing.map_or(Ok(()), |id| self.check_alteration(id, attributes).map(drop))
             }
             GatewayCreate { family, name, attributes }
@@ -75,7 +77,7 @@ impl Engine {
                 return self.define_or_replace_bridge(bridge);
             }
             QueueCreate { name, attributes } => {
-                let (name, attributes) = super::queues::spelled_out(&name, &attributes);
+                let (name, attributes) = spelled_out(&name, &attributes);
                 QueueAlter { name, attributes }
             }
             TopicCreate { name, attributes } => TopicAlter { name, attributes },

@@ -96,6 +96,7 @@ impl Engine {
     ) -> Result<Settings, Refusal> {
         let queue = &self.queues[&id];
         let name = queue.name.as_str();
+        self.check_not_multicast(id, "altered")?;
         let own = amend((address::Kind::Queue, name), &queue.own, changes)?;
         self.check_store_of(&own)?;
         self.check_gateways_of(&own)?;

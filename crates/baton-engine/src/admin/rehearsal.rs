@@ -142,6 +142,25 @@ mod tests {
     }
 
     #[test]
+    fn what_only_a_dynamic_queue_would_refuse_undoes_an_apply_too() {
+        let mut manager = estate();
+        let ends = r#""source":"topic:t.b","target":"queue:q.d""#;
+        let first = format!(
+            r#"[{{"command":"bridge_create",{ends}}},{{"command":"bridge_delete",{ends}}}]"#
+        );
+        for command in commands(&first) {
+            manager.ask(command).unwrap();
+        }
+        let before = definitions(&mut manager);
+        let commands = commands(
+            r#"[{"command":"queue_create","name":"N"},{"command":"queue_create","name":"q.d@B"}]"#,
+        );
+        let refusal = manager.ask(AdminRequest::Apply { commands }).unwrap_err();
+        assert!(refusal.cause.ends_with("nothing was changed"), "{refusal}");
+        assert_eq!(definitions(&mut manager), before);
+    }
+
+    #[test]
     fn an_apply_is_one_record() {
         let mut manager = Rehearsal::new("A", 0);
         let records = |it: &Rehearsal| it.0.outbox.output.stores[0].records.len();

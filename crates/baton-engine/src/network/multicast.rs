@@ -94,6 +94,17 @@ impl Engine {
         }
     }
 
+    /// Whatever else took a message from a channel's queue would leave no gap for a daemon to see.
+    pub(crate) fn check_not_multicast(&self, queue: QueueId, wish: &str) -> Result<(), Refusal> {
+        let name = self.queues[&queue].name.as_str();
+        if !name.starts_with(MULTICAST_PREFIX) {
+            return Ok(());
+        }
+        let cause = format!("a multicast channel's queue cannot be {wish}");
+        Err(Refusal::new(ReasonCode::Q_TYPE_ERROR, name, cause)
+            .with_remedy("Browse or purge it, or alter the channel."))
+    }
+
     fn recall_daemons(&mut self, channel: &str, news: &str) {
         let cause = format!("channel {channel} {news}");
         for id in self.network.multicast.subscriptions_on(channel) {

@@ -183,6 +183,9 @@ impl Engine {
                 Err(self.deny_outright(key.0, refusal.with_remedy("Read it on that connection.")))
             }
             Destination::Queue(id) => {
+                if !options.browse && !self.is_own_export_queue(key.0, node.name()) {
+                    self.check_not_multicast(id, "consumed from")?;
+                }
                 self.check_input(&self.queues[&id], options).inspect_err(|_| {
                     if is_new {
                         self.delete_queue(id);
