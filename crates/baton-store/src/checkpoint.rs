@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Sub};
 use std::sync::Arc;
 
+use baton_model::position::PAGE_SLOTS;
 use rustc_hash::FxHashMap;
 
 use crate::StoreError;
@@ -20,6 +21,8 @@ use crate::journal::Cursor;
 use crate::sharing::survey;
 
 const WRITE_BYTES: usize = 128 << 10;
+/// Less than this is cheaper to copy than to read by itself.
+const LEAST_BASE_BYTES: u64 = 512;
 
 /// The store as it was at `cursor`. It reads only files that nothing changes any more.
 #[derive(Clone)]
@@ -106,13 +109,13 @@ impl Snapshot {
         let (mut kept, mut extents) = (directory.pages.edit(0), Vec::new());
         for (key, page) in directory.pages.all().filter(|(key, _)| self.changes.clears(key.0)) {
             kept.set(key, None);
-            extents.push(page.extent);
+            extents.extend(page.parts());
         }
         directory.pages = kept.finish();
         let mut by: Adjust = u64::sub;
         if extents.len() > directory.pages.count() {
             directory.files.values_mut().for_each(|usage| usage.live = 0);
-            extents = directory.pages.all().map(|(_, page)| page.extent).collect();
+            extents = directory.pages.all().flat_map(|(_, page)| page.parts()).collect();
             by = u64::add;
         }
         for extent in &extents {
@@ -142,32 +145,29 @@ impl Snapshot {
         files: &mut Files,
         pack: &mut Pack,
     ) -> Result<Option<PageRef>, StoreError> {
-        // The last page of every lane that is being filled comes here at every checkpoint, so
-        // what it had is copied without being decoded.
         let extended =
             old.filter(|old| self.changes.only_extends(key, old.last_slot) && !mover.affects(old));
         let mut entries = Vec::new();
-        if let Some(old) = old {
-            if extended.is_none() {
-                entries = page::read(files, &old.extent)?;
-            }
-            account(usage, &old.extent, &entries, u64::sub);
+        for part in old.filter(|_| extended.is_none()).into_iter().flat_map(PageRef::parts) {
+            let found = page::read(files, &part)?;
+            account(usage, &part, &found, u64::sub);
+            entries.extend(found);
         }
         self.changes.update(key, &mut entries);
+        let Some(last_slot) = entries.last().map(|entry| entry.slot) else { return Ok(extended) };
         mover.rescue(&mut entries, files, pack)?;
-        let bytes = match extended {
-            Some(old) => {
-                let mut bytes = files.read(&old.extent)?;
-                page::extend(&mut bytes, old.messages, &entries);
-                bytes
-            }
-            None if entries.is_empty() => return Ok(None),
-            None => page::encode(&entries),
-        };
+        let (mut bytes, mut base) = (page::encode(&entries), None);
+        if let Some(old) = extended {
+            // What the page had is left where it is, or else copied without being decoded.
+            base = base_to_keep(&old, bytes.len(), last_slot);
+            let copied = || old.parts().filter(|part| Some(*part) != base);
+            copied().for_each(|part| account(usage, &part, &[], u64::sub));
+            bytes = page::join(files, copied(), &bytes)?;
+        }
         let extent = pack.append(&bytes)?;
         account(usage, &extent, &entries, u64::add);
         let new = PageRef::new(extent, summarize(key.1, &entries), &entries);
-        Ok(Some(extended.map_or(new, |old| new.behind(&old))))
+        Ok(Some(extended.map_or(new, |old| new.behind(&old, base))))
     }
 
     /// Leaves in the directory exactly the files that this checkpoint needs, with their sizes.
@@ -181,6 +181,19 @@ impl Snapshot {
         }
         Ok(())
     }
+}
+
+/// The last page of every lane that is being filled gains a little at every checkpoint. With many
+/// lanes, copying those pages whole would outweigh the messages. So the gains gather in a second
+/// part, until copying that part again and again has cost as much as joining the two does.
+fn base_to_keep(old: &PageRef, gained_bytes: usize, last_slot: u16) -> Option<Extent> {
+    let (base, gained) = (old.base.unwrap_or(old.extent), gained_bytes as u64);
+    let (length, rest) = (u64::from(base.length), old.base.map_or(0, |_| old.extent.length));
+    let rest = u64::from(rest) + gained;
+    let is_full = usize::from(last_slot) == PAGE_SLOTS - 1;
+    let is_worth_it =
+        length >= LEAST_BASE_BYTES.max(2 * rest) && rest * rest <= 2 * length * gained;
+    (is_worth_it && !is_full).then_some(base)
 }
 
 type Usage = BTreeMap<FileId, FileUsage>;

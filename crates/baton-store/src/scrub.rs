@@ -49,7 +49,11 @@ impl Slice {
             if bytes >= self.bytes || reads >= MAX_READS {
                 return Ok(Scrubbed { next: start, bytes, damage: reader.damage });
             }
-            for entry in reader.read(&page.extent, page::read)?.unwrap_or_default() {
+            let mut entries = Vec::new();
+            for part in page.parts() {
+                entries.extend(reader.read(&part, page::read)?.unwrap_or_default());
+            }
+            for entry in entries {
                 for (chunk, extent) in entry.chunks.iter().enumerate() {
                     let here = Bookmark { page: key, slot: entry.slot, chunk };
                     if bytes >= self.bytes || reads >= MAX_READS {
@@ -60,7 +64,9 @@ impl Slice {
                     }
                 }
             }
-            (bytes, reads) = (bytes + page.extent.weight(), reads + 1);
+            for part in page.parts() {
+                (bytes, reads) = (bytes + part.weight(), reads + 1);
+            }
         }
         Ok(Scrubbed { next: Bookmark::at(from.page), bytes, damage: reader.damage })
     }

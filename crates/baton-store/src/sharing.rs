@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use crate::StoreError;
 use crate::files::{Extent, FileId};
-use crate::index::{Directory, Entry};
+use crate::index::{Directory, Entry, PageRef};
 
 /// A survey has a bit for this many bytes. Bodies that begin closer pass for one, at a cost of
 /// less than their index entries.
@@ -30,11 +30,11 @@ pub fn survey(
     let doubtful: Vec<FileId> = doubtful.map(|(id, _)| *id).collect();
     for group in doubtful.chunks(FILES_AT_ONCE) {
         let mut tallies: BTreeMap<_, _> = group.iter().map(|id| (*id, Tally::default())).collect();
-        for (_, page) in directory.pages.all() {
-            if group.iter().any(|id| page.may_need(*id)) {
-                for chunk in read_page(&page.extent)?.iter().flat_map(|entry| &entry.chunks) {
-                    tallies.entry(chunk.file).and_modify(|tally| tally.count(chunk));
-                }
+        let pages = directory.pages.all().map(|(_, page)| page);
+        let concerned = pages.filter(|page| group.iter().any(|id| page.may_need(*id)));
+        for part in concerned.flat_map(PageRef::parts) {
+            for chunk in read_page(&part)?.iter().flat_map(|entry| &entry.chunks) {
+                tallies.entry(chunk.file).and_modify(|tally| tally.count(chunk));
             }
         }
         for (id, tally) in tallies {

@@ -1,5 +1,7 @@
 //! An index page: the messages in one run of positions, in order.
 
+use std::borrow::Cow;
+
 use baton_model::position::PAGE_SLOTS;
 
 use super::fields::{Field, fields, put_list};
@@ -7,10 +9,11 @@ use super::info::Glance;
 use crate::StoreError;
 use crate::encryption::Cipher;
 use crate::files::{Extent, File, Files};
-use crate::index::Entry;
+use crate::index::{Entry, PageRef};
 
 /// A file, an offset, a length and a checksum.
 const EXTENT_BYTES: usize = 24;
+const COUNT_BYTES: usize = size_of::<u32>();
 
 fields!(Entry { slot, info, chunks });
 
@@ -20,11 +23,34 @@ pub fn encode(entries: &[Entry]) -> Vec<u8> {
     bytes
 }
 
-/// Adds entries behind the `count` that an encoded page has.
-pub fn extend(page: &mut Vec<u8>, count: u16, entries: &[Entry]) {
-    let count = u32::from(count) + entries.len() as u32;
-    page[..size_of::<u32>()].copy_from_slice(&count.to_le_bytes());
-    entries.iter().for_each(|entry| entry.put(page));
+/// Encodes as one page the entries of `parts`, and then those of the encoded `last`.
+pub fn join(
+    files: &mut Files,
+    parts: impl Iterator<Item = Extent>,
+    last: &[u8],
+) -> Result<Vec<u8>, StoreError> {
+    let mut page = Vec::new();
+    for part in parts {
+        let bytes = files.read(&part)?;
+        if bytes.len() < COUNT_BYTES {
+            return Err(malformed(files.get(part.file)?, &part));
+        }
+        append(&mut page, bytes.into());
+    }
+    if !last.is_empty() {
+        append(&mut page, last.into());
+    }
+    Ok(page)
+}
+
+fn append(page: &mut Vec<u8>, more: Cow<'_, [u8]>) {
+    if page.is_empty() {
+        return *page = more.into_owned();
+    }
+    let count = |mut bytes: &[u8]| u32::get(&mut bytes).expect("its length was checked");
+    let total = count(page).wrapping_add(count(&more));
+    page[..COUNT_BYTES].copy_from_slice(&total.to_le_bytes());
+    page.extend_from_slice(&more[COUNT_BYTES..]);
 }
 
 pub fn read(files: &mut Files, extent: &Extent) -> Result<Vec<Entry>, StoreError> {
@@ -62,8 +88,8 @@ pub struct Skimmed {
 }
 
 impl Skimmed {
-    pub fn read(files: &mut Files, extent: Extent) -> Result<Self, StoreError> {
-        let bytes = files.read(&extent)?;
+    pub fn read(files: &mut Files, page: PageRef) -> Result<Self, StoreError> {
+        let (extent, bytes) = (page.extent, join(files, page.parts(), &[])?);
         match skim(&bytes) {
             Some(rows) => Ok(Self { extent, bytes, rows }),
             None => Err(malformed(files.get(extent.file)?, &extent)),

@@ -10,8 +10,8 @@ use crate::index::{PageKey, PageRef};
 
 const LANE_BITS: u32 = 4;
 const NUMBERS: usize = 13;
-pub const LEAST_ROW_BYTES: usize = 4 + NUMBERS;
-pub const MOST_ROW_BYTES: usize = 4 + 10 * NUMBERS;
+pub const LEAST_ROW_BYTES: usize = 4 + NUMBERS + 1;
+pub const MOST_ROW_BYTES: usize = 4 + 10 * NUMBERS + 30;
 
 fn put_number(mut number: u64, out: &mut Vec<u8>) {
     while number >= 0x80 {
@@ -57,6 +57,19 @@ fn to_numbers((queue, id): PageKey, page: &PageRef) -> [u64; NUMBERS] {
 pub fn put_row(key: PageKey, page: &PageRef, out: &mut Vec<u8>) {
     page.extent.checksum.put(out);
     to_numbers(key, page).into_iter().for_each(|number| put_number(number, out));
+    put_number(page.base.map_or(0, |base| u64::from(base.length) + 1), out);
+    if let Some(base) = page.base {
+        put_number(base.file.0.rotate_left(1), out);
+        put_number(base.offset, out);
+        base.checksum.put(out);
+    }
+}
+
+#[inline]
+fn get_base(input: &mut &[u8]) -> Option<Option<Extent>> {
+    let Some(length) = get_number(input)?.checked_sub(1) else { return Some(None) };
+    let (file, offset) = (FileId(get_number(input)?.rotate_right(1)), get_number(input)?);
+    Some(Some(Extent { file, offset, length: length as u32, checksum: u32::get(input)? }))
 }
 
 fn get_start(input: &mut &[u8]) -> Option<(u32, PageKey)> {
@@ -82,11 +95,12 @@ pub fn skip_row(input: &mut &[u8]) -> Option<PageKey> {
         let enough = (ended + (0x80 - left) * ONES) & (0x80 * ONES);
         if enough != 0 {
             *input = &input[enough.trailing_zeros() as usize / 8 + 1..];
-            return Some(key);
+            return get_base(input).map(|_| key);
         }
         (*input, left) = (rest, left - (ended >> 56));
     }
-    (0..left).try_for_each(|_| get_number(input).map(drop)).map(|()| key)
+    (0..left).try_for_each(|_| get_number(input).map(drop))?;
+    get_base(input).map(|_| key)
 }
 
 pub fn get_row(input: &mut &[u8]) -> Option<(PageKey, PageRef)> {
@@ -101,6 +115,7 @@ pub fn get_row(input: &mut &[u8]) -> Option<(PageKey, PageRef)> {
         first_due: next()?.wrapping_sub(1),
         segments: (next()?.wrapping_sub(1), next()?),
         packs: (next()?.wrapping_sub(1), next()?),
+        base: get_base(input)?,
     };
     Some((key, page))
 }

@@ -48,7 +48,8 @@ pub struct Entry {
 #[derive(Clone, Default)]
 pub struct Catalog {
     pub epoch: u64,
-    pub queues: BTreeMap<QueueId, QueueState>,
+    /// Boxed, so that the tree stays in the processor's cache: every put looks here.
+    pub queues: BTreeMap<QueueId, Box<QueueState>>,
     pub staged: BTreeMap<BodyId, Chunks>,
     pub sessions: BTreeMap<u128, Progress>,
     pub forgotten_age: Option<u64>,
@@ -82,6 +83,8 @@ pub struct Directory {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PageRef {
+    /// The earlier entries, if the last ones were written without them.
+    pub base: Option<Extent>,
     pub extent: Extent,
     pub messages: u16,
     pub last_slot: u16,
@@ -137,13 +140,14 @@ impl PageRef {
         let PageSummary { messages, bytes, first_due, .. } = summary;
         let last_slot = entries.last().map_or(0, |entry| entry.slot);
         let (segments, packs) = (numbers(false), numbers(true));
-        Self { extent, messages, last_slot, bytes, first_due, segments, packs }
+        Self { base: None, extent, messages, last_slot, bytes, first_due, segments, packs }
     }
 
     /// The page that has the entries of `earlier` before those of this one.
-    pub fn behind(self, earlier: &Self) -> Self {
+    pub fn behind(self, earlier: &Self, base: Option<Extent>) -> Self {
         let span = |a: (u64, u64), b: (u64, u64)| (a.0.min(b.0), a.1.max(b.1));
         Self {
+            base,
             extent: self.extent,
             messages: self.messages + earlier.messages,
             last_slot: self.last_slot.max(earlier.last_slot),
@@ -154,13 +158,18 @@ impl PageRef {
         }
     }
 
+    /// Each is encoded as a page, and the first has the earlier entries.
+    pub fn parts(self) -> impl Iterator<Item = Extent> {
+        self.base.into_iter().chain([self.extent])
+    }
+
     pub fn summary(&self, id: PageId) -> PageSummary {
         PageSummary { id, messages: self.messages, bytes: self.bytes, first_due: self.first_due }
     }
 
     pub fn may_need(&self, file: FileId) -> bool {
         let (low, high) = if file.is_pack() { self.packs } else { self.segments };
-        self.extent.file == file || (low..=high).contains(&file.number())
+        self.parts().any(|part| part.file == file) || (low..=high).contains(&file.number())
     }
 }
 

@@ -113,7 +113,7 @@ impl Index {
         let is_purged = self.deltas().any(|delta| delta.clears(key.0));
         if let Some(saved) = self.directory.pages.get(key).filter(|_| !is_purged) {
             let removals: Vec<_> = self.deltas().filter_map(|delta| delta.removals(key)).collect();
-            for (slot, glance) in Skimmed::read(files, saved.extent)?.glances() {
+            for (slot, glance) in Skimmed::read(files, saved)?.glances() {
                 if !removals.iter().any(|slots| slots.contains(slot)) {
                     count(&mut summary, glance);
                 }

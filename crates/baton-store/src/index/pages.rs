@@ -150,7 +150,9 @@ mod tests {
 
     fn page(number: u64) -> PageRef {
         let length = number as u32;
+        let base = Extent { file: FileId(!number), offset: !number, length: !length, checksum: 9 };
         PageRef {
+            base: (number % 3 == 1).then_some(base),
             extent: Extent { file: FileId(number), offset: number, length, checksum: 7 },
             messages: number as u16,
             last_slot: !number as u16,

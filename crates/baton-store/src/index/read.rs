@@ -7,7 +7,7 @@ use baton_model::load::{Load, Loaded, StoredMessage};
 use baton_model::record::{Place, QueueId};
 
 use super::delta::{Lookup, key_of};
-use super::{Entry, Index, PageKey, PageRef};
+use super::{Entry, Index, PageKey};
 use crate::StoreError;
 use crate::format::page::Skimmed;
 
@@ -99,11 +99,11 @@ impl Index {
     }
 
     fn saved_page(&mut self, key: PageKey) -> Result<Option<Arc<Skimmed>>, StoreError> {
-        let Some(PageRef { extent, .. }) = self.directory.pages.get(key) else { return Ok(None) };
-        if let Some(page) = self.recent.iter().find(|page| page.extent == extent) {
+        let Some(saved) = self.directory.pages.get(key) else { return Ok(None) };
+        if let Some(page) = self.recent.iter().find(|page| page.extent == saved.extent) {
             return Ok(Some(page.clone()));
         }
-        let page = Arc::new(Skimmed::read(&mut self.files, extent)?);
+        let page = Arc::new(Skimmed::read(&mut self.files, saved)?);
         self.active.reads += 1;
         self.recent.truncate(RECENT_PAGES - 1);
         self.recent.push_front(page.clone());
