@@ -150,6 +150,8 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("transports.conf", "[T]\ntype=tibrvcm\nrv_tport=RV", "certified messaging"),
         ("tibrvcm.conf", "T listener subject", "tibrvcm.conf:1: Rendezvous certified messaging"),
         ("groups.conf", "$admin:\nusers\n  eve", "groups.conf:2: It could be a group or a member"),
+        ("groups.conf", " $admin:\n users\n  eve", "groups.conf:2: It could be a group or"),
+        ("groups.conf", "staff:\n  CORP:ann\n  bob", "groups.conf:2: It could be a group or"),
         ("acl.conf", "QUEUE=q PERM=send", "acl.conf:1: Invalid ACL"),
         ("acl.conf", "TOPIC=a.+ USER=u PERM=all", "acl.conf:1: In 'a.+'"),
         ("users.conf", "ann", "users.conf:1: Invalid user"),

@@ -40,7 +40,11 @@ fn permissions_never_give_more_than_in_ems() {
         ("topic t.> group=g use_durable, publish", "publish,use_durable on topic t.> to group g"),
         ("queue q group=g purge", "view on queue q to group g"),
         ("queue q group=g create,delete,modify", "create,view on queue q to group g"),
-        ("queue q group=g create delete modify purge", "administer on queue q to group g"),
+        ("queue q group=g create delete modify purge", "create,view on queue q to group g"),
+        (
+            "queue q group=g create delete modify purge receive",
+            "receive,administer on queue q to group g",
+        ),
         ("admin group=g all", "administer on the queue manager to group g"),
         ("admin group=g view-all,view-user", "view on the queue manager to group g"),
         (
@@ -50,6 +54,7 @@ fn permissions_never_give_more_than_in_ems() {
         ("admin group=g change-user,shutdown,view-server", ""),
         ("admin user=stranger all", ""),
         ("admin anonymous all", ""),
+        ("admin group=all all", ""),
     ] {
         let mut site = Site::new();
         site.run(&format!("create group g\ngrant {command}"));
@@ -64,8 +69,12 @@ fn permissions_never_give_more_than_in_ems() {
 #[test]
 fn revoking_part_of_a_right_takes_all_of_it() {
     let mut site = Site::new();
-    site.run("create group g\ngrant admin group=g all\ngrant queue q group=g send,create,delete,modify,purge");
+    site.run("create group g\ngrant admin group=g all\ngrant queue q group=g send,receive,create,delete,modify,purge");
     site.run("revoke admin group=g shutdown\nrevoke queue q group=g purge");
+    assert_eq!(site.grants(), ["send,receive on queue q to group g"]);
+    site.run("grant queue q group=g create,delete,modify,purge");
+    assert_eq!(site.grants(), ["send,receive,administer on queue q to group g"]);
+    site.run("revoke queue q group=g receive");
     assert_eq!(site.grants(), ["send on queue q to group g"]);
     assert!(site.run("revoke queue q group=g receive").contains("had no such grant"));
     assert!(site.run("showacl queue q").contains("group g     queue q  send"));
@@ -81,6 +90,22 @@ fn only_users_defined_here_become_administrators() {
     assert!(site.grants().is_empty() && !site.json().contains("stranger"));
     site.run("create user ann\nadd member $admin ann");
     assert!(site.grants().contains(&"administer on the queue manager to group $admin".to_owned()));
+}
+
+#[test]
+fn no_other_group_makes_an_outsider_an_administrator() {
+    let mut site = Site::new();
+    let acl = ("acl.conf", "ADMIN GROUP=ops PERM=all");
+    assert!(site.import(&[("groups.conf", "ops:\n  stranger"), acl]));
+    site.assert_noted(Verdict::FailsClosed, "(group ops)");
+    assert!(site.grants().is_empty());
+    let output = site.run(
+        "remove member ops stranger\ngrant admin group=ops all\nadd member ops one\n\
+         add member ops admin,two\ngrant admin three all\ngrant admin four all",
+    );
+    assert!(output.contains("Not added to group 'ops': two\n"), "{output}");
+    assert!(output.ends_with("No permission has been granted to user four\n"), "{output}");
+    assert_eq!(site.run("show members ops"), " User Name\n admin\n");
 }
 
 #[test]

@@ -20,7 +20,8 @@ enum Heading {
     /// The last statement is its object.
     Section,
     Source(Kind, String),
-    Group(String),
+    /// With the indentation of its line.
+    Group(String, usize),
 }
 
 pub fn read(reader: &mut Reader<'_>, kind: FileKind, text: &str) {
@@ -39,8 +40,8 @@ pub fn read(reader: &mut Reader<'_>, kind: FileKind, text: &str) {
             FileKind::Transports => section(reader, number, Noun::Transport, line, &mut heading),
             FileKind::Bridges => bridge(reader, number, line, &mut heading),
             FileKind::Groups => {
-                let is_indented = raw.starts_with(char::is_whitespace);
-                group(reader, number, (line, is_indented), &mut heading)
+                let indent = raw.len() - raw.trim_start().len();
+                group(reader, number, (line, indent), &mut heading)
             }
             FileKind::Durables => {
                 Definition::parse_durable(&mut { words }).map(|it| reader.add(number, it))
@@ -179,17 +180,19 @@ fn user(line: &str) -> Parsed<Definition> {
 fn group(
     reader: &mut Reader<'_>,
     number: usize,
-    (line, is_indented): (&str, bool),
+    (line, indent): (&str, usize),
     heading: &mut Heading,
 ) -> Parsed<()> {
+    let is_indented = matches!(heading, Heading::Group(_, above) if indent > *above);
+    let is_description = |text: &str| text.is_empty() || text.trim_start().starts_with('"');
     match (line.split_once(':'), &*heading) {
-        (Some((name, description)), _) => {
+        (Some((name, description)), _) if !is_indented || is_description(description) => {
             *heading = Heading::Broken;
             let (name, description) = (unquoted(name)?, unquoted(description)?);
             reader.add(number, Definition::Group { name: name.clone(), description });
-            *heading = Heading::Group(name);
+            *heading = Heading::Group(name, indent);
         }
-        (None, Heading::Group(group)) if is_indented => {
+        (None, Heading::Group(group, _)) if is_indented => {
             reader.add(
                 number,
                 Definition::Members { group: group.clone(), users: vec![unquoted(line)?] },
@@ -197,7 +200,7 @@ fn group(
         }
         (None, Heading::Broken) => {}
         // Were it taken for a member, those below it would join the group above.
-        (None, _) => {
+        _ => {
             *heading = Heading::Broken;
             return Err("It could be a group or a member: end a group's name with a colon, and indent a member under its group".to_owned());
         }

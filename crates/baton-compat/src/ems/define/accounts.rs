@@ -80,15 +80,34 @@ impl Definer<'_> {
         Ok(found(shown)?.is_some())
     }
 
+    /// Whether someone whom only an outside source vouches for could be among them.
+    pub(super) fn includes_outsiders(&mut self, who: &Principal) -> Answer<bool> {
+        let Principal::Group(name) = who.clone() else { return Ok(false) };
+        if name == EVERYONE {
+            return Ok(true);
+        }
+        let request = AdminRequest::GroupShow { name };
+        for member in ask!(self.manager, request, AdminReply::Members(it) => it.members)? {
+            if !self.is_built_in(&Principal::User(member))? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn administers(&mut self, group: &str) -> Answer<bool> {
+        self.holds(&Principal::Group(group.to_owned()), Right::Administer, &Object::Manager)
+    }
+
     pub(super) fn add_members(&mut self, group: &str, users: &[String]) -> Answer {
         let mut admitted = Vec::new();
         for user in users {
             check_name(user)?;
             if self.is_built_in(&Principal::User(user.clone()))? {
                 admitted.push(user.as_str());
-            } else if group == ADMINISTRATORS {
-                let text = "a member of $admin who is no user here is left out, or any certificate \
-                            of that name would be an administrator";
+            } else if group == ADMINISTRATORS || self.administers(group)? {
+                let text = "a member who is no user here is left out of a group of administrators, \
+                            or any certificate of that name would be one";
                 self.note(Verdict::FailsClosed, user, text);
             } else {
                 let text = "a member who is no user here stands for that name from LDAP, a token or a certificate";

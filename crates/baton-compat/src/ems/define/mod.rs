@@ -112,6 +112,11 @@ impl<'a> Definer<'a> {
         }
     }
 
+    /// The subjects of its notes so far.
+    pub fn noted(&self, verdict: Verdict) -> Vec<&str> {
+        self.notes.iter().filter(|it| it.0 == verdict).map(|it| it.1.as_str()).collect()
+    }
+
     pub fn define(&mut self, definition: &Definition) -> Answer {
         let is_real = match definition {
             Definition::Server(parameter) => return self.set_server(parameter),

@@ -21,6 +21,12 @@ fn user_rights(on: &Object) -> Rights {
     on.rights().without(Rights::of(&[Right::Create, Right::View, Right::Administer]))
 }
 
+/// Whoever administers a destination can bridge its messages elsewhere, which EMS's permissions on
+/// it do not allow. So `administer` goes only with this.
+fn right_to_read(on: &Object) -> Right {
+    if matches!(on, Object::Queue(_)) { Right::Receive } else { Right::Subscribe }
+}
+
 fn has(acl: &Acl, permission: &str) -> bool {
     acl.permissions.iter().any(|it| it == permission)
 }
@@ -79,16 +85,31 @@ impl Definer<'_> {
         }
         let mut rights = named_rights(acl)?;
         let managing: Vec<_> = MANAGING.into_iter().filter(|it| has(acl, it)).collect();
-        if managing.len() == MANAGING.len() {
+        let reading = right_to_read(&acl.on);
+        if managing.len() == MANAGING.len()
+            && (rights.contains(reading) || self.holds(&acl.to, reading, &acl.on)?)
+        {
             rights = rights.without(Right::Create.into()).with(Right::Administer.into());
         } else if !managing.is_empty() {
             rights = rights.with(Right::View.into());
             if managing != ["create"] {
-                let text = "delete, modify and purge are granted only together, and with create";
+                let text = "delete, modify and purge are granted only together, with create and with \
+                            receive or subscribe; else use `baton grant administer`";
                 self.note(Verdict::FailsClosed, &acl.to.to_string(), text);
             }
         }
         self.give(&acl.to, acl.on.clone(), rights)
+    }
+
+    fn grants(&mut self) -> Answer<Vec<Grant>> {
+        ask!(self.manager, AdminRequest::GrantList, AdminReply::Grants(all) => all)
+    }
+
+    /// Only by a grant to that very user or group.
+    pub(super) fn holds(&mut self, who: &Principal, right: Right, on: &Object) -> Answer<bool> {
+        let (all, on) = (self.grants()?, on.canonical());
+        let mut giving = all.iter().filter(|it| it.to == *who && it.rights.contains(right));
+        Ok(giving.any(|it| it.on == on || it.on.covers(&on)))
     }
 
     fn give(&mut self, to: &Principal, on: Object, rights: Rights) -> Answer {
@@ -103,6 +124,11 @@ impl Definer<'_> {
         if !self.is_built_in(&acl.to)? {
             let text = "admin permissions go only to users and groups that are defined here; give \
                         an outside one its rights with `baton grant`";
+            self.note(Verdict::FailsClosed, &who, text);
+            return Ok(());
+        } else if has(acl, "all") && self.includes_outsiders(&acl.to)? {
+            let text = "admin `all` is not granted to a group with members who are no users here, or \
+                        any certificate of such a name would have it; use `baton grant administer`";
             self.note(Verdict::FailsClosed, &who, text);
             return Ok(());
         } else if has(acl, "all") {
@@ -152,12 +178,15 @@ impl Definer<'_> {
             let mut rights = named_rights(acl)?;
             if has(acl, "all") {
                 rights = acl.on.rights();
-            } else if has(acl, "view") || MANAGING.iter().any(|it| has(acl, it)) {
+            } else if has(acl, "view")
+                || rights.contains(right_to_read(&acl.on))
+                || MANAGING.iter().any(|it| has(acl, it))
+            {
                 rights = rights.with(Right::Administer.into());
             }
             wanted.push((acl.on.canonical(), rights));
         }
-        let held = ask!(self.manager, AdminRequest::GrantList, AdminReply::Grants(all) => all)?;
+        let held = self.grants()?;
         let mut revoked = Rights::default();
         for grant in held.into_iter().filter(|grant| grant.to == acl.to) {
             let Some((_, rights)) = wanted.iter().find(|(on, _)| *on == grant.on) else { continue };
@@ -173,7 +202,8 @@ impl Definer<'_> {
                 format!("{subject} had no such grant; a group or a wildcard may still give it");
             self.note(Verdict::Differs, "", text);
         } else if revoked.contains(Right::Administer) && !has(acl, "all") {
-            let text = "admin permissions are one right, so revoking one of them revokes the rest";
+            let text = "admin permissions are one right, which goes with any of them, and with \
+                        receive or subscribe";
             self.note(Verdict::FailsClosed, &subject, text);
         }
         Ok(())

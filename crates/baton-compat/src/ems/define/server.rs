@@ -1,5 +1,6 @@
 //! The server's parameters.
 
+use baton_model::Refusal;
 use baton_model::address::Kind;
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind};
 use baton_model::gateway::GatewayType;
@@ -17,6 +18,13 @@ pub const SERVER_EXTRAS: &str = "ems";
 /// Each is off in EMS unless it is set. They are kept, and later definitions obey them.
 pub const SWITCHES: [&str; 4] = ["flow_control", "routing", "multicast", "tibrv_transports"];
 const OUTSIDE_LOGINS: [&str; 5] = ["ldap_", "jaas_", "jaci_", "oauth2_", "user_auth"];
+
+/// To succeed would say that clients are kept out who are not.
+fn only_in_toml(key: &str, ours: &str) -> Refusal {
+    invalid(format!(
+        "{key} cannot be enforced by a command; set `{ours}` under [tls] in baton.toml"
+    ))
+}
 
 impl Definer<'_> {
     pub fn set_server(&mut self, parameter: &Property) -> Answer {
@@ -54,6 +62,12 @@ impl Definer<'_> {
                     "{key}: {product} has no public protocol, so it is not supported"
                 )))
             }
+            "ssl_require_client_cert" | "ssl_require_route_cert_only"
+                if !self.is_import && is_on()? =>
+            {
+                Err(only_in_toml(&key, "require_client_certificate"))
+            }
+            "ssl_crl_path" if !self.is_import => Err(only_in_toml(&key, "revoked")),
             "fips140-2" if is_on()? => Err(invalid("fips140-2: there is no FIPS mode to turn on")),
             _ => self.keep_parameter(parameter),
         }

@@ -1,5 +1,6 @@
 //! The commands that change something, and what they say when they have.
 
+use baton_model::access::Principal;
 use baton_model::address::Kind;
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind};
 use baton_model::attribute::INHERIT;
@@ -32,8 +33,8 @@ pub fn carry_out(
         Define(definition) => {
             match (definer.define(definition).map(|()| definition)?, definition.subject()) {
                 (_, Some((noun, name))) => has_been(noun, &name, "created"),
-                (Definition::Members { group, .. }, _) => has_been(Noun::Group, group, "updated"),
-                (Definition::Acl(acl), _) => format!("Permissions of {} have been updated", acl.to),
+                (Definition::Members { group, .. }, _) => members_added(definer, group),
+                (Definition::Acl(acl), _) => granted(definer, &acl.to),
                 _ => String::new(),
             }
         }
@@ -119,6 +120,23 @@ pub fn carry_out(
             unreachable!("the shell answers it")
         }
     })
+}
+
+/// A note is printed only once, so each answer must tell what was withheld.
+fn members_added(definer: &Definer<'_>, group: &str) -> String {
+    match definer.noted(Verdict::FailsClosed).join(", ") {
+        none if none.is_empty() => format!("Group '{group}' has been updated"),
+        users => format!("Not added to group '{group}': {users}"),
+    }
+}
+
+/// Likewise.
+fn granted(definer: &Definer<'_>, to: &Principal) -> String {
+    match [Verdict::Works, Verdict::FailsClosed].map(|it| definer.noted(it).is_empty()) {
+        [true, _] => format!("No permission has been granted to {to}"),
+        [_, true] => format!("Permissions of {to} have been updated"),
+        _ => format!("Only some of the permissions have been granted to {to}"),
+    }
 }
 
 fn object(noun: Noun, name: &str) -> Object {
