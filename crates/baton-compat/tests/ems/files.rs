@@ -141,6 +141,8 @@ fn a_mistake_is_named_with_its_file_and_line() {
     for (file, text, words) in [
         ("queues.conf", "a\nb bogus", "queues.conf:2: Invalid property 'bogus'"),
         ("queues.conf", "a\n\na", "queues.conf:3: Queue 'a' already exists, at "),
+        ("queues.conf", "a@A\na@B", "queues.conf:2: Queue 'a@B' already exists, at "),
+        ("topics.conf", "a.b\na/b", "topics.conf:2: Topic 'a/b' already exists, at "),
         ("queues.conf", "a,secure", "queues.conf:1: Invalid name"),
         ("stores.conf", "[s]\ntype=file\nmode=fast", "stores.conf:3: 2046"),
         ("stores.conf", "[s]\n\ntype=ftl", "stores.conf:3: type=ftl: FTL"),

@@ -87,6 +87,12 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         ("create topic x exclusive", "Invalid property 'exclusive' for a topic"),
         ("create topic x prefetch=none", "needs a number"),
         ("create topic a.#", "wildcard here"),
+        ("delete queue q@FAR", "'q@FAR' not found"),
+        ("delete queue q@a@b", "'q@a@b' not found"),
+        ("purge queue q@FAR", "'q@FAR' not found"),
+        ("addprop queue q@FAR maxmsgs=1", "'q@FAR' not found"),
+        ("show queue q@FAR", "'q@FAR' not found"),
+        ("purge queue q.>", "use purge all queues"),
         ("setprop queue x secure", "'x' not found"),
         ("create bridge source=topic:t target=queue:q selector=\"a = \"", "2459"),
         ("create bridge source=topic:t", "needs one target"),
@@ -110,6 +116,15 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         assert!(output.starts_with("Error: ") && output.ends_with(" (s.ems:2)\n"), "{output}");
         assert_eq!(site.json(), before, "{line:.80}");
     }
+}
+
+#[test]
+fn a_routed_queue_answers_to_the_name_that_is_shown() {
+    let mut site = Site::new();
+    site.run("create queue far@FAR global\ncreate queue own");
+    assert!(site.run("show queue far@FAR").contains(" far@FAR\n"));
+    site.run("purge queue far@FAR\ndelete queue far@FAR\ndelete queue own@HERE");
+    assert_eq!(site.json(), Site::new().json());
 }
 
 #[test]

@@ -150,7 +150,7 @@ impl Configuration {
         let (mut givers, mut seen) = (Givers::default(), BTreeMap::new());
         for statement @ Statement { at, definition, .. } in statements {
             if let Some(subject) = definition.subject()
-                && let Some(first) = seen.insert(subject.clone(), at)
+                && let Some(first) = seen.insert(identity(&subject), at)
             {
                 let cause =
                     format!("{} '{}' already exists, at {first}", subject.0.title(), subject.1);
@@ -178,6 +178,16 @@ impl Configuration {
         }
         commands
     }
+}
+
+/// Names that differ in EMS may be one here, and the second would silently replace the first.
+fn identity((noun, name): &(Noun, String)) -> (Noun, String) {
+    let name = match noun {
+        Noun::Queue => name.rsplit_once('@').map_or(name.as_str(), |it| it.0).to_owned(),
+        Noun::Topic => name.replace('/', "."),
+        _ => name.clone(),
+    };
+    (*noun, name)
 }
 
 /// The server's extras are put whole for each parameter, and only the last time counts.

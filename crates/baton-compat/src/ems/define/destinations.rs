@@ -8,6 +8,7 @@ use baton_model::wire::UNDELIVERED_QUEUE;
 use baton_model::{QueueAttributes, QueueName};
 
 use super::properties::{Known, PROPERTIES};
+use super::server::is_this_server;
 use super::{Answer, Definer, exists, found, invalid, not_found};
 use crate::ems::command::Edit;
 use crate::ems::definition::Object;
@@ -69,6 +70,24 @@ impl Destination {
                 ask!(manager, AdminRequest::TopicShow { name }, AdminReply::Topic(it) => it.into())
             }
         })
+    }
+
+    /// By the name that a command gives. `NAME@SERVER` is never some other queue of that `NAME`.
+    pub fn named(manager: &mut dyn Manager, kind: Kind, text: &str) -> Answer<Self> {
+        if let Some(exact) = Self::find(manager, kind, text)? {
+            return Ok(exact);
+        } else if let Some((name, server)) = text.rsplit_once('@').filter(|_| kind == Kind::Queue)
+            && let Some(queue) = Self::find(manager, kind, name)?
+        {
+            let is_there = match &queue.owner {
+                Some(owner) => owner == server,
+                None => is_this_server(manager, server)?,
+            };
+            if is_there {
+                return Ok(queue);
+            }
+        }
+        Err(not_found(kind.into(), text))
     }
 
     pub fn all(manager: &mut dyn Manager, kind: Kind) -> Answer<Vec<Self>> {
@@ -150,8 +169,10 @@ impl Definer<'_> {
                 )));
             }
             (Edit::Create, _) => owner.is_some(),
-            (_, Some(old)) => old.owner.is_some(),
-            (_, None) => return Err(not_found(kind.into(), name)),
+            (_, Some(old)) if object.name == name || old.owner.as_deref() == owner => {
+                old.owner.is_some()
+            }
+            _ => return Err(not_found(kind.into(), &object.name)),
         };
         let mut change = Change { attributes: Settings::new(), kept: Settings::new() };
         match (edit, &existing) {
@@ -189,7 +210,9 @@ impl Definer<'_> {
     /// A queue's name, and the other server if it is `NAME@SERVER`.
     fn routed<'n>(&mut self, kind: Kind, text: &'n str) -> Answer<(&'n str, Option<&'n str>)> {
         match text.rsplit_once('@').filter(|_| kind == Kind::Queue) {
-            Some((name, owner)) => Ok((name, (!self.is_this_server(owner)?).then_some(owner))),
+            Some((name, owner)) => {
+                Ok((name, (!is_this_server(self.manager, owner)?).then_some(owner)))
+            }
             None => Ok((text, None)),
         }
     }
@@ -237,7 +260,7 @@ impl Definer<'_> {
             self.note(Verdict::WithoutEffect, &object.name, text);
             change.kept.insert(given.key(), given.text().to_owned());
         }
-        if value.is_some() && known.name == "maxRedelivery" {
+        if known.name == "maxRedelivery" && value.as_ref().is_some_and(|it| it != "0") {
             let text = "a message past `maxRedelivery` is dead-lettered, where EMS would delete it";
             self.note(Verdict::Differs, &object.name, text);
         }

@@ -6,18 +6,24 @@ use baton_model::admin::{AdminReply, AdminRequest, EntryKind};
 use baton_model::gateway::GatewayType;
 use baton_model::units::{parse_size, parse_switch};
 
-use super::{Answer, Definer, Destination, extras_of, invalid, ours, settings};
+use super::{Answer, Definer, Destination, extras_of, invalid, kept, ours, settings};
 use crate::ems::command::Edit;
 use crate::ems::config::HOST_PARAMETERS;
 use crate::ems::definition::Object;
 use crate::ems::words::Property;
-use crate::{Verdict, ask};
+use crate::{Manager, Verdict, ask};
 
 /// The name of the queue manager's extras.
 pub const SERVER_EXTRAS: &str = "ems";
 /// Each is off in EMS unless it is set. They are kept, and later definitions obey them.
 pub const SWITCHES: [&str; 4] = ["flow_control", "routing", "multicast", "tibrv_transports"];
 const OUTSIDE_LOGINS: [&str; 5] = ["ldap_", "jaas_", "jaci_", "oauth2_", "user_auth"];
+
+pub fn is_this_server(manager: &mut dyn Manager, name: &str) -> Answer<bool> {
+    let kept = kept(manager, EntryKind::ManagerExtras, SERVER_EXTRAS)?;
+    let own = ask!(manager, AdminRequest::Status, AdminReply::Status(it) => it.name)?;
+    Ok(own == name || kept.get("server").is_some_and(|server| server == name))
+}
 
 /// To succeed would say that clients are kept out who are not.
 fn only_in_toml(key: &str, ours: &str) -> Refusal {
@@ -120,12 +126,6 @@ impl Definer<'_> {
     pub(super) fn is_off(&mut self, switch: &str) -> Answer<bool> {
         let kept = self.kept(EntryKind::ManagerExtras, SERVER_EXTRAS)?;
         Ok(kept.get(switch).is_some_and(|value| value == "disabled"))
-    }
-
-    pub(super) fn is_this_server(&mut self, name: &str) -> Answer<bool> {
-        let kept = self.kept(EntryKind::ManagerExtras, SERVER_EXTRAS)?;
-        let own = ask!(self.manager, AdminRequest::Status, AdminReply::Status(it) => it.name)?;
-        Ok(own == name || kept.get("server").is_some_and(|server| server == name))
     }
 
     fn set_switch(&mut self, switch: &str, is_on: bool) -> Answer {

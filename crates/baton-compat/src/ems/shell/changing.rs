@@ -1,5 +1,6 @@
 //! The commands that change something, and what they say when they have.
 
+use baton_model::QueueName;
 use baton_model::access::Principal;
 use baton_model::address::Kind;
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind};
@@ -76,6 +77,10 @@ pub fn carry_out(
         DeleteAll(noun, pattern) => {
             let count = delete_all(definer, *noun, pattern.as_deref())?;
             format!("{count} {} have been deleted", noun.plural())
+        }
+        Purge(Object { noun: Noun::Queue, name, .. }) if QueueName::is_pattern(name) => {
+            let cause = "A wildcard entry holds no messages; use purge all queues PATTERN";
+            return Err(invalid(cause));
         }
         Purge(object) => {
             purge(definer, object).map(|()| has_been(object.noun, &object.name, "purged"))?
@@ -161,9 +166,7 @@ fn destinations(
 fn delete(definer: &mut Definer<'_>, object: &Object) -> Answer {
     let (noun, name) = (object.noun, object.name.clone());
     match noun {
-        Noun::Queue => {
-            delete_destination(definer, Kind::Queue, name.split('@').next().unwrap_or(&name))
-        }
+        Noun::Queue => delete_destination(definer, Kind::Queue, &name),
         Noun::Topic if is_monitor(Kind::Topic, &name) => {
             let deleted = found(definer.manager.delete_entry(EntryKind::TopicExtras, &name))?;
             deleted.ok_or_else(|| not_found(noun, &name))
@@ -203,9 +206,10 @@ fn delete(definer: &mut Definer<'_>, object: &Object) -> Answer {
 }
 
 fn delete_destination(definer: &mut Definer<'_>, kind: Kind, name: &str) -> Answer {
-    let old = Destination::find(definer.manager, kind, name)?;
+    let old = Destination::named(definer.manager, kind, name)?;
+    let name = old.name.as_str();
     let heirs =
-        definer.prefetch_heirs((kind, name), old.as_ref(), &settings([("prefetch", INHERIT)]))?;
+        definer.prefetch_heirs((kind, name), Some(&old), &settings([("prefetch", INHERIT)]))?;
     definer.send(match kind {
         Kind::Queue => {
             AdminRequest::QueueDelete { name: name.to_owned(), purge: true, force: true }
@@ -237,7 +241,10 @@ fn delete_all(definer: &mut Definer<'_>, noun: Noun, pattern: Option<&str>) -> A
             all.filter(|it| it.is_static || noun == Noun::Queue).map(|it| it.name).collect()
         }
     };
-    names.iter().try_for_each(|name| delete(definer, &object(noun, name)))?;
+    for name in &names {
+        // A dynamic queue may go by itself meanwhile.
+        found(delete(definer, &object(noun, name)))?;
+    }
     Ok(names.len())
 }
 
@@ -246,12 +253,11 @@ fn purge(definer: &mut Definer<'_>, object: &Object) -> Answer {
     let queues = match noun {
         Noun::Durable => vec![find_durable(definer.manager, name, object.get("clientid"))?.queue],
         Noun::Topic => {
-            Destination::find(definer.manager, Kind::Topic, name)?
-                .ok_or_else(|| not_found(*noun, name))?;
+            let topic = Destination::named(definer.manager, Kind::Topic, name)?;
             let all = subscriptions(definer.manager)?.into_iter();
-            all.filter(|it| it.topic == *name).map(|it| it.queue).collect()
+            all.filter(|it| it.topic == topic.name).map(|it| it.queue).collect()
         }
-        _ => vec![name.clone()],
+        _ => vec![Destination::named(definer.manager, Kind::Queue, name)?.name],
     };
     queues.into_iter().try_for_each(|name| definer.send(AdminRequest::QueuePurge { name }))
 }

@@ -12,8 +12,8 @@ use super::layout::{UNKNOWN, fields, padded, size, table, width, without_effect}
 use super::objects::all_bridges;
 use super::{has_word, matches};
 use crate::ems::define::{
-    Answer, Destination, PROPERTIES, extras_of, invalid, is_monitor, kept, not_found, ours,
-    unless_hidden, usual_prefetch,
+    Answer, Destination, PROPERTIES, extras_of, invalid, is_monitor, kept, ours, unless_hidden,
+    usual_prefetch,
 };
 use crate::{Manager, ask};
 
@@ -177,16 +177,19 @@ fn properties(kind: Kind, it: &Destination, kept: &Settings) -> String {
 }
 
 pub fn one(manager: &mut dyn Manager, kind: Kind, name: &str) -> Answer<String> {
-    let name = name.rsplit_once('@').filter(|_| kind == Kind::Queue).map_or(name, |it| it.0);
     let title = if kind == Kind::Queue { "Queue" } else { "Topic" };
-    let mut kept = kept(manager, extras_of(kind), name)?;
-    if is_monitor(kind, name) && !kept.is_empty() {
+    if is_monitor(kind, name)
+        && let mut kept = kept(manager, extras_of(kind), name)?
+        && !kept.is_empty()
+    {
         kept.remove("type");
         let lines =
             [(title, name.to_owned()), ("Type", "static; nothing is published on it".to_owned())];
         return Ok(fields(23, lines.into_iter().chain(without_effect(&kept))));
     }
-    let it = Destination::find(manager, kind, name)?.ok_or_else(|| not_found(kind.into(), name))?;
+    let it = Destination::named(manager, kind, name)?;
+    let name = it.name.as_str();
+    let mut kept = kept(manager, extras_of(kind), name)?;
     let mut aliases = unless_hidden(manager.entries(EntryKind::JndiName))?;
     aliases.retain(|entry| {
         let value = |key: &str| entry.attributes.get(key).map_or("", String::as_str);
@@ -207,8 +210,7 @@ pub fn one(manager: &mut dyn Manager, kind: Kind, name: &str) -> Answer<String> 
     ));
     lines.push(("Bridges", bridges.collect::<Vec<_>>().join(",")));
     if kind == Kind::Queue {
-        let queue =
-            ask!(manager, AdminRequest::QueueShow { name: it.name }, AdminReply::Queue(it) => it)?;
+        let queue = ask!(manager, AdminRequest::QueueShow { name: name.to_owned() }, AdminReply::Queue(it) => it)?;
         lines.extend([
             ("Receivers", queue.input_handles.to_string()),
             ("Pending Msgs", queue.depth.to_string()),
