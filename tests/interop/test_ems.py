@@ -176,6 +176,20 @@ def test_the_flags_are_those_of_tibemsadmin(site, tmp_path):
     assert typed.stdout == f"Connected to: {server}\nops\n"
 
 
+def test_a_password_on_the_next_line_is_taken_and_not_shown(site):
+    flags = ["ems", "-server", f"tcp://127.0.0.1:{site.port}", "-user", "ops", "-password"]
+    typed = run(*flags, PASSWORD, input=f"create user cy\nset password cy\n{PASSWORD}\n")
+    assert (typed.returncode, PASSWORD.lower() in typed.stdout.lower()) == (0, False)
+    log_in(site, "cy").close()
+
+
+def test_a_script_that_only_exits_tells_whether_the_login_works(site):
+    flags = ["ems", "-server", f"tcp://127.0.0.1:{site.port}", "-user", "ops", "-password"]
+    assert run(*flags, PASSWORD, input="exit\n").returncode == 0
+    wrong = run(*flags, "wrong", input="exit\n")
+    assert (wrong.returncode, "Error: Failed to connect" in wrong.stdout) == (1, True)
+
+
 def test_connections_are_shown_by_type(site):
     def shown(filters):
         rows = ems(site, f"show connections {filters}").splitlines()[2:]

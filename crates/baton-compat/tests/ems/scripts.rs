@@ -107,6 +107,7 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         ("grant queue q user=u publish", "Invalid permission 'publish'"),
         ("set server ssl_require_client_cert=enabled", "cannot be enforced"),
         ("set server ssl_crl_path=crls", "cannot be enforced"),
+        ("set password u", "password is missing"),
         ("show connections typ=q", "Invalid parameter"),
         (&long, "longer than 64 KiB"),
     ] {

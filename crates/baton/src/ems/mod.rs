@@ -73,6 +73,7 @@ impl Ems {
             ignores_failures: self.ignore || !is_script,
             ignores_syntax: !is_script,
             asks_login: asks_login && !is_script,
+            answers_prompts: !is_script,
             ..Options::default()
         };
         let mut report = Report::default();
@@ -93,7 +94,12 @@ impl Ems {
         }
         let (mut captured, mut stdout) = (Vec::new(), io::stdout());
         let out: &mut dyn Write = if context.json { &mut captured } else { &mut stdout };
-        let ending = Shell::new(&mut link, options, out, &mut report).script(&name, &text);
+        let mut shell = Shell::new(&mut link, options, out, &mut report);
+        let ending = shell.script(&name, &text).and_then(|ending| {
+            // A probe runs nothing but `exit`, and wants to know whether the server answers.
+            let is_probe = ending == Ending::Done && !shell.has_tried_to_connect();
+            if is_probe && self.connection.server.is_some() { shell.start() } else { Ok(ending) }
+        });
         let ending = ending.map_err(Failure::cannot("write to standard output"))?;
         if context.json {
             let output = String::from_utf8_lossy(&captured);

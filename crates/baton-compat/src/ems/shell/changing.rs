@@ -54,7 +54,8 @@ pub fn carry_out(
         }
         SetPassword { user, password } => {
             let password = password.clone().or_else(|| dialogue.ask("New password: ", true));
-            definer.set_password(user, &password.unwrap_or_default())?;
+            let missing = || invalid("The password is missing; to remove one, give \"\"");
+            definer.set_password(user, &password.ok_or_else(missing)?)?;
             format!("Password of user '{user}' has been modified")
         }
         SetServer(parameters) => {

@@ -69,8 +69,10 @@ pub struct Options {
     pub ignores_syntax: bool,
     /// It is no failure to create what exists, or to delete what does not.
     pub is_repeatable: bool,
-    /// A `connect` without a user asks for one. A script answers with its next lines.
+    /// A `connect` without a user asks for one.
     pub asks_login: bool,
+    /// A script's next lines answer for a user or a password, as if they were typed.
+    pub answers_prompts: bool,
 }
 
 /// How a command or a script ended, from best to worst.
@@ -118,6 +120,10 @@ impl<'a> Shell<'a> {
 
     pub fn has_exited(&self) -> bool {
         self.has_exited
+    }
+
+    pub fn has_tried_to_connect(&self) -> bool {
+        self.was_disconnected
     }
 
     pub fn prompt(&self) -> String {
@@ -211,7 +217,12 @@ impl<'a> Shell<'a> {
         self.server.disconnect();
         // After a failure, later commands must not go to some other server.
         self.was_disconnected = true;
-        let reached = self.reached.insert(self.server.connect(login)?);
+        let reached = self.server.connect(login).map_err(|refusal| {
+            let is_local = refusal.code == ReasonCode::OPTIONS_ERROR;
+            let cause = if is_local { explain(&refusal) } else { refusal.to_string() };
+            invalid(format!("Failed to connect to the server. {cause}"))
+        });
+        let reached = self.reached.insert(reached?);
         Ok(format!("Connected to: {}", Printable(reached)))
     }
 

@@ -11,7 +11,7 @@ use crate::ems::words::without_comment;
 
 struct Script<'a> {
     lines: Zip<Lines<'a>, RangeFrom<usize>>,
-    answers_logins: bool,
+    answers_prompts: bool,
 }
 
 fn answer_in(line: &str) -> Option<bool> {
@@ -31,15 +31,15 @@ impl Dialogue for Script<'_> {
     }
 
     fn ask(&mut self, _: &str, _: bool) -> Option<String> {
-        self.answers_logins.then(|| self.lines.next()).flatten().map(|(line, _)| line.to_owned())
+        self.answers_prompts.then(|| self.lines.next()).flatten().map(|(line, _)| line.to_owned())
     }
 }
 
 impl Shell<'_> {
     /// Gives the worst ending of its commands.
     pub fn script(&mut self, file: &str, text: &str) -> io::Result<Ending> {
-        let answers_logins = self.options.asks_login;
-        let mut script = Script { lines: text.lines().zip(1..), answers_logins };
+        let answers_prompts = self.options.answers_prompts;
+        let mut script = Script { lines: text.lines().zip(1..), answers_prompts };
         let (mut at, mut worst) = (Location { file: file.to_owned(), line: 0 }, Ending::Done);
         while let Some((line, number)) = script.lines.next() {
             if answer_in(line).is_some() {
