@@ -102,6 +102,7 @@ fn the_json_form_gives_the_same() {
     let (mut files, mut json) = (imported(&ESTATE), imported(&[("tibemsd.json", JSON)]));
     assert_eq!(json.json(), files.json());
     assert_eq!(json.toml, files.toml);
+    json.assert_noted(Verdict::Differs, "no schema");
     assert!(json.toml.unwrap().contains("address = \"0.0.0.0:7222\""));
 }
 
@@ -137,6 +138,33 @@ fn a_second_import_follows_the_file() {
 }
 
 #[test]
+fn routes_follow_the_main_file_or_the_report_says_otherwise() {
+    let routes = ("routes.conf", "[FAR]");
+    let mut site = imported(&[routes]);
+    assert!(!site.run("show routes").contains("stopped"));
+    assert!(site.import(&[routes, ("tibemsd.conf", "routes = routes.conf")]));
+    assert!(site.run("show routes").contains("stopped"));
+    assert!(site.import(&[routes, ("tibemsd.conf", "routes = routes.conf\nrouting = on")]));
+    site.assert_noted(Verdict::Differs, "starts no route");
+}
+
+#[test]
+fn a_file_that_defines_nothing_is_reported() {
+    for file in [("queues.conf", "# none\n"), ("tibemsd.conf", ""), ("tibemsd.json", "{}")] {
+        let mut site = imported(&[file]);
+        site.assert_noted(Verdict::WithoutEffect, "defines nothing");
+        assert_eq!(site.json(), Site::new().json());
+    }
+}
+
+#[test]
+fn a_server_whose_stores_are_in_ftl_gets_files() {
+    let mut site = imported(&[("stores.conf", "[$sys.meta]\ntype=ftl\n[own]\ntype=ftl")]);
+    site.assert_noted(Verdict::Differs, "FTL is not used");
+    assert!(site.run("show stores").contains(" own "));
+}
+
+#[test]
 fn a_mistake_is_named_with_its_file_and_line() {
     for (file, text, words) in [
         ("queues.conf", "a\nb bogus", "queues.conf:2: Invalid property 'bogus'"),
@@ -145,7 +173,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("topics.conf", "a.b\na/b", "topics.conf:2: Topic 'a/b' already exists, at "),
         ("queues.conf", "a,secure", "queues.conf:1: Invalid name"),
         ("stores.conf", "[s]\ntype=file\nmode=fast", "stores.conf:3: 2046"),
-        ("stores.conf", "[s]\n\ntype=ftl", "stores.conf:3: type=ftl: FTL"),
+        ("stores.conf", "[s]\n\ntype=tape", "stores.conf:3: type: invalid store type"),
         ("stores.conf", "type=file", "stores.conf:1: Invalid line"),
         ("routes.conf", "[R\nurl=tcp://a:1", "routes.conf:1: A closing ]"),
         ("bridges.conf", "[topic:t.*]\nqueue=missing", "bridges.conf:2: 'missing' not found"),
@@ -181,6 +209,13 @@ fn a_mistake_is_named_with_its_file_and_line() {
             "tibemsd.json:3: Invalid value for routing",
         ),
         ("tibemsd.json", r#"{"users": [{"name": "u", "locked": true}]}"#, "Invalid key 'locked'"),
+        ("tibemsd.json", "{\"acls\": [],\n\"acls\": []}", ":2: Invalid JSON: the key 'acls' is"),
+        ("tibemsd.json", r#"{"queues": [{"name": "a", "name": "b"}]}"#, "'name' is given twice"),
+        (
+            "tibemsd.json",
+            r#"{"bridges": [{"type": "queue", "name": "a"}]}"#,
+            "'targets' is missing",
+        ),
         ("notes.txt", "", "no tibemsd.conf"),
     ] {
         let mut site = Site::new();

@@ -68,7 +68,7 @@ impl ImportEms {
         let commands = configuration.plan(&mut manager, &mut report);
         let toml = configuration.suggested_toml(&mut report);
         let errors = report.of(Verdict::Error).count() as u64;
-        let applies = errors == 0 && !self.check;
+        let applies = errors == 0 && !self.check && !commands.is_empty();
         if errors == 0 {
             self.write_toml(toml.as_deref())?;
         }

@@ -15,6 +15,8 @@ use crate::ems::words::{Parsed, Property};
 
 /// They describe the file, or the tool that manages it.
 const ABOUT_THE_FILE: [&str; 4] = ["model_version", "displayName", "emsca", "locally_modified"];
+/// No file that EMS wrote has confirmed the keys of these.
+const UNCONFIRMED: [&str; 4] = ["acls", "bridges", "durables", "routes"];
 
 pub fn read(reader: &mut Reader<'_>, text: &str) {
     let sections: Map<String, Value> = match serde_json::from_str(text) {
@@ -25,8 +27,18 @@ pub fn read(reader: &mut Reader<'_>, text: &str) {
         }
     };
     let lines = Lines::of(text);
+    if let Some((line, key)) = lines.repeated {
+        reader.check(line, Err(format!("Invalid JSON: the key '{key:.64}' is given twice")));
+        return;
+    }
     for (section, value) in sections {
         let line = lines.of_key(&section, "");
+        if UNCONFIRMED.contains(&section.as_str()) && !is_blank(&value) {
+            let text =
+                "TIBCO publishes no schema for a section; compare what `show` gives with EMS";
+            let at = reader.at(line);
+            reader.report.note(Verdict::Differs, &at, &section, text);
+        }
         let goes_on = match (section.as_str(), value) {
             (name, value) if ABOUT_THE_FILE.contains(&name) || is_blank(&value) => true,
             ("tibemsd", Value::Object(parameters)) => parameters
@@ -243,7 +255,10 @@ fn bridges(fields: &mut Fields) -> Parsed<Vec<Definition>> {
             Bridge { source: source.clone(), target, selector: fields.text(&["selector"]) };
         fields.end().map(|()| Definition::Bridge(bridge))
     };
-    fields.list(&["targets"]).into_iter().map(bridge).collect()
+    match fields.list(&["targets"]) {
+        none if none.is_empty() => Err("The key 'targets' is missing".to_owned()),
+        targets => targets.into_iter().map(bridge).collect(),
+    }
 }
 
 fn acl(mut fields: Fields) -> Parsed<Vec<Definition>> {

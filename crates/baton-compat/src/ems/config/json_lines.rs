@@ -1,21 +1,27 @@
 //! Where things are in a JSON file, which its parser does not tell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The lines of what is directly inside each of the top level's objects and arrays.
 #[derive(Default)]
 pub struct Lines<'a> {
     objects: BTreeMap<&'a str, Vec<usize>>,
     keys: BTreeMap<(&'a str, &'a str), usize>,
+    /// The first key that an object has twice, of which the parser keeps only the last.
+    pub repeated: Option<(usize, &'a str)>,
 }
 
 impl<'a> Lines<'a> {
     /// `text` must be valid JSON.
     pub fn of(text: &'a str) -> Self {
         let (mut lines, mut bytes) = (Self::default(), text.bytes().enumerate());
-        let (mut line, mut depth, mut section, mut last) = (1, 0usize, "", "");
+        let (mut line, mut section, mut last) = (1, "", "");
+        let mut open: Vec<BTreeSet<&str>> = Vec::new();
         while let Some((at, byte)) = bytes.next() {
-            match (byte, depth) {
+            if byte == b':' && open.last_mut().is_some_and(|keys| !keys.insert(last)) {
+                lines.repeated.get_or_insert((line, last));
+            }
+            match (byte, open.len()) {
                 (b'\n', _) => line += 1,
                 (b'"', _) => {
                     let mut is_escaped = false;
@@ -31,13 +37,13 @@ impl<'a> Lines<'a> {
                     lines.keys.insert((section, ""), line);
                 }
                 (b':', 2) => drop(lines.keys.insert((section, last), line)),
-                (b'{' | b'[', _) => {
+                (b'{' | b'[', depth) => {
                     if (byte, depth) == (b'{', 2) {
                         lines.objects.entry(section).or_default().push(line);
                     }
-                    depth += 1;
+                    open.push(BTreeSet::new());
                 }
-                (b'}' | b']', _) => depth = depth.saturating_sub(1),
+                (b'}' | b']', _) => drop(open.pop()),
                 _ => {}
             }
         }

@@ -64,6 +64,8 @@ pub struct Configuration {
     pub statements: Vec<Statement>,
     /// Where the main file is, if there is one.
     directory: Option<PathBuf>,
+    /// The main file, if it sets anything. Those parameters that name files do not stay statements.
+    main: Option<Location>,
 }
 
 /// Gathers one file's statements and mistakes.
@@ -103,13 +105,20 @@ impl Reader<'_> {
 impl Configuration {
     /// Adds one file's text, without the files that it names. Its mistakes go to the report.
     pub fn parse(&mut self, kind: FileKind, file: &str, text: &str, report: &mut Report) {
+        let before = (self.statements.len(), report.findings().len());
         let reader = &mut Reader { file, statements: &mut self.statements, report, errors: 0 };
         match kind {
             FileKind::Json => json::read(reader, text),
             _ => text::read(reader, kind, text),
         }
+        if before == (self.statements.len(), report.findings().len()) {
+            let at = Location { file: file.to_owned(), line: 0 };
+            report.note(Verdict::WithoutEffect, &at, file, "a file defines nothing");
+        }
         if matches!(kind, FileKind::Main | FileKind::Json) {
             self.directory = Path::new(file).parent().map(Path::to_owned);
+            let sets_any = self.parameters().next().is_some();
+            self.main = sets_any.then(|| Location { file: file.to_owned(), line: 0 });
         }
     }
 
@@ -122,11 +131,10 @@ impl Configuration {
 
     /// What EMS assumes of a main file that does not say.
     fn defaults(&self) -> Vec<Statement> {
-        let Some((first, _)) = self.parameters().next() else { return Vec::new() };
+        let Some(at) = &self.main else { return Vec::new() };
         let unset = SWITCHES.into_iter().chain(["authorization"]);
         let unset = unset.filter(|name| self.parameters().all(|(_, it)| !it.is(name)));
         let off = |name| Definition::Server(Property::new(name, "disabled"));
-        let at = Location { line: 0, ..first.clone() };
         unset
             .map(|name| Statement { at: at.clone(), definition: off(name), lines: Vec::new() })
             .collect()

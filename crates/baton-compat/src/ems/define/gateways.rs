@@ -2,7 +2,7 @@
 
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind};
 use baton_model::attribute::{INHERIT, Settings};
-use baton_model::gateway::Family;
+use baton_model::gateway::{Family, GatewayState};
 
 use super::{Answer, Definer, found, invalid, not_found, settings};
 use crate::ems::command::Edit;
@@ -56,7 +56,7 @@ impl Definer<'_> {
     pub(super) fn edit_gateway(&mut self, edit: Edit, object: &Object) -> Answer {
         let ((family, extras), name) = (object.noun.family(), object.name.clone());
         let request = AdminRequest::GatewayShow { family, name: name.clone() };
-        let old = found(ask!(self.manager, request, AdminReply::Gateway(it) => it.attributes))?;
+        let old = found(ask!(self.manager, request, AdminReply::Gateway(it) => it))?;
         if old.is_none() && edit != Edit::Create {
             return Err(not_found(object.noun, &name));
         }
@@ -69,7 +69,8 @@ impl Definer<'_> {
             _ => Settings::new(),
         };
         for key in FILTERS.into_iter().filter(|_| family == Family::Route) {
-            let old = old.as_ref().and_then(|old| old.get(key)).map_or("", String::as_str);
+            let old =
+                old.as_ref().and_then(|old| old.attributes.get(key)).map_or("", String::as_str);
             attributes.insert(key.to_owned(), edited_filters(edit, key, old, &object.properties)?);
         }
         let mut follows_filter = false;
@@ -97,7 +98,7 @@ impl Definer<'_> {
         })?;
         self.keep(extras, &name, kept)?;
         if edit == Edit::Create {
-            self.note_gateway(object, old.is_none())?;
+            self.note_gateway(object, old.is_some_and(|it| it.state == GatewayState::Stopped))?;
         }
         Ok(())
     }
@@ -112,7 +113,7 @@ impl Definer<'_> {
         Ok(translated)
     }
 
-    fn note_gateway(&mut self, object: &Object, is_new: bool) -> Answer {
+    fn note_gateway(&mut self, object: &Object, was_stopped: bool) -> Answer {
         let (switch, text) = match object.noun {
             Noun::Route => (
                 "routing",
@@ -126,13 +127,17 @@ impl Definer<'_> {
             _ => return Ok(()),
         };
         self.note(Verdict::Differs, &object.name, text);
-        if self.is_off(switch)? && is_new {
+        if self.is_off(switch)? {
             let (family, name) = (object.noun.family().0, object.name.clone());
             self.send(AdminRequest::GatewayStop { family, name })?;
             let text = format!(
                 "a {} is stopped, and what it would send waits, until `set server {switch}=enabled`",
                 object.noun
             );
+            self.note(Verdict::Differs, &object.name, text);
+        } else if was_stopped {
+            let text =
+                format!("an import starts no {}; use `set server {switch}=enabled`", object.noun);
             self.note(Verdict::Differs, &object.name, text);
         }
         Ok(())

@@ -73,16 +73,11 @@ impl Definer<'_> {
     fn check_store_type(&mut self, store: &Object, is_database: bool) -> Answer {
         match store.get("type").unwrap_or("file").to_ascii_lowercase().as_str() {
             "file" | "mstore" => {}
-            "dbstore" | "as" if is_database => {}
-            "dbstore" | "as" => {
-                let text = "EMS's database or grid is not used, and the store is in files; for \
+            "dbstore" | "as" | "ftl" if is_database => {}
+            "dbstore" | "as" | "ftl" => {
+                let text = "EMS's database, grid or FTL is not used, and the store is in files; for \
                             PostgreSQL, run `baton store create NAME type=dbstore url=…` beforehand";
                 self.note(Verdict::Differs, &store.name, text);
-            }
-            "ftl" => {
-                return Err(invalid(
-                    "type=ftl: FTL has no public protocol, so it is not supported",
-                ));
             }
             other => return Err(invalid(format!("type: invalid store type '{other:.64}'"))),
         }
