@@ -155,7 +155,7 @@ def test_a_check_or_a_mistake_changes_nothing(site, tmp_path):
     assert error["at"] == {"file": str(tmp_path / "b/queues.conf"), "line": 2}
     script = "create user u password=p\ndelete queue fast\ncreate queue plain\nshutdown\n"
     report = baton(site, "ems", "--check", input=script, status=1)
-    assert re.search(r"Errors\n  standard input:3: 'plain' already exists.*\n\n", report), report
+    assert re.search(r"Errors\n  standard input:3: Queue 'plain' already exists.*\n\n", report)
     assert site.admin("definitions") == before
 
 
@@ -206,6 +206,16 @@ def test_connections_are_shown_by_type(site):
         with pytest.raises(RefusedError):
             worker.wait_for_close()
         worker.close = worker.vanish
+
+
+def test_figures_and_users_are_shown(site):
+    ems(site, "create queue tally.a\ncreate queue tally.b\ncreate durable news.asia pooled")
+    site.put("tally.a", ["1", "2"])
+    site.put("tally.b", ["3"])
+    assert re.search(r"\n<total> +3 +0\n", ems(site, "show stat queue tally.* wide"))
+    with site.connect() as client:
+        subscribe(client, "news.asia", "pooled", durable=True, capabilities=["shared", "global"])
+        assert re.search(r" pooled +Y +admin ", ems(site, "show durables"))
 
 
 def test_a_terminal_completes_and_asks_before_deleting(site, tmp_path):

@@ -176,7 +176,7 @@ fn a_mistake_is_named_with_its_file_and_line() {
         ("stores.conf", "[s]\n\ntype=tape", "stores.conf:3: type: invalid store type"),
         ("stores.conf", "type=file", "stores.conf:1: Invalid line"),
         ("routes.conf", "[R\nurl=tcp://a:1", "routes.conf:1: A closing ]"),
-        ("bridges.conf", "[topic:t.*]\nqueue=missing", "bridges.conf:2: 'missing' not found"),
+        ("bridges.conf", "[topic:t.*]\nqueue=missing", "bridges.conf:2: Queue 'missing' not found"),
         ("transports.conf", "[T]\ntype=tibrvcm\nrv_tport=RV", "certified messaging"),
         ("tibrvcm.conf", "T listener subject", "tibrvcm.conf:1: Rendezvous certified messaging"),
         ("groups.conf", "$admin:\nusers\n  eve", "groups.conf:2: It could be a group or a member"),

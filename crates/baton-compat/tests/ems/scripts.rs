@@ -75,7 +75,13 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         ("create queue", "name is missing"),
         ("create queue \"x", "closing quote"),
         ("create queue “x”", "curly quotes"),
-        ("create queue q", "'q' already exists"),
+        ("create queue q", "Error: Queue 'q' already exists"),
+        ("create queue \"a b\"", "Error: Invalid name 'a b'"),
+        ("delete user u", "Error: User 'u' not found"),
+        ("delete jndiname J", "Error: JNDI name 'J' not found"),
+        ("delete connection 9", "Error: Connection '9' not found"),
+        ("delete bridge source=topic:t target=queue:q", "Bridge 'topic:t to queue:q' not found"),
+        ("show bridges target=q", "Invalid parameter"),
         ("create queue x maxmsg=1", "did you mean 'maxmsgs'?"),
         ("create queue x maxmsgs", "needs a value"),
         ("create queue x maxmsgs=-1", "whole number"),
@@ -83,7 +89,7 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         ("create queue x redeliveryDelay=5sec", "15sec to 8hour"),
         ("create queue x global,exclusive", "cannot be exclusive"),
         ("create queue x@FAR exclusive", "routed queue"),
-        ("create queue x store=none", "'none' not found"),
+        ("create queue x store=none", "Error: Store 'none' not found"),
         ("create topic x exclusive", "Invalid property 'exclusive' for a topic"),
         ("create topic x prefetch=none", "needs a number"),
         ("create topic a.#", "wildcard here"),
@@ -94,7 +100,7 @@ fn a_mistake_is_named_with_its_line_and_changes_nothing() {
         ("show queue q@FAR", "'q@FAR' not found"),
         ("purge queue q.>", "use purge all queues"),
         ("setprop queue x secure", "'x' not found"),
-        ("create bridge source=topic:t target=queue:q selector=\"a = \"", "2459"),
+        ("create bridge source=topic:t target=queue:q selector=\"a = \"", "Invalid selector. 2459"),
         ("create bridge source=topic:t", "needs one target"),
         ("create jndiname J queue x", "'x' not found"),
         ("create jndiname F queue q", "'F' already exists"),
@@ -196,6 +202,8 @@ fn tables_have_the_columns_of_ems() {
     assert!(site.run("show bridges type=topic").contains("\nT t "));
     assert!(site.run("show durables").contains("c:d      N       <offline>"));
     assert!(site.run("show server").contains(" Durables:                 1\n"));
+    assert!(site.run("show durable d").contains(" Pending Msgs Size:     0.0 Kb\n"));
+    assert!(site.run("show store $sys.failsafe").contains(" Access Mode:                sync\n"));
     site.run("purge durable d\ndelete durable c:d");
     assert!(!site.run("show durables").contains("c:d"));
 }

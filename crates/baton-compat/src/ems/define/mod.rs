@@ -55,6 +55,7 @@ pub fn found<T>(answer: Answer<T>) -> Answer<Option<T>> {
 
 /// One line, which begins with the words that scripts around `tibemsadmin` look for.
 pub fn explain(refusal: &Refusal) -> String {
+    let rest = Refusal { object: String::new(), ..refusal.clone() };
     let state = match refusal.code {
         ReasonCode::OPTIONS_ERROR if refusal.remedy.is_empty() && refusal.object.is_empty() => {
             return Printable(&refusal.cause).to_string();
@@ -62,12 +63,32 @@ pub fn explain(refusal: &Refusal) -> String {
         ReasonCode::NOT_AUTHORIZED => {
             return format!("Not authorized to execute command. {refusal}");
         }
+        ReasonCode::OBJECT_NAME_ERROR => {
+            return format!("Invalid name '{}'. {rest}", Printable(&refusal.object));
+        }
+        ReasonCode::SELECTOR_SYNTAX_ERROR => return format!("Invalid selector. {refusal}"),
         ReasonCode::OBJECT_ALREADY_EXISTS => "already exists",
-        ReasonCode::UNKNOWN_OBJECT_NAME if refusal.cause.starts_with("no such") => "not found",
+        ReasonCode::UNKNOWN_OBJECT_NAME | ReasonCode::HCONN_ERROR
+            if ["no such", "there is no bridge"].iter().any(|it| refusal.cause.starts_with(it)) =>
+        {
+            "not found"
+        }
         _ => return refusal.to_string(),
     };
-    let rest = Refusal { object: String::new(), ..refusal.clone() };
-    format!("'{}' {state}. {rest}", Printable(&refusal.object))
+    format!("{} {state}. {rest}", Printable(&subject_of(refusal)))
+}
+
+/// Such as `Queue 'a'`. It may be something that the command only refers to.
+fn subject_of(Refusal { object, cause, .. }: &Refusal) -> String {
+    if let Some((_, source)) = cause.split_once("bridge to it from ") {
+        return format!("Bridge '{source} to {object}'");
+    }
+    let word = cause.strip_prefix("no such ");
+    let word = word.or_else(|| cause.strip_prefix("the ")?.strip_suffix(" exists"));
+    match word.and_then(|word| Noun::find(&word.replace('_', ""))) {
+        Some(noun) => format!("{} '{object}'", noun.title()),
+        None => format!("'{object}'"),
+    }
 }
 
 pub fn settings<const N: usize>(pairs: [(&str, &str); N]) -> Settings {

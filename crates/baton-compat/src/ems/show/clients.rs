@@ -204,13 +204,18 @@ pub fn consumers(manager: &mut dyn Manager, words: &[String]) -> Answer<String> 
 }
 
 fn user_of(it: &SubscriptionStatus, connections: &[ConnectionStatus]) -> String {
-    let owner =
-        connections.iter().find(|other| Some(&other.peer.client_id) == it.client_id.as_ref());
-    match owner {
-        _ if it.consumers == 0 => "<offline>".to_owned(),
-        Some(owner) => owner.peer.user.clone(),
-        None => UNKNOWN.to_owned(),
+    let label = it.name.as_ref().unwrap_or(&it.topic);
+    let consumers = connections.iter().filter(|other| match &it.client_id {
+        Some(client_id) => other.peer.client_id == *client_id,
+        None => other.consuming.contains(label),
+    });
+    let users: BTreeSet<_> = consumers.map(|other| other.peer.user.as_str()).collect();
+    match Vec::from_iter(users)[..] {
+        _ if it.consumers == 0 => "<offline>",
+        [only] => only,
+        _ => UNKNOWN,
     }
+    .to_owned()
 }
 
 pub fn list(
@@ -245,6 +250,7 @@ pub fn list(
 pub fn durable(manager: &mut dyn Manager, name: &str) -> Answer<String> {
     let it = find_durable(manager, name, None)?;
     let switch = |is_on| if is_on { "enabled" } else { "disabled" }.to_owned();
+    let queue = queues_under(manager, &it.queue)?.remove(&it.queue);
     let lines = [
         ("Durable Subscriber", full_name(&it)),
         ("Subscription name", it.name.unwrap_or_default()),
@@ -255,6 +261,8 @@ pub fn durable(manager: &mut dyn Manager, name: &str) -> Answer<String> {
         ("No Local", switch(it.no_local)),
         ("Selector", it.selector.unwrap_or_default()),
         ("Pending Msgs", it.depth.to_string()),
+        ("Delivered Msgs", queue.as_ref().map_or(UNKNOWN.to_owned(), |it| it.held.to_string())),
+        ("Pending Msgs Size", queue.map_or(UNKNOWN.to_owned(), |it| size(it.bytes))),
     ];
     Ok(fields(23, lines))
 }

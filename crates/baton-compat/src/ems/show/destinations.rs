@@ -231,7 +231,12 @@ pub fn one(manager: &mut dyn Manager, kind: Kind, name: &str) -> Answer<String> 
 
 /// Since the queue manager started.
 pub fn statistics(manager: &mut dyn Manager, pattern: Option<&str>) -> Answer<String> {
-    let all = queues(manager)?.into_iter().filter(|it| matches(pattern, &it.name));
-    let rows = all.map(|it| vec![it.name, it.enqueued.to_string(), it.dequeued.to_string()]);
+    let mut all = queues(manager)?;
+    all.retain(|it| matches(pattern, &it.name));
+    let total = |of: fn(&QueueStatus) -> u64| all.iter().map(of).sum::<u64>().to_string();
+    let totals = vec!["<total>".to_owned(), total(|it| it.enqueued), total(|it| it.dequeued)];
+    let rows =
+        all.into_iter().map(|it| vec![it.name, it.enqueued.to_string(), it.dequeued.to_string()]);
+    let rows = [totals].into_iter().chain(rows);
     Ok(table("", &["Queue Name", ">In-Total Msgs", ">Out-Total Msgs"], rows.collect()))
 }

@@ -27,7 +27,7 @@ pub fn show(manager: &mut dyn Manager, subject: &str, words: &[String]) -> Answe
         ("queue", ..) => destinations::one(manager, Kind::Queue, needed(0)?),
         ("topic", ..) => destinations::one(manager, Kind::Topic, needed(0)?),
         ("stat", ..) if word(0).is_some_and(|it| it.eq_ignore_ascii_case("queue")) => {
-            destinations::statistics(manager, word(1))
+            destinations::statistics(manager, word(1).filter(|it| !it.eq_ignore_ascii_case("wide")))
         }
         ("stat", ..) => Err(invalid("Statistics are kept only for queues: use show stat queue")),
         ("bridges", ..) => objects::bridges(manager, words),

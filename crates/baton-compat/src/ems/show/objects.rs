@@ -8,11 +8,19 @@ use baton_model::attribute::Settings;
 use baton_model::gateway::{GatewayStatus, GatewayType};
 
 use super::layout::{fields, size, table, without_effect};
-use super::{matches, option};
+use super::{check_words, matches, option};
 use crate::ems::define::{Answer, invalid, kept, not_found};
 use crate::ems::definition::{Noun, parse_end, parse_kind};
 use crate::ems::words::quoted;
 use crate::{Manager, ask};
+
+/// EMS's labels for a store's attributes.
+const STORE_LABELS: [(&str, &str); 4] = [
+    ("Type", "type"),
+    ("Access Mode", "mode"),
+    ("Pre-allocation Minimum", "file_minimum"),
+    ("Periodic Truncation", "file_truncate"),
+];
 
 pub fn all_bridges(manager: &mut dyn Manager) -> Answer<Vec<BridgeStatus>> {
     ask!(manager, AdminRequest::BridgeList, AdminReply::Bridges(all) => all)
@@ -23,6 +31,8 @@ fn letter(kind: Kind) -> &'static str {
 }
 
 pub fn bridges(manager: &mut dyn Manager, words: &[String]) -> Answer<String> {
+    let options: Vec<_> = words.iter().filter(|word| word.contains('=')).cloned().collect();
+    check_words(&options, &["type="])?;
     let bare_kind = words.first().and_then(|word| parse_kind(word).ok());
     let kind = option(words, "type").map(parse_kind).transpose().map_err(invalid)?.or(bare_kind);
     let pattern =
@@ -144,7 +154,11 @@ pub fn one(manager: &mut dyn Manager, noun: Noun, name: &str) -> Answer<String> 
             add("Message Count", it.messages.to_string());
             add("Message Size", size(it.bytes));
             add("Size", size(it.disk_bytes));
-            (it.attributes, kept)
+            let mut attributes = it.attributes;
+            for (label, key) in STORE_LABELS {
+                attributes.remove(key).into_iter().for_each(|value| add(label, value));
+            }
+            (attributes, kept)
         }
         _ => {
             let (family, extras) = noun.family();
