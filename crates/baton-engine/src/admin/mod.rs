@@ -12,6 +12,7 @@ mod errands;
 mod gateways;
 mod grants;
 mod labels;
+mod lookups;
 mod permissions;
 mod queues;
 mod rehearsal;
@@ -234,7 +235,9 @@ impl Engine {
                 AdminReply::Done
             }
             AdminRequest::EntryPut { entry } => self.put_entry(entry).map(|()| AdminReply::Done)?,
-            AdminRequest::EntryShow { kind, name } => AdminReply::Entry(self.entry(kind, &name)?),
+            AdminRequest::EntryShow { kind, name } => {
+                AdminReply::Entry(self.show_entry(from, kind, &name)?)
+            }
             AdminRequest::EntryDelete { kind, name } => {
                 self.delete_entry(kind, &name).map(|()| AdminReply::Done)?
             }

@@ -66,6 +66,9 @@ final class Lookup {
     private Object resolve(String asked) throws JMSException, NamingException {
         String name = asked;
         for (int aliases = 0; aliases <= MOST_ALIASES; aliases++) {
+            if (StaticNames.isPrefixed(name)) {
+                return unbound(asked, name);
+            }
             Optional<FactoryInfo> factory = admin.names().factory(name);
             if (factory.isPresent()) {
                 return AdministeredFactory.make(factory.get(), provider);
@@ -89,7 +92,7 @@ final class Lookup {
             return defaultFactory(name, provider);
         }
         String what = Printable.of(asked.equals(name) ? name : asked + " stands for " + name);
-        StaticNames destinations = new StaticNames(admin, provider.getUser());
+        StaticNames destinations = new StaticNames(admin);
         return destinations.find(name).orElseThrow(() -> new NameNotFoundException(what
                 + ": the queue manager has no such factory, JNDI name, or static queue or topic"
                 + destinations.doubt()));

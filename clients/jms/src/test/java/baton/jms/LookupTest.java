@@ -11,6 +11,8 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import baton.jms.admin.BatonAdmin;
 import baton.jms.admin.FactoryInfo;
 import baton.jms.admin.FactoryInfo.Type;
+import baton.jms.admin.Grant;
+import baton.jms.admin.Grantee;
 import baton.jms.admin.JndiName;
 import baton.jms.admin.JndiName.Kind;
 import baton.jms.admin.Resource;
@@ -25,9 +27,11 @@ import jakarta.jms.XAConnectionFactory;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.EnumSet;
 import java.util.Hashtable;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -143,6 +147,37 @@ class LookupTest extends Administered {
         for (String name : List.of("any.dynamic", "$queues.any.>", "$topics.ORDERS", "a*b")) {
             assertFails(NameNotFoundException.class, name, name);
         }
+    }
+
+    @Test
+    void anyRightFindsADestinationAndNoneLeavesItHidden() throws Exception {
+        for (String name : List.of("ORDERS", "NOWHERE")) {
+            assertFails(NameNotFoundException.class, name, "on which this user has a right");
+            assertEquals(new JmsQueue(name), lookUp("$queues." + name));
+        }
+        createUser("one");
+        environment.put(Context.SECURITY_PRINCIPAL, "one");
+        for (Right right : EnumSet.complementOf(EnumSet.of(Right.CONNECT))) {
+            boolean isOfTopics = EnumSet.range(Right.PUBLISH, Right.USE_DURABLE).contains(right);
+            Grant grant = new Grant(Grantee.user("one"),
+                    isOfTopics ? Resource.topic("both") : Resource.queue("both"), Set.of(right));
+            admin.access().grant(grant);
+            assertEquals(isOfTopics ? new JmsTopic("both") : new JmsQueue("both"), lookUp("both"));
+            admin.access().revoke(grant);
+        }
+    }
+
+    @Test
+    void wildcardGrantsOfAMappedUserFindJustWhatExists() throws Exception {
+        createUser("wide");
+        grant("wide", Resource.queue(">"), Right.SEND);
+        grant("wide", Resource.topic(">"), Right.PUBLISH);
+        broker.run("channel", "create", "WIDE", "user=wide");
+        environment.put("property.provider.channel", "WIDE");
+        assertEquals(new JmsQueue("ORDERS"), lookUp("ORDERS"));
+        assertEquals(new JmsTopic("prices"), lookUp("prices"));
+        assertFails(NameNotFoundException.class, "NOWHERE", "no such factory");
+        assertFails(NameNotFoundException.class, "$queues.prices", "no such factory");
     }
 
     @Test
