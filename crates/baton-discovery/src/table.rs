@@ -10,6 +10,21 @@ use crate::{Address, Channel, fault};
 
 const MAX_WEIGHT: u64 = 99;
 const NAMES_SHOWN: usize = 10;
+const KEYS: [&str; 13] = [
+    "channel",
+    "name",
+    "type",
+    "clientConnection",
+    "queueManager",
+    "connection",
+    "host",
+    "port",
+    "transmissionSecurity",
+    "cipherSpecification",
+    "certificatePeerName",
+    "connectionManagement",
+    "clientWeight",
+];
 
 #[derive(Debug)]
 pub struct Table {
@@ -113,7 +128,7 @@ impl Definition {
 
 impl Table {
     pub fn parse(file: &str, text: &str) -> Result<Self, Refusal> {
-        let document: Document = serde_json::from_str(text).map_err(|error| {
+        let document: Document = serde_json::from_str(&with_usual_case(text)).map_err(|error| {
             fault(file, format!("it is not a CCDT: {:.300}", error.to_string()))
         })?;
         let definitions = (1..).zip(document.channel).filter(|(_, it)| it.is_for_clients());
@@ -172,6 +187,18 @@ impl Table {
         let cause = format!("{lack}; it has {}{more}", Vec::from_iter(shown).join(", "));
         Refusal::new(ReasonCode::Q_MGR_NAME_ERROR, &self.file, cause)
     }
+}
+
+/// An unknown key is passed over, so one in another case would silently turn TLS off.
+fn with_usual_case(text: &str) -> String {
+    let (mut parts, mut usual) = (text.split('"').peekable(), Vec::new());
+    while let Some(part) = parts.next() {
+        let is_key = parts.peek().is_some_and(|next| next.trim_start().starts_with(':'));
+        usual.push(
+            KEYS.into_iter().find(|key| is_key && key.eq_ignore_ascii_case(part)).unwrap_or(part),
+        );
+    }
+    usual.join("\"")
 }
 
 /// Those without a weight come first, as they are. Each next place goes by lot.

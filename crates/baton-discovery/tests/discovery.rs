@@ -183,6 +183,17 @@ fn a_name_picks_a_tables_entries() {
 }
 
 #[test]
+fn a_tables_keys_have_any_case() {
+    let security = json!({ "CipherSpecification": "ANY_TLS12" });
+    let secure = with(entry("HOST", "", "h"), "TransmissionSecurity", security);
+    let text = json!({ "channel": [secure] }).to_string();
+    for text in [text.to_uppercase(), text] {
+        let chosen = Table::parse("t.json", &text).unwrap().choose(None, 0).unwrap();
+        assert_eq!((&*chosen.name, chosen.is_tls), ("HOST", true));
+    }
+}
+
+#[test]
 fn weights_share_the_load_after_those_without() {
     let weighted = |host, weight| {
         with(entry("C", "G", host), "connectionManagement", json!({ "clientWeight": weight }))

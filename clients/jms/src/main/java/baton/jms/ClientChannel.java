@@ -26,7 +26,8 @@ record ClientChannel(String name, List<URI> addresses) {
         if (!transport.equalsIgnoreCase("TCP")) {
             throw new IllegalArgumentException("the transport must be TCP, not " + transport);
         }
-        String[] names = text.substring(second + 1).split(",", MOST_ADDRESSES + 1);
+        String[] names =
+                ClientIni.unquoted(text.substring(second + 1)).split(",", MOST_ADDRESSES + 1);
         if (names.length > MOST_ADDRESSES) {
             throw new IllegalArgumentException("it has more than " + MOST_ADDRESSES + " addresses");
         }

@@ -15,6 +15,7 @@ final class ClientIni {
     private static final List<String> KEYS = List.of(SERVER, DIRECTORY, FILE);
     private static final Pattern HEADING =
             Pattern.compile("(?:(\\w++)\\s*+:|\\[\\s*+(\\w++)\\s*+])\\s*+(?:[#;].*)?");
+    private static final Pattern COMMENT = Pattern.compile("[ \\t][#;]");
 
     /** A value, and the variable or line that it came from. */
     record Value(String text, String origin) {
@@ -30,7 +31,7 @@ final class ClientIni {
         String[] lines = file.text().split("\n");
         for (int index = 0; index < lines.length; index++) {
             String line = lines[index].replace('\u00a0', ' ').strip();
-            if (line.isEmpty() || line.startsWith("#") || line.startsWith(";")) {
+            if (line.isEmpty() || "#;*".indexOf(line.charAt(0)) >= 0) {
                 continue;
             }
             Matcher heading = HEADING.matcher(line);
@@ -45,7 +46,7 @@ final class ClientIni {
 
     private static void read(String line, boolean isInChannels, String where,
             Map<String, Value> values) throws Refusal {
-        String[] pair = line.split("=", 2);
+        String[] pair = COMMENT.split(line, 2)[0].split("=", 2);
         String key = KEYS.stream().filter(pair[0].strip()::equalsIgnoreCase).findAny().orElse(null);
         if (isInChannels && pair.length < 2) {
             throw ConfigurationFile.fault(where, "expected Key=Value, or a heading such as SSL:");

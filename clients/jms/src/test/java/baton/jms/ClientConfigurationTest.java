@@ -131,6 +131,8 @@ class ClientConfigurationTest {
         variables.put("MQSERVER", "\" A/B / tcp / one.test ( 7 ), ::1(8),two.test\"");
         assertEquals("A/B amqp://one.test:7,[::1]:8,two.test:1414", found(null));
         assertTrue(configuration().locate(null, null, true).toString().startsWith("amqps://"));
+        variables.put("MQSERVER", "A/TCP/'one.test(7),two.test'");
+        assertEquals("A amqp://one.test:7,two.test:1414", found(null));
     }
 
     @ParameterizedTest
@@ -207,6 +209,50 @@ class ClientConfigurationTest {
             assertFault(null, 2046, "longer than 4 MiB");
             variables.remove(source.getKey());
         }
+    }
+
+    @Test
+    void anIniMayHaveTheCommentsThatTheCommandLineTakes() throws Exception {
+        write("mqclient.ini", INI.stripTrailing() + " # 订单\n* a note\nChannelDefinitionFile= ;");
+        assertEquals("APP amqp://a.test:7", found(null));
+    }
+
+    @Test
+    void anyMutationGivesAnAddressOrAShortRefusal() throws Exception {
+        String table = tableOf(channel("A", "", "a.test", weight(2)), channel("A", "", "::1", ""));
+        for (Map.Entry<String, String> source : List.of(Map.entry("MQCLNTCF", INI),
+                Map.entry("MQCCDTURL", table), Map.entry("MQSERVER", "A/TCP/a.test(7),::1(8)"))) {
+            int refused = 0;
+            for (int round = 0; round < 300; round++) {
+                byte[] bytes = mutated(source.getValue().getBytes(UTF_8));
+                variables.put(source.getKey(), source.getKey().equals("MQSERVER")
+                        ? new String(bytes, UTF_8)
+                        : Files.write(directory.resolve("mutated"), bytes).toString());
+                try {
+                    BrokerUrl url = configuration().locate(null, null, false);
+                    assertEquals(url.addresses(), BrokerUrl.parse(url.toString()).addresses());
+                } catch (Refusal fault) {
+                    refused++;
+                    assertTrue(fault.getMessage().matches("\\P{Cc}{1,9000}"), fault::getMessage);
+                }
+            }
+            assertTrue(refused > 30 && refused < 300, source.getKey() + ": " + refused);
+            variables.remove(source.getKey());
+        }
+    }
+
+    /** A few bytes give way to nothing, to noise, or to as many as 20,000 copies of themselves. */
+    private byte[] mutated(byte[] bytes) {
+        String text = new String(bytes, ISO_8859_1);
+        int from = random.nextInt(text.length());
+        int to = Math.min(text.length(), from + 1 + random.nextInt(6));
+        String middle = switch (random.nextInt(4)) {
+            case 0 -> "";
+            case 1 -> String.valueOf((char) random.nextInt(256));
+            case 2 -> text.substring(from, to).repeat(2);
+            default -> text.substring(from, to).repeat(random.nextInt(20_000));
+        };
+        return (text.substring(0, from) + middle + text.substring(to)).getBytes(ISO_8859_1);
     }
 
     @Test
