@@ -93,8 +93,8 @@ impl Definer<'_> {
         } else if !managing.is_empty() {
             rights = rights.with(Right::View.into());
             if managing != ["create"] {
-                let text = "delete, modify and purge are granted only together, with create and with \
-                            receive or subscribe; else use `baton grant administer`";
+                let text = "delete, modify and purge are granted only together, with create and \
+                            with receive or subscribe; else use `baton grant administer`";
                 self.note(Verdict::FailsClosed, &acl.to.to_string(), text);
             }
         }
@@ -127,8 +127,8 @@ impl Definer<'_> {
             self.note(Verdict::FailsClosed, &who, text);
             return Ok(());
         } else if has(acl, "all") && self.includes_outsiders(&acl.to)? {
-            let text = "admin `all` is not granted to a group with members who are no users here, or \
-                        any certificate of such a name would have it; use `baton grant administer`";
+            let text = "admin `all` is not granted to a group with members who are no users here, \
+                        or any certificate of such a name would have it; use `baton grant`";
             self.note(Verdict::FailsClosed, &who, text);
             return Ok(());
         } else if has(acl, "all") {

@@ -75,8 +75,8 @@ impl Definer<'_> {
             "file" | "mstore" => {}
             "dbstore" | "as" | "ftl" if is_database => {}
             "dbstore" | "as" | "ftl" => {
-                let text = "EMS's database, grid or FTL is not used, and the store is in files; for \
-                            PostgreSQL, run `baton store create NAME type=dbstore url=…` beforehand";
+                let text = "EMS's database, grid or FTL is not used, and the store is in files; \
+                            for PostgreSQL, run `baton store create NAME type=dbstore url=…` beforehand";
                 self.note(Verdict::Differs, &store.name, text);
             }
             other => return Err(invalid(format!("type: invalid store type '{other:.64}'"))),

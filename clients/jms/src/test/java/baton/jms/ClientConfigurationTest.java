@@ -213,7 +213,7 @@ class ClientConfigurationTest {
 
     @Test
     void anIniMayHaveTheCommentsThatTheCommandLineTakes() throws Exception {
-        write("mqclient.ini", INI.stripTrailing() + " # 订单\n* a note\nChannelDefinitionFile= ;");
+        write("mqclient.ini", INI.stripTrailing() + " # 订单\n* note\nChannelDefinitionFile= ;");
         assertEquals("APP amqp://a.test:7", found(null));
     }
 
