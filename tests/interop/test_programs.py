@@ -180,7 +180,8 @@ def test_without_a_list_nothing_runs_and_mistakes_are_named(broker):
 
 def test_the_monitor_runs_what_is_allowed_and_dead_letters_the_rest(host, broker, request):
     app = host.script("app", 'printf "%s\\n" "$@" "$BATON_TRIGGER_DATA" "$BATON_URL"')
-    host.allow("trigger", app, arguments=["-v last"])
+    host.allow("trigger", app, arguments=["-v +MQTMC2+ last"])
+    host.allow("trigger", "/bin/sh", arguments=["-c true", "-c true **"])
     daemon = host.allow("trigger", host.script("daemon", DAEMON))
     forbidden = host.allow("service", host.script("forbidden", "echo ran"))
     command = command_line(broker, "trigger-monitor", "--config", host.config)
@@ -206,9 +207,17 @@ def test_the_monitor_runs_what_is_allowed_and_dead_letters_the_rest(host, broker
     trigger("C", APPLICID=forbidden)
     trigger("D", APPLICID=f"{app} -v", ENVRDATA="last > file")
     forged = Message(body="forged", properties={"ApplId": daemon, "QName": "a\0b"})
-    broker.put(INITIATION, ["junk", forged])
-    assert dead_letters(broker, 4) == [
-        (it, 65536, INITIATION) for it in ("C", "D", "junk", "forged")
+    # Their arguments are allowed, but the MQTMC2 would stand where the host has not put it.
+    shifted = [
+        Message(
+            body=first, properties={"ApplId": first, "EnvData": rest, "UserData": f";{forbidden};"}
+        )
+        for first, rest in (("sh -c", "true"), ("app", "-v last"), ("app -v last", ""))
+    ]
+    broker.put(INITIATION, ["junk", forged, *shifted])
+    assert dead_letters(broker, 7) == [
+        (it, 65536, INITIATION)
+        for it in ("C", "D", "junk", "forged", "sh -c", "app", "app -v last")
     ]
     assert host.lines("forbidden") == []
 

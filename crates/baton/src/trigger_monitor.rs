@@ -156,7 +156,7 @@ impl Launcher {
         };
         let rest = field(message, trigger::ENVIRONMENT_DATA).trim_end();
         let after = words("ENVRDATA", rest.strip_suffix('&').unwrap_or(rest))?;
-        let allowed = self.programs.for_trigger(program, &[before, &after[..]].concat())?;
+        let allowed = self.programs.for_trigger(program, before, &after)?;
         let mut command = allowed.command(&self.directions);
         command.args(before).args(allowed.takes_mqtmc2().then(|| mqtmc2(message))).args(after);
         command.envs(VARIABLES.map(|(variable, name)| (variable, field(message, name))));

@@ -4,6 +4,7 @@ use baton_model::{ReasonCode, Refusal};
 use serde::Deserialize;
 
 pub const SERVER_PID: &str = "+MQ_SERVER_PID+";
+pub const MQTMC2: &str = "+MQTMC2+";
 const ANY_REST: &str = "**";
 
 /// Splits at blanks, with POSIX quoting. Nothing is expanded or redirected.
@@ -45,17 +46,34 @@ impl TryFrom<String> for Pattern {
 
 impl Pattern {
     pub fn matches(&self, arguments: &[String], inserts: &Inserts) -> bool {
-        let (fixed, is_open) = match self.0.split_last() {
-            Some((last, fixed)) if last == ANY_REST => (fixed, true),
-            _ => (&self.0[..], false),
-        };
-        let fits = |(word, argument): (&String, &String)| match word.strip_suffix('*') {
-            Some(start) => argument.strip_prefix(&inserts.expand(start)).is_some_and(is_name),
-            None => *argument == inserts.expand(word),
-        };
-        (arguments.len() == fixed.len() || (is_open && arguments.len() > fixed.len()))
-            && fixed.iter().zip(arguments).all(fits)
+        all_fit(&self.0, arguments, inserts)
     }
+
+    /// The same for the arguments on either side of an MQTMC2. Whoever forges a trigger message
+    /// writes that, so only the host may say where it stands: after `sh -c` it would be a script.
+    pub fn matches_around(&self, before: &[String], after: &[String]) -> bool {
+        let fit = |words, arguments| all_fit(words, arguments, &Inserts::default());
+        match self.0.iter().position(|word| word == MQTMC2) {
+            Some(at) => fit(&self.0[..at], before) && fit(&self.0[at + 1..], after),
+            None => {
+                let is_open = self.0.last().is_some_and(|last| last == ANY_REST);
+                fit(&self.0, before) && (is_open || after.is_empty())
+            }
+        }
+    }
+}
+
+fn all_fit(words: &[String], arguments: &[String], inserts: &Inserts) -> bool {
+    let (fixed, is_open) = match words.split_last() {
+        Some((last, fixed)) if last == ANY_REST => (fixed, true),
+        _ => (words, false),
+    };
+    let fits = |(word, argument): (&String, &String)| match word.strip_suffix('*') {
+        Some(start) => argument.strip_prefix(&inserts.expand(start)).is_some_and(is_name),
+        None => *argument == inserts.expand(word),
+    };
+    (arguments.len() == fixed.len() || (is_open && arguments.len() > fixed.len()))
+        && fixed.iter().zip(arguments).all(fits)
 }
 
 /// It cannot pass for an option, a path, a URL or a script.

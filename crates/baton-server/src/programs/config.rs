@@ -14,7 +14,7 @@ use baton_model::{ReasonCode, Refusal};
 use serde::Deserialize;
 use tokio::process::Command;
 
-use super::arguments::{Inserts, Pattern};
+use super::arguments::{Inserts, MQTMC2, Pattern};
 use crate::ServerError;
 use crate::config::{Quantity, read_file, setting};
 
@@ -117,8 +117,22 @@ impl Programs {
         !self.triggers.is_empty()
     }
 
-    pub fn for_trigger(&self, program: &str, arguments: &[String]) -> Result<&Allowed, Refusal> {
-        find((&self.triggers, "trigger"), program, arguments, &Inserts::default())
+    /// Its arguments come `before` and `after` any MQTMC2.
+    pub fn for_trigger(
+        &self,
+        program: &str,
+        before: &[String],
+        after: &[String],
+    ) -> Result<&Allowed, Refusal> {
+        let (all, inserts) = ([before, after].concat(), Inserts::default());
+        let shown = [before, &[MQTMC2.to_owned()], after].concat();
+        let shown = if after.is_empty() { before } else { &shown };
+        find((&self.triggers, "trigger"), program, shown, |allowed, pattern| {
+            match allowed.takes_mqtmc2() {
+                true => pattern.matches_around(before, after),
+                false => pattern.matches(&all, &inserts),
+            }
+        })
     }
 
     pub(super) fn for_service(
@@ -127,7 +141,9 @@ impl Programs {
         arguments: &[String],
         inserts: &Inserts,
     ) -> Result<&Allowed, Refusal> {
-        find((&self.services, "service"), program, arguments, inserts)
+        find((&self.services, "service"), program, arguments, |_, pattern| {
+            pattern.matches(arguments, inserts)
+        })
     }
 }
 
@@ -135,7 +151,7 @@ fn find<'a>(
     (all, table): (&'a [Allowed], &str),
     program: &str,
     arguments: &[String],
-    inserts: &Inserts,
+    fits: impl Fn(&Allowed, &Pattern) -> bool,
 ) -> Result<&'a Allowed, Refusal> {
     let mut named = all.iter().filter(|allowed| allowed.is_named(program)).peekable();
     let (cause, remedy) = match named.peek() {
@@ -145,7 +161,11 @@ fn find<'a>(
             (format!("this host does not allow it the arguments {given:.400}"), "those `arguments`")
         }
     };
-    named.find(|allowed| allowed.takes(arguments, inserts)).ok_or_else(|| {
+    let takes_them = |allowed: &&Allowed| match &allowed.arguments {
+        None => arguments.is_empty(),
+        Some(patterns) => patterns.iter().any(|pattern| fits(allowed, pattern)),
+    };
+    named.find(takes_them).ok_or_else(|| {
         Refusal::new(ReasonCode::NOT_AUTHORIZED, program, cause).with_remedy(format!(
             "List {remedy} under [[programs.{table}]] in the host's baton.toml, and restart."
         ))
@@ -156,13 +176,6 @@ impl Allowed {
     /// Only the host's own path is ever run, so neither links nor `..` nor PATH are followed.
     fn is_named(&self, program: &str) -> bool {
         self.path == Path::new(program) || self.path.file_name().is_some_and(|it| it == program)
-    }
-
-    fn takes(&self, arguments: &[String], inserts: &Inserts) -> bool {
-        match &self.arguments {
-            None => arguments.is_empty(),
-            Some(patterns) => patterns.iter().any(|pattern| pattern.matches(arguments, inserts)),
-        }
     }
 
     pub fn takes_mqtmc2(&self) -> bool {
