@@ -159,6 +159,17 @@ def test_only_what_the_host_allows_is_run(host, start_broker, monkeypatch):
     ).get("cause")
 
 
+@pytest.mark.parametrize("output", ["baton.toml", "bin", "bin/tool"])
+def test_output_may_not_reach_the_list_or_a_program_behind_a_link(host, output):
+    (host.logs / "tool").symlink_to(host.script("tool", "true"))
+    host.config.write_text(f"[programs]\noutput = ['{output}']\n")
+    host.allow("service", host.logs / "tool")
+    ports = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+    serve = [BINARY, "serve", "--config", host.config, "--data", host.folder / "data", *ports]
+    ended = subprocess.run(serve, env={}, capture_output=True, text=True, timeout=DEADLINE_SECONDS)
+    assert "a directory of its own" in ended.stderr
+
+
 def test_without_a_list_nothing_runs_and_mistakes_are_named(broker):
     baton(broker, "service", "create", "S", f"startcmd={BINARY}")
     baton(broker, "process", "create", "P", "applicid=app", "userdata=a")

@@ -102,8 +102,10 @@ impl Programs {
         let real = |path: &Path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
         let programs = self.services.iter().chain(&self.triggers).map(|allowed| &allowed.path);
         let files = self.file.iter().chain(programs);
-        let guarded = files.filter_map(|it| it.parent()).chain([data]).filter_map(real);
-        let guarded = Vec::from_iter(guarded);
+        // A link and what it leads to may be in different directories.
+        let files = Vec::from_iter(files.flat_map(|it| [Some(it.clone()), real(it)]).flatten());
+        let places = files.iter().flat_map(|it| it.ancestors().take(2)).chain([data]);
+        let guarded = Vec::from_iter(places.filter_map(real));
         match self.output.iter().find(|it| real(it).is_some_and(|it| guarded.contains(&it))) {
             None => Ok(()),
             Some(path) => Err(ServerError::Setting(format!(
