@@ -130,6 +130,22 @@ def test_rules_are_tried_in_order_and_as_often_as_they_say(broker):
     ]
 
 
+def test_no_letter_is_discarded_for_what_another_is(broker):
+    broker.create("SMALL", max_bytes=1000)
+    twins = [letter("twin", 258, "Q") for _ in range(2)]
+    twins[0].durable = False
+    sizes = [letter(body, 2053, "SMALL") for body in ("x" * 2000, "fits")]
+    broker.put(DEAD_LETTER_QUEUE, twins + sizes)
+    table = """WAIT(NO)
+        PERSIST(MQPER_NOT_PERSISTENT) ACTION(DISCARD)
+        ACTION(RETRY)
+        ACTION(DISCARD)"""
+    said = baton(broker, "dlq", "run", stdin=table).stdout
+    assert "Retried 2, forwarded 0 and discarded 2; 0 left" in said
+    assert [it.message.durable for it in broker.browse("Q")] == [True]
+    assert bodies(broker.browse("SMALL")) == ["fits"]
+
+
 def test_a_waiting_handler_retries_at_its_interval_and_outlasts_a_restart(broker, tmp_path):
     broker.create("Q", put="disabled")
     rules = tmp_path / "rules"

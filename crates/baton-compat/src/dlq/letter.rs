@@ -99,11 +99,15 @@ impl Letter {
 
 /// Knows a message again from its start, whenever it is read. Equal messages have the same one.
 pub fn fingerprint(front: &Bytes) -> u64 {
-    let stored = &front[scan_head(front).map_or(0, |scan| scan.stored_offset)..];
+    let (offset, is_persistent) =
+        scan_head(front).map_or((0, false), |scan| (scan.stored_offset, scan.header.durable));
+    let stored = &front[offset..];
     // An ordered queue stamps what it gives a consumer, but not a browser.
     let Spliced { head, rest_offset } = splice(stored, &[(wire::FENCE, Value::Null)], false)
         .unwrap_or(Spliced { head: Vec::new(), rest_offset: 0 });
     let (body, mut hasher) = (&stored[rest_offset..], DefaultHasher::new());
+    // Of the header, a rule can ask only this.
+    hasher.write_u8(is_persistent.into());
     hasher.write(&head);
     hasher.write(&body[..body.len().min(FINGERPRINTED_BYTES)]);
     hasher.finish()

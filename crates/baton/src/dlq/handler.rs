@@ -293,6 +293,12 @@ impl Handler<'_> {
             }
             _ => ("discard", &mut self.totals.discarded, Ok(None)),
         };
+        // The next rule may discard the letter, and must not for another letter's fault.
+        if number == rule.attempts
+            && let Ok(Some(target)) = &target
+        {
+            sweep.forget_refusal(target);
+        }
         let outcome = match (&rule.action, &target) {
             (_, Err(refusal)) => Err(refusal.clone()),
             (Action::Forward { keeps_header, .. }, Ok(Some(to))) => {

@@ -86,6 +86,11 @@ impl<'a> Sweep<'a> {
         self.wanted.values().sum::<usize>() as u64
     }
 
+    /// The next letter for this target is put, whatever became of earlier ones.
+    pub fn forget_refusal(&mut self, target: &Target) {
+        self.refusals.remove(target);
+    }
+
     pub async fn discard(&mut self) -> Attempt {
         if let Some((download, _)) = self.current.take() {
             download.ack_confirmed().await?;
