@@ -3,12 +3,15 @@
 import json
 import subprocess
 
+import pytest
 from proton import Message
 
+from harness.access import add_user, log_in
 from harness.broker import DEAD_LETTER_QUEUE
 from harness.commands import baton, command
+from harness.errors import RefusedError
 from harness.links import bodies, counted
-from harness.sources import subscribe
+from harness.sources import consumed, subscribe
 from harness.waiting import DEADLINE_SECONDS
 
 LONG = "x" * 700_000
@@ -57,7 +60,7 @@ def test_letters_are_listed_and_retried_from_both_dead_letter_queues(broker):
 def test_a_refused_letter_stays_as_it_was_and_others_move(broker, client):
     broker.create("FULL", max_depth=1)
     broker.create("QM2", usage="xmit")
-    news, audit = subscribe(client, "news"), subscribe(client, "bills", name="audit", durable=True)
+    news, audit = subscribe(client, "news"), subscribe(client, "bills")
     sources = [
         "FULL",
         "FULL",
@@ -83,15 +86,50 @@ def test_a_refused_letter_stays_as_it_was_and_others_move(broker, client):
     assert broker.browse("QM2")[0].message.properties == {"BATON_XMIT_TO": "queue://QM2/FAR"}
 
     baton(broker, "dlq", "forward", "--to", "KEPT", "--reason", "2053", "--count", "1")
-    baton(
-        broker, "dlq", "forward", "--to", "KEPT", "-s", "BATON_DLQ_SOURCE = 'audit'", "--no-header"
-    )
+    selector = "BATON_DLQ_SOURCE = 'subscriber://bills'"
+    baton(broker, "dlq", "forward", "--to", "KEPT", "-s", selector, "--no-header")
     assert listed(broker, "KEPT") == [("KEPT", None, "", 1), ("KEPT", 2053, "FULL", 1)]
     assert (
         "there already"
         in baton(broker, "dlq", "forward", "--to", DEAD_LETTER_QUEUE, status=1).stderr
     )
     assert bodies(broker.browse(DEAD_LETTER_QUEUE)) == [3]
+
+
+def test_a_subscriptions_letter_goes_back_to_it_alone(broker):
+    def join(client_id, name, *capabilities):
+        client = broker.connect(name=client_id)
+        return subscribe(client, "bills", name=name, durable=True, capabilities=capabilities)
+
+    broker.create("PAY")
+    keys = [("a", "PAY"), ("b/%2F", "queue://QM1/PAY"), ("c", "PAY", "shared", "global")]
+    gone, content = join("gone", "PAY"), join("content", "PAY")
+    rejecting = [*(join(*key) for key in keys), gone]
+    broker.put("topic://bills", [LONG])
+    for each in rejecting:
+        each.get().reject()
+    assert consumed(content) == [LONG]
+    broker.expect(DEAD_LETTER_QUEUE, depth=4)
+    gone.close()
+    assert [it[2] for it in listed(broker, "--source", "PAY")] == [
+        f"subscription://{it}" for it in ("PAY", "a/PAY", "gone/PAY")
+    ]
+
+    retried = baton(broker, "dlq", "retry", status=1)
+    assert retried.stdout == "Retried 3 dead letters.\n"
+    assert "left 1 dead letter: 2428" in retried.stderr
+    broker.crash_and_restart()
+    assert [consumed(join(*key)) for key in keys] == [[LONG]] * 3
+    assert (consumed(join("content", "PAY")), broker.depth("PAY")) == ([], 0)
+
+
+def test_only_an_administrator_puts_to_a_subscription(start_broker):
+    broker = start_broker(dev=False)
+    add_user(broker, "app", "send queue >", "publish topic >")
+    with pytest.raises(RefusedError, match="2035"):
+        log_in(broker, "app").sender("subscription://a/PAY")
+    with pytest.raises(RefusedError, match="2428"):
+        broker.connect().sender("subscription://a/PAY")
 
 
 def test_rules_are_tried_in_order_and_as_often_as_they_say(broker):

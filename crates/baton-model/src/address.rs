@@ -96,6 +96,49 @@ impl<'a> Address<'a> {
     }
 }
 
+/// The source of a subscription's dead letters. It is never a queue's address, whatever the
+/// subscriber has called it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum SubscriptionAddress {
+    /// An administrator can put to it.
+    Durable { client_id: Option<String>, name: String },
+    /// With its name or topic.
+    Passing(String),
+}
+
+impl SubscriptionAddress {
+    const DURABLE: &str = "subscription://";
+    const PASSING: &str = "subscriber://";
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let Some(path) = text.strip_prefix(Self::DURABLE) else {
+            return text.strip_prefix(Self::PASSING).map(|label| Self::Passing(label.to_owned()));
+        };
+        let unescape = |part: &str| part.replace("%2F", "/").replace("%25", "%");
+        let (client_id, name) =
+            path.split_once('/').map_or((None, path), |(id, name)| (Some(id), name));
+        Some(Self::Durable { client_id: client_id.map(unescape), name: unescape(name) })
+    }
+
+    pub fn label(&self) -> &str {
+        let (Self::Durable { name: label, .. } | Self::Passing(label)) = self;
+        label
+    }
+}
+
+impl std::fmt::Display for SubscriptionAddress {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let escape = |part: &str| part.replace('%', "%25").replace('/', "%2F");
+        match self {
+            Self::Durable { client_id, name } => {
+                let client = client_id.as_deref().map(|id| escape(id) + "/").unwrap_or_default();
+                write!(f, "{}{client}{}", Self::DURABLE, escape(name))
+            }
+            Self::Passing(label) => write!(f, "{}{label}", Self::PASSING),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

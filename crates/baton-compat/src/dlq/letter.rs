@@ -4,7 +4,7 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hasher};
 
 use baton_amqp::{ApplicationProperties, Contents, Spliced, Value, splice};
-use baton_model::address::{Address, Kind};
+use baton_model::address::{Address, Kind, SubscriptionAddress};
 use baton_model::{ReasonCode, wire};
 use bytes::Bytes;
 
@@ -20,6 +20,7 @@ pub struct Letter {
     /// Where it was, or was going, as an address.
     pub source: String,
     pub detail: String,
+    pub(super) subscription: Option<SubscriptionAddress>,
     /// The descriptor may have only the start of its name.
     reply_queue: String,
     pub(super) descriptor: Descriptor,
@@ -28,7 +29,7 @@ pub struct Letter {
 /// Where a letter is to go.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
-    /// A name, or `queue://MANAGER/QUEUE`.
+    /// A name, `queue://MANAGER/QUEUE`, or a subscription's address.
     Queue(String),
     Topic(String),
 }
@@ -81,13 +82,15 @@ impl Letter {
         let text =
             |name| properties.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
         let (source, detail) = (text(wire::DLQ_SOURCE), text(wire::DLQ_DETAIL));
-        Some(Self { reason: reason_in(&properties)?, source, detail, reply_queue, descriptor })
+        let (reason, subscription) = (reason_in(&properties)?, SubscriptionAddress::parse(&source));
+        Some(Self { reason, source, detail, subscription, reply_queue, descriptor })
     }
 
-    /// Its source's queue or topic, and queue manager.
+    /// Its source's queue, topic or subscription, and queue manager.
     pub fn destination<'a>(&'a self, local: &'a str) -> (&'a str, &'a str) {
         let address = Address::parse(&self.source).unwrap_or_default();
-        (address.name, address.queue_manager.unwrap_or(local))
+        let name = self.subscription.as_ref().map_or(address.name, SubscriptionAddress::label);
+        (name, address.queue_manager.unwrap_or(local))
     }
 
     /// Its reply-to queue and queue manager.

@@ -189,8 +189,10 @@ impl Letter {
     /// Where ACTION(FWD) puts it.
     pub fn forwarding(&self, queue: &Name, manager: &Name, local: &str) -> Result<Target, Refusal> {
         let (destination, reply_to) = (self.destination(local), self.reply_to(local));
-        if *queue == Name::Destination && matches!(self.origin(local)?, Target::Topic(_)) {
-            return Err(nowhere("the letter was bound for a topic, so it has no &DESTQ"));
+        if *queue == Name::Destination
+            && (self.subscription.is_some() || matches!(self.origin(local)?, Target::Topic(_)))
+        {
+            return Err(nowhere("the letter is a publication, so it has no &DESTQ"));
         }
         match (queue.choose(destination.0, reply_to.0), manager.choose(destination.1, reply_to.1)) {
             ("", _) => Err(nowhere("the letter has no reply-to queue")),

@@ -67,6 +67,7 @@ fn a_forwarding_rule_finds_its_target() {
         ("FWDQ(&REPLYQ) FWDQM(&REPLYQM)", "Q", Some("queue://FAR.1/Replies")),
         ("FWDQ('topic://alarms')", "Q", Some("topic://alarms")),
         ("FWDQ(&DESTQ)", "topic://news", None),
+        ("FWDQ(&DESTQ)", "subscription://client/Q", None),
     ] {
         assert_eq!(target(keywords, source).as_deref(), expected, "{keywords}");
     }

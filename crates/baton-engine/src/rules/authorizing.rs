@@ -98,12 +98,19 @@ impl Engine {
     /// The same for a link that is being opened, and is closed if the right is taken away.
     pub(crate) fn require_for_link(
         &mut self,
-        (id, link): LinkKey,
+        link: LinkKey,
         right: Right,
         (kind, name): (Kind, &str),
     ) -> Result<(), Refusal> {
+        self.require_while_open(link, (right, object(kind, name)))
+    }
+
+    pub(crate) fn require_while_open(
+        &mut self,
+        (id, link): LinkKey,
+        need: Need,
+    ) -> Result<(), Refusal> {
         if self.config.authorizes {
-            let need = (right, object(kind, name));
             self.find_basis(id, &need)?;
             let needs = &mut self.connections.get_mut(&id).expect("it has a right").pass.needs;
             needs.entry(link).or_default().push(need);

@@ -82,7 +82,9 @@ impl Engine {
         let queue = &self.queues[&from.queue];
         let bound_for =
             queue.backlog.entry(from.position).info.transit().map(|it| it.heading.address());
-        let source = QueueName::trusted(bound_for.as_deref().unwrap_or(queue.label()));
+        let subscription = queue.subscription().map(|it| it.address().to_string());
+        let source =
+            QueueName::trusted(bound_for.or(subscription).as_deref().unwrap_or(queue.label()));
         self.report(from, &queue.backlog.entry(from.position).clone(), reason);
         self.queue_mut(target).enqueued += 1;
         let lane = self.queues[&target].lane_for_stray(from.position.lane());

@@ -1,7 +1,7 @@
 //! Opening links.
 
 use baton_model::access::Right;
-use baton_model::address::Kind;
+use baton_model::address::{Kind, SubscriptionAddress};
 use baton_model::attribute::QueueType;
 use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
@@ -34,6 +34,14 @@ impl Engine {
             Target::Admin => Ok((Destination::Admin, false)),
             Target::Coordinator => Ok((Destination::Coordinator, false)),
             Target::Relay => self.check_may_work(key.0, "").map(|()| (Destination::Relay, false)),
+            Target::Node(Node::Queue(name) | Node::Either(name))
+                if let Some(address) = SubscriptionAddress::parse(&name) =>
+            {
+                let found = self
+                    .check_may_work(key.0, "")
+                    .and_then(|()| self.open_subscription_for_put(key, address));
+                found.map(|id| (Destination::Queue(id), false))
+            }
             Target::Node(node) => self
                 .check_may_work(key.0, "")
                 .and_then(|()| self.open_for(&node, key, right_to_put)),

@@ -1,7 +1,7 @@
 //! Finding topics, and making, resuming and ending subscriptions.
 
-use baton_model::access::Right;
-use baton_model::address;
+use baton_model::access::{Object, Right};
+use baton_model::address::{self, SubscriptionAddress};
 use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::{QueueName, ReasonCode, Refusal, TopicName};
@@ -170,10 +170,35 @@ impl Engine {
         self.find_unused_durable(&key)
     }
 
-    pub(crate) fn find_unused_durable(&self, key: &SubscriptionKey) -> Result<QueueId, Refusal> {
+    /// For retrying its dead letters. Such a put passes by the topic's selectors, limits and grants.
+    pub(crate) fn open_subscription_for_put(
+        &mut self,
+        link: LinkKey,
+        address: SubscriptionAddress,
+    ) -> Result<QueueId, Refusal> {
+        self.require_while_open(link, (Right::Administer, Object::Manager))?;
+        let found = match address {
+            SubscriptionAddress::Durable { client_id, name } => {
+                self.find_durable(&SubscriptionKey { client_id, name, durable: true })
+            }
+            SubscriptionAddress::Passing(label) => {
+                let cause = "a subscription that is not durable takes no puts";
+                Err(Refusal::new(ReasonCode::OPTION_NOT_VALID_FOR_TYPE, label, cause))
+            }
+        };
+        found.map_err(|it| {
+            it.with_remedy("Send it to a queue, or to topic://NAME for all subscribers.")
+        })
+    }
+
+    fn find_durable(&self, key: &SubscriptionKey) -> Result<QueueId, Refusal> {
         let missing =
             || Refusal::new(ReasonCode::NO_SUBSCRIPTION, &key.name, "no such durable subscription");
-        let id = *self.topics.named.get(key).ok_or_else(missing)?;
+        self.topics.named.get(key).copied().ok_or_else(missing)
+    }
+
+    pub(crate) fn find_unused_durable(&self, key: &SubscriptionKey) -> Result<QueueId, Refusal> {
+        let id = self.find_durable(key)?;
         self.check_unused(id).map(|()| id)
     }
 

@@ -5,6 +5,7 @@ mod tree;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use baton_model::address::SubscriptionAddress;
 use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::wire::TEMPORARY_PATTERN;
@@ -74,6 +75,17 @@ impl Subscription {
     /// What its subscribers call it.
     pub fn name(&self) -> Option<&str> {
         self.key.as_ref().filter(|key| key.durable || self.shared).map(|key| key.name.as_str())
+    }
+
+    pub fn address(&self) -> SubscriptionAddress {
+        match self.key.clone() {
+            Some(SubscriptionKey { client_id, name, durable: true }) => {
+                SubscriptionAddress::Durable { client_id, name }
+            }
+            _ => {
+                SubscriptionAddress::Passing(self.name().unwrap_or(self.topic.as_str()).to_owned())
+            }
+        }
     }
 
     /// As it is stored.

@@ -304,7 +304,7 @@ impl Handler<'_> {
             (Action::Forward { keeps_header, .. }, Ok(Some(to))) => {
                 sweep.move_to(to, *keeps_header).await?
             }
-            (_, Ok(Some(source))) => sweep.retry(letter, source).await?,
+            (_, Ok(Some(source))) => sweep.move_to(source, false).await?,
             (_, Ok(None)) => sweep.discard().await?,
         };
         *total += u64::from(outcome.is_ok());

@@ -64,7 +64,7 @@ pub struct Choice {
     /// Only those with this reason code, by number or name; may be repeated
     #[arg(long, value_name = "CODE", value_parser = parse_reason)]
     reason: Vec<ReasonCode>,
-    /// Only those from or for this queue or topic, by name or as the list shows it
+    /// Only those from or for this queue, topic or subscription, by name or as the list shows it
     #[arg(long, value_name = "NAME", value_parser = parse_not_blank)]
     source: Option<String>,
     #[command(flatten)]

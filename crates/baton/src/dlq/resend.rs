@@ -124,7 +124,7 @@ impl Retry {
                 (Some(Forward { to, no_header, .. }), _) => {
                     sweep.move_to(&Target::of(to, &local), !no_header).await?
                 }
-                (None, Ok(source)) => sweep.retry(&letter, &source).await?,
+                (None, Ok(source)) => sweep.move_to(&source, false).await?,
                 (None, Err(refusal)) => Err(refusal),
             };
             match attempt {

@@ -41,8 +41,6 @@ pub struct Sweep<'a> {
     passed: Vec<Download>,
     /// A target that refuses one letter is offered no later one, which would overtake it.
     refusals: HashMap<Target, Refusal>,
-    /// Whether each source so far can be gone back to.
-    sources: HashMap<String, Result<(), Refusal>>,
 }
 
 impl<'a> Sweep<'a> {
@@ -54,8 +52,8 @@ impl<'a> Sweep<'a> {
     ) -> Result<Self, Error> {
         let options = ConsumerOptions::new().streaming(true).releasing(true).selector(selector);
         let consumer = client.consumer_with(queue, options).await?;
-        let (current, passed, refusals, sources) = Default::default();
-        Ok(Self { client, consumer, wanted, current, passed, refusals, sources })
+        let (current, passed, refusals) = Default::default();
+        Ok(Self { client, consumer, wanted, current, passed, refusals })
     }
 
     /// The next wanted letter and its fingerprint. It stays unless it is moved or discarded.
@@ -96,21 +94,6 @@ impl<'a> Sweep<'a> {
             download.ack_confirmed().await?;
         }
         Ok(Ok(()))
-    }
-
-    /// Moves the letter to its source, without its dead-letter properties.
-    pub async fn retry(&mut self, letter: &Letter, source: &Target) -> Attempt {
-        // A subscription's letter names it as if it were a queue.
-        if matches!(source, Target::Queue(name) if *name == letter.source) {
-            if !self.sources.contains_key(&letter.source) {
-                let verdict = check_is_no_subscription(self.client, &letter.source).await?;
-                self.sources.insert(letter.source.clone(), verdict);
-            }
-            if let Err(refusal) = &self.sources[&letter.source] {
-                return Ok(Err(refusal.clone()));
-            }
-        }
-        self.move_to(source, false).await
     }
 
     /// Moves the letter in one unit of work.
@@ -172,20 +155,4 @@ impl Drop for Sweep<'_> {
         let current = self.current.take().map(|(download, _)| download);
         self.passed.drain(..).chain(current).for_each(Download::release);
     }
-}
-
-/// Publishing a subscription's letter again would repeat it to every other subscriber.
-async fn check_is_no_subscription(client: &Client, source: &str) -> Attempt {
-    let admin = client.admin();
-    let subscriptions = admin.subscription_list().await?;
-    let is_subscription =
-        subscriptions.iter().any(|it| it.name.as_ref().unwrap_or(&it.topic) == source)
-            || (admin.topic_list().await?.iter().any(|topic| topic.name == source)
-                && admin.queue_list(Some(source)).await?.is_empty());
-    if !is_subscription {
-        return Ok(Ok(()));
-    }
-    let cause = "the letter may be from the subscription of this name, which takes no puts";
-    let refusal = Refusal::new(ReasonCode::OPTION_NOT_VALID_FOR_TYPE, source, cause);
-    Ok(Err(refusal.with_remedy("Forward it to a queue, or to topic://NAME for all subscribers.")))
 }
