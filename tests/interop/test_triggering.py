@@ -99,6 +99,18 @@ def test_depth_triggers_once_and_turns_triggering_off_for_good(broker, monitor):
     assert triggers(monitor) == ["Q"]
 
 
+def test_depth_stays_on_while_its_trigger_message_has_no_place(broker, monitor):
+    broker.alter("INIT", max_depth=1)
+    broker.alter(DEAD_LETTER_QUEUE, put="disabled")
+    broker.put("INIT", ["filler"])
+    triggered(broker, trigger_type="depth")
+    broker.put("Q", ["a"])
+    assert triggers(monitor) == ["filler"]
+    broker.expect("INIT", depth=0)
+    broker.put("Q", ["b"])
+    assert triggers(monitor) == ["Q"]
+
+
 def test_a_monitor_hears_of_what_came_while_there_was_none(broker, monitor):
     for name, kind in (("A", "first"), ("B", "every"), ("C", "none"), ("EMPTY", "every")):
         triggered(broker, name, trigger_type=kind)

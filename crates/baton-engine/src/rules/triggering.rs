@@ -181,7 +181,8 @@ impl Engine {
         let Some(bytes) = self.trigger_message(id) else {
             return self.warn_of_trigger(id, "its `process` is not defined");
         };
-        if turns_off {
+        // Without a trigger message, no program would turn it on again.
+        if turns_off && self.place_for_trigger(initiation_queue).is_some() {
             self.queue_mut(id).own.insert("trigger".to_owned(), false.to_string());
             self.write_definition(id);
             self.refresh(id);
@@ -216,21 +217,25 @@ impl Engine {
         }))
     }
 
-    /// Says whether the initiation queue, or else the dead-letter queue, took it.
+    /// The initiation queue, or else the dead-letter queue, if either has room.
+    fn place_for_trigger(&self, initiation_queue: QueueId) -> Option<QueueId> {
+        let has_memory = self.may_spill() || self.pages.bytes < self.config.cache_bytes;
+        let takes_it = |id: &QueueId| has_memory && self.queues[id].takes_strays();
+        Some(initiation_queue)
+            .filter(takes_it)
+            .or_else(|| Some(self.dead_letter_queue()).filter(takes_it))
+    }
+
+    /// Says whether there was a place for it.
     fn put_trigger(&mut self, initiation_queue: QueueId, bytes: Bytes, after: Barrier) -> bool {
+        let Some(target) = self.place_for_trigger(initiation_queue) else { return false };
         let (size, put_at) = (bytes.len() as u32, self.now);
         let mut info = MessageInfo { size, put_at, expires_at: NEVER, ..MessageInfo::default() };
-        let mut target = initiation_queue;
-        if !self.queues[&target].takes_strays() {
-            let source = self.queues[&target].name.clone();
+        if target != initiation_queue {
+            let source = self.queues[&initiation_queue].name.clone();
             let detail = "it is a trigger message that its queue could not take".to_owned();
             info.dead_letter =
                 Some(Arc::new(DeadLetter { reason: ReasonCode::Q_FULL, source, detail }));
-            target = self.dead_letter_queue();
-        }
-        let has_memory = self.may_spill() || self.pages.bytes < self.config.cache_bytes;
-        if !has_memory || !self.queues[&target].takes_strays() {
-            return false;
         }
         let arrival = Arrival {
             routes: [Route::to(target, StoreId::SCRATCH)].into(),
