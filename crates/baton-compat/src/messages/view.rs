@@ -109,7 +109,7 @@ impl Parts {
             false => {
                 shown = show(&View { content: Content::Encoded(self.body.clone()), ..view });
                 reread = read(&shown);
-                true
+                reread.content == Content::Encoded(self.body.clone())
             }
         };
         let exact = match is_body_right {

@@ -216,8 +216,11 @@ fn long_and_deep_bodies_survive() {
     signed.footer.insert("signature", "x");
     let mut disguised = Message::data(long.clone());
     disguised.application_properties.insert("JMS_IBM_Format", "MQSTR");
+    // It reads back as the header's own statement of the body's type.
+    let mut mislabelled = signed.clone();
+    mislabelled.application_properties.insert("usr.mcd.Msd", "jms_bytes");
     let deep = (0..60).fold(Value::Null, |inner, _| Value::Map(vec![("k".into(), inner)]));
-    for message in [signed, disguised, Message::value(deep)] {
+    for message in [signed, disguised, mislabelled, Message::value(deep)] {
         assert_survives(&encode(&Message { header: order().header, ..message }));
     }
 }
