@@ -1,7 +1,9 @@
 """`baton unload` and `baton load`."""
 
 import json
+import os
 import random
+import re
 import resource
 import signal
 import subprocess
@@ -13,7 +15,7 @@ from proton import UNDESCRIBED, Array, Data, Described, Message, char, float32, 
 from harness.commands import baton, command
 from harness.links import bodies, counted
 from harness.sources import select
-from harness.waiting import DEADLINE_SECONDS
+from harness.waiting import DEADLINE_SECONDS, wait_until
 
 
 def numbered(count):
@@ -83,6 +85,42 @@ def test_a_full_disk_loses_nothing_and_leaves_a_whole_file(broker, tmp_path):
     assert [(it, 0) for it in written] + counted(broker.browse("Q")) == [
         (f"m{n}", 0) for n in range(600)
     ]
+
+
+@pytest.mark.parametrize("name", ["q.txt", "q.jsonl"])
+def test_an_unload_that_is_killed_loses_nothing_of_long_messages(broker, tmp_path, name):
+    def die_inside_a_message():
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_001, 1_000_001))
+
+    def cut_off(complaint):
+        assert "cut short" in baton(broker, "load", "COPY", "-f", file, status=1).stderr
+        os.truncate(file, int(re.findall(r"truncate -s (\d+)", complaint)[0]))
+
+    long = random.Random(8).randbytes(5_000_000)
+    contents = [b"first", long, long[:1_000_000].hex(), b"last"]
+    broker.put("Q", [Message(body=it, durable=True, inferred=True) for it in contents])
+    file = tmp_path / name
+    unload = ["unload", "Q", "-f", file, "--consume", "--append"]
+    words = command(broker, *unload)
+    died = subprocess.run(words, preexec_fn=die_inside_a_message, env={}, timeout=DEADLINE_SECONDS)
+    assert died.returncode == -signal.SIGXFSZ
+    broker.expect("Q", depth=4, held=0)
+    cut_off(baton(broker, *unload, status=1).stderr)
+
+    with subprocess.Popen([*words, "--wait", "forever"], env={}) as running:
+        try:
+            wait_until(lambda: file.stat().st_size > 1_000_000, "a part of the long message")
+        finally:
+            running.kill()
+    broker.expect("Q", held=0)
+    again = subprocess.run(words, capture_output=True, text=True, env={}, timeout=DEADLINE_SECONDS)
+    if again.returncode != 0:
+        cut_off(again.stderr)
+        baton(broker, *unload)
+    assert broker.depth("Q") == 0
+    baton(broker, "load", "COPY", "-f", file)
+    assert list(dict.fromkeys(bodies(broker.browse("COPY")))) == contents
 
 
 def test_a_waiting_unload_takes_what_comes_until_it_is_stopped(broker, tmp_path):

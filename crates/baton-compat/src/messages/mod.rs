@@ -7,6 +7,7 @@ mod json;
 mod lines;
 pub(crate) mod mq;
 mod qload;
+mod tail;
 pub(crate) mod view;
 
 use std::fmt;

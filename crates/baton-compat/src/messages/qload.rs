@@ -18,9 +18,9 @@ const LINE_BYTES: usize = 25;
 /// Leaves room for headers, and for text that is longer in its own character set.
 const MAX_DATA_BYTES: usize = MAX_MESSAGE_LENGTH as usize + (16 << 20);
 /// Followed by the time of writing. With [`END`], it shows that a message is whole.
-const BEGIN: &str = "* Baton begin";
+pub(super) const BEGIN: &str = "* Baton begin";
 const EXACT: &str = "* Baton amqp";
-const END: &str = "* Baton end";
+pub(super) const END: &str = "* Baton end";
 
 pub fn begin(out: &mut dyn Write, manager: &str, queue: &str, now: i64) -> io::Result<()> {
     let at = OffsetDateTime::from_unix_timestamp(now / 1000).map_err(io::Error::other)?;
@@ -81,7 +81,18 @@ enum Step {
 pub fn read(lines: &mut Lines<impl Read>, now: i64) -> Result<Option<Loaded>, Fault> {
     let mut draft = Draft::default();
     while let Some(line) = lines.peek()? {
-        let step = draft.take(line).map_err(|cause| Fault::new(lines.number(), cause))?;
+        let step = match draft.take(line) {
+            Ok(step) => step,
+            Err(cause) => {
+                let fault = Fault::new(lines.number(), cause);
+                lines.consume();
+                // A file that was cut short mostly ends in half a line.
+                if draft.written_at.is_some() && lines.peek() == Ok(None) {
+                    break;
+                }
+                return Err(fault);
+            }
+        };
         if draft.line == 0 && (draft.written_at.is_some() || draft.descriptor.is_some()) {
             draft.line = lines.number();
         }

@@ -1,5 +1,7 @@
 //! What is written is read again, byte for byte.
 
+use std::io::Cursor;
+
 use baton_amqp::{
     Array, Body, Header, Map, MapKey, Message, Properties, Timestamp, Value, ValueType,
 };
@@ -259,6 +261,24 @@ fn a_file_that_is_cut_anywhere_gives_no_part_of_a_message() {
 }
 
 #[test]
+fn what_is_added_to_a_cut_file_loads_once_its_torn_tail_is_gone() {
+    let mut message = order();
+    message.application_properties.insert("balance", -1);
+    for format in FORMATS {
+        let one = write(format, &encode(&message));
+        let file = one.repeat(2);
+        for length in one.len()..=file.len() {
+            let cut = &file[..length];
+            let torn = format.torn_tail(&mut Cursor::new(cut)).unwrap();
+            assert!(torn.is_none_or(|start| start == one.len() as u64), "{cut}");
+            let kept = &cut[..torn.map_or(length, |start| start as usize)];
+            let whole = read_all(cut).map_or(1, |loaded| loaded.len());
+            assert_eq!(read_all(format!("{kept}\n{one}")).unwrap().len(), whole + 1, "{cut}");
+        }
+    }
+}
+
+#[test]
 fn files_as_people_save_them_read_alike() {
     let encoded = encode(&Message { body: Body::Value("订单".into()), ..order() });
     for format in FORMATS {
@@ -281,6 +301,7 @@ fn a_mistake_is_named_with_its_line() {
         ("* c\r\n\r\nA XYZ 1", 3, "no field `XYZ`"),
         ("A MSI 123\nX", 1, "pairs of hexadecimal"),
         ("N\nX 41 42", 2, "hexadecimal"),
+        ("* Baton begin 1\nN\nX 414", 1, "cut short"),
         ("N\nS \"open", 2, "no closing quote"),
         ("N\nS \"~n\"", 2, "`~` must be followed"),
         ("X 00", 1, "must begin with `A`"),

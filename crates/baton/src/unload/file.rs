@@ -101,7 +101,7 @@ impl MessageFile {
 }
 
 fn prepare(mut file: &File, path: &Path, format: Format, existing: Existing) -> io::Result<()> {
-    let refuse = |cause| Err(io::Error::new(ErrorKind::AlreadyExists, cause));
+    let refuse = |cause: &str| Err(io::Error::new(ErrorKind::AlreadyExists, cause));
     // Two unloads would cut into each other's messages.
     if let Err(std::fs::TryLockError::WouldBlock) = file.try_lock() {
         return refuse("another unload is writing to it");
@@ -114,13 +114,20 @@ fn prepare(mut file: &File, path: &Path, format: Format, existing: Existing) -> 
         }
         Existing::Replace => file.set_len(0),
         Existing::Append => {
-            let (old, mut first, mut last) = (File::open(path)?, [0], [0]);
+            let (mut old, mut first, mut last) = (File::open(path)?, [0], [0]);
             old.read_exact_at(&mut first, 0)?;
             old.read_exact_at(&mut last, length - 1)?;
-            let found = Reader::new(old, 0).format();
+            let found = Reader::new(&old, 0).format();
             // Only a byte-order mark of UTF-16 begins so.
             if first[0] >= 0xfe || !found.is_ok_and(|found| found.is_none_or(|it| it == format)) {
                 return refuse("it is in another format or encoding");
+            }
+            // A load would stop there, and never reach what is added.
+            if let Some(start) = format.torn_tail(&mut old)? {
+                return refuse(&format!(
+                    "its last message is cut short; if an unload was killed, that message is still \
+                     queued, so remove it from the file with `truncate -s {start}`"
+                ));
             }
             file.write_all(if last == *b"\n" { b"" } else { b"\n" })
         }
