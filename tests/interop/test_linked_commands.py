@@ -77,6 +77,17 @@ def test_crtmqms_flags_take_effect_or_say_that_they_do_not(shell):
     assert [path.name for path in shell.root.iterdir()] == ["QM1"]
 
 
+def test_endmqm_ends_a_node_that_is_a_standby(shell):
+    replicas = ",".join(f"{node}=127.0.0.1:{port}" for node, port in enumerate(free_ports(3), 1))
+    shell.run("crtmqm QM1")
+    secret = shell.write("secret", "0123456789abcdef" * 4)
+    secret.chmod(0o600)
+    with (shell.root / "QM1/baton.toml").open("a") as config:
+        config.write(f'node = 1\nreplicas = "{replicas}"\nreplica_secret = "{secret}"\n')
+    assert "Running as standby" in shell.run("strmqm QM1; dspmq")
+    assert "Ended normally" in shell.run("endmqm -w QM1; dspmq")
+
+
 def test_a_start_that_fails_says_why(shell):
     shell.write("bad.mqsc", "\nDEFINE QLOCAL(Q) COLOUR(RED)")
     assert "bad.mqsc:2: AMQ8405" in shell.run("crtmqm QM1; strmqm -ic bad.mqsc QM1", 71)
@@ -135,6 +146,8 @@ def test_dmpmqmsg_saves_loads_copies_and_moves(running):
     assert (bodies("ORDERS"), bodies("COPY")) == (list("abcbc"), ["a"])
     assert "A PRI 4" in running.run("dmpmqmsg -I COPY -f stdout > taken; cat taken")
     assert bodies("COPY") == []
+    running.run("dmpmqmsg -i ORDERS -f /dev/null; ! dmpmqmsg -I ORDERS -f /dev/null -r 1")
+    assert "Purged 5 messages" in running.run("dmpmqmsg -m QM1 -I ORDERS -f /dev/null")
 
 
 def test_runmqdlq_runs_a_rules_table(running):
@@ -144,7 +157,10 @@ def test_runmqdlq_runs_a_rules_table(running):
     )
     rules = "WAIT(NO)\nACTION(FWD) FWDQ(TO) HEADER(NO)\n"
     running.run("runmqdlq SYSTEM.DEAD.LETTER.QUEUE QM2", given=rules)
-    assert running.run("baton get TO --qmgr QM2") == "lost"
+    assert running.run("baton browse TO --qmgr QM2").strip() == "lost"
+    elsewhere = "INPUTQ(TO) INPUTQM(QM2) WAIT(NO)\nACTION(DISCARD)\n"
+    assert "1 left on TO" in running.run("runmqdlq", given=elsewhere)
+    assert "2058" in running.run("runmqdlq", 1, given=elsewhere, BATON_QMGR="QM1")
 
 
 def test_mqrc_names_a_code(running):

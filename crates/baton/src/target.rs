@@ -108,6 +108,10 @@ impl Target {
         Self { manager_to_find, binding, ..self.clone() }
     }
 
+    pub fn has_manager_name(&self) -> bool {
+        self.manager_to_find.is_some()
+    }
+
     /// Whether a queue manager was asked for, rather than the default one.
     pub fn is_named(&self) -> bool {
         self.url.is_some()

@@ -75,7 +75,8 @@ pub fn crtmqm(words: Vec<OsString>) -> Ending<ExitCode> {
 
 fn config(home: &Home, arguments: &Arguments) -> Ending<String> {
     let mut text = format!(
-        "# Read by strmqm. It may have any setting of `baton serve`.\n\
+        "# Read by strmqm. It may have any setting of `baton serve`, but strmqm always uses\n\
+         # this name and data. To keep the data elsewhere, make `data` a symbolic link.\n\
          name = \"{}\"\n\
          data = \"data\"\n\
          # Port 0 is any free one. Listeners that MQSC defines take their host from here, so\n\

@@ -127,6 +127,13 @@ pub fn dmpmqmsg(words: Vec<OsString>) -> Ending<ExitCode> {
         (Some(_), Some(_), None) => {
             Err(DMPMQMSG.misused("to move messages to another queue manager, go by way of a file"))
         }
+        // The usual way to clear a queue. An unload takes messages only into a file that keeps them.
+        (Some(queue), None, Some("/dev/null")) if consumes && count.is_none() => {
+            ignore(&["-a", "-t", "-w"]);
+            let mut purge = Call::new("queue", from);
+            purge.words.push("purge".to_owned());
+            Ok(purge.run(&[queue], arguments))
+        }
         (Some(queue), None, file) => {
             ignore(&["-t"]);
             let appends = arguments.values("-a").any(|mode| mode.contains('a'));

@@ -59,7 +59,9 @@ pub fn endmqm(words: Vec<OsString>) -> Ending<ExitCode> {
 
 pub fn stop(home: &Home, mode: StopMode, waits: bool) -> Ending {
     let asked = crate::block_on(async {
-        let asking = with_connection(as_owner_of(&home.data())?, async |client| match waits {
+        // A standby would otherwise send it on to the active node.
+        let this_node = as_owner_of(&home.data())?.any_role(true);
+        let asking = with_connection(this_node, async |client| match waits {
             true => Ok(client.admin().stop_and_wait(mode).await?),
             false => Ok(client.admin().stop(mode).await?),
         });

@@ -29,7 +29,7 @@ const UNMET_PAUSE: Duration = Duration::from_secs(5);
 pub struct Run {
     /// The queue to handle [default: the table's INPUTQ, or the dead-letter queue]
     queue: Option<String>,
-    /// The name that the queue manager must have [default: the table's INPUTQM]
+    /// The queue manager's name [default: the table's INPUTQM]
     manager: Option<String>,
     /// Read the rules table from this file instead of standard input
     #[arg(long, short, alias = "rules", value_name = "FILE")]
@@ -87,11 +87,13 @@ impl Run {
             return context.print(&lines, || lines.join("\n"));
         }
         let given = |name: &Option<String>| name.clone().filter(|name| !name.trim().is_empty());
+        let manager = given(&self.manager).or(given(&table.manager));
+        // A table must not lead away from the queue manager that --qmgr names.
+        let to_find = manager.as_deref().filter(|_| !context.target.has_manager_name());
+        let context = context.for_manager(to_find, false);
         let handling = context.with_reconnecting_client(async |client| {
             let local = client.manager_name();
-            if let Some(name) =
-                given(&self.manager).or(given(&table.manager)).filter(|it| *it != local)
-            {
+            if let Some(name) = manager.as_ref().filter(|it| **it != local) {
                 let cause = format!("the queue manager that answered is {local}");
                 let refusal = Refusal::new(ReasonCode::Q_MGR_NAME_ERROR, name, cause);
                 return Err(refusal.with_remedy("Name its address with --url.").into());
