@@ -112,7 +112,8 @@ def test_commands_answer_as_they_do_over_amqp(broker, rest):
         ("PATCH", "/queues/X", {"name": "Y", "attributes": {}}, 400, "`name` is not among"),
         ("POST", "/queues/X/purge", {"command": "stop"}, 400, "`command` is not among"),
         ("DELETE", "/queues/X?purge=maybe", None, 400, "true or false"),
-        ("DELETE", "/queues/X", {"purge": True}, 413, "at most 0 bytes"),
+        ("DELETE", "/queues/X", {"purge": True}, 400, "takes no body"),
+        ("GET", "/queues/X/messages", {"selector": "a = 1"}, 400, "takes no body"),
         ("GET", "/queues/%FF", None, 400, "not UTF-8"),
         ("DELETE", "/queues/X/messages/next?mesage_id=1", None, 400, "`mesage_id` is not among"),
         ("DELETE", "/queues/X/messages/next?wait_ms=120001", None, 400, "0 to 120000"),
@@ -128,6 +129,33 @@ def test_a_mistake_is_named(rest, method, path, body, status, cause):
     answer = rest.request(method, "/api/v1" + path, body, JSON)
     assert answer.status == status
     assert cause in answer.json["error"]["cause"]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "status"),
+    [
+        ("POST", "/api/v1/nothing", {}, 404),
+        ("POST", "/api/v1/queues/X/messages", {"Content-Type": "image/png"}, 415),
+        ("POST", "/api/v1/queues", {"Origin": "null"}, 403),
+        ("POST", "/ibmmq/rest/v2/messaging/qmgr/QM1/queue/X/message", {}, 403),
+        ("GET", "/healthz", {}, 200),
+    ],
+)
+def test_an_answer_that_leaves_a_body_unread_says_that_it_is_the_last(
+    rest, method, path, headers, status
+):
+    early = rest.request(method, path, headers=headers | {"Content-Length": "1"})
+    assert (early.status, early.headers["Connection"]) == (status, "close")
+    after = rest.request("POST", "/api/v1/commands", {"command": "status"})
+    assert (after.status, after.headers["Connection"]) == (200, None)
+    assert after.headers["Keep-Alive"] == "timeout=10"
+
+
+def test_a_client_that_sends_everything_before_it_reads_gets_its_refusal(rest):
+    # No socket's buffers take so much.
+    long = b" " * (16 * MIB)
+    assert rest.request("POST", "/api/v1/queues/X/messages", long, JSON).refusal == (413, 2031)
+    assert rest.request("POST", "/api/v1/queues", long, {"Long": "x" * 99_000}).status == 431
 
 
 def test_every_field_of_a_message_crosses_to_amqp_and_back(broker, rest, queue):

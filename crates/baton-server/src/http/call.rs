@@ -26,7 +26,7 @@ use crate::amqp::Proof;
 pub const JSON: &str = "application/json";
 const CHANNEL: &str = "baton-channel";
 /// How long a client may take to send a body.
-const READ_TIME: Duration = Duration::from_secs(60);
+pub const READ_TIME: Duration = Duration::from_secs(60);
 
 pub struct Call {
     pub visit: Arc<Visit>,
@@ -139,7 +139,17 @@ impl Call {
             self.visit.reserve(bytes.len())?;
             whole.extend_from_slice(&bytes);
         }
+        self.visit.on_body_read();
         Ok(whole)
+    }
+
+    /// Fields in a body would be passed over in silence, and while it is unread hyper would not
+    /// notice that the client has gone.
+    pub async fn refuse_body(&self) -> Result<(), Failure> {
+        self.body(0).await.map(drop).map_err(|_| {
+            Failure::bad(format!("{} takes no body", self.head.method))
+                .with_remedy("Give its fields in the query.")
+        })
     }
 
     /// `None` for an empty body. No form can send this type, nor any page without a preflight.

@@ -3,10 +3,11 @@
 use std::convert::Infallible;
 use std::future::pending;
 use std::net::SocketAddr;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::http::{HeaderName, HeaderValue, Request, Response, header};
 use baton_engine::ConnectionId;
 use baton_model::access::ANONYMOUS;
@@ -16,16 +17,21 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
+use super::call::READ_TIME;
 use super::session::Visit;
 use super::written::{Stream, Watched, WatchedBody};
 use super::{HEALTH, Site, origin, router};
 use crate::security::Ticket;
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
+/// A client that is silent for this long after its last answer has no more to send.
+const LINGER_PAUSE: Duration = Duration::from_secs(5);
+const DISCARDED_AT_ONCE: usize = 16 << 10;
 
 /// An answer has these unless it sets its own. With them a browser runs, frames and keeps nothing.
 const PRECAUTIONS: [(HeaderName, &str); 4] = [
@@ -76,8 +82,8 @@ async fn converse(
         move |request| answer(visit.clone(), request)
     });
     let stream = TokioIo::new(Watched::new(stream, visit.clone()));
-    let mut connection = pin!(http.serve_connection(stream, service));
-    let turned_out = async move {
+    let mut connection = http.serve_connection(stream, service);
+    let mut turned_out = pin!(async {
         tokio::select! {
             biased;
             () = visit.seated.notified() => {}
@@ -85,23 +91,43 @@ async fn converse(
         }
         drop(ticket);
         pending().await
-    };
-    tokio::select! {
+    });
+    let is_stopping = tokio::select! {
         biased;
         // What went wrong is the client's to know.
-        _ = connection.as_mut() => return,
-        () = turned_out => return,
-        _ = serving.changed() => connection.as_mut().graceful_shutdown(),
+        _ = &mut connection => false,
+        () = &mut turned_out => return,
+        _ = serving.changed() => true,
+    };
+    if is_stopping {
+        Pin::new(&mut connection).graceful_shutdown();
+        let _ = connection.await;
+        return;
     }
-    let _ = connection.await;
+    let stream = connection.into_parts().io.into_inner();
+    visit.log_out();
+    tokio::select! {
+        _ = timeout(READ_TIME, linger(stream)) => {}
+        () = turned_out => {}
+        _ = serving.changed() => {}
+    }
+}
+
+/// Discards what the client is still sending. To close with that unread would reset the connection,
+/// and a client that reads only once it has sent everything would never see its answer.
+async fn linger(mut stream: Watched) {
+    let mut discarded = vec![0; DISCARDED_AT_ONCE];
+    if stream.shutdown().await.is_ok() {
+        while let Ok(Ok(1..)) = timeout(LINGER_PAUSE, stream.read(&mut discarded)).await {}
+    }
 }
 
 async fn answer(
     visit: Arc<Visit>,
     request: Request<Incoming>,
 ) -> Result<Response<WatchedBody>, Infallible> {
-    visit.begin_request();
     let (site, mut request) = (&visit.site, request.map(Body::new));
+    visit.begin_request(!request.body().is_end_stream());
     let checked = match request.uri().path() {
         HEALTH => Ok(()),
         _ => origin::check(request.headers(), site.has_tls(), &site.hosts),
@@ -117,9 +143,12 @@ async fn answer(
     for (name, value) in PRECAUTIONS {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
     }
-    if visit.has_lost_login() {
-        // Or it would keep its seat, with no limit on connections counting it.
+    if visit.must_close() {
         headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+    } else {
+        // So that a client's pool gives the connection up before we do.
+        let hint = format!("timeout={}", site.entrance.handshake_timeout.as_secs());
+        headers.insert("keep-alive", HeaderValue::try_from(hint).expect("it is ASCII"));
     }
     Ok(response.map(|body| WatchedBody::new(body, visit.clone())))
 }

@@ -88,6 +88,7 @@ struct State {
     /// The bytes of this request and its answer, and what those have drawn on the budget.
     bytes: usize,
     drawn: Vec<OwnedSemaphorePermit>,
+    is_body_unread: bool,
     is_answer_buffered: bool,
 }
 
@@ -106,9 +107,9 @@ impl Visit {
         })
     }
 
-    pub fn begin_request(&self) {
+    pub fn begin_request(&self, has_body: bool) {
         let mut state = self.state.lock();
-        (state.bytes, state.is_answer_buffered) = (0, false);
+        (state.bytes, state.is_body_unread, state.is_answer_buffered) = (0, has_body, false);
         // The last answer is not known to have been written, so its message goes back.
         state.login.take_if(|login| login.receipt.is_some());
     }
@@ -131,6 +132,10 @@ impl Visit {
         Ok(())
     }
 
+    pub fn on_body_read(&self) {
+        self.state.lock().is_body_unread = false;
+    }
+
     pub fn on_buffered(&self) {
         self.state.lock().is_answer_buffered = true;
     }
@@ -147,9 +152,20 @@ impl Visit {
         }
     }
 
-    pub fn has_lost_login(&self) -> bool {
+    /// Whether this answer is the connection's last.
+    pub fn must_close(&self) -> bool {
         let state = self.state.lock();
-        state.seat.is_some() && state.login.is_none()
+        // It would keep its seat, with no limit on connections counting it.
+        let has_lost_login = state.seat.is_some() && state.login.is_none();
+        // Hyper gives up on an unread body that has not all arrived, but only after the answer.
+        has_lost_login || state.is_body_unread
+    }
+
+    /// A message whose answer was not written goes back.
+    pub fn log_out(&self) {
+        let mut state = self.state.lock();
+        state.login = None;
+        state.drawn.clear();
     }
 
     pub fn is_anonymous(&self) -> bool {

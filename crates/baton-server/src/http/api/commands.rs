@@ -20,8 +20,6 @@ pub async fn carry_out(session: &mut Session, route: &Route, call: &Call, query:
             _ => from_parts(route, call, call.json(limit).await?.unwrap_or_default())?,
         }
     } else {
-        // Fields there would be passed over in silence.
-        call.body(0).await?;
         from_parts(route, call, from_query(route, query)?)?
     };
     Ok(match session.ask(request).await? {

@@ -38,8 +38,6 @@ pub async fn put(session: &mut Session, to: Node, call: &Call) -> Answer {
 }
 
 pub async fn get(session: Session, call: &Call, query: &Query) -> Answer {
-    // With a body unread, hyper would not notice that the client has gone.
-    call.body(0).await?;
     let wait = Duration::from_millis(query.number("wait_ms", MAX_WAIT_MS)?.unwrap_or(0));
     messaging::get(session, source(call, query)?, wait, |received| {
         Ok(match received {

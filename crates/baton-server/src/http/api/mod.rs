@@ -28,6 +28,9 @@ async fn answer(route: &'static Route, call: Call) -> Answer {
     let mut session = call.log_in().await?;
     let in_query = route.fields().filter(|_| !route.method.has_body()).map(|field| field.name);
     let query = call.query(&Vec::from_iter(in_query))?;
+    if !route.method.has_body() {
+        call.refuse_body().await?;
+    }
     match route.action {
         Action::Command(_) | Action::AnyCommand => {
             commands::carry_out(&mut session, route, &call, &query).await

@@ -93,8 +93,7 @@ fn render(call: &Call, version: Version, received: Option<Received>) -> Answer {
 pub async fn get(call: Call, version: Version) -> Answer {
     let session = enter_with_csrf_header(&call).await?;
     let query = call.query(&[IDS[0], IDS[1], "wait"])?;
-    // With a body unread, hyper would not notice that the client has gone.
-    call.body(0).await?;
+    call.refuse_body().await?;
     let wait = Duration::from_millis(query.number("wait", u64::MAX)?.unwrap_or(0).min(MAX_WAIT_MS));
     let source = source(&call, &query, version)?;
     messaging::get(session, source, wait, |received| render(&call, version, received)).await
