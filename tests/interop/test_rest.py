@@ -225,6 +225,15 @@ def test_a_compressed_body_is_inflated_within_the_limit(broker, rest, queue):
     assert rest.attempt("get", name=queue).refusal == (409, 2080)
 
 
+def test_keys_within_keys_do_not_swell(broker, rest, queue):
+    value, depth = b"\xa1\x01k", 16
+    for _ in range(depth):
+        value = b"\xc1" + bytes([len(value) + 2, 2]) + value + b"\x40"
+    broker.put(queue, [b"\x00\x53\x77" + value])
+    key = "{" * (depth - 1) + '"k"' + ":null}" * (depth - 1)
+    assert rest.call("get", name=queue)["body"] == {key: None}
+
+
 def test_a_get_waits_for_a_message_or_its_time(broker, rest, queue):
     assert rest.call("get", name=queue, wait_ms=50) is None
     rest.begin("get", name=queue, wait_ms=30_000)

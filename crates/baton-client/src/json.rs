@@ -45,10 +45,37 @@ pub fn value_json(value: &Value) -> Json {
         Value::List(items) => items.iter().map(value_json).collect(),
         Value::Array(array) => array.items().iter().map(value_json).collect(),
         Value::Map(pairs) => {
-            let pairs = pairs.iter().map(|(key, value)| (value_text(key), value_json(value)));
+            let pairs = pairs.iter().map(|(key, value)| (key_text(key), value_json(value)));
             pairs.collect::<Map<_, _>>().into()
         }
         Value::Described(described) => value_json(&described.value),
+    }
+}
+
+fn key_text(key: &Value) -> String {
+    match key {
+        Value::Described(described) => key_text(&described.value),
+        Value::List(_) | Value::Array(_) | Value::Map(_) => within_key(key),
+        scalar => value_text(scalar),
+    }
+}
+
+/// As JSON, but a key that is a structure is not quoted. Each quoting doubles the backslashes within
+/// it, so keys within keys would make gigabytes of a hundred bytes.
+fn within_key(value: &Value) -> String {
+    let list =
+        |items: &[Value]| format!("[{}]", Vec::from_iter(items.iter().map(within_key)).join(","));
+    match value {
+        Value::List(items) => list(items),
+        Value::Array(array) => list(array.items()),
+        Value::Map(pairs) => {
+            let pair = |(key, value): &(Value, Value)| {
+                format!("{}:{}", within_key(key), within_key(value))
+            };
+            format!("{{{}}}", Vec::from_iter(pairs.iter().map(pair)).join(","))
+        }
+        Value::Described(described) => within_key(&described.value),
+        scalar => value_json(scalar).to_string(),
     }
 }
 
