@@ -234,6 +234,18 @@ def test_keys_within_keys_do_not_swell(broker, rest, queue):
     assert rest.call("get", name=queue)["body"] == {key: None}
 
 
+def test_a_malformed_message_hides_no_other_and_stays(broker, rest, queue):
+    not_utf8 = b"\xa1\x02\xff\xfe"
+    in_property = b"\x00\x53\x74\xc1\x08\x02\xa1\x01a" + not_utf8 + b"\x00\x53\x77\x40"
+    in_list = b"\x00\x53\x77\xc0\x05\x01" + not_utf8
+    broker.put(queue, [b"\x00\x53\x77" + not_utf8, in_property, in_list, "good"])
+    shown = [(it["body_encoding"], it["body"]) for it in rest.call("browse", name=queue)]
+    assert shown == [("base64", "//4="), ("omitted", None), ("omitted", None), ("utf-8", "good")]
+    assert rest.call("get", name=queue)["body"] == "//4="
+    assert rest.attempt("get", name=queue).refusal == (409, 2110)
+    broker.expect(queue, depth=3, held=0)
+
+
 def test_a_get_waits_for_a_message_or_its_time(broker, rest, queue):
     assert rest.call("get", name=queue, wait_ms=50) is None
     rest.begin("get", name=queue, wait_ms=30_000)

@@ -1,7 +1,7 @@
 //! A message's identifiers and body, as both APIs take and give them.
 
 use axum::http::StatusCode;
-use baton_amqp::{Body, Contents, Id, Message, SectionWalk, Timestamp, Value};
+use baton_amqp::{Body, Contents, DecodeError, Id, Message, SectionWalk, Timestamp, Value};
 use baton_model::keys::NO_PREFIX;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::wire::DEFLATE_ENCODING;
@@ -94,11 +94,36 @@ pub fn selector(
     (!whole.is_empty()).then(|| parse(&whole)).transpose()
 }
 
+pub enum Omission {
+    TooLong,
+    Malformed(String),
+}
+
+impl Omission {
+    /// For a request that cannot do without the body.
+    pub fn failure(&self, queue: &str) -> Failure {
+        let (code, cause) = match self {
+            Self::TooLong => {
+                let most = MAX_BODY_BYTES >> 20;
+                let cause = format!(
+                    "the message is too long for HTTP, which gives {most} MiB of text or bytes"
+                );
+                (ReasonCode::TRUNCATED_MSG_FAILED, cause)
+            }
+            Self::Malformed(why) => {
+                (ReasonCode::FORMAT_ERROR, format!("the message is malformed: {why}"))
+            }
+        };
+        let refusal = Refusal::new(code, queue, cause).with_remedy("It stays. Get it over AMQP.");
+        Failure::new(StatusCode::CONFLICT, refusal)
+    }
+}
+
 /// A message from a queue.
 pub struct Received {
     pub message: Message,
-    /// If not, its body was too long to be read.
-    pub has_body: bool,
+    /// Why it lacks its body.
+    pub omission: Option<Omission>,
     /// Its producer sent a string.
     pub is_text: bool,
     /// What it takes in memory, near enough.
@@ -108,10 +133,10 @@ pub struct Received {
 impl Received {
     /// Inflates a body that one of Baton's clients has compressed.
     pub fn decode(bytes: &Bytes, is_whole: bool, visit: &Visit) -> Result<Self, Failure> {
-        let (mut message, mut has_body) = decode_within_limits(bytes, is_whole)?;
+        let (mut message, mut omission) = decode_within_limits(bytes, is_whole);
         let (mut length, mut is_text) = (bytes.len(), has_string(bytes));
         let encoding = &mut message.properties.get_or_insert_default().content_encoding;
-        if has_body
+        if omission.is_none()
             && encoding.as_deref() == Some(DEFLATE_ENCODING)
             && let Body::Data(parts) = &message.body
         {
@@ -120,18 +145,21 @@ impl Received {
                     length += plain.len();
                     visit.reserve(plain.len())?;
                     is_text = has_string(&plain);
-                    if let Ok((inner, fits)) = decode_within_limits(&plain.into(), true) {
-                        (message.body, has_body, *encoding) = (inner.body, fits, None);
+                    match decode_within_limits(&plain.into(), true) {
+                        (_, Some(Omission::Malformed(_))) => {}
+                        (inner, lack) => {
+                            (message.body, omission, *encoding) = (inner.body, lack, None);
+                        }
                     }
                 }
                 Err(error) if error.status == TINFLStatus::HasMoreOutput => {
-                    (length, has_body) = (length + MAX_MESSAGE_BYTES, false);
+                    (length, omission) = (length + MAX_MESSAGE_BYTES, Some(Omission::TooLong));
                 }
                 // A damaged one stays as it came, with its content encoding.
                 Err(_) => {}
             }
         }
-        Ok(Self { message, has_body, is_text, bytes: length })
+        Ok(Self { message, omission, is_text, bytes: length })
     }
 
     /// The body, unless it is a structure such as a JMS map.
@@ -154,24 +182,26 @@ fn has_string(message: &[u8]) -> bool {
     contents.next(&mut start).is_ok() && contents.first().is_some_and(|first| first.is_text)
 }
 
-/// Also says whether the body is there.
-fn decode_within_limits(bytes: &Bytes, is_whole: bool) -> Result<(Message, bool), Failure> {
-    let unreadable = |why: String| {
-        let refusal = Refusal::new(ReasonCode::FORMAT_ERROR, "", format!("a message is {why}"));
-        let remedy = "It stays on its queue. Read it over AMQP.";
-        Failure::new(StatusCode::CONFLICT, refusal.with_remedy(remedy))
+/// Gives what it can, since one bad message must not hide the others of a browse.
+fn decode_within_limits(bytes: &Bytes, is_whole: bool) -> (Message, Option<Omission>) {
+    let Some(scan) = scan_head(bytes) else {
+        return (Message::default(), Some(Omission::Malformed("it is not AMQP".to_owned())));
     };
-    let scan = scan_head(bytes).ok_or_else(|| unreadable("not valid AMQP".to_owned()))?;
     let (head, body) = (bytes.slice(..scan.body_offset), bytes.slice(scan.body_offset..));
-    let decode = |bytes| Message::decode(bytes).map_err(|why| unreadable(format!("bad: {why}")));
-    if is_whole && body.len() <= MAX_STRUCTURE_BYTES {
-        return Ok((decode(bytes)?, true));
+    let malformed = |why: DecodeError| Omission::Malformed(why.to_string());
+    let omission =
+        match (is_whole && body.len() <= MAX_STRUCTURE_BYTES).then(|| Message::decode(bytes)) {
+            Some(Ok(message)) => return (message, None),
+            Some(Err(why)) => malformed(why),
+            None => Omission::TooLong,
+        };
+    match (Message::decode(&head), is_whole.then(|| joined_contents(body)).flatten()) {
+        (Ok(message), Some(bytes)) => (Message { body: Body::Data(vec![bytes]), ..message }, None),
+        (Ok(message), None) => (message, Some(omission)),
+        (Err(why), _) => {
+            (Message { header: Some(scan.header), ..Message::default() }, Some(malformed(why)))
+        }
     }
-    let mut message = decode(&head)?;
-    let contents = is_whole.then(|| joined_contents(body)).flatten();
-    let has_body = contents.is_some();
-    message.body = Body::Data(Vec::from_iter(contents));
-    Ok((message, has_body))
 }
 
 /// `None` for a body that is neither bytes nor text.

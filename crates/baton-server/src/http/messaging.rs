@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use axum::http::StatusCode;
 use baton_amqp::Message;
 use baton_engine::{
     Command, ConsumerOptions, Delivery, Effect, LinkId, Node, Outcome, Pace, Target,
 };
 use baton_model::address::PutOverrides;
-use baton_model::{ReasonCode, Refusal, Selector};
+use baton_model::{Refusal, Selector};
 use tokio::time::Instant;
 
 use super::content::{MAX_BODY_BYTES, MAX_MESSAGE_BYTES, Received};
@@ -69,8 +68,8 @@ pub async fn get(
     let (link, id) = (reader.link, delivery.id);
     let settle = |outcome| Command::Settle { link, delivery: id, outcome, unit: None, tag: None };
     let answer = match reader.read(delivery, MAX_MESSAGE_BYTES).await {
-        Ok(received) if received.has_body => render(Some(received)),
-        Ok(_) => Err(too_long(&queue)),
+        Ok(Received { omission: Some(omission), .. }) => Err(omission.failure(&queue)),
+        Ok(received) => render(Some(received)),
         Err(failure) => Err(failure),
     };
     match answer {
@@ -78,15 +77,6 @@ pub async fn get(
         Err(_) => session.send([settle(Outcome::Released)]),
     }
     answer
-}
-
-pub fn too_long(queue: &str) -> Failure {
-    let cause = format!(
-        "the message is too long for HTTP, which gives {} MiB of text or bytes",
-        MAX_BODY_BYTES >> 20
-    );
-    let refusal = Refusal::new(ReasonCode::TRUNCATED_MSG_FAILED, queue, cause);
-    Failure::new(StatusCode::CONFLICT, refusal.with_remedy("It stays. Get it over AMQP."))
 }
 
 /// Shows up to `limit` messages, and fewer once they come to as much as one may have. Only those

@@ -82,7 +82,7 @@ impl Outgoing {
 pub fn to_json(received: &Received) -> Json {
     let Message { header, properties, application_properties, body, .. } = &received.message;
     let (body, encoding) = match received.contents() {
-        _ if !received.has_body => (Json::Null, "omitted"),
+        _ if received.omission.is_some() => (Json::Null, "omitted"),
         None => (structured_body(body), "json"),
         Some(bytes) => match str::from_utf8(&bytes) {
             Ok(text) => (text.into(), "utf-8"),

@@ -76,8 +76,8 @@ fn source(
 /// Whatever its producer called it, a body is given as plain text, which no browser runs.
 fn render(call: &Call, version: Version, received: Option<Received>) -> Answer {
     let Some(received) = received else { return Ok(StatusCode::NO_CONTENT.into_response()) };
-    if !received.has_body {
-        return Err(messaging::too_long(&call.name("queue")));
+    if let Some(omission) = &received.omission {
+        return Err(omission.failure(&call.name("queue")));
     }
     let Some(text) = received.contents().filter(|bytes| str::from_utf8(bytes).is_ok()) else {
         let refusal = Refusal::new(ReasonCode::FORMAT_ERROR, call.name("queue"), "it is not text")
