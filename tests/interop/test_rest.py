@@ -300,10 +300,14 @@ def test_flow_control_holds_back_the_answer_to_a_put(broker, rest, queue):
     assert rest.finish().status == 201
 
 
-def test_a_model_is_refused_rather_than_swallowing_a_put(broker, rest):
-    broker.create("MODEL", type="model")
-    with refused(2057):
-        rest.call("put", name="MODEL", body="m")
+@pytest.mark.parametrize("kind", ["temporary", "permanent"])
+def test_a_model_is_refused_and_makes_no_queue(broker, rest, kind):
+    broker.create(kind, type="model", definition_type=kind)
+    for name in (kind, f"{kind}@QM1"):
+        for operation, fields in [("put", {"body": "m"}), ("get", {}), ("browse", {})]:
+            with refused(2057):
+                rest.call(operation, name=name, **fields)
+    assert broker.admin("queue_list", pattern="AMQ.*") == []
 
 
 def test_a_put_outlasts_a_crash_and_a_stop_is_answered(start_broker):

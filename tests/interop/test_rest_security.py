@@ -118,6 +118,14 @@ def test_a_revoked_right_ends_a_waiting_get(secured):
     assert rest.finish().refusal == (403, 2035)
 
 
+def test_a_model_is_named_as_one_only_to_who_may_use_it(secured):
+    secured.create("MODEL", type="model")
+    add_user(secured, "modeller", "browse queue MODEL")
+    rest = log_in(secured, "modeller")
+    assert rest.attempt("get", name="MODEL").refusal == (403, 2035)
+    assert rest.attempt("browse", name="MODEL").refusal == (409, 2057)
+
+
 def test_channels_map_block_and_limit(secured):
     add_user(secured, "mapped")
     grant(secured, "target", "connect", "view")

@@ -14,7 +14,7 @@ use super::authorizing::object;
 use crate::link::{Destination, LinkKey};
 use crate::network::ANY_GROUP;
 use crate::queue::{Kind, Queue};
-use crate::{Engine, Node};
+use crate::{ConnectionId, Engine, Node};
 
 /// How many neighbouring names are compared with an unknown one.
 const SUGGESTION_CANDIDATES: usize = 16;
@@ -141,6 +141,24 @@ impl Engine {
         };
         self.audit_implied(by.0, || format!("created queue {name} from {model}"));
         Ok((Destination::Queue(self.create_queue(name, settings, Kind::Local)), true))
+    }
+
+    /// For a client that could not go on using a model's queue. Only one with `right` is told why.
+    pub fn refuse_model(
+        &mut self,
+        by: ConnectionId,
+        node: &Node,
+        right: Right,
+    ) -> Result<(), Refusal> {
+        let plain = self.without_server(node);
+        let Node::Queue(name) = plain.as_ref().unwrap_or(node) else { return Ok(()) };
+        let is_model = |it: &Queue| it.attributes.kind == QueueType::Model && !it.is_pattern();
+        if !self.names.get(&**name).is_some_and(|id| is_model(&self.queues[id])) {
+            return Ok(());
+        }
+        self.require(by, right, object(address::Kind::Queue, name))?;
+        let cause = "it is a model, whose queue no later request could name";
+        Err(Refusal::new(ReasonCode::Q_TYPE_ERROR, name, cause).with_remedy("Name a local queue."))
     }
 
     fn create_temporary_queue(&mut self, settings: Settings, by: LinkKey) -> QueueId {

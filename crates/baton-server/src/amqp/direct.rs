@@ -8,6 +8,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use baton_engine::{Command, Effect, LinkId, Node, Target};
+use baton_model::access::Right;
 use baton_model::admin::{AdminReply, AdminRequest, Peer};
 use baton_model::{ReasonCode, Refusal};
 use tokio::time::{Instant, timeout_at};
@@ -115,7 +116,9 @@ impl Direct {
 
     pub async fn ask(&mut self, request: AdminRequest) -> Result<AdminReply, Refusal> {
         check_urls(&request)?;
-        self.open_link(|link| Command::OpenProducer { link, target: Target::Admin }).await?;
+        let link = self.new_link();
+        self.send([Command::OpenProducer { link, target: Target::Admin }]);
+        self.opened().await?;
         self.client.carry_out(baton_amqp::LinkId(self.link.0), 0, request);
         self.send([]);
         loop {
@@ -128,35 +131,34 @@ impl Direct {
         }
     }
 
-    /// Opens a link on a queue or topic, in place of any other.
+    /// Opens a link that needs `right` on a queue or topic, in place of any other.
     pub async fn open(
         &mut self,
-        node: Node,
+        (node, right): (Node, Right),
         opening: impl FnOnce(LinkId, Node) -> Command,
     ) -> Result<LinkId, Refusal> {
         self.require_active()?;
-        let name = node.name().to_owned();
-        if self.open_link(|link| opening(link, node)).await? {
-            let cause = "it is a model, whose queue no later request could name";
-            return Err(Refusal::new(ReasonCode::Q_TYPE_ERROR, name, cause)
-                .with_remedy("Name a local queue."));
-        }
-        Ok(self.link)
+        let (link, id, mut checked) = (self.new_link(), self.client.id, Ok(()));
+        self.shared().hub.with_engine(|engine, now| {
+            checked = engine.refuse_model(id, &node, right);
+            if checked.is_ok() {
+                engine.handle(id, opening(link, node), now);
+            }
+        });
+        self.is_link_open = checked.is_ok();
+        checked?;
+        self.opened().await.map(|()| link)
     }
 
-    /// Says whether the link has made a queue.
-    async fn open_link(
-        &mut self,
-        opening: impl FnOnce(LinkId) -> Command,
-    ) -> Result<bool, Refusal> {
+    fn new_link(&mut self) -> LinkId {
         self.close_link();
         (self.link, self.is_link_open) = (LinkId(self.link.0 + 1), true);
-        self.send([opening(self.link)]);
-        loop {
-            if let Effect::Opened { to, .. } = self.next().await? {
-                return Ok(to.is_some_and(|to| to.is_new));
-            }
-        }
+        self.link
+    }
+
+    async fn opened(&mut self) -> Result<(), Refusal> {
+        while !matches!(self.next().await?, Effect::Opened { .. }) {}
+        Ok(())
     }
 
     pub fn close_link(&mut self) {

@@ -6,6 +6,7 @@ use baton_amqp::Message;
 use baton_engine::{
     Command, ConsumerOptions, Delivery, Effect, LinkId, Node, Outcome, Pace, Target,
 };
+use baton_model::access::Right;
 use baton_model::address::PutOverrides;
 use baton_model::{Refusal, Selector};
 use tokio::time::Instant;
@@ -21,10 +22,15 @@ pub const DEFAULT_BROWSED: u64 = 10;
 /// How long `flow_control` may hold back the answer to a put.
 const LONGEST_STALL: Duration = Duration::from_secs(30);
 
+async fn open_producer(session: &mut Session, to: Node) -> Result<LinkId, Refusal> {
+    let right = if matches!(to, Node::Topic(_)) { Right::Publish } else { Right::Send };
+    let opening = |link, node| Command::OpenProducer { link, target: Target::Node(node) };
+    session.open((to, right), opening).await
+}
+
 /// Returns once the message is as safe as its queue makes it.
 pub async fn put(session: &mut Session, to: Node, message: Message) -> Result<(), Refusal> {
-    let opening = |link, node| Command::OpenProducer { link, target: Target::Node(node) };
-    let link = session.open(to, opening).await?;
+    let link = open_producer(session, to).await?;
     let (mut bytes, mut puts) = (Vec::new(), Vec::new());
     message.encode(&mut bytes);
     drop(message);
@@ -114,8 +120,9 @@ impl<'a> Reader<'a> {
         queue: String,
         options: ConsumerOptions,
     ) -> Result<Self, Refusal> {
+        let right = if options.browse { Right::Browse } else { Right::Receive };
         let opening = |link, node| Command::OpenConsumer { link, node, options };
-        let link = session.open(Node::Queue(queue), opening).await?;
+        let link = session.open((Node::Queue(queue), right), opening).await?;
         Ok(Self { session, link, count: 0 })
     }
 
