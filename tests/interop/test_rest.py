@@ -289,6 +289,22 @@ def test_a_client_that_leaves_in_the_middle_of_the_answer_takes_nothing(broker, 
     assert (len(again["body"]), again["delivery_count"]) == (8 * MIB, 1)
 
 
+def test_answers_count_as_they_are_written_against_the_room_for_long_ones(broker, rest, queue):
+    broker.put(f"{queue}.long", ["x" * (7 * MIB)])
+    # JSON has six bytes for each of these.
+    broker.put(queue, ["\x01" * (3 * MIB // 2)])
+    slow = [Rest(broker) for _ in range(8)]
+    for each in slow:
+        each.begin("browse", name=f"{queue}.long")
+        assert each.connection.sock.recv(12) == b"HTTP/1.1 200"
+    for operation in ("browse", "get"):
+        assert rest.attempt(operation, name=queue).refusal == (503, 2102)
+    assert rest.call("queue_show", name=queue)["depth"] == 1
+    for each in slow:
+        each.vanish()
+    eventually(lambda: rest.attempt("get", name=queue).status, 200)
+
+
 def test_flow_control_holds_back_the_answer_to_a_put(broker, rest, queue):
     broker.alter(queue, flow_control=100)
     rest.begin("put", name=queue, body="x" * 200)

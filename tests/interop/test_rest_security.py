@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 from harness.access import PASSWORD, add_user, audit_records, denied, grant, revoke
 from harness.broker import BINARY, Broker
 from harness.errors import refused
-from harness.rest import Rest, basic, http_port
+from harness.rest import JSON, Rest, basic, http_port
 from harness.self_signed import SelfSigned
 from harness.waiting import eventually, wait_until
 from harness.web_service import web_service
@@ -165,6 +165,14 @@ def test_only_an_administrator_may_send_a_long_command(secured):
     assert (
         Rest.as_admin(secured).request("POST", "/api/v1/definitions", padded, headers).status == 204
     )
+
+
+def test_a_long_put_needs_its_right_before_its_body_is_read(secured):
+    add_user(secured, "rightless")
+    rest = log_in(secured, "rightless", **CSRF, **JSON)
+    for path in ("/api/v1/queues/Q/messages", f"{IBM}/messaging/qmgr/QM1/queue/Q/message"):
+        for length in ({"Content-Length": "99999"}, {"Transfer-Encoding": "chunked"}):
+            assert rest.request("POST", path, headers=length).refusal == (403, 2035)
 
 
 def test_a_crowd_turns_out_only_those_who_have_not_logged_in(secured):

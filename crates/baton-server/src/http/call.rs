@@ -8,7 +8,7 @@ use std::time::Duration;
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::request::Parts;
-use axum::http::{StatusCode, header};
+use axum::http::{Method, StatusCode, header};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout_at};
 
 use super::failure::{Answer, Failure};
-use super::session::{Claim, Session, Visit};
+use super::session::{Claim, FREE_BYTES, Session, Visit};
 use crate::amqp::Proof;
 
 pub const JSON: &str = "application/json";
@@ -56,12 +56,13 @@ fn handle_boxed(
     on(method, move |request: Request| async move {
         let (mut head, body) = request.into_parts();
         let visit = head.extensions.remove::<Arc<Visit>>().expect("its connection put it there");
-        let uri = head.uri.clone();
+        let (uri, only_reads) = (head.uri.clone(), head.method == Method::GET);
         let Ok(names) = RawPathParams::from_request_parts(&mut head, &()).await else {
             return Failure::bad("the path is not UTF-8").render(uri.path());
         };
         let names = names.iter().map(|(name, text)| (name.to_owned(), text.to_owned())).collect();
         let answer = act(Call { visit: visit.clone(), head, names, body: Mutex::new(body) }).await;
+        let answer = if only_reads { answer.and_then(|it| visit.hold(it)) } else { answer };
         answer.unwrap_or_else(|failure| match visit.is_anonymous() {
             true => failure.asking_for_login().render(uri.path()),
             false => failure.render(uri.path()),
@@ -114,6 +115,11 @@ impl Call {
             }
         }
         Ok(Query(query))
+    }
+
+    /// Whether reading the body may draw on the listener's budget.
+    pub fn has_long_body(&self) -> bool {
+        self.body.lock().size_hint().upper().is_none_or(|most| most > FREE_BYTES as u64)
     }
 
     pub async fn body(&self, limit: usize) -> Result<Vec<u8>, Failure> {

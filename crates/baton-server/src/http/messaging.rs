@@ -11,6 +11,7 @@ use baton_model::address::PutOverrides;
 use baton_model::{Refusal, Selector};
 use tokio::time::Instant;
 
+use super::call::Call;
 use super::content::{MAX_BODY_BYTES, MAX_MESSAGE_BYTES, Received};
 use super::failure::{Answer, Failure};
 use super::session::Session;
@@ -26,6 +27,15 @@ async fn open_producer(session: &mut Session, to: Node) -> Result<LinkId, Refusa
     let right = if matches!(to, Node::Topic(_)) { Right::Publish } else { Right::Send };
     let opening = |link, node| Command::OpenProducer { link, target: Target::Node(node) };
     session.open((to, right), opening).await
+}
+
+/// Before the body is read, so that one who may not put cannot use up the room for long requests.
+pub async fn check_long_put(session: &mut Session, to: &Node, call: &Call) -> Result<(), Refusal> {
+    if call.has_long_body() {
+        open_producer(session, to.clone()).await?;
+        session.close_link();
+    }
+    Ok(())
 }
 
 /// Returns once the message is as safe as its queue makes it.
@@ -75,7 +85,7 @@ pub async fn get(
     let settle = |outcome| Command::Settle { link, delivery: id, outcome, unit: None, tag: None };
     let answer = match reader.read(delivery, MAX_MESSAGE_BYTES).await {
         Ok(Received { omission: Some(omission), .. }) => Err(omission.failure(&queue)),
-        Ok(received) => render(Some(received)),
+        Ok(received) => render(Some(received)).and_then(|answer| session.visit.hold(answer)),
         Err(failure) => Err(failure),
     };
     match answer {

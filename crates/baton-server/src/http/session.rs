@@ -6,7 +6,9 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::http::StatusCode;
+use axum::response::Response;
 use baton_engine::Command;
 use baton_model::{ReasonCode, Refusal};
 use baton_tls::Certificate;
@@ -16,14 +18,15 @@ use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::{Instant, timeout};
 
 use super::content::{hex, random};
-use super::{Failure, Site};
+use super::failure::Answer;
+use super::{BUDGET_BYTES, Failure, Site};
 use crate::amqp::{Direct, Proof, Shared};
 use crate::listener::Arrival;
 
 /// How long the word of LDAP, a callout or a token's signature is taken before asking again.
 const OUTSIDE_WORD_LASTS: Duration = Duration::from_secs(60);
 /// What a request may hold without drawing on the listener's budget.
-const FREE_BYTES: usize = 64 << 10;
+pub const FREE_BYTES: usize = 64 << 10;
 
 /// What a request says of its client.
 pub struct Claim {
@@ -130,6 +133,14 @@ impl Visit {
             }
         }
         Ok(())
+    }
+
+    /// Counts an answer, which a slow client may hold for long. It may be refused, so its request
+    /// must have changed nothing yet. One that is longer than the budget takes all of it.
+    pub fn hold(&self, response: Response) -> Answer {
+        let length = response.body().size_hint().lower().min(BUDGET_BYTES as u64) as usize;
+        let counted = self.state.lock().bytes;
+        self.reserve(length.saturating_sub(counted)).map(|()| response)
     }
 
     pub fn on_body_read(&self) {

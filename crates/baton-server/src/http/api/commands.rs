@@ -13,7 +13,7 @@ use crate::http::failure::{Answer, Failure, json_text_answer};
 use crate::http::session::Session;
 
 pub async fn carry_out(session: &mut Session, route: &Route, call: &Call, query: &Query) -> Answer {
-    let request = if route.method.has_body() {
+    let request: AdminRequest = if route.method.has_body() {
         let limit = if session.may_administer() { MAX_REQUEST_BYTES } else { CHUNK_BYTES };
         match route.action {
             Action::AnyCommand => call.required_json(limit).await?,
@@ -22,10 +22,12 @@ pub async fn carry_out(session: &mut Session, route: &Route, call: &Call, query:
     } else {
         from_parts(route, call, from_query(route, query)?)?
     };
-    Ok(match session.ask(request).await? {
+    let is_query = request.is_query();
+    let response = match session.ask(request).await? {
         AdminReply::Done => StatusCode::NO_CONTENT.into_response(),
         reply => json_text_answer(StatusCode::OK, contents(&reply)),
-    })
+    };
+    if is_query { call.visit.hold(response) } else { Ok(response) }
 }
 
 fn from_query(route: &Route, query: &Query) -> Result<Map<String, Json>, Failure> {

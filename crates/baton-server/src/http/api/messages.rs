@@ -21,6 +21,7 @@ pub const BYTES: &str = "application/octet-stream";
 const MAX_JSON_BYTES: usize = MAX_BODY_BYTES / 2 * 3;
 
 pub async fn put(session: &mut Session, to: Node, call: &Call) -> Answer {
+    messaging::check_long_put(session, &to, call).await?;
     let mut message = match &*call.media_type()? {
         JSON => call.required_json::<Outgoing>(MAX_JSON_BYTES).await?.into_message()?,
         BYTES => {

@@ -34,6 +34,7 @@ async fn send(call: &Call, version: Version, to: Node) -> Answer {
     let mut session = enter_with_csrf_header(call).await?;
     call.query(&[])?;
     let mut message = descriptor::from_headers(call, version, &session.shared().name)?;
+    messaging::check_long_put(&mut session, &to, call).await?;
     message.body = Body::Value(text_of(call).await?.into());
     let id = stamp(&mut message)?;
     messaging::put(&mut session, to, message).await?;

@@ -29,5 +29,6 @@ pub async fn run(call: Call) -> Answer {
         action.reply(&answer)
     });
     let cut_short = |_| Refusal::new(ReasonCode::Q_MGR_STOPPING, "", "the command was cut short");
-    Ok(json_answer(StatusCode::OK, &running.await.map_err(cut_short)?))
+    // Only a display has an answer that is long enough to be refused.
+    call.visit.hold(json_answer(StatusCode::OK, &running.await.map_err(cut_short)?))
 }
