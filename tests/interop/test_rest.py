@@ -103,11 +103,33 @@ def test_commands_answer_as_they_do_over_amqp(broker, rest):
     assert rest.attempt("queue_show", name=name).refusal == (404, 2085)
 
 
+def test_attributes_may_be_given_as_they_are_shown(rest, queue):
+    def shown():
+        return [rest.call("queue_show", name=queue)[name] for name in ("max_depth", "get")]
+
+    rest.call("queue_alter", name=queue, attributes={"max_depth": 5, "get": False})
+    assert shown() == [5, False]
+    alter = {"command": "queue_alter", "name": queue, "attributes": {"max_depth": 6, "get": True}}
+    rest.call("command", command="apply", commands=[alter])
+    assert shown() == [6, True]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_json_may_have_a_byte_order_mark(rest, queue, encoding):
+    saved = '\ufeff{\r\n\t"body": "铁砧"\r\n}'.encode(encoding)
+    assert rest.request("POST", f"/api/v1/queues/{queue}/messages", saved, JSON).status == 201
+    assert rest.call("get", name=queue)["body"] == "铁砧"
+
+
 @pytest.mark.parametrize(
     ("method", "path", "body", "status", "cause"),
     [
         ("POST", "/queues", {"name": "X", "atributes": {}}, 400, "`atributes` is not among"),
         ("POST", "/queues", {}, 400, "missing field `name`"),
+        ("POST", "/queues", {"name": 1}, 400, "`name` is a string"),
+        ("POST", "/queues", {"name": "X", "attributes": {"put": None}}, 400, "attribute `put`"),
+        ("POST", "/channels/X/reset", {"sequence": "1"}, 400, "`sequence` must be a whole"),
+        ("POST", "/queues", '{"name": "铁"}'.encode("gbk"), 400, "not UTF-8"),
         ("POST", "/queues", b"{", 400, "not the JSON expected"),
         ("PATCH", "/queues/X", {"name": "Y", "attributes": {}}, 400, "`name` is not among"),
         ("POST", "/queues/X/purge", {"command": "stop"}, 400, "`command` is not among"),

@@ -137,7 +137,13 @@ def test_a_body_is_read_in_its_charset(broker, rest, queue):
     gbk = {"Content-Type": 'text/xml; charset="GBK"'}
     assert rest.request("POST", at(queue), "铁砧".encode("gbk"), gbk).status == 201
     assert rest.request("POST", at(queue), "铁砧".encode("gbk"), TEXT).status == 400
-    assert [each.body for each in broker.browse(queue)] == ["铁砧"]
+    for order in ("utf-16-be", "utf-16-le"):
+        wide = {"Content-Type": "text/plain; charset=UTF-16"}
+        assert rest.request("POST", at(queue), "\ufeff铁砧".encode(order), wide).status == 201
+    # It could not be got again, at three bytes for each.
+    euros = b"\x80" * (3 << 20), {"Content-Type": "text/plain; charset=windows-1252"}
+    assert rest.request("POST", at(queue), *euros).refusal == (413, 2031)
+    assert [each.body for each in broker.browse(queue)] == ["铁砧"] * 3
 
 
 def test_a_topic_string_may_have_slashes(rest, client):

@@ -12,6 +12,7 @@ use axum::http::{Method, StatusCode, header};
 use axum::routing::{MethodFilter, MethodRouter, on};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
+use encoding_rs::UTF_8;
 use futures_util::future::BoxFuture;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
@@ -165,8 +166,12 @@ impl Call {
             let cause = format!("the Content-Type must be {JSON}");
             return Err(Failure::of(StatusCode::UNSUPPORTED_MEDIA_TYPE, cause));
         }
-        let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body);
-        let parsed = (!body.is_empty()).then(|| serde_json::from_slice(text)).transpose();
+        // It follows a byte-order mark, such as PowerShell writes.
+        let (text, encoding, is_damaged) = UTF_8.decode(&body);
+        if is_damaged {
+            return Err(Failure::bad(format!("the body is not {}", encoding.name())));
+        }
+        let parsed = (!body.is_empty()).then(|| serde_json::from_str(&text)).transpose();
         parsed.map_err(|why| Failure::bad(format!("the body is not the JSON expected: {why}")))
     }
 

@@ -13,10 +13,10 @@ use crate::http::failure::{Answer, Failure, json_text_answer};
 use crate::http::session::Session;
 
 pub async fn carry_out(session: &mut Session, route: &Route, call: &Call, query: &Query) -> Answer {
-    let request: AdminRequest = if route.method.has_body() {
+    let request = if route.method.has_body() {
         let limit = if session.may_administer() { MAX_REQUEST_BYTES } else { CHUNK_BYTES };
         match route.action {
-            Action::AnyCommand => call.required_json(limit).await?,
+            Action::AnyCommand => to_request(call.required_json(limit).await?)?,
             _ => from_parts(route, call, call.json(limit).await?.unwrap_or_default())?,
         }
     } else {
@@ -49,15 +49,41 @@ fn from_parts(
     if let Some(other) = fields.keys().find(|name| !known.contains(&name.as_str())) {
         return Err(Failure::bad(format!("the field `{other:.64}` is not among {known:?}")));
     }
+    for field in route.fields() {
+        fields.get(field.name).into_iter().try_for_each(|value| field.check(value))?;
+    }
     for field in route.path_fields() {
         fields.insert(field.name.to_owned(), field.read(&call.name(field.name))?);
     }
     fields.insert("command".to_owned(), route.name.into());
+    to_request(fields)
+}
+
+fn to_request(fields: Map<String, Json>) -> Result<AdminRequest, Failure> {
+    let mut command = Json::Object(fields);
+    spell_attributes(&mut command)?;
     // By way of text, so that the binary has only the one reader of commands.
-    serde_json::from_slice(Json::Object(fields).to_string().as_bytes()).map_err(|why| {
+    serde_json::from_slice(command.to_string().as_bytes()).map_err(|why| {
         let why = why.to_string();
         Failure::bad(why.rsplit_once(" at line ").map_or(&*why, |(cause, _)| cause))
     })
+}
+
+/// Commands take attributes as text, but answers give some as numbers and booleans.
+fn spell_attributes(holder: &mut Json) -> Result<(), Failure> {
+    let attributes = holder.get_mut("attributes").and_then(Json::as_object_mut);
+    for (name, value) in attributes.into_iter().flatten() {
+        if value.is_boolean() || value.is_u64() || value.is_i64() {
+            *value = value.to_string().into();
+        } else if !value.is_string() {
+            let cause =
+                format!("the attribute `{name:.64}` is a string, a whole number or a boolean");
+            return Err(Failure::bad(cause));
+        }
+    }
+    holder.get_mut("entry").into_iter().try_for_each(spell_attributes)?;
+    let commands = holder.get_mut("commands").and_then(Json::as_array_mut);
+    commands.into_iter().flatten().try_for_each(spell_attributes)
 }
 
 /// What the reply holds, as `--json` prints it. A bare number keeps its name.

@@ -75,6 +75,24 @@ impl Field {
         })
     }
 
+    /// For a value in a body. The reader of commands would not say which field is wrong.
+    pub fn check(&self, value: &Json) -> Result<(), Failure> {
+        let expected = match self.shape {
+            _ if value.is_null() && self.is_nullable() => return Ok(()),
+            Shape::Number(most) => return number(self.name, &value.to_string(), most).map(drop),
+            Shape::Text | Shape::Choice(_) if !value.is_string() => "a string",
+            Shape::Flag if !value.is_boolean() => "true or false",
+            Shape::List(_) if !value.is_array() => "an array",
+            Shape::Named("Attributes") if !value.is_object() => "an object",
+            _ => return Ok(()),
+        };
+        Err(Failure::bad(format!("`{}` is {expected}", self.name)))
+    }
+
+    fn is_nullable(&self) -> bool {
+        self.name != self.written && matches!(self.shape, Shape::Text | Shape::Number(_))
+    }
+
     pub fn schema(&self) -> Json {
         match self.shape {
             Shape::Text => json!({"type": "string"}),
@@ -112,6 +130,7 @@ pub fn schemas() -> [(&'static str, Json); 10] {
     let rights = objects.iter().fold(objects[0].rights(), |all, on| all.with(on.rights()));
     let action = json!({"oneOf": [{"enum": ["allow", "block"]}, named("map")]});
     let conditions = ["address?", "user?", "subject?"].map(|name| (name, text()));
+    let attribute = json!({"type": ["string", "integer", "boolean"]});
     let grant = [
         ("to", json!({"oneOf": [named("user"), named("group")]})),
         ("on", reference("Object")),
@@ -123,7 +142,7 @@ pub fn schemas() -> [(&'static str, Json); 10] {
         ("attributes", reference("Attributes")),
     ];
     [
-        ("Attributes", json!({"type": "object", "additionalProperties": text()})),
+        ("Attributes", json!({"type": "object", "additionalProperties": attribute})),
         ("Entry", object(entry)),
         ("EntryKind", json!({"type": "string", "enum": EntryKind::ALL})),
         ("Grant", object(grant)),

@@ -7,7 +7,7 @@ use axum::response::IntoResponse;
 use baton_amqp::Body;
 use baton_engine::Node;
 use baton_model::{ReasonCode, Refusal, Selector};
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde_json::json;
 
 use super::descriptor::{self, MESSAGE_ID};
@@ -57,9 +57,17 @@ async fn text_of(call: &Call) -> Result<String, Failure> {
     });
     let encoding = encoding.ok_or_else(|| unsupported("the charset is unknown"))?;
     let bytes = call.body(MAX_BODY_BYTES).await?;
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
-    text.map(String::from)
-        .ok_or_else(|| Failure::bad(format!("the body is not {}", encoding.name())))
+    // The name UTF-16 leaves the order of bytes to a mark, which is no part of the text.
+    let marked = Encoding::for_bom(&bytes).filter(|_| [UTF_16LE, UTF_16BE].contains(&encoding));
+    let (encoding, start) = marked.unwrap_or((encoding, 0));
+    match encoding.decode_without_bom_handling_and_without_replacement(&bytes[start..]) {
+        None => Err(Failure::bad(format!("the body is not {}", encoding.name()))),
+        Some(text) if text.len() > MAX_BODY_BYTES => {
+            let cause = format!("the body may have at most {MAX_BODY_BYTES} bytes in UTF-8");
+            Err(Failure::of(StatusCode::PAYLOAD_TOO_LARGE, cause).with_remedy("Use AMQP."))
+        }
+        Some(text) => Ok(text.into()),
+    }
 }
 
 fn source(
