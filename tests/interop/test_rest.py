@@ -85,6 +85,23 @@ def test_the_routes_have_every_command_with_its_own_fields(rest, client):
             assert ("missing field" in cause) == (field in schema["required"]), (whole, field)
 
 
+def test_every_query_answers_as_the_document_says(broker, rest, queue):
+    rest.call("topic_create", name="shown")
+    rest.call("subscription_create", name="shown", topic="shown", shared=True)
+    rest.call("bridge_create", source="topic:shown", target=f"queue:{queue}")
+    rest.call("user_create", name="shown")
+    rest.call("group_create", name="shown")
+    rest.call("grant", grant={"to": {"user": "shown"}, "on": "manager", "rights": ["view"]})
+    rest.call("channel_create", name="shown")
+    rest.call("channel_rule_add", name="shown", rule={"action": "block"})
+    for name in ("topic", "subscription", "bridge", "user", "group", "grant", "channel"):
+        assert rest.call(f"{name}_list")
+    for name in ("queue_list", "store_list", "connection_list", "definitions", "manager_show"):
+        assert rest.call(name)
+    with pytest.raises(ValueError, match="required"):
+        rest.conforming("queue_show", rest.attempt("status"))
+
+
 def test_commands_answer_as_they_do_over_amqp(broker, rest):
     name = "a/b%c"
     made = rest.call("queue_create", name=name, attributes={"max_depth": "2"})

@@ -181,6 +181,24 @@ def test_the_queue_manager_and_installation_are_listed(rest):
     assert installation["name"] == "Baton"
 
 
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_each_route_in_the_document_answers_as_it_says(rest, queue, version):
+    bodies = {
+        "ibm_log_in": {"username": "ann", "password": "any"},
+        "ibm_mqsc": {"type": "runCommandJSON", "command": "display", "qualifier": "qmgr"},
+        "ibm_put": b"m",
+        "ibm_publish": b"m",
+    }
+    rest.request("POST", at(queue), b"m", TEXT)
+    names = [name for name in rest.operations if name.startswith("ibm_")]
+    assert len(names) == 12
+    for name in names:
+        (method, path, _), body = rest.operations[name], bodies.get(name)
+        path = path.format(version=version, manager="QM1", queue=queue, topic="t")
+        answer = rest.request(method, path, body, TEXT if body == b"m" else {})
+        assert rest.conforming(name, answer).status < 300, name
+
+
 MQSC = "/ibmmq/rest/v2/admin/action/qmgr/QM1/mqsc"
 
 

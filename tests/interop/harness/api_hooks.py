@@ -35,3 +35,8 @@ def before_call(_context, case, _options):
     if isinstance(case.query, dict) and str(case.query.get("wait_ms")).isdigit():
         wait = int(case.query["wait_ms"])
         case.query["wait_ms"] = wait if wait > 120_000 else min(wait, LONGEST_WAIT_MS)
+    if isinstance(case.query, dict) and str(case.query.get("wait")).lstrip("+").isdigit():
+        case.query["wait"] = LONGEST_WAIT_MS
+    # Any other name would end the request before it had done anything.
+    if "manager" in (case.path_parameters or {}):
+        case.path_parameters["manager"] = "QM1"

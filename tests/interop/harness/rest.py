@@ -7,6 +7,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
+import jsonschema_rs
+
 from harness.errors import RefusedError
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
@@ -106,7 +108,16 @@ class Rest:
 
     def attempt(self, operation, /, **fields):
         self.begin(operation, **fields)
-        return self.finish()
+        return self.conforming(operation, self.finish())
+
+    def conforming(self, operation, answer):
+        """Checks a success against the document."""
+        if answer.status < 400:
+            documented = self.operations[operation][2]["responses"][str(answer.status)]
+            if content := documented.get("content", {}).get(JSON["Content-Type"]):
+                schema = content["schema"] | {"components": self.document["components"]}
+                jsonschema_rs.validate(schema, answer.json)
+        return answer
 
     def call(self, operation, /, **fields):
         """Gives the answer's JSON, or raises its refusal as Proton's client would."""
@@ -116,5 +127,4 @@ class Rest:
             condition = "amqp:unauthorized-access" if answer.status in (401, 403) else answer.status
             info = error | {"reason-code": error["code"]}
             raise RefusedError(condition, f"{error['code']} {error['cause']}", info)
-        assert str(answer.status) in self.operations[operation][2]["responses"], answer
         return answer.json if answer.body else None

@@ -93,6 +93,11 @@ impl Field {
         self.name != self.written && matches!(self.shape, Shape::Text | Shape::Number(_))
     }
 
+    /// As an entry of [`object`].
+    pub fn in_body(&self) -> (&'static str, Json) {
+        (self.written, if self.is_nullable() { or_null(self.schema()) } else { self.schema() })
+    }
+
     pub fn schema(&self) -> Json {
         match self.shape {
             Shape::Text => json!({"type": "string"}),
@@ -103,6 +108,10 @@ impl Field {
             Shape::List(name) => json!({"type": "array", "items": reference(name)}),
         }
     }
+}
+
+pub fn or_null(schema: Json) -> Json {
+    json!({"anyOf": [schema, {"type": "null"}]})
 }
 
 /// An object with just these fields, of which those that end in `?` are optional.
@@ -129,7 +138,7 @@ pub fn schemas() -> [(&'static str, Json); 10] {
     let objects = [Manager, Queue(String::new()), Topic(String::new())];
     let rights = objects.iter().fold(objects[0].rights(), |all, on| all.with(on.rights()));
     let action = json!({"oneOf": [{"enum": ["allow", "block"]}, named("map")]});
-    let conditions = ["address?", "user?", "subject?"].map(|name| (name, text()));
+    let conditions = ["address?", "user?", "subject?"].map(|name| (name, or_null(text())));
     let attribute = json!({"type": ["string", "integer", "boolean"]});
     let grant = [
         ("to", json!({"oneOf": [named("user"), named("group")]})),

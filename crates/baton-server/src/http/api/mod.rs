@@ -5,11 +5,14 @@ mod fields;
 mod message_json;
 mod messages;
 mod openapi;
+mod replies;
 mod routes;
 
 use axum::Router;
 use axum::http::StatusCode;
 use baton_engine::Node;
+pub use fields::{object, reference};
+pub use routes::Method;
 use routes::{Action, ROUTES, Route};
 
 use super::call::{Call, handle};

@@ -5,16 +5,18 @@ use serde_json::{Value as Json, json};
 use super::fields::{self, Field, object, reference};
 use super::messages::BYTES;
 use super::routes::{Action, ROUTES, Reply, Route};
-use super::{PREFIX, message_json};
+use super::{PREFIX, message_json, replies};
 use crate::http::call::JSON;
+use crate::http::ibm;
 
 pub fn document() -> Json {
-    let mut paths = json!({});
+    let mut paths = ibm::paths();
     for route in ROUTES {
         paths[format!("{PREFIX}{}", route.path)][route.method.word()] = operation(route);
     }
-    let own = [("Command", any_command()), ("Error", error())];
-    let schemas = fields::schemas().into_iter().chain(message_json::schemas()).chain(own);
+    let own = [("Command", any_command()), ("Error", error()), ("IbmError", ibm::error_schema())];
+    let schemas = fields::schemas().into_iter().chain(replies::schemas());
+    let schemas = schemas.chain(message_json::schemas()).chain(own);
     json!({
         "openapi": "3.1.0",
         "info": {
@@ -31,6 +33,7 @@ pub fn document() -> Json {
                 "password": {"type": "http", "scheme": "basic"},
                 "token": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"},
                 "certificate": {"type": "mutualTLS"},
+                "cookie": {"type": "apiKey", "in": "cookie", "name": ibm::COOKIE},
             },
         },
     })
@@ -65,7 +68,7 @@ fn request_body(route: &Route) -> Option<Json> {
         }
         Action::AnyCommand => (json!({JSON: {"schema": reference("Command")}}), true),
         _ if route.method.has_body() && route.fields().next().is_some() => {
-            let schema = object(route.fields().map(|field| (field.written, field.schema())));
+            let schema = object(route.fields().map(|field| field.in_body()));
             (json!({JSON: {"schema": schema}}), route.fields().any(|it| it.name == it.written))
         }
         _ => return None,
@@ -75,11 +78,14 @@ fn request_body(route: &Route) -> Option<Json> {
 
 fn responses(action: Action) -> Json {
     let list = |items: Json| json!({"type": "array", "items": items});
-    let (one, done) = (json!({"type": "object"}), json!({"description": "It is done"}));
+    let done = json!({"description": "It is done"});
     let mut responses = match action {
         Action::Command(Reply::Done) => json!({"204": done}),
-        Action::Command(Reply::One) | Action::Describe => json!({"200": response("It", one)}),
-        Action::Command(Reply::List) => json!({"200": response("Those found", list(one))}),
+        Action::Command(Reply::One(name)) => json!({"200": response("It", reference(name))}),
+        Action::Command(Reply::List(name)) => {
+            json!({"200": response("Those found", list(reference(name)))})
+        }
+        Action::Describe => json!({"200": response("It", json!({"type": "object"}))}),
         Action::AnyCommand => {
             let either = json!({"type": ["object", "array"]});
             json!({"200": response("As its own route answers", either), "204": done})
@@ -107,7 +113,7 @@ fn response(description: &str, schema: Json) -> Json {
 fn any_command() -> Json {
     let commands = ROUTES.iter().filter(|route| matches!(route.action, Action::Command(_)));
     let each = commands.map(|route| {
-        let fields = route.path_fields().chain(route.fields()).map(|it| (it.written, it.schema()));
+        let fields = route.path_fields().chain(route.fields()).map(|it| it.in_body());
         object([("command", json!({"const": route.name}))].into_iter().chain(fields))
     });
     json!({"anyOf": Json::from_iter(each)})

@@ -19,6 +19,8 @@ const PERSISTENCE: &str = "ibm-mq-md-persistence";
 const PRIORITY: &str = "ibm-mq-md-priority";
 const REPLY_TO: &str = "ibm-mq-md-replyto";
 const PROPERTIES: &str = "ibm-mq-usr";
+pub const HEADERS: [&str; 7] =
+    [MESSAGE_ID, CORRELATION_ID, EXPIRY, PERSISTENCE, PRIORITY, REPLY_TO, PROPERTIES];
 const ID_DIGITS: usize = 48;
 const MAX_CORRELATION_CHARS: usize = 256;
 

@@ -12,7 +12,7 @@ use crate::http::call::Call;
 use crate::http::failure::{Answer, Failure, json_answer};
 use crate::http::session::Session;
 
-const COOKIE: &str = "LtpaToken2";
+pub const COOKIE: &str = "LtpaToken2";
 /// The password may be a token.
 const MAX_LOGIN_BYTES: usize = 16 << 10;
 

@@ -6,16 +6,19 @@ mod descriptor;
 mod login;
 mod messages;
 mod mqsc;
+mod openapi;
+mod routes;
 
-use axum::Router;
 use axum::http::StatusCode;
-use axum::routing::MethodFilter;
 use baton_model::{ReasonCode, Refusal};
 pub use cookies::Cookies;
+pub use login::COOKIE;
+pub use openapi::{error_schema, paths};
+pub use routes::router;
 use serde_json::{Value as Json, json};
 
 use super::Failure;
-use super::call::{Call, handle};
+use super::call::Call;
 use super::session::Session;
 
 pub const PREFIX: &str = "/ibmmq/rest";
@@ -27,38 +30,6 @@ const COMPLETION_FAILED: u8 = 2;
 enum Version {
     Two,
     Three,
-}
-
-pub fn router() -> Router {
-    use MethodFilter as Method;
-    let mut router = Router::new();
-    for (name, version) in [("v2", Version::Two), ("v3", Version::Three)] {
-        let message = "messaging/qmgr/{manager}/queue/{queue}/message";
-        let routes = [
-            ("login", handle(Method::POST, login::log_in)),
-            ("login", handle(Method::GET, login::show)),
-            ("login", handle(Method::DELETE, login::log_out)),
-            ("admin/installation", handle(Method::GET, admin::installation)),
-            ("admin/qmgr", handle(Method::GET, admin::manager)),
-            ("admin/qmgr/{manager}", handle(Method::GET, admin::manager)),
-            ("admin/action/qmgr/{manager}/mqsc", handle(Method::POST, mqsc::run)),
-            (message, handle(Method::POST, move |call| messages::put(call, version))),
-            (message, handle(Method::GET, move |call| messages::browse(call, version))),
-            (message, handle(Method::DELETE, move |call| messages::get(call, version))),
-            (
-                "messaging/qmgr/{manager}/queue/{queue}/messagelist",
-                handle(Method::GET, move |call| messages::list(call, version)),
-            ),
-            (
-                "messaging/qmgr/{manager}/topic/{*rest}",
-                handle(Method::POST, move |call| messages::publish(call, version)),
-            ),
-        ];
-        for (path, handler) in routes {
-            router = router.route(&format!("{PREFIX}/{name}/{path}"), handler);
-        }
-    }
-    router
 }
 
 /// Any value will do: no page on another origin can send the header at all.
