@@ -15,6 +15,7 @@ from harness.errors import RefusedError, refused
 from harness.kdc import REALM, Kdc
 from harness.links import bodies
 from harness.logins import QpidJms, proton_login, sasl_outcome
+from harness.rest import Rest, basic
 from harness.secured import Secured
 from harness.self_signed import SelfSigned
 from harness.slapd import GROUPS, PEOPLE, READER, Slapd
@@ -202,6 +203,23 @@ def test_ldap_users_get_the_rights_of_their_groups(secure, ldap, login):
     secured.refuses(login, "bob", PASSWORD, because="grant connect")
     secured.baton("grant", "connect", "--group", "guests")
     secured.admits(login, "bob", PASSWORD, named="bob")
+
+
+def test_ldap_users_log_in_over_http(secure, ldap):
+    secured = secure(ldap=ldap)
+    secured.broker.create("Q")
+    secured.baton("grant", "send", "--queue", "Q", "--group", "traders")
+
+    def put(user, password):
+        return Rest(secured.broker, basic(user, password)).attempt("put", name="Q", body="m").status
+
+    logins = [("ann", PASSWORD), ("bob", PASSWORD), ("ann", WRONG), ("ann", ""), ("an*", PASSWORD)]
+    assert [put(*login) for login in logins] == [201, 403, 401, 401, 401]
+    assert secured.broker.depth("Q") == 1
+    rest, login = Rest(secured.broker), "/ibmmq/rest/v3/login"
+    given = rest.request("POST", login, {"username": "ANN", "password": PASSWORD})
+    by_cookie = Rest(secured.broker, {"Cookie": given.headers["Set-Cookie"].split(";")[0]})
+    assert by_cookie.request("GET", login).json["user"][0]["name"] == "ann"
 
 
 def test_an_ldap_group_may_use_a_queue(secure, ldap):
