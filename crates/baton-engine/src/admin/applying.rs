@@ -1,5 +1,6 @@
 //! Many definitions as one: all of them, in one record, or none.
 
+use baton_model::access::PASSWORD;
 use baton_model::admin::AdminRequest;
 use baton_model::{ReasonCode, Refusal};
 
@@ -52,6 +53,12 @@ impl Engine {
             | GatewayAlter { family, name, attributes } => {
                 let existing = self.network.gateways.find(*family, name);
                 existing.map_or(Ok(()), |id| self.amended_gateway(id, attributes).map(drop))
+            }
+            UserCreate { name, attributes } | UserAlter { name, attributes }
+                if attributes.keys().any(|it| it.trim().eq_ignore_ascii_case(PASSWORD)) =>
+            {
+                Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, "it sets a password")
+                    .with_remedy("Set that afterwards, with `baton user alter`."))
             }
             _ if command.only_defines() => Ok(()),
             _ => Err(Refusal::new(ReasonCode::OPTIONS_ERROR, "", "it does not define anything")

@@ -132,6 +132,7 @@ mod tests {
             r#"{"command":"queue_create","name":"R","attributes":{"store":"none"}}"#,
             r#"{"command":"store_create","name":"new"}"#,
             r#"{"command":"queue_purge","name":"Q"}"#,
+            r#"{"command":"user_alter","name":"app","attributes":{"password":"secret"}}"#,
             r#"{"command":"apply","commands":[]}"#,
         ] {
             let commands = commands(&format!(r#"[{{"command":"queue_create","name":"N"}},{bad}]"#));

@@ -295,7 +295,8 @@ pub enum AdminRequest {
     /// Answered by `Definitions`.
     Definitions,
     /// Carries out commands that only define: all of them, or none. One that would create what
-    /// exists alters it instead. A store must exist already. Answered by `Done`.
+    /// exists alters it instead. A store must exist already, and no user's password is set.
+    /// Answered by `Done`.
     Apply { commands: Vec<AdminRequest> },
 }
 
