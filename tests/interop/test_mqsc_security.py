@@ -9,6 +9,7 @@ from proton.utils import ConnectionClosed
 from harness.access import PASSWORD, denied, log_in
 from harness.broker import BINARY
 from harness.errors import refused
+from harness.gateways import Gateway
 from harness.links import bodies
 from harness.mqsc import mqsc, run_mqsc
 from harness.sites import Sites, arrivals
@@ -105,6 +106,19 @@ def test_a_receivers_records_bind_its_sender(pair):
                 USERID('qma') PASSWORD('{PASSWORD}')""",
     )
     assert "AMQ8135E" in run_mqsc(near, "PING CHANNEL(A.B)").stdout
+    mqsc(
+        far,
+        """DEFINE CHANNEL(OPEN) CHLTYPE(SVRCONN)
+           SET CHLAUTH(OPEN) TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(CHANNEL)
+           SET CHLAUTH('*') TYPE(USERMAP) CLNTUSER('eve') MCAUSER('qma')""",
+    )
+    far.admin("user_create", name="eve", attributes={"password": PASSWORD})
+    sender, url = Gateway(near, "channel", "A.B"), f"amqp://127.0.0.1:{far.port}"
+    for user, options in [("qma", "?channel=OPEN"), ("eve", "")]:
+        sender.alter(url=url + options, user=user)
+        assert "on the channel DEFAULT" in run_mqsc(near, "PING CHANNEL(A.B)").stderr
+    sender.alter(user="qma")
+    mqsc(far, "SET CHLAUTH('*') TYPE(USERMAP) CLNTUSER('eve') ACTION(REMOVE)")
     mqsc(far, "SET CHLAUTH(A.B) TYPE(ADDRESSMAP) ADDRESS('127.*') USERSRC(CHANNEL)")
     mqsc(near, "START CHANNEL(A.B)")
     near.put("OUT", ["over"])

@@ -18,7 +18,7 @@ use super::interpreter::Interpreter;
 use super::objects::channels::{Role, is_of_mqsc, role};
 use super::objects::senders::is_held;
 use super::objects::{Object, queues, topics};
-use super::security::native_rules;
+use super::security::{native_rules, without_binding};
 use super::statement::{check_name, value};
 use super::words::quote;
 use crate::{Manager, ask};
@@ -207,7 +207,8 @@ impl Interpreter<'_> {
             GatewayCreate { family: Family::Channel, name, attributes }
                 if value(attributes, "type") != "multicast" =>
             {
-                beyond(Noun::Channel, name, attributes)
+                let native = without_binding(attributes, extras.get(name).unwrap_or(&none));
+                beyond(Noun::Channel, name, &native)
             }
             ChannelStop { .. } | GatewayStop { family: Family::Channel, .. } => None,
             ChannelRulesSet { name, rules } => {

@@ -161,3 +161,21 @@ fn a_receivers_records_bind_its_senders_user() {
     estate.load("DELETE CHL(IN2)");
     estate.assert_enters(&[("DEFAULT 10.0.0.1 far", "far")]);
 }
+
+#[test]
+fn a_receiver_is_bound_to_default_only_while_it_has_records() {
+    let mut estate = Estate::with("DEFINE CHL(IN) CHLTYPE(RCVR)");
+    let before = estate.definitions();
+    let record = "SET CHLAUTH(IN) TYPE(ADDRESSMAP) ADDRESS('10.*') USERSRC(NOACCESS)";
+    estate.load(record);
+    assert_eq!(estate.gateway("IN").attributes["client_channel"], "DEFAULT");
+    estate.load(&format!("{record} ACTION(REMOVE)"));
+    assert_eq!(estate.definitions(), before);
+
+    estate.natively(
+        r#"[{"command":"gateway_alter","family":"channel","name":"IN","attributes":{"client_channel":"P"}}]"#,
+    );
+    estate.load(record).assert_says(Verdict::Differs, "native client_channel");
+    estate.load(&format!("{record} ACTION(REMOVE)"));
+    assert_eq!(estate.gateway("IN").attributes["client_channel"], "P");
+}

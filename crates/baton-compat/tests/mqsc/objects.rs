@@ -7,7 +7,7 @@ use baton_model::gateway::{Family, GatewayState, GatewayStatus};
 use crate::Estate;
 
 impl Estate {
-    fn gateway(&mut self, name: &str) -> Box<GatewayStatus> {
+    pub fn gateway(&mut self, name: &str) -> Box<GatewayStatus> {
         let request = AdminRequest::GatewayShow { family: Family::Channel, name: name.into() };
         ask!(self, request, AdminReply::Gateway(it) => it).unwrap()
     }

@@ -75,13 +75,21 @@ impl Engine {
     /// Whether a connection may be the far end of a receiver or a route.
     pub(super) fn check_partner(&mut self, from: ConnectionId, id: QueueId) -> Result<(), Refusal> {
         let (gateway, peer) = (&self.network.gateways.by_id[&id], &self.connections[&from].peer);
-        let is_partner = peer.user == gateway.partner_user()
-            || self.may(from, Right::Administer, &Object::Manager);
+        let administers = self.may(from, Right::Administer, &Object::Manager);
+        let is_partner = administers || peer.user == gateway.partner_user();
+        let entrance = &gateway.attributes.client_channel;
+        let has_met_its_rules = administers
+            || entrance.is_empty()
+            || (peer.channel.to_lowercase() == entrance.to_lowercase()
+                && peer.login.user == peer.user);
         let (cause, remedy) = if gateway.attributes.require_tls && !peer.login.tls {
             ("it needs TLS".to_owned(), "Dial it with amqps://.")
         } else if !is_partner {
             let cause = format!("user {} is not its partner_user", peer.user);
             (cause, "Set `user` at the end that dials, or `partner_user` at the other.")
+        } else if !has_met_its_rules {
+            let cause = format!("its partner_user must itself log in, on the channel {entrance}");
+            (cause, "Set `user`, and `?channel=` in the `url`, at the end that dials.")
         } else {
             return gateway.refusal_if_stopped();
         };

@@ -34,6 +34,7 @@ pub struct GatewayAttributes {
     pub compression: bool,
     pub disconnect_interval: u64,
     pub partner_user: String,
+    pub client_channel: String,
     pub require_tls: bool,
     pub dead_letters: bool,
     pub message_retry: u64,
@@ -111,6 +112,8 @@ const CATALOGUE: &[GatewayAttribute] = catalogue! {
         "It dials on demand, and hangs up once idle for this long; with 0 it stays connected.";
     partner_user [] (Receiver Route) "USER", parse_text, plain,
         "The user that the far end must be, and whose grants apply. The default is its own name.";
+    client_channel [] (Receiver) "CHANNEL", parse_text, plain,
+        "The only client channel that the far end may enter by, unmapped, so that its rules hold.";
     require_tls [] (Receiver Route) "true|false", parse_switch, plain,
         "Refuses a far end that dials without TLS.";
     dead_letters ["usedlq"] (Receiver Route) "true|false", parse_switch, plain,
@@ -218,6 +221,7 @@ impl GatewayAttributes {
             compression: false,
             disconnect_interval: 0,
             partner_user: String::new(),
+            client_channel: String::new(),
             require_tls: false,
             dead_letters: true,
             message_retry: 10_000,

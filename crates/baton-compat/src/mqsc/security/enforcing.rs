@@ -1,12 +1,10 @@
 //! Giving each channel the rules and the user that MQSC's security settings come to.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use baton_model::access::{ADMINISTRATOR, ChannelStatus, DEFAULT_CHANNEL, Rule, RuleAction};
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind};
 use baton_model::attribute::Settings;
-use baton_model::gateway::GatewayType;
 use baton_model::limits::MAX_CHANNEL_RULES;
 
 use super::records::{Record, read_records};
@@ -17,7 +15,7 @@ use crate::mqsc::catalogue::Noun;
 use crate::mqsc::interpreter::Interpreter;
 use crate::mqsc::objects::Object;
 use crate::mqsc::objects::channels::{
-    GIVEN_USER, Role, is_of_mqsc, is_ordinary_user, read_client, read_gateway, role,
+    GIVEN_USER, Role, is_of_mqsc, is_ordinary_user, read_client, role,
 };
 use crate::mqsc::objects::links::put_unless_blank;
 use crate::mqsc::statement::value;
@@ -199,8 +197,8 @@ impl Interpreter<'_> {
     /// The default channel's own rules, after those for administrators and for receivers' senders.
     fn with_partners(&mut self, policy: &Policy, own: Vec<Rule>) -> Outcome<Vec<Rule>> {
         let mut partners = Vec::new();
-        for rules in self.rules_by_partner(policy)?.into_values() {
-            if !own.is_empty() || rules.iter().any(|it| it.action == RuleAction::Block) {
+        for rules in self.bind_partners(policy)?.into_values() {
+            if !own.is_empty() || rules::refuses_any(&rules) {
                 partners.extend(rules);
             }
         }
@@ -223,36 +221,6 @@ impl Interpreter<'_> {
             self.note(Verdict::Differs, "", text);
         }
         Ok([exempt, partners, own].concat())
-    }
-
-    fn rules_by_partner(&mut self, policy: &Policy) -> Outcome<BTreeMap<String, Vec<Rule>>> {
-        let (mut extras, mut all) = (self.extras(EntryKind::ChannelExtras)?, BTreeMap::new());
-        for status in self.gateway_statuses()?.iter().filter(|it| it.kind == GatewayType::Receiver)
-        {
-            let (name, given) = (status.name.as_str(), value(&status.attributes, "partner_user"));
-            let partner = if given.is_empty() { name } else { given };
-            let receiver = read_gateway(status, extras.remove(name).unwrap_or_default());
-            let Some(receiver) = receiver.filter(|_| is_ordinary_user(partner)) else { continue };
-            let rules = rules::for_receiver(policy, &receiver, partner);
-            if rules.iter().any(|it| it.action == RuleAction::Block) {
-                let text = "A receiver's records and SSLPEER bind its sender's user on the channel \
-                            DEFAULT; keep that user off other client channels";
-                self.note(Verdict::Differs, name, text);
-            }
-            if rules::maps_elsewhere(policy, &receiver, partner) {
-                let text = "CHLAUTH: a record that maps a receiver's sender refuses it, unless the \
-                            receiver's MCAUSER is that same user";
-                self.note(Verdict::FailsClosed, name, text);
-            }
-            let earlier = all.entry(partner.to_owned()).or_insert_with(|| rules.clone());
-            if *earlier != rules {
-                *earlier = vec![rule(RuleAction::Block, Some(partner))];
-                let text = "Receivers that share an MCAUSER but not their records are closed: give \
-                            each its own";
-                self.note(Verdict::FailsClosed, name, text);
-            }
-        }
-        Ok(all)
     }
 
     fn is_dev(&mut self) -> Outcome<bool> {

@@ -9,6 +9,7 @@ mod authorities;
 mod enforcing;
 mod grants;
 mod holder;
+mod partners;
 mod profiles;
 mod records;
 mod rules;
@@ -16,3 +17,4 @@ mod subjects;
 
 pub use authorities::Authorities;
 pub use enforcing::{Policy, may_lack_rules, native_rules};
+pub use partners::without_binding;

@@ -26,6 +26,10 @@ pub fn matches_all(rule: &Rule) -> bool {
     rule.address.is_none() && rule.user.is_none() && rule.subject.is_none()
 }
 
+pub fn refuses_any(rules: &[Rule]) -> bool {
+    rules.iter().any(|it| it.action == RuleAction::Block)
+}
+
 fn subject(parts: &[String]) -> String {
     if parts.is_empty() { "*".to_owned() } else { format!("has:{}", parts.join(",")) }
 }
