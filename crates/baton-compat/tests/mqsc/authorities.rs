@@ -116,3 +116,18 @@ fn no_record_makes_an_administrator_or_lets_strangers_in() {
         run.assert_says(Verdict::FailsClosed, words);
     }
 }
+
+#[test]
+fn the_narrower_of_an_addition_and_a_removal_decides() {
+    let set = "SET AUTHREC PROFILE(Q) OBJTYPE(QUEUE) GROUP('g')";
+    for (lists, rights) in [
+        ("AUTHADD(ALL) AUTHRMV(PUT,GET)", "browse,view"),
+        ("AUTHADD(ALL) AUTHRMV(ALLMQI)", "view"),
+        ("AUTHRMV(ALL) AUTHADD(PUT)", "send"),
+        ("AUTHRMV(ALL) AUTHADD(ALL)", "send,receive,browse,view"),
+    ] {
+        let granted = Estate::with(&format!("{set} {lists}")).granted();
+        assert_eq!(granted, [format!("{rights} on queue Q to group g")], "{lists}");
+    }
+    assert_eq!(Estate::with("").number(&format!("{set} AUTHADD(PUT) AUTHRMV(PUT)")), "8425");
+}

@@ -179,3 +179,26 @@ fn a_receiver_is_bound_to_default_only_while_it_has_records() {
     estate.load(&format!("{record} ACTION(REMOVE)"));
     assert_eq!(estate.gateway("IN").attributes["client_channel"], "P");
 }
+
+#[test]
+fn a_channel_that_allows_no_instances_is_closed() {
+    for limit in ["MAXINST", "MAXINSTC"] {
+        let mut estate = Estate::with(&format!("DEFINE CHL(C) CHLTYPE(SVRCONN) {limit}(0)"));
+        estate.assert_enters(&[("C ::1 u", "-")]);
+    }
+}
+
+#[test]
+fn the_way_round_a_guarded_channel_is_pointed_out() {
+    let (define, words) = ("DEFINE CHL(C) CHLTYPE(SVRCONN)", "enter by DEFAULT");
+    let back_stop = "SET CHLAUTH(DEFAULT) TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)";
+    for (script, is_open) in [
+        (define.to_owned(), false),
+        (format!("{define} SSLCIPH(ANY)"), true),
+        (format!("{define}\nSET CHLAUTH(C) TYPE(BLOCKUSER) USERLIST('bob')"), true),
+        (format!("{back_stop}\n{define} SSLCIPH(ANY)"), false),
+    ] {
+        let report = Estate::with("").load(&script).report.to_string();
+        assert_eq!(report.contains(words), is_open, "{script}");
+    }
+}

@@ -52,7 +52,8 @@ pub const ALL: &[Attribute] = &[
     count("LONGRTY", "999999999").of(SENDING).acts(),
     count("LONGTMR", "1200").of(SENDING).acts(),
     count("MAXINST", "999999999").of("NA").acts(),
-    count("MAXINSTC", "999999999").of("N"),
+    count("MAXINSTC", "999999999").of("N")
+        .differs("0 closes the channel, and any other has no effect; see max_connections_per_user"),
     number("MAXMSGL", "4194304", 0, MAX_LENGTH),
     text("MCANAME", 20).of("SVQUX"),
     choice("MCATYPE", "PROCESS|THREAD").of("SVQUX"),

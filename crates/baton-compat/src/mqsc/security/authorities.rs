@@ -65,6 +65,28 @@ fn expanded(object_type: &str, list: &str) -> Held {
     spelt.flat_map(items).map(str::to_owned).collect()
 }
 
+/// Where AUTHADD and AUTHRMV overlap, the narrower word decides: `AUTHADD(ALL) AUTHRMV(PUT)`
+/// withholds PUT, and `AUTHRMV(ALL) AUTHADD(PUT)` gives it.
+fn additions((object_type, profile): &Key, statement: &Statement) -> Outcome<Held> {
+    let breadth = |word: &str| u8::from(word.starts_with("ALL")) + u8::from(word == "ALL");
+    let narrowest = |list: &str, authority: &str| {
+        let words = items(statement.option(list));
+        words.filter(|it| expanded(object_type, it).contains(authority)).map(breadth).min()
+    };
+    let mut added = Held::new();
+    for authority in expanded(object_type, statement.option("AUTHADD")) {
+        match narrowest("AUTHRMV", &authority).map(|it| (it, narrowest("AUTHADD", &authority))) {
+            Some((0, Some(0))) => {
+                let cause = format!("{authority} is in both AUTHADD and AUTHRMV");
+                return Err(Fault::invalid(profile, cause));
+            }
+            Some((removal, Some(addition))) if removal < addition => {}
+            _ => drop(added.insert(authority)),
+        }
+    }
+    Ok(added)
+}
+
 fn entry_name(who: &Principal, (object_type, profile): &Key) -> String {
     let (entity_type, entity) = parts(who);
     format!("{object_type} {} {entity_type} {}", quote(profile), quote(entity))
@@ -133,8 +155,8 @@ impl Interpreter<'_> {
         if key.1.matches("**").count() > usize::from(key.1.split('.').any(|it| it == "**")) {
             return Err(Fault::invalid(&key.1, "`**` may come once, as a whole qualifier"));
         }
-        let [added, removed] =
-            ["AUTHADD", "AUTHRMV"].map(|it| expanded(&key.0, statement.option(it)));
+        let added = additions(&key, statement)?;
+        let removed = expanded(&key.0, statement.option("AUTHRMV"));
         let is_deletion = statement.verb == "DELETE";
         self.with_authorities(|this, all| {
             for who in &whom {

@@ -129,6 +129,14 @@ impl Interpreter<'_> {
         let mut derived = rules::for_clients(&policy, &channel, user);
         if name == DEFAULT_CHANNEL {
             derived = self.with_partners(&policy, derived)?;
+        } else if is_of_mqsc(&channel)
+            && rules::is_choosy(&channel, &derived)
+            && !rules::has_back_stop(&policy)
+        {
+            let text = "A channel's TLS settings and records bind only clients that name it. The \
+                        others enter by DEFAULT, until that is closed, as by SET CHLAUTH('*') \
+                        TYPE(ADDRESSMAP) ADDRESS('*') USERSRC(NOACCESS)";
+            self.note(Verdict::Differs, name, text);
         }
         let (all, marks) = self.joined(name, native_rules(&status.channel.rules, &extras), derived);
         let mut kept = extras.clone();

@@ -2,7 +2,9 @@
 //!
 //! A record with a condition that no rule can test refuses everyone who meets its others.
 
-use baton_model::access::{ADMINISTRATOR, ANONYMOUS, Rule, RuleAction, check_name};
+use baton_model::access::{
+    ADMINISTRATOR, ANONYMOUS, DEFAULT_CHANNEL, Rule, RuleAction, check_name,
+};
 use baton_model::attribute::Settings;
 
 use super::records::Record;
@@ -102,7 +104,7 @@ pub fn remarks(record: &Record) -> Vec<(Verdict, &'static str)> {
         (record.get("TYPE") == "QMGRMAP", Verdict::Differs,
             "CHLAUTH: the sender's login stands in for QMNAME, so NOACCESS refuses any name"),
         (items(record.get("USERLIST")).any(|it| it == "*MQADMIN"), Verdict::Differs,
-            "CHLAUTH: *MQADMIN is the users admin, mqm and MUSR_MQADMIN"),
+            "CHLAUTH: *MQADMIN is the users admin, mqm and MUSR_MQADMIN, and no members of a group"),
     ];
     all.into_iter().filter(|it| it.0).map(|it| (it.1, it.2)).collect()
 }
@@ -173,7 +175,7 @@ fn compile(
     let is_gated = has_tls && (!parts.is_empty() || channel.get("SSLCAUTH") == "REQUIRED");
     let gate = is_gated.then_some(&parts[..]);
     if !channel.get("SCYEXIT").is_empty()
-        || channel.get("MAXINST") == "0"
+        || [channel.get("MAXINST"), channel.get("MAXINSTC")].contains(&"0")
         || (has_tls && (!has_all_parts || (policy.closes_tls && is_of_mqsc(channel))))
     {
         return vec![rule(RuleAction::Block, None)];
@@ -217,6 +219,24 @@ pub fn for_clients(policy: &Policy, channel: &Object, user: &str) -> Vec<Rule> {
     // Whoever meets no rule passes anyway.
     rules.pop_if(|last| last.action == RuleAction::Allow);
     rules
+}
+
+/// Whether a client channel turns anyone away whom one with only IBM's defaults would let in.
+pub fn is_choosy(channel: &Object, rules: &[Rule]) -> bool {
+    let is_usual = |user: &str| user == ANONYMOUS || PRIVILEGED.contains(&user);
+    let mut refusals = rules.iter().filter(|it| it.action == RuleAction::Block);
+    !channel.get("SSLCIPH").is_empty()
+        || refusals.any(|it| !it.user.as_deref().is_some_and(is_usual))
+}
+
+/// Whether a record refuses all who name no channel and meet no other.
+pub fn has_back_stop(policy: &Policy) -> bool {
+    let is_one = |it: &Record| {
+        [it.get("TYPE"), it.get("ADDRESS"), it.get("USERSRC"), it.get("WARN")]
+            == ["ADDRESSMAP", "*", "NOACCESS", "NO"]
+            && profiles::glob(it.profile(), DEFAULT_CHANNEL)
+    };
+    policy.is_enabled && policy.records.iter().any(is_one)
 }
 
 /// Rules about the user that a receiver's sender logs in as.
