@@ -15,6 +15,7 @@ from harness.client import Client
 from harness.errors import refused
 from harness.links import bodies
 from harness.mqsc import mqsc, run_mqsc
+from harness.programs import run_baton
 from harness.sites import Sites, arrivals
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
@@ -58,6 +59,13 @@ def test_a_check_changes_nothing(near):
     assert (ended.returncode, lines) == (10, {"unsupported": 1, "without_effect": 2, "error": 3})
     assert "Kept, without effect" in run_mqsc(near, script, "--check").stdout
     assert near.admin("definitions") == before
+
+
+def test_an_export_says_when_it_lacks_something(start_broker):
+    broker = start_broker()
+    assert run_baton(broker, "export").stderr == ""
+    broker.create("STRICT", order="strict")
+    assert "--format json" in run_baton(broker, "export").stderr
 
 
 def test_a_terminal_has_completion_and_history(near, tmp_path):

@@ -41,10 +41,17 @@ impl Export {
             return Err(Failure::usage("give --json or --format mqsc, but not both"));
         }
         let mut remote = Remote::connect(context.builder()?)??;
-        write_out(&match context.json || self.format == Some(Format::Json) {
-            true => export::to_json(&mut remote)?,
-            false => mqsc::export(&mut remote)?,
-        })
+        if context.json || self.format == Some(Format::Json) {
+            return write_out(&export::to_json(&mut remote)?);
+        }
+        let script = mqsc::export(&mut remote)?;
+        // Whoever keeps this as a backup must learn what it lacks.
+        if script.lines().any(|line| line == mqsc::INEXPRESSIBLE) {
+            let warning = "MQSC cannot express some definitions, which are only comments at the \
+                           end; --format json has them all";
+            let _ = writeln!(std::io::stderr(), "baton: {warning}");
+        }
+        write_out(&script)
     }
 }
 

@@ -6,7 +6,7 @@ use baton_model::{QueueName, ReasonCode, Refusal};
 use super::answer::{BAD_NAME, Fault, Outcome, done};
 use super::catalogue::attribute::Form;
 use super::catalogue::{Kind, Noun};
-use super::grammar::EXTENDED;
+use super::grammar::{EXTENDED, GUARDED};
 use super::interpreter::Interpreter;
 use super::objects::Object;
 use super::security::may_lack_rules;
@@ -28,7 +28,7 @@ impl Interpreter<'_> {
             let cause = "a queue's name cannot have a wildcard";
             return Err(Fault::new(BAD_NAME, ReasonCode::OBJECT_NAME_ERROR, &name, cause));
         }
-        let old = self.find_as(kind, &name)?;
+        let mut old = self.find_as(kind, &name)?;
         if let Some(old) = &old {
             if !statement.has("REPLACE") {
                 let code = ReasonCode::OBJECT_ALREADY_EXISTS;
@@ -43,8 +43,13 @@ impl Interpreter<'_> {
             like => self.require(kind, like)?.values,
         };
         // An export leaves these out while they have their defaults.
-        for rare in kind.attributes().filter(|it| it.is_rare) {
+        for rare in kind.attributes().filter(|it| it.is_rare && statement.option("LIKE").is_empty())
+        {
             values.insert(rare.keyword.to_owned(), rare.default.to_owned());
+        }
+        if statement.has(GUARDED) {
+            self.guard(&Object::new(kind, &name))?;
+            old = self.find_as(kind, &name)?;
         }
         self.change(Object { values, ..Object::new(kind, &name) }, old, statement)?;
         said(kind.noun, 0)
@@ -88,7 +93,7 @@ impl Interpreter<'_> {
         }
     }
 
-    fn template(&mut self, kind: &'static Kind) -> Outcome<Settings> {
+    pub(super) fn template(&mut self, kind: &'static Kind) -> Outcome<Settings> {
         let ibms = || kind.values(&Settings::new());
         let Some(&name) = kind.built_in.first() else { return Ok(ibms()) };
         if !self.known.templates.contains_key(name) {

@@ -13,7 +13,7 @@ use baton_model::wire::UNDELIVERED_QUEUE;
 
 use super::answer::Outcome;
 use super::catalogue::Noun;
-use super::grammar::EXTENDED;
+use super::grammar::{EXTENDED, GUARDED};
 use super::interpreter::Interpreter;
 use super::objects::channels::{Role, is_of_mqsc, role};
 use super::objects::senders::is_held;
@@ -43,6 +43,9 @@ const EXPRESSED: [(Noun, &str); 4] = [
                      short_interval short_retries url user xmit_queue",
     ),
 ];
+
+/// The line of an export that heads the comments about what it lacks.
+pub const INEXPRESSIBLE: &str = "* MQSC cannot express these, which --format json has:";
 
 /// One command of an export.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,10 +77,7 @@ pub fn export(manager: &mut dyn Manager) -> Result<String, Refusal> {
         let (objects, commands) = interpreter.commands(true)?;
         lines.extend(commands.iter().map(ToString::to_string));
         let rest = interpreter.inexpressible(&objects)?;
-        lines.extend(
-            (!rest.is_empty())
-                .then(|| "* MQSC cannot express these, which --format json has:".to_owned()),
-        );
+        lines.extend((!rest.is_empty()).then(|| INEXPRESSIBLE.to_owned()));
         lines.extend(rest.iter().map(|it| format!("*   {}", Printable(it))));
         Ok(lines.join("\n") + "\n")
     };
@@ -92,7 +92,8 @@ pub fn export_commands(
     Interpreter::new(manager).commands(all_attributes).map(|it| it.1).map_err(|fault| fault.refusal)
 }
 
-fn definition(object: &Object, all_attributes: bool) -> Exported {
+/// `template` has the values that DEFINE would start from.
+fn definition(object: &Object, template: &Settings, all_attributes: bool) -> Exported {
     let (kind, name) = (object.kind, &object.name);
     let mut parameters =
         Vec::from_iter(kind.type_parameter().map(|it| format!("{}({})", it.0, it.1)));
@@ -103,7 +104,11 @@ fn definition(object: &Object, all_attributes: bool) -> Exported {
         let value = object.get(attribute.keyword);
         // ALTER leaves as it is whatever it does not give.
         let is_needed = (all_attributes || is_manager) && !attribute.is_rare;
-        if is_needed || value != kind.default_of(attribute) {
+        let inherited = template.get(attribute.keyword).filter(|_| !attribute.is_rare);
+        if is_needed
+            || value != kind.default_of(attribute)
+            || inherited.is_some_and(|it| it != value)
+        {
             is_extended |= attribute.check_size(value).is_err();
             parameters.push(attribute.written(value));
         }
@@ -151,8 +156,14 @@ impl Interpreter<'_> {
         for noun in Noun::ALL {
             objects.extend(self.list(noun, "*")?.into_iter().filter(is_exported));
         }
-        let mut commands: Vec<_> =
-            objects.iter().map(|it| definition(it, all_attributes)).collect();
+        let mut commands = Vec::new();
+        for object in &objects {
+            let mut command = definition(object, &self.template(object.kind)?, all_attributes);
+            if self.is_guarded(object)? {
+                command.parameters.insert(command.parameters.len() - 1, GUARDED.to_owned());
+            }
+            commands.push(command);
+        }
         commands.extend(self.export_channel_records()?);
         commands.extend(self.export_authorities()?);
         for channel in objects.iter().filter(|it| it.kind.noun == Noun::Channel) {

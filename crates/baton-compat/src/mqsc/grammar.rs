@@ -31,6 +31,9 @@ const fn production(
 /// Baton's own: lifts MQ's limits on names and sizes.
 pub const EXTENDED: &str = "EXTENDED";
 
+/// Baton's own: the client channel has native rules, and must be closed wherever it lacks them.
+pub const GUARDED: &str = "GUARDED";
+
 /// Those of z/OS, which every command takes.
 pub const SCOPES: &[Attribute] = &[name("CMDSCOPE"), name("QSGDISP"), name("CHLDISP")];
 
@@ -45,7 +48,7 @@ const FORCE: Attribute = flag("FORCE", "");
 #[rustfmt::skip]
 pub const PRODUCTIONS: &[Production] = &[
     production("DEFINE", DEFINED, Name::Required,
-        &[text("LIKE", 10_240), flag("REPLACE", ""), flag(EXTENDED, ""), FORCE]),
+        &[text("LIKE", 10_240), flag("REPLACE", ""), flag(EXTENDED, ""), flag(GUARDED, ""), FORCE]),
     production("ALTER", DEFINED, Name::Required, &[flag(EXTENDED, ""), FORCE]),
     production("ALTER", "QMGR", Name::None, &[flag(EXTENDED, ""), FORCE]),
     production("DELETE", DEFINED, Name::Required, &[flag("PURGE", ""), choice("AUTHREC", "YES|NO"),

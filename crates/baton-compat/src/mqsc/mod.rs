@@ -27,7 +27,7 @@ use std::io::{self, Write};
 pub use action::Action;
 pub use answer::{Answer, Block, unavailable};
 pub use completion::complete;
-pub use export::{Exported, export, export_commands};
+pub use export::{Exported, INEXPRESSIBLE, export, export_commands};
 pub use session::{NOT_RUN, Options, Session};
 
 use crate::{Manager, Report};

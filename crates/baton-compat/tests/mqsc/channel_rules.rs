@@ -14,7 +14,7 @@ impl Estate {
 
     /// Given `CHANNEL ADDRESS USER [SUBJECT]`: whom it acts as, or `-` if it is refused.
     #[track_caller]
-    fn assert_enters(&mut self, cases: &[(&str, &str)]) {
+    pub fn assert_enters(&mut self, cases: &[(&str, &str)]) {
         for (client, expected) in cases {
             let words: Vec<_> = client.split(' ').collect();
             let (channel, subject) = (self.channel(words[0]), words.get(3).copied());

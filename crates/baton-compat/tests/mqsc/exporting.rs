@@ -1,6 +1,7 @@
 //! Printing definitions, and reading them again.
 
-use baton_compat::mqsc::export;
+use baton_compat::Verdict;
+use baton_compat::mqsc::{export, export_commands};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -67,6 +68,38 @@ fn native_objects_are_exported_too() {
     {
         assert_eq!(copy.shown(what), estate.shown(what));
     }
+}
+
+#[test]
+fn a_channel_is_closed_where_it_lacks_its_native_rules() {
+    let mut estate = Estate::with("");
+    estate.natively(
+        r#"[{"command":"channel_create","name":"N","attributes":{"user":"payroll"}},
+            {"command":"channel_rule_add","name":"N","rule":{"action":"allow","user":"ann"}},
+            {"command":"channel_rule_add","name":"N","rule":{"action":"block"}}]"#,
+    );
+    let script = reloaded(&mut estate);
+    for start in ["", "DEFINE CHL(N) CHLTYPE(SVRCONN) SCYEXIT(X)"] {
+        let mut copy = Estate::with(start);
+        copy.load(&script).assert_says(Verdict::FailsClosed, "GUARDED");
+        copy.load("REFRESH SECURITY");
+        copy.assert_enters(&[("N ::1 bob", "-")]);
+    }
+    assert_eq!(estate.number("DEFINE QL(Q) GUARDED"), "8425");
+}
+
+#[test]
+fn a_short_export_overrides_altered_default_objects() {
+    let mut estate = Estate::with(
+        "DEFINE QL(Z)\nDEFINE CHL(Z) CHLTYPE(SVRCONN)\n\
+         ALTER QL(SYSTEM.DEFAULT.LOCAL.QUEUE) MAXDEPTH(9)\n\
+         ALTER CHL(SYSTEM.DEF.SVRCONN) CHLTYPE(SVRCONN) MCAUSER('app')",
+    );
+    let (before, commands) = (estate.definitions(), export_commands(&mut estate, false).unwrap());
+    let script = String::from_iter(commands.iter().map(|it| format!("{it}\n")));
+    estate.load(&script);
+    assert_eq!(estate.definitions(), before);
+    assert_eq!(export(&mut Estate::with(&script)).unwrap(), export(&mut estate).unwrap());
 }
 
 proptest! {

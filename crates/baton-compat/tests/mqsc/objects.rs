@@ -33,6 +33,12 @@ fn defaults_come_from_ibm_then_from_the_default_object_or_like() {
 }
 
 #[test]
+fn like_copies_the_attributes_of_other_platforms_too() {
+    let mut estate = Estate::with("DEFINE QL(A) STGCLASS(S)\nDEFINE QL(B) LIKE(A)");
+    assert_eq!(estate.shown("QL(B) STGCLASS"), "QUEUE(B) TYPE(QLOCAL) STGCLASS(S)");
+}
+
+#[test]
 fn native_attributes_stay_the_truth() {
     let mut estate = Estate::with(
         "DEFINE QL(Q) MAXDEPTH(7) DEFSOPT(EXCL) DEFPSIST(YES)\nALTER QMGR MAXUMSGS(999999)",

@@ -10,7 +10,7 @@ use baton_model::limits::MAX_CHANNEL_RULES;
 use super::records::{Record, read_records};
 use super::rules::{self, matches_all, rule};
 use super::{profiles, subjects};
-use crate::mqsc::answer::Outcome;
+use crate::mqsc::answer::{Fault, Outcome};
 use crate::mqsc::catalogue::Noun;
 use crate::mqsc::interpreter::Interpreter;
 use crate::mqsc::objects::Object;
@@ -156,6 +156,41 @@ impl Interpreter<'_> {
             put_unless_blank(&mut kept, GIVEN_USER, user);
         }
         self.keep(EntryKind::ChannelExtras, name, &before, kept)
+    }
+
+    /// Makes a client channel if need be, and closes it unless it has native rules.
+    pub fn guard(&mut self, channel: &Object) -> Outcome<()> {
+        let name = || channel.name.clone();
+        if role(channel) != Role::Client {
+            return Err(Fault::invalid(&channel.name, "GUARDED is only for a SVRCONN"));
+        }
+        let Some(status) = self.client_status(&channel.name)? else {
+            self.tell(AdminRequest::ChannelCreate { name: name(), attributes: Settings::new() })?;
+            return self.close_natively(name());
+        };
+        let native = native_rules(&status.channel.rules, &self.channel_extras(&channel.name)?);
+        if native.is_empty() { self.close_natively(name()) } else { Ok(()) }
+    }
+
+    fn close_natively(&mut self, name: String) -> Outcome<()> {
+        let text = "GUARDED: the channel's native rules are not in the script, so it is closed; \
+                    give them with `baton channel rule`";
+        self.note(Verdict::FailsClosed, &name, text);
+        let extras = self.channel_extras(&name)?;
+        let mut kept = extras.clone();
+        kept.remove(DERIVED);
+        let rules = vec![rule(RuleAction::Block, None)];
+        self.tell(AdminRequest::ChannelRulesSet { name: name.clone(), rules })?;
+        self.keep(EntryKind::ChannelExtras, &name, &extras, kept)
+    }
+
+    /// Whether it has a native rule that refuses someone.
+    pub fn is_guarded(&mut self, channel: &Object) -> Outcome<bool> {
+        // Closing DEFAULT would shut out whoever is running the script.
+        let may_be = role(channel) == Role::Client && channel.name != DEFAULT_CHANNEL;
+        let status = if may_be { self.client_status(&channel.name)? } else { None };
+        let native = status.map(|it| native_rules(&it.channel.rules, &channel.kept));
+        Ok(native.is_some_and(|it| rules::refuses_any(&it)))
     }
 
     /// Gives the native rules and then the derived ones, and the latter's fingerprints.
