@@ -42,7 +42,7 @@ pub struct Known {
     pub templates: BTreeMap<&'static str, Settings>,
     /// The extras of the queues that name a stream queue or a topic object.
     pub dependants: Option<BTreeMap<String, Settings>>,
-    pub queues: Option<BTreeSet<String>>,
+    pub queues: Option<Rc<BTreeSet<String>>>,
     pub authorities: Option<Authorities>,
     pub policy: Option<Rc<Policy>>,
 }

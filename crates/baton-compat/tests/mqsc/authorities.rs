@@ -1,5 +1,7 @@
 //! AUTHREC against a plain model of MQ's rules.
 
+use std::time::Instant;
+
 use baton_compat::{Manager, Verdict, ask};
 use baton_model::access::{Grant, Object, Right};
 use baton_model::admin::{AdminReply, AdminRequest};
@@ -33,11 +35,11 @@ const PROFILES: [(&str, &str); 9] = [
 ];
 
 proptest! {
-    #![proptest_config(Config { cases: 60, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 150, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn the_most_specific_profile_decides(
-        steps in prop::collection::vec((0..PROFILES.len(), 0..5usize), 1..10),
+        steps in prop::collection::vec((0..PROFILES.len(), 0..5usize), 1..20),
         late in 0..QUEUES.len(),
     ) {
         let define = |names: &[&str]| String::from_iter(names.iter().map(|it| format!("DEFINE QL('{it}')\n")));
@@ -50,7 +52,10 @@ proptest! {
                 None => format!("DELETE {record} IGNSTATE(YES)\n"),
             };
         }
-        let grants = Estate::with(&(script + &define(&QUEUES[late..]))).grants();
+        let mut estate = Estate::with(&(script + &define(&QUEUES[late..])));
+        let grants = estate.grants();
+        estate.load("REFRESH SECURITY");
+        prop_assert_eq!(&estate.grants(), &grants);
         for name in QUEUES {
             let matching = PROFILES.iter().zip(model).filter(|it| it.0.1.split(' ').any(|it| it == name));
             let expected = matching.filter_map(|it| it.1).next().unwrap_or_default();
@@ -130,4 +135,45 @@ fn the_narrower_of_an_addition_and_a_removal_decides() {
         assert_eq!(granted, [format!("{rights} on queue Q to group g")], "{lists}");
     }
     assert_eq!(Estate::with("").number(&format!("{set} AUTHADD(PUT) AUTHRMV(PUT)")), "8425");
+}
+
+#[test]
+fn a_generic_records_grants_go_with_it_even_from_a_queue_that_has_gone() {
+    let record = "AUTHREC PROFILE('A?') OBJTYPE(QUEUE) GROUP('g')";
+    let mut estate =
+        Estate::with(&format!("DEFINE QL(A1)\nDEFINE QL(A2)\nSET {record} AUTHADD(PUT)"));
+    estate.natively(r#"[{"command":"queue_delete","name":"A1"}]"#);
+    estate.load("DELETE QL(A2)");
+    assert_eq!(estate.granted(), ["send on queue A1 to group g"]);
+    estate.load(&format!("DELETE {record}"));
+    assert_eq!(estate.granted(), [""; 0]);
+}
+
+/// Defining the queues is the yardstick, so that the machine's speed does not matter.
+#[test]
+fn records_take_about_as_long_as_their_objects() {
+    let mut estate = Estate::with("");
+    let mut time = |count: usize, line: &dyn Fn(usize) -> String| {
+        let (script, start) = (String::from_iter((0..count).map(line)), Instant::now());
+        estate.load(&script);
+        start.elapsed()
+    };
+    let set = |kind: &str, profile: String, list: &str| {
+        format!("SET AUTHREC PROFILE('{profile}') OBJTYPE({kind}) GROUP('g') AUTHADD({list})\n")
+    };
+    let yardstick = time(1000, &|n| format!("DEFINE QL(A{}.Q{n})\n", n % 50));
+    for (what, took) in [
+        ("generic", time(50, &|n| set("QUEUE", format!("A{n}.**"), "PUT,GET"))),
+        ("narrower", time(1000, &|n| set("QUEUE", format!("A{}.Q{n}", n % 50), "PUT"))),
+        (
+            "topics",
+            time(300, &|n| {
+                format!("DEFINE TOPIC(T{n}) TOPICSTR('t/{n}')\n")
+                    + &set("TOPIC", format!("T{n}"), "PUB")
+            }),
+        ),
+    ] {
+        assert!(took < 8 * yardstick, "{what}: {took:?} against {yardstick:?}");
+    }
+    assert_eq!(estate.grants().len(), 50 + 1000 + 300);
 }

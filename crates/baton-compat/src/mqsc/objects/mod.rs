@@ -90,7 +90,7 @@ impl Interpreter<'_> {
             Noun::Manager => Some(self.read_manager()?),
             Noun::Queue => self.find_queue(name)?,
             Noun::Channel => self.find_channel(name)?,
-            Noun::Topic => self.list_topics()?.into_iter().find(|it| it.name == name),
+            Noun::Topic => self.find_topic(name)?,
             Noun::Sub => self.list_subs(name)?.into_iter().find(|it| it.name == name),
             _ => self.find_kept(noun, name)?,
         };

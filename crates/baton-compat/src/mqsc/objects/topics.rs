@@ -63,6 +63,29 @@ impl Interpreter<'_> {
         Ok(kept.map(|it| value(&it, "TOPICSTR").to_owned()).or(built_in))
     }
 
+    fn defined_topic(&mut self, name: &str) -> Outcome<Option<TopicStatus>> {
+        if name.starts_with('$') || TopicName::new(name).is_err() {
+            return Ok(None);
+        }
+        let request = AdminRequest::TopicShow { name: name.to_owned() };
+        let found = if_found(ask!(self.manager, request, AdminReply::Topic(it) => it))?;
+        Ok(found.filter(|it| it.defined))
+    }
+
+    /// Only for a native topic does it read the others, any of which may have it for its subtree.
+    pub(super) fn find_topic(&mut self, name: &str) -> Outcome<Option<Object>> {
+        if let Some(mut topic) = self.find_kept(Noun::Topic, name)? {
+            let Some(pattern) = subtree(&topic) else { return Ok(Some(topic)) };
+            if let Some(status) = self.defined_topic(&pattern)? {
+                read_over(&mut topic, &status);
+                return Ok(Some(topic));
+            }
+        }
+        let all =
+            if self.defined_topic(name)?.is_some() { self.list_topics()? } else { Vec::new() };
+        Ok(all.into_iter().find(|it| it.name == name))
+    }
+
     pub(super) fn list_topics(&mut self) -> Outcome<Vec<Object>> {
         let mut defined =
             ask!(self.manager, AdminRequest::TopicList, AdminReply::Topics(it) => it)?;
@@ -115,6 +138,11 @@ impl Interpreter<'_> {
                 Err(Fault::invalid(&name, "a level of TOPICSTR would be a wildcard here"))
             }
             None => {
+                if let Some(pattern) = subtree(new)
+                    && self.defined_topic(&pattern)?.is_none()
+                {
+                    return Ok(());
+                }
                 let is_rival =
                     |it: &Object| !is_native(it) && is_same_topic(it.get("TOPICSTR"), &string);
                 self.list_topics()?.into_iter().find(is_rival).map_or(Ok(()), |other| {
@@ -151,7 +179,7 @@ impl Interpreter<'_> {
         self.manager.put_entry(EntryKind::TopicObject, &new.name, new.to_keep())?;
         if old.is_none() && subtree(new).is_some() {
             self.aim_aliases_at(new)?;
-            self.follow_topics()?;
+            self.follow_new_topic(new)?;
         }
         Ok(())
     }

@@ -1,28 +1,37 @@
 //! Granting and revoking, so that the grants stay what the authority records come to.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use baton_model::ReasonCode;
-use baton_model::access::{Grant, Object, Principal, Right, Rights};
+use baton_model::access::{Grant, Object, Principal, Rights};
 use baton_model::admin::{AdminRequest, EntryKind};
 
-use super::authorities::{CLASS, Held, Key, OWN};
-use super::holder::{Generic, Holder, QUEUE, is_grantable, rights};
-use super::profiles::{is_generic, matches};
+use super::authorities::{CLASS, Held, Key};
+use super::holder::{Holder, QUEUE, is_grantable, is_stranger, subtree_of};
+use super::profiles::{is_generic, matches, matching};
 use crate::Verdict;
 use crate::mqsc::answer::{Outcome, if_found};
 use crate::mqsc::catalogue::Noun;
 use crate::mqsc::interpreter::Interpreter;
 use crate::mqsc::objects;
 
+fn queues_with_grants(holder: &Holder) -> impl Iterator<Item = &str> {
+    holder.derived.keys().filter(|it| matches!(it, Object::Queue(_))).map(Object::name)
+}
+
+fn patterns(holder: &Holder) -> impl Iterator<Item = &str> {
+    holder.generics.iter().flatten().filter_map(|it| Some(it.pattern.as_ref()?.0.name()))
+}
+
 impl Interpreter<'_> {
     /// Works out a holder's generic profiles, and gives the queues that they might match.
-    fn plan(&mut self, holder: &mut Holder) -> Outcome<BTreeSet<String>> {
-        let mut queues = BTreeSet::new();
+    fn plan(&mut self, holder: &mut Holder) -> Outcome<Rc<BTreeSet<String>>> {
+        let mut queues = Rc::default();
         if holder.profiles(QUEUE).any(|it| is_generic(it.0)) {
             if self.known.queues.is_none() {
                 let all = self.queue_statuses("*")?.into_iter();
-                self.known.queues = Some(all.map(|it| it.name).collect());
+                self.known.queues = Some(Rc::new(all.map(|it| it.name).collect()));
             }
             queues = self.known.queues.clone().unwrap_or_default();
         }
@@ -30,45 +39,39 @@ impl Interpreter<'_> {
         Ok(queues)
     }
 
+    fn remark_on_plan(&mut self, holder: &Holder) {
+        for it in holder.generics.iter().flatten() {
+            if it.rights != it.pattern.as_ref().map(|it| it.1).unwrap_or_default() {
+                let text = "AUTHREC: a profile with `?` or part of a qualifier, or one that a more \
+                            specific profile narrows, is granted queue by queue; a queue that is made \
+                            natively needs REFRESH SECURITY";
+                self.note(Verdict::Differs, &it.profile, text);
+            }
+        }
+    }
+
     pub(super) fn derive_all(&mut self, who: &Principal, holder: &mut Holder) -> Outcome<()> {
-        let mut names = self.plan(holder)?;
-        names.extend(
-            holder.profiles(QUEUE).chain(holder.profiles("RQMNAME")).map(|it| it.0.to_owned()),
-        );
-        let mut all: Vec<_> =
-            names.iter().map(|it| (Object::Queue(it.clone()), holder.wanted_on(it))).collect();
+        let queues = self.plan(holder)?;
+        self.remark_on_plan(holder);
         let generics = holder.generics.iter().flatten();
-        all.extend(generics.clone().filter_map(|it| it.pattern.clone()));
-        all.extend(
-            holder.creates_queues().then(|| (Object::Queue(">".into()), Right::Create.into())),
-        );
-        let connecting = |held| (Object::Manager, rights(held, &[("CONNECT", Right::Connect)]));
-        all.extend(holder.record("QMGR", OWN).map(connecting));
+        let matched = generics.flat_map(|it| matching(&it.profile, &queues)).map(String::as_str);
+        let named = holder.profiles(QUEUE).chain(holder.profiles("RQMNAME")).map(|it| it.0);
+        let names: BTreeSet<_> =
+            matched.chain(named).chain(patterns(holder)).chain([">"]).collect();
+        let mut all: Vec<_> = names.into_iter().map(|it| holder.wanted_on(it)).collect();
+        all.push(holder.wanted_on_manager());
         if holder.profiles("TOPIC").next().is_some() {
             let topics = self.list(Noun::Topic, "*")?;
             all.extend(topics.iter().filter_map(|it| holder.wanted_on_topic(it)));
         }
-        for it in generics
-            .filter(|it| it.rights != it.pattern.as_ref().map(|it| it.1).unwrap_or_default())
-        {
-            let text = "AUTHREC: a profile with `?` or part of a qualifier, or one that a more \
-                        specific profile narrows, is granted queue by queue; a queue that is made \
-                        natively needs REFRESH SECURITY";
-            self.note(Verdict::Differs, &it.profile, text);
-        }
-        let mut wanted = BTreeMap::<Object, Rights>::new();
-        for (on, rights) in all.into_iter().filter(|it| !it.1.is_empty() && is_grantable(who)) {
-            wanted.entry(on).and_modify(|it| *it = it.with(rights)).or_insert(rights);
-        }
-        // Granting first spares the links that keep their right under another name.
-        wanted.iter().try_for_each(|(on, rights)| self.add_rights(who, holder, on, *rights))?;
-        for on in Vec::from_iter(holder.derived.keys().cloned()) {
-            self.limit_rights(who, holder, &on, wanted.get(&on).copied().unwrap_or_default())?;
-        }
+        all.extend(holder.derived.keys().map(|on| (on.clone(), Rights::default())));
+        self.settle(who, holder, all)?;
+        holder.is_settled = true;
         Ok(())
     }
 
-    /// After one record has changed. Most are of one queue, and bear on no other.
+    /// After one record has changed. It looks only at the objects that the record may bear on, so
+    /// that a dump's time grows with its length and not with the square of that.
     pub(super) fn derive_after(
         &mut self,
         who: &Principal,
@@ -77,26 +80,63 @@ impl Interpreter<'_> {
         old: Option<&Held>,
     ) -> Outcome<()> {
         let (object_type, profile) = (key.0.as_str(), key.1.as_str());
-        if !["QMGR", QUEUE, "TOPIC", "RQMNAME"].contains(&object_type) {
-            return Ok(());
-        }
-        let narrows = |generic: &Generic| {
-            let lacks = |held: &Held| !generic.rights.without(holder.queue_rights(held)).is_empty();
-            matches(&generic.profile, profile)
-                && (old.is_some_and(lacks) || holder.records.get(key).is_none_or(lacks))
+        let wanted = match object_type {
+            "QMGR" | QUEUE | "TOPIC" | "RQMNAME" if !holder.is_settled || profile == CLASS => {
+                return self.derive_all(who, holder);
+            }
+            QUEUE if is_generic(profile) || !holder.keeps_plan(profile, old) => {
+                self.wanted_after_planning(holder, profile)?
+            }
+            QUEUE | "RQMNAME" => vec![holder.wanted_on(profile)],
+            "QMGR" => vec![holder.wanted_on_manager()],
+            "TOPIC" => match self.find(Noun::Topic, profile)? {
+                Some(topic) if !is_generic(profile) => {
+                    Vec::from_iter(holder.wanted_on_topic(&topic))
+                }
+                None if !is_generic(profile) && old.is_none() => Vec::new(),
+                _ => return self.derive_all(who, holder),
+            },
+            _ => Vec::new(),
         };
-        let is_of_one = object_type == QUEUE && profile != CLASS && !is_generic(profile);
-        match is_of_one && holder.generics.as_ref().is_some_and(|all| !all.iter().any(narrows)) {
-            true => self.derive_one(who, holder, profile),
-            false => self.derive_all(who, holder),
-        }
+        self.settle(who, holder, wanted)
     }
 
-    fn derive_one(&mut self, who: &Principal, holder: &mut Holder, name: &str) -> Outcome<()> {
-        let wanted = if is_grantable(who) { holder.wanted_on(name) } else { Rights::default() };
-        let on = Object::Queue(name.to_owned());
-        self.add_rights(who, holder, &on, wanted)?;
-        self.limit_rights(who, holder, &on, wanted)
+    /// For that profile, and for whatever lies under the generic ones that have changed with it.
+    fn wanted_after_planning(
+        &mut self,
+        holder: &mut Holder,
+        profile: &str,
+    ) -> Outcome<Vec<(Object, Rights)>> {
+        let before = holder.generics.take().unwrap_or_default();
+        let queues = self.plan(holder)?;
+        self.remark_on_plan(holder);
+        let (after, mut names) =
+            (holder.generics.as_deref().unwrap_or_default(), BTreeSet::from([profile]));
+        let gone = before.iter().filter(|it| !after.contains(it));
+        for changed in gone.chain(after.iter().filter(|it| !before.contains(it))) {
+            names.extend(changed.pattern.as_ref().map(|it| it.0.name()));
+            names.extend(matching(&changed.profile, &queues).map(String::as_str));
+            // A grant outlasts a queue that is deleted natively.
+            names.extend(queues_with_grants(holder).filter(|it| matches(&changed.profile, it)));
+        }
+        Ok(names.into_iter().map(|it| holder.wanted_on(it)).collect())
+    }
+
+    /// Gives each of those objects just the rights that are listed for it.
+    fn settle(
+        &mut self,
+        who: &Principal,
+        holder: &mut Holder,
+        all: impl IntoIterator<Item = (Object, Rights)>,
+    ) -> Outcome<()> {
+        let mut wanted = BTreeMap::<Object, Rights>::new();
+        for (on, rights) in all {
+            let sum = wanted.entry(on).or_default();
+            *sum = sum.with(if is_grantable(who) { rights } else { Rights::default() });
+        }
+        // Granting first spares the links that keep their right under another name.
+        wanted.iter().try_for_each(|(on, rights)| self.add_rights(who, holder, on, *rights))?;
+        wanted.iter().try_for_each(|(on, rights)| self.limit_rights(who, holder, on, *rights))
     }
 
     /// A right that was granted natively stays native.
@@ -180,43 +220,51 @@ impl Interpreter<'_> {
         self.for_each_holder(Self::derive_all)
     }
 
+    /// Whether a queue of that name keeps one of its profiles from being a pattern.
+    fn spoils_pattern(&mut self, holder: &mut Holder, name: &str) -> Outcome<bool> {
+        if holder.generics.is_none() {
+            self.plan(holder)?;
+        }
+        Ok(holder.generics.iter().flatten().any(|it| is_stranger(&it.profile, name)))
+    }
+
     pub fn follow_new_queue(&mut self, name: &str) -> Outcome<()> {
-        self.known.queues.iter_mut().for_each(|all| all.extend([name.to_owned()]));
-        self.for_each_holder(|this, who, holder| {
-            if holder.generics.is_none() {
-                this.plan(holder)?;
-            }
-            match name.contains('/') && holder.generics.iter().flatten().next().is_some() {
-                true => this.derive_all(who, holder),
-                false => this.derive_one(who, holder, name),
-            }
+        self.known.queues.iter_mut().for_each(|all| Rc::make_mut(all).extend([name.to_owned()]));
+        self.for_each_holder(|this, who, holder| match this.spoils_pattern(holder, name)? {
+            true => this.derive_all(who, holder),
+            false => this.settle(who, holder, [holder.wanted_on(name)]),
         })
     }
 
-    pub fn follow_topics(&mut self) -> Outcome<()> {
+    pub fn follow_new_topic(&mut self, topic: &objects::Object) -> Outcome<()> {
         self.for_each_holder(|this, who, holder| {
-            let has_any = holder.profiles("TOPIC").next().is_some();
-            if has_any { this.derive_all(who, holder) } else { Ok(()) }
+            this.settle(who, holder, holder.wanted_on_topic(topic))
         })
     }
 
     /// An object's own records go with it, unless they are to be kept.
     pub fn follow_deletion(&mut self, old: &objects::Object, drops_records: bool) -> Outcome<()> {
-        let noun = old.kind.noun;
+        let (noun, name) = (old.kind.noun, old.name.as_str());
         if let Some(all) = self.known.queues.as_mut().filter(|_| noun == Noun::Queue) {
-            all.remove(&old.name);
+            Rc::make_mut(all).remove(name);
         }
         let object_type =
             if old.kind.subtype == "CLNTCONN" { "CLNTCONN" } else { noun.class().keyword };
-        let key = (object_type.to_owned(), old.name.clone());
+        let key = (object_type.to_owned(), name.to_owned());
         self.for_each_holder(|this, who, holder| {
-            let was_expanded = holder.derived.contains_key(&Object::Queue(old.name.clone()));
-            match holder.records.contains_key(&key) {
-                true if drops_records => this.replace_record(who, holder, &key, None),
-                false if was_expanded && noun == Noun::Queue => this.derive_all(who, holder),
-                _ => Ok(()),
+            if drops_records && holder.records.contains_key(&key) {
+                this.replace_record(who, holder, &key, None)?;
             }
-        })?;
-        if noun == Noun::Topic { self.follow_topics() } else { Ok(()) }
+            let is_named = holder.record(QUEUE, name).or(holder.record("RQMNAME", name)).is_some();
+            let gone = match noun {
+                Noun::Queue if name.contains('/') && this.spoils_pattern(holder, name)? => {
+                    return this.derive_all(who, holder);
+                }
+                Noun::Queue if !is_named => Some(Object::Queue(name.to_owned())),
+                Noun::Topic => subtree_of(old),
+                _ => None,
+            };
+            this.settle(who, holder, gone.map(|on| (on, Rights::default())))
+        })
     }
 }

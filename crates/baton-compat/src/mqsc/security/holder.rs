@@ -9,8 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use baton_model::QueueName;
 use baton_model::access::{ANONYMOUS, EVERYONE, Object, Principal, Right, Rights};
 
-use super::authorities::{CLASS, Held, Key};
-use super::profiles::{as_pattern, is_generic, matches, may_overlap, precedence};
+use super::authorities::{CLASS, Held, Key, OWN};
+use super::profiles::{as_pattern, is_generic, matches, may_overlap, precedence, stem};
 use crate::mqsc::catalogue::BASE_TOPIC;
 use crate::mqsc::objects::{self, topics};
 
@@ -26,10 +26,12 @@ pub struct Holder {
     pub derived: BTreeMap<Object, Rights>,
     /// Its generic queue profiles, the most specific first, once they have been worked out.
     pub generics: Option<Vec<Generic>>,
+    /// Whether its grants are known to be what all its records come to.
+    pub is_settled: bool,
     was_checked: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Generic {
     pub profile: String,
     pub rights: Rights,
@@ -54,6 +56,25 @@ fn common(a: Rights, b: Rights) -> Rights {
     a.without(a.without(b))
 }
 
+/// Whether a profile's pattern covers a name that the profile does not match. To a pattern, `/`
+/// ends a qualifier too.
+pub fn is_stranger(profile: &str, name: &str) -> bool {
+    let covers = |pattern| Object::Queue(pattern).covers(&Object::Queue(name.to_owned()));
+    name.contains('/')
+        && name.replace('/', ".").starts_with(stem(profile))
+        && !matches(profile, name)
+        && as_pattern(profile).is_some_and(covers)
+}
+
+/// Authority over a topic object reaches all that lies under it, as it does in MQ.
+pub fn subtree_of(topic: &objects::Object) -> Option<Object> {
+    let subtree = match topic.name.as_str() {
+        BASE_TOPIC => "#".to_owned(),
+        _ => topics::subtree(topic).filter(|_| !topics::is_native(topic))?,
+    };
+    Some(Object::Topic(subtree).canonical())
+}
+
 impl Holder {
     pub(super) fn record(&self, object_type: &str, profile: &str) -> Option<&Held> {
         self.records.get(&(object_type.to_owned(), profile.to_owned()))
@@ -63,9 +84,24 @@ impl Holder {
         &self,
         object_type: &'static str,
     ) -> impl Iterator<Item = (&str, &Held)> {
-        let of_type =
-            self.records.iter().filter(move |it| it.0.0 == object_type && it.0.1 != CLASS);
-        of_type.map(|(key, held)| (key.1.as_str(), held))
+        self.profiles_from(object_type, "")
+    }
+
+    fn profiles_from<'a>(
+        &'a self,
+        object_type: &'static str,
+        stem: &'a str,
+    ) -> impl Iterator<Item = (&'a str, &'a Held)> {
+        let later = self.records.range((object_type.to_owned(), stem.to_owned())..);
+        let near = later.take_while(move |it| it.0.0 == object_type && it.0.1.starts_with(stem));
+        near.filter(|it| it.0.1 != CLASS).map(|(key, held)| (key.1.as_str(), held))
+    }
+
+    /// The rights of each record for one queue that a generic profile matches.
+    fn exceptions<'a>(&'a self, profile: &'a str) -> impl Iterator<Item = Rights> {
+        let near = self.profiles_from(QUEUE, stem(profile));
+        near.filter(|it| !is_generic(it.0) && matches(profile, it.0))
+            .map(|it| self.queue_rights(it.1))
     }
 
     pub(super) fn creates_queues(&self) -> bool {
@@ -97,55 +133,76 @@ impl Holder {
     }
 
     pub(super) fn plan(&self, queues: &BTreeSet<String>) -> Vec<Generic> {
-        let mut all: Vec<_> = self.profiles(QUEUE).collect();
+        let generics = self.profiles(QUEUE).filter(|it| is_generic(it.0));
+        let mut all: Vec<_> = generics.map(|it| (it.0, self.queue_rights(it.1))).collect();
         all.sort_by_cached_key(|it| precedence(it.0));
-        let plan = |(place, (profile, held)): (usize, &(&str, &Held))| {
-            let rights = self.queue_rights(held);
-            let rivals = all[..place].iter().filter(|rival| may_overlap(profile, rival.0));
-            let shared = rivals.fold(rights, |left, it| common(left, self.queue_rights(it.1)));
-            // To a pattern, `/` ends a qualifier too.
-            let is_wider = |pattern: &Object| {
-                let mut strangers =
-                    queues.iter().filter(|it| it.contains('/') && !matches(profile, it));
-                strangers.any(|it| pattern.covers(&Object::Queue(it.clone())))
+        let slashed: Vec<_> = queues.iter().filter(|it| it.contains('/')).collect();
+        let plan = |(place, &(profile, rights)): (usize, &(&str, Rights))| {
+            let narrows = |rival: &&(&str, Rights)| {
+                !rights.without(rival.1).is_empty() && may_overlap(profile, rival.0)
             };
-            let pattern = as_pattern(profile).map(Object::Queue).filter(|it| !is_wider(it));
-            Generic {
-                profile: profile.to_string(),
-                rights,
-                pattern: pattern.map(|it| (it, shared)),
-            }
+            let rivals = all[..place].iter().filter(narrows).map(|it| it.1);
+            let shared = rivals.chain(self.exceptions(profile)).fold(rights, common);
+            let is_wider = slashed.iter().any(|it| is_stranger(profile, it));
+            let pattern = as_pattern(profile).filter(|_| !is_wider);
+            let pattern = pattern.map(|it| (Object::Queue(it), shared));
+            Generic { profile: profile.to_owned(), rights, pattern }
         };
-        all.iter().enumerate().filter(|it| is_generic(it.1.0)).map(plan).collect()
+        all.iter().enumerate().map(plan).collect()
     }
 
-    /// What is to be granted on that very name.
-    pub(super) fn wanted_on(&self, name: &str) -> Rights {
+    /// Whether its patterns still carry the right rights, now that one queue's record has changed.
+    pub(super) fn keeps_plan(&self, name: &str, old: Option<&Held>) -> bool {
+        let holds = |generic: &Generic| {
+            let Some((_, shared)) = generic.pattern else { return true };
+            let [before, now] = [old, self.record(QUEUE, name)].map(|held| {
+                held.map(|it| generic.rights.without(self.queue_rights(it))).unwrap_or_default()
+            });
+            let mut freed = before.without(now);
+            let is_withheld_too = |rights| {
+                freed = common(freed, rights);
+                freed.is_empty()
+            };
+            !shared.meets(now)
+                && (before.without(now).is_empty()
+                    || self.exceptions(&generic.profile).any(is_withheld_too))
+        };
+        self.generics.iter().flatten().filter(|it| matches(&it.profile, name)).all(holds)
+    }
+
+    /// What is to be granted on that very name, which may be a pattern.
+    pub(super) fn wanted_on(&self, name: &str) -> (Object, Rights) {
+        let (on, mut generics) = (Object::Queue(name.to_owned()), self.generics.iter().flatten());
+        if name == CLASS || QueueName::new(name).is_err() {
+            let creating = (name == ">" && self.creates_queues()).then_some(Right::Create.into());
+            let own = generics.filter_map(|it| it.pattern.as_ref()).filter(|it| it.0 == on);
+            let rights = own.map(|it| it.1).chain(creating).fold(Rights::default(), Rights::with);
+            return (on, rights);
+        }
         let generic = || {
-            let it = self.generics.iter().flatten().find(|it| matches(&it.profile, name))?;
-            let covering =
-                it.pattern.iter().find(|it| it.0.covers(&Object::Queue(name.to_owned())));
+            let it = generics.find(|it| matches(&it.profile, name))?;
+            let covering = it.pattern.iter().find(|it| it.0.covers(&on));
             Some(it.rights.without(covering.map(|it| it.1).unwrap_or_default()))
         };
         let own = self.record(QUEUE, name).map(|held| self.queue_rights(held)).or_else(generic);
         let remote = self.record("RQMNAME", name).map(|held| rights(held, &[("PUT", Right::Send)]));
-        match name != CLASS && QueueName::new(name).is_ok() {
-            true => own.unwrap_or_default().with(remote.unwrap_or_default()),
-            false => Rights::default(),
-        }
+        (on, own.unwrap_or_default().with(remote.unwrap_or_default()))
     }
 
-    /// Authority over a topic object reaches all that lies under it, as it does in MQ.
+    pub(super) fn wanted_on_manager(&self) -> (Object, Rights) {
+        let own = self.record("QMGR", OWN).map(|it| rights(it, &[("CONNECT", Right::Connect)]));
+        (Object::Manager, own.unwrap_or_default())
+    }
+
     pub(super) fn wanted_on_topic(&self, topic: &objects::Object) -> Option<(Object, Rights)> {
         use Right::*;
-        let profiles = self.profiles("TOPIC").filter(|it| matches(it.0, &topic.name));
-        let (_, held) = profiles.min_by_key(|it| precedence(it.0))?;
-        let subtree = match topic.name.as_str() {
-            BASE_TOPIC => "#".to_owned(),
-            _ => topics::subtree(topic).filter(|_| !topics::is_native(topic))?,
+        let generic = || {
+            let profiles = self.profiles("TOPIC").filter(|it| matches(it.0, &topic.name));
+            profiles.min_by_key(|it| precedence(it.0)).map(|it| it.1)
         };
         let meanings =
             [("PUB", Publish), ("SUB", Subscribe), ("SUB", Durable), ("RESUME", UseDurable)];
-        Some((Object::Topic(subtree).canonical(), rights(held, &meanings)))
+        let held = self.record("TOPIC", &topic.name).or_else(generic);
+        Some((subtree_of(topic)?, held.map(|it| rights(it, &meanings)).unwrap_or_default()))
     }
 }

@@ -1,9 +1,26 @@
 //! Generic profiles, which stand for many objects' names.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 pub fn is_generic(profile: &str) -> bool {
     profile.contains(['*', '?'])
+}
+
+/// What every name that an authority record's profile matches begins with.
+pub fn stem(profile: &str) -> &str {
+    let length = profile.bytes().position(|it| it == b'*' || it == b'?').unwrap_or(profile.len());
+    profile[..length].trim_end_matches('.')
+}
+
+/// The names that it matches, without a look at those that lack its stem.
+pub fn matching<'a>(
+    profile: &'a str,
+    names: &'a BTreeSet<String>,
+) -> impl Iterator<Item = &'a String> {
+    let near =
+        names.range(stem(profile).to_owned()..).take_while(|it| it.starts_with(stem(profile)));
+    near.filter(|it| matches(profile, it))
 }
 
 /// `*` stands for any text and `?` for one character.
@@ -31,6 +48,9 @@ pub fn glob(pattern: &str, text: &str) -> bool {
 
 /// In an authority record, `*` stays within a qualifier, and `**` is any number of them.
 pub fn matches(profile: &str, name: &str) -> bool {
+    if !name.starts_with(stem(profile)) {
+        return false;
+    }
     let is_bounded = |qualifier: &&str| *qualifier != "**";
     let (ours, theirs) = (profile.split('.'), name.split('.'));
     let (wanted, found) = (ours.clone().filter(is_bounded).count(), theirs.clone().count());
