@@ -47,7 +47,7 @@ def test_an_export_loads_again_and_into_a_new_queue_manager(shell, sites):
     shell.run(ESTATE, BATON_URL=old.url, CLOSED=free_ports(1)[0])
     exports = {}
     for form in ("json", "mqsc"):
-        exports[form] = shell.run(f"baton export --format {form}", BATON_URL=old.url)
+        exports[form] = shell.run(f"baton export --format {form} 2> said", BATON_URL=old.url)
         assert "订单" in exports[form]
         assert "hush" not in exports[form]
         assert "SCRAM" not in exports[form]
@@ -65,8 +65,15 @@ def test_an_export_loads_again_and_into_a_new_queue_manager(shell, sites):
         shell.run(load, BATON_URL=broker.url)
         assert shell.run("baton export --json", BATON_URL=broker.url) == exports["json"], load
     shell.run("baton mqsc -f all.mqsc", BATON_URL=by_mqsc.url)
-    assert commands(shell.run("baton export", BATON_URL=by_mqsc.url)) == commands(exports["mqsc"])
+    again = shell.run("baton export 2> said", BATON_URL=by_mqsc.url)
+    assert commands(again) == commands(exports["mqsc"])
     assert old.admin("user_show", name="app")["has_password"]
+
+
+def test_a_define_that_another_object_is_in_the_way_of_is_an_error(shell):
+    shell.write("a.mqsc", "DEFINE TOPIC(A) TOPICSTR('t')\nDEFINE TOPIC(B) TOPICSTR('t')")
+    serve = "baton serve --init a.mqsc --listen 127.0.0.1:0 --http 127.0.0.1:0"
+    assert "a.mqsc:2: AMQ8150E" in shell.run(serve, 1)
 
 
 def test_an_import_is_all_or_nothing(shell, broker):

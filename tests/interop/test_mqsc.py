@@ -15,7 +15,7 @@ from harness.client import Client
 from harness.errors import refused
 from harness.links import bodies
 from harness.mqsc import mqsc, run_mqsc
-from harness.programs import run_baton
+from harness.programs import Host, is_alive, run_baton
 from harness.sites import Sites, arrivals
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
@@ -215,3 +215,18 @@ def test_a_listener_takes_clients_while_it_runs(near):
     mqsc(near, "STOP LISTENER(L) IGNSTATE(YES)\nDELETE LISTENER(L)")
     ended = run_mqsc(near, "DEFINE SERVICE(S) STARTCMD('/bin/true')\nSTART SERVICE(S)")
     assert (ended.returncode, "AMQ8135E" in ended.stdout) == (10, True)
+
+
+def test_a_service_is_started_displayed_and_stopped(start_broker, tmp_path):
+    host = Host(tmp_path)
+    daemon = host.allow("service", host.script("daemon", 'echo "$$"; exec sleep 600'))
+    broker = start_broker("--config", host.config)
+    mqsc(broker, f"DEFINE SERVICE(S) SERVTYPE(SERVER) STARTCMD('{daemon}')\nSTART SERVICE(S)")
+    [pid] = host.await_lines("daemon", 1)
+    assert f"SERVICE(S) STATUS(RUNNING) PID({pid})" in mqsc(broker, "DISPLAY SVSTATUS(*)")
+    assert f"STARTCMD({daemon})" in mqsc(broker, "DISPLAY SVSTATUS(S)")
+    for command, number in [("START", "AMQ8737W"), ("DELETE", "AMQ8148E"), ("STOP", "AMQ8732I")]:
+        assert number in run_mqsc(broker, f"{command} SERVICE(S)").stdout
+    wait_until(lambda: not is_alive(pid), "the service's end")
+    assert "AMQ8147E" in run_mqsc(broker, "DISPLAY SVSTATUS(S)").stdout
+    assert "AMQ8738W" in run_mqsc(broker, "STOP SERVICE(S)").stdout

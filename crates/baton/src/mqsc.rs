@@ -160,9 +160,6 @@ impl Mqsc {
         let (mut likeness, basis) = rehearsal(context)?;
         let mut manager = |request: AdminRequest| likeness.ask(request);
         let (mut report, mut out) = (Report::default(), io::sink());
-        // A new one can have any name.
-        let options =
-            Options { manager: options.manager.filter(|_| context.target.is_named()), ..options };
         let session =
             Session::new(Some(&mut manager), &source.name, options, &mut out, &mut report);
         let status = session.run(&source.text).map_err(cannot_write)?;

@@ -112,6 +112,11 @@ impl Target {
         self.manager_to_find.is_some()
     }
 
+    /// The name that was given for it, unless that is a group's.
+    pub fn manager_name(&self) -> Option<&str> {
+        self.manager_to_find.as_deref().filter(|name| !name.starts_with('*'))
+    }
+
     /// Whether a queue manager was asked for, rather than the default one.
     pub fn is_named(&self) -> bool {
         self.url.is_some()

@@ -14,6 +14,9 @@ use super::statement::Statement;
 use super::words::HIDDEN;
 use crate::Verdict;
 
+/// The cause when DEFINE lacks REPLACE.
+pub const ALREADY_DEFINED: &str = "it is defined already";
+
 fn said(noun: Noun, number: usize) -> Outcome {
     let (class, what) = (noun.class(), ["created", "changed", "deleted"][number]);
     done(format!("AMQ{}I: IBM MQ {} {what}.", class.numbers[number], class.called))
@@ -32,7 +35,7 @@ impl Interpreter<'_> {
         if let Some(old) = &old {
             if !statement.has("REPLACE") {
                 let code = ReasonCode::OBJECT_ALREADY_EXISTS;
-                let refusal = Refusal::new(code, &name, "it is defined already");
+                let refusal = Refusal::new(code, &name, ALREADY_DEFINED);
                 return Err(refusal.with_remedy("Add REPLACE, or use ALTER.").into());
             } else if old.kind != kind {
                 return Err(Fault::wrong_type(&name, old.kind.subtype));

@@ -108,6 +108,13 @@ impl<'a> Interpreter<'a> {
             let cause = format!("{verb} {object} is not supported");
             self.note(Verdict::Unsupported, "", &*cause);
             return Err(Fault::unsupported("", cause));
+        } else if let Some(filter) = &statement.filter
+            && grammar::unrecorded(object).any(|it| it == filter.keyword)
+        {
+            // A blank would pick every object or none, and a script would act on that.
+            let cause = format!("WHERE cannot test {}, which is not recorded", filter.keyword);
+            self.note(Verdict::Unsupported, "", &*cause);
+            return Err(Fault::unsupported("", cause));
         }
         let outcome = self.dispatch(statement);
         if outcome.is_ok() {

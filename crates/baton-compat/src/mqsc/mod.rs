@@ -27,6 +27,7 @@ use std::io::{self, Write};
 pub use action::Action;
 pub use answer::{Answer, Block, unavailable};
 pub use completion::complete;
+pub use defining::ALREADY_DEFINED;
 pub use export::{Exported, INEXPRESSIBLE, export, export_commands};
 pub use session::{NOT_RUN, Options, Session};
 

@@ -35,6 +35,13 @@ pub fn value<'a>(settings: &'a Settings, key: &str) -> &'a str {
 }
 
 fn unknown(word: &str, what: &str, known: &[&str]) -> Mistake {
+    if let Some(c) = word.chars().find(|c| !c.is_ascii_graphic()) {
+        let cause = format!(
+            "{word:.64} is not {what}; it has U+{:04X}, and a keyword has only ASCII letters and digits",
+            u32::from(c)
+        );
+        return (SYNTAX, cause);
+    }
     let hint = match closest(word, known.iter().copied()) {
         _ if word.starts_with(['#', '*', '/']) => "a comment needs `*` in column 1".to_owned(),
         Some(meant) => format!("did you mean {meant}?"),

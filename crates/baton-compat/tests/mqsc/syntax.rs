@@ -94,10 +94,25 @@ fn mistakes_get_mqs_numbers_and_change_nothing() {
         ("DISPLAY CHSTATUS(C)", "8420"),
         ("SET CHLAUTH(C) TYPE(USERMAP) CLNTUSER('u') ACTION(REMOVE)", "8884"),
         ("REFRESH CLUSTER(X)", "8101"),
+        ("DISPLAY QSTATUS(*) WHERE(MSGAGE GT 600)", "8101"),
+        ("DISPLAY CHANNEL(*) WHERE(ALTDATE LT '2020-01-01')", "8101"),
+        ("DEFINE QL(A) STREAMQ(A)", "8425"),
     ] {
         assert_eq!(estate.number(command), number, "{command:.80}");
     }
     assert_eq!(estate.definitions(), before);
+}
+
+#[test]
+fn a_stray_character_in_a_keyword_is_named() {
+    for (command, character) in [
+        ("\u{feff}DEFINE QL(A)", "U+FEFF"),
+        ("\u{1b}[32mDEFINE QL(A)", "U+001B"),
+        ("DEFINE QL(A) D\u{415}SCR('a')", "U+0415"),
+        ("DISPLAY QMGR 订单", "U+8BA2"),
+    ] {
+        Estate::with("").run(command).assert_says(Verdict::Error, character);
+    }
 }
 
 #[test]

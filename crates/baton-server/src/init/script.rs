@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use baton_compat::mqsc::{Options, Session};
+use baton_compat::mqsc::{ALREADY_DEFINED, Options, Session};
 use baton_compat::text::{MAX_FILE_BYTES, decode};
 use baton_compat::{Finding, Manager, Report, Verdict, ems, export};
 use baton_model::ReasonCode;
@@ -126,5 +126,7 @@ fn is_already_so(error: &Finding, lines: &[&str]) -> bool {
     let line = error.at.line.checked_sub(1).and_then(|index| lines.get(index));
     let command = line.map_or(String::new(), |line| line.trim_start().to_uppercase());
     let mut numbers = ALREADY_SO.iter().filter(|it| command.starts_with(it.0)).flat_map(|it| it.1);
-    numbers.any(|number| error.text.starts_with(number))
+    // A DEFINE also gets that number when another object is in its way.
+    let is_its_own = !error.text.starts_with("AMQ8150") || error.text.contains(ALREADY_DEFINED);
+    is_its_own && numbers.any(|number| error.text.starts_with(number))
 }

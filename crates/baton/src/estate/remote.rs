@@ -65,7 +65,8 @@ pub fn rehearsal(context: &Context) -> Outcome<(Rehearsal, String)> {
             if refusal.code == ReasonCode::HOST_NOT_AVAILABLE && !context.target.is_named() =>
         {
             let said = "No queue manager is running, so this was checked against a new one.";
-            Ok((Rehearsal::new("QM1", now), said.to_owned()))
+            let name = context.target.manager_name().unwrap_or("QM1");
+            Ok((Rehearsal::new(name, now), said.to_owned()))
         }
         Err(refusal) => Err(refusal.into()),
     }

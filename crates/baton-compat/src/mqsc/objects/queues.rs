@@ -10,7 +10,7 @@ use baton_model::{QueueAttributes, QueueName};
 
 use super::Object;
 use super::links::{Codec, Link, changes, native, overlay, put};
-use crate::mqsc::answer::{Outcome, if_found};
+use crate::mqsc::answer::{Fault, Outcome, if_found};
 use crate::mqsc::catalogue::Noun;
 use crate::mqsc::interpreter::Interpreter;
 use crate::mqsc::statement::value;
@@ -173,6 +173,9 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn save_queue(&mut self, new: &Object, old: Option<&Object>) -> Outcome<()> {
+        if stream_of(new) == Some(&new.name) {
+            return Err(Fault::invalid(&new.name, "STREAMQ cannot name the queue itself"));
+        }
         let (name, wanted) = (new.name.clone(), self.native_queue(new)?);
         if let Some(old) = old {
             let attributes = changes(&self.native_queue(old)?, &wanted);
@@ -192,6 +195,9 @@ impl Interpreter<'_> {
         }
         self.keep(EntryKind::QueueExtras, &new.name, &new.kept, kept)?;
         self.remark_on_queue(new);
+        if old.is_none() {
+            self.follow_new_queue(&new.name)?;
+        }
         let (before, after) = (old.and_then(stream_of), stream_of(new));
         if before != after {
             before.iter().try_for_each(|it| self.unbridge(&end(&new.name), &end(it)))?;
@@ -201,7 +207,6 @@ impl Interpreter<'_> {
             for source in self.dependants("STREAMQ", &new.name)? {
                 self.stream(&source, &new.name)?;
             }
-            self.follow_new_queue(&new.name)?;
         }
         self.follow_trigger(new, old)
     }
