@@ -6,6 +6,7 @@ import pty
 import select
 import socket
 import subprocess
+import time
 
 import pytest
 from proton import Message
@@ -125,6 +126,27 @@ def test_queue_attributes_take_effect(near):
         client.vanish()
     assert "AMQ8143E" in run_mqsc(near, "DELETE QLOCAL(FIFO)").stdout
     mqsc(near, "CLEAR QLOCAL(FIFO)\nDELETE QLOCAL(FIFO)")
+
+
+def test_a_queues_dates_follow_native_changes_and_outlast_a_crash(start_broker):
+    broker, began = start_broker(), int(time.time() * 1000)
+    mqsc(broker, "DEFINE QLOCAL(Q)")
+    created = broker.show("Q")["created_at"]
+    assert began - 1000 <= created <= time.time() * 1000 + 1000
+
+    def is_later():
+        broker.alter("Q", max_depth=3)
+        return broker.show("Q")["altered_at"] > created
+
+    wait_until(is_later, "a later alteration")
+    altered = broker.show("Q")["altered_at"]
+    broker.crash_and_restart()
+    assert [broker.show("Q")[key] for key in ("created_at", "altered_at")] == [created, altered]
+    shown = mqsc(broker, "DISPLAY QLOCAL(Q)")
+    for form, at in [("CRDATE(%F) CRTIME(%H.%M.%S)", created), ("ALTTIME(%H.%M.%S)", altered)]:
+        assert time.strftime(form, time.gmtime(at // 1000)) in shown
+    older = "DISPLAY QLOCAL(*) WHERE(ALTDATE LT '2000-01-01')"
+    assert "AMQ8147E" in run_mqsc(broker, older).stdout
 
 
 def test_failed_messages_go_to_boqname_or_deadq(near):

@@ -10,6 +10,7 @@ mod branch;
 mod bridges;
 mod command;
 mod connection;
+mod dates;
 mod duplicates;
 mod effect;
 mod engine;

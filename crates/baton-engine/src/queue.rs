@@ -14,6 +14,7 @@ use baton_model::{MessageInfo, Position, Priority, QueueAttributes, QueueName, T
 use crate::StoreId;
 use crate::backlog::{Backlog, Entry};
 use crate::connection::Route;
+use crate::dates::Dates;
 use crate::duplicates::SeenIds;
 use crate::link::LinkKey;
 use crate::mark::Mark;
@@ -44,6 +45,7 @@ pub struct Queue {
     /// The bridges that copy from it.
     pub bridges: Vec<QueueId>,
     pub kind: Kind,
+    pub dates: Dates,
     /// The record of its latest definition.
     pub defined_after: Barrier,
     /// The store that has its marks and counters, and takes its persistent messages.
@@ -110,6 +112,7 @@ impl Queue {
             own,
             bridges: Vec::new(),
             kind,
+            dates: Dates::default(),
             defined_after: Barrier::NONE,
             home: StoreId::JOURNAL,
             backlog: Backlog::new(id),

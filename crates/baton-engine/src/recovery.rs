@@ -11,6 +11,7 @@ use baton_model::record::{Change, Definition, ObjectKind, QueueId, Record};
 use baton_model::{ReasonCode, Refusal, TopicName};
 
 use crate::bridges::Bridge;
+use crate::dates::Dates;
 use crate::network::Gateway;
 use crate::queue::{Kind, Queue};
 use crate::stores::{Stage, Store};
@@ -75,6 +76,7 @@ impl Engine {
         self.controls_flow |= settings.contains_key("flow_control");
         let own = |kind| amend((kind, name), &Settings::new(), settings);
         let unreadable = || Refusal::new(ReasonCode::FORMAT_ERROR, name, "its settings are wrong");
+        let mut dates = Dates::default();
         let (own, kind) = match kind {
             ObjectKind::User => {
                 self.access.set_user(id, name, User::default().with(name, settings)?);
@@ -131,15 +133,18 @@ impl Engine {
                 return Ok(());
             }
             ObjectKind::Store => return Ok(()),
-            ObjectKind::Queue => (own(address::Kind::Queue)?, Kind::Local),
+            ObjectKind::Queue => {
+                let mut settings = settings.clone();
+                dates = Dates::take_from(&mut settings);
+                (amend((address::Kind::Queue, name), &Settings::new(), &settings)?, Kind::Local)
+            }
             ObjectKind::DynamicQueue => (Settings::new(), Kind::Dynamic { idle_until: 0 }),
             ObjectKind::Subscription => {
                 let subscription = Subscription::from_settings(settings).ok_or_else(unreadable)?;
                 (Settings::new(), Kind::Subscription(Box::new(subscription)))
             }
         };
-        let queue = Queue::recovered(parts, name, own, kind);
-        self.register(queue);
+        self.register(Queue { dates, ..Queue::recovered(parts, name, own, kind) });
         let oldest_ids = parts.iter().filter_map(|(_, part)| part.seen_ids.first());
         oldest_ids.for_each(|oldest| self.review_by(id, oldest.until));
         Ok(())

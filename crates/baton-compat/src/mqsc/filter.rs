@@ -6,6 +6,8 @@ use super::answer::SYNTAX;
 use super::catalogue::attribute::{Mistake, is_among, items};
 
 const OPERATORS: &str = "EQ|NE|LT|LE|GT|GE|LK|NL|CT|EX|CTG|EXG";
+/// A default queue has none until it is defined.
+const DATES: &str = "CRDATE|CRTIME|ALTDATE|ALTTIME";
 
 pub struct Filter {
     pub keyword: String,
@@ -40,6 +42,7 @@ impl Filter {
             (Ok(ours), Ok(theirs)) => Some(ours.cmp(&theirs)),
             // What is not measured is neither more nor less than a number.
             (Err(_), Ok(_)) if value.is_empty() => None,
+            _ if value.is_empty() && !operand.is_empty() && is_among(DATES, &self.keyword) => None,
             _ => Some(value.cmp(operand)),
         };
         match self.operator.as_str() {

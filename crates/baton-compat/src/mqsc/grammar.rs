@@ -172,6 +172,7 @@ pub fn displayable(object: &str) -> Vec<&'static str> {
 pub fn unrecorded(object: &str) -> impl Iterator<Item = &'static str> + use<> {
     let keywords = match object {
         "AUTHREC" | "LSSTATUS" | "SVSTATUS" => "",
+        _ if Noun::of(object) == Some(Noun::Queue) => "",
         "CHLAUTH" => "ALTDATE ALTTIME",
         "QSTATUS" => {
             "CURFSIZE CURMAXFS LGETDATE LGETTIME LPUTDATE LPUTTIME MEDIALOG MONQ MSGAGE QTIME \

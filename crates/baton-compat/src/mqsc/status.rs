@@ -35,13 +35,17 @@ fn ago(millis: u64) -> Timestamp {
     (now.as_millis() as u64).saturating_sub(millis)
 }
 
+/// In UTC.
+pub fn date_and_time(at: Timestamp) -> [String; 2] {
+    let at = OffsetDateTime::from_unix_timestamp((at / 1000) as i64);
+    let at = at.unwrap_or(OffsetDateTime::UNIX_EPOCH);
+    let (hour, minute, second) = at.to_hms();
+    [at.date().to_string(), format!("{hour:02}.{minute:02}.{second:02}")]
+}
+
 impl Row {
-    /// In UTC.
-    fn with_time(self, [date, time]: [&'static str; 2], at: Timestamp) -> Self {
-        let at = OffsetDateTime::from_unix_timestamp((at / 1000) as i64);
-        let at = at.unwrap_or(OffsetDateTime::UNIX_EPOCH);
-        let (hour, minute, second) = at.to_hms();
-        self.with(date, at.date()).with(time, format!("{hour:02}.{minute:02}.{second:02}"))
+    fn with_time(self, keywords: [&'static str; 2], at: Timestamp) -> Self {
+        keywords.into_iter().zip(date_and_time(at)).fold(self, |row, it| row.with(it.0, it.1))
     }
 
     fn with_client(self, ConnectionStatus { peer, .. }: &ConnectionStatus) -> Self {

@@ -57,6 +57,8 @@ impl Engine {
             name: queue.name.to_string(),
             temporary: queue.is_temporary(),
             dynamic: matches!(queue.kind, Kind::Dynamic { .. }),
+            created_at: queue.dates.created,
+            altered_at: queue.dates.altered,
             depth: queue.backlog.depth,
             bytes: queue.backlog.bytes,
             held: queue.held(),

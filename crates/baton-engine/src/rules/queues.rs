@@ -35,7 +35,8 @@ impl Engine {
         id
     }
 
-    pub(crate) fn add_queue(&mut self, queue: Queue) {
+    pub(crate) fn add_queue(&mut self, mut queue: Queue) {
+        queue.dates.created = Some(self.now);
         let id = queue.id;
         if let Some(subscription) = queue.subscription() {
             self.note_interest(Some(&subscription.topic));
@@ -57,6 +58,7 @@ impl Engine {
     }
 
     pub(crate) fn write_definition(&mut self, id: QueueId) {
+        self.queue_mut(id).dates.altered = Some(self.now);
         let queue = &self.queues[&id];
         if queue.is_stored() {
             let (kind, settings) = match &queue.kind {
@@ -64,7 +66,7 @@ impl Engine {
                     (ObjectKind::Subscription, subscription.settings())
                 }
                 Kind::Dynamic { .. } => (ObjectKind::DynamicQueue, Settings::new()),
-                _ => (ObjectKind::Queue, queue.own.clone()),
+                _ => (ObjectKind::Queue, queue.dates.add_to(queue.own.clone())),
             };
             self.write_object(id, kind, queue.name.to_string(), settings);
             self.queue_mut(id).defined_after = self.outbox.last_definition;

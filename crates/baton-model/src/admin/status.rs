@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::QueueAttributes;
 use crate::attribute::Settings;
 use crate::record::Removed;
 use crate::xa::{BranchState, Xid};
+use crate::{QueueAttributes, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoreStatus {
@@ -82,6 +82,9 @@ pub struct QueueStatus {
     pub temporary: bool,
     /// A wildcard entry allowed it, and it goes when it is idle.
     pub dynamic: bool,
+    /// A dynamic queue and a subscription's forget these at a restart.
+    pub created_at: Option<Timestamp>,
+    pub altered_at: Option<Timestamp>,
     /// Committed messages, those that consumers hold included.
     pub depth: u64,
     pub bytes: u64,

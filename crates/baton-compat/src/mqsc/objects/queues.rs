@@ -14,6 +14,7 @@ use crate::mqsc::answer::{Fault, Outcome, if_found};
 use crate::mqsc::catalogue::Noun;
 use crate::mqsc::interpreter::Interpreter;
 use crate::mqsc::statement::value;
+use crate::mqsc::status::date_and_time;
 use crate::{Verdict, ask};
 
 /// The target of an alias that has none, which then gets 2082 as it does in MQ.
@@ -137,6 +138,12 @@ impl Interpreter<'_> {
             queue.set("STREAMQ", "");
         }
         queue.show("CURDEPTH", status.depth + status.uncommitted_puts);
+        for (keywords, at) in
+            [(["CRDATE", "CRTIME"], status.created_at), (["ALTDATE", "ALTTIME"], status.altered_at)]
+        {
+            let texts = at.map(date_and_time).unwrap_or_default();
+            keywords.into_iter().zip(texts).for_each(|(keyword, it)| queue.show(keyword, it));
+        }
         queue.show("IPPROCS", status.input_handles);
         queue.show("OPPROCS", status.output_handles);
         queue.show("DEFTYPE", if status.dynamic { "PERMDYN" } else { "PREDEFINED" });
