@@ -17,7 +17,7 @@ const REPLIES: &[(&str, &str)] = &[
     ("Queue", "name:text type:local|alias|remote|model temporary:flag dynamic:flag depth bytes held \
         awaiting_redelivery uncommitted_puts input_handles output_handles enqueued dequeued expired \
         purged dead_lettered discarded duplicates prefetch:count? inherited:[text] holder:count? \
-        halts:[Halt]"),
+        halts:[Halt] created_at:count? altered_at:count?"),
     ("Halt", "group:text? message_id:text? sequence deliveries last_consumer:text age_ms"),
     ("Purged", "purged"),
     ("Token", "queue:text is_token_queue:flag tokens workers:[Worker]"),

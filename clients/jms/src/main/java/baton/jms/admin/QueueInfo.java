@@ -21,7 +21,8 @@ public record QueueInfo(String name, boolean isStatic, long depth, long bytes, l
     private static final String[] NOT_ATTRIBUTES = {
         "name", "temporary", "dynamic", "depth", "bytes", "held", "awaiting_redelivery",
         "uncommitted_puts", "input_handles", "output_handles", "enqueued", "dequeued", "expired",
-        "purged", "dead_lettered", "discarded", "duplicates", "inherited", "holder", "halts"};
+        "purged", "dead_lettered", "discarded", "duplicates", "inherited", "holder", "halts",
+        "created_at", "altered_at"};
 
     static QueueInfo read(Json json) {
         return new QueueInfo(json.get("name").text(),
