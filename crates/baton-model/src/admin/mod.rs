@@ -1,13 +1,17 @@
 //! The one typed set of admin commands, and their answers. On `$admin` both travel as JSON.
 
 mod entry;
+mod figures;
 mod request;
 mod status;
+mod watching;
 
 pub use entry::{Entry, EntryKind, EntryState};
+pub use figures::*;
 pub use request::AdminRequest;
 use serde::{Deserialize, Serialize};
 pub use status::*;
+pub use watching::*;
 
 use crate::Refusal;
 use crate::access::{ChannelStatus, Decision, Grant, GroupMembers, UserStatus};
@@ -65,6 +69,16 @@ pub enum AdminReply {
     Entries(Vec<Entry>),
     States(Vec<EntryState>),
     Definitions(Definitions),
+    Figures(Box<Figures>),
+    Alerts(Alerts),
+    /// Oldest first.
+    Trace(Vec<TraceStep>),
+    LogLevel(String),
+    /// What became of chosen messages. Each that stayed has its position and the reason.
+    Handled {
+        done: u64,
+        left: Vec<(String, Refusal)>,
+    },
 }
 
 /// Everything that a queue manager has defined, without its passwords.

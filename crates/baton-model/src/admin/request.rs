@@ -298,6 +298,40 @@ pub enum AdminRequest {
     /// exists alters it instead. A store must exist already, and no user's password is set.
     /// Answered by `Done`.
     Apply { commands: Vec<AdminRequest> },
+    /// Answered by `Figures`.
+    Figures {
+        /// With each queue's own histogram.
+        #[serde(default)]
+        latency: bool,
+    },
+    /// Removes the messages at these positions, as a browse gave them. Answered by `Handled`.
+    MessagesDelete { queue: String, positions: Vec<String> },
+    /// Puts them on another queue instead. Answered by `Handled`.
+    MessagesMove { queue: String, positions: Vec<String>, to: String },
+    /// Puts dead letters back where they came from. Answered by `Handled`.
+    MessagesRetry { queue: String, positions: Vec<String> },
+    /// What is remembered of a traced message, by its id as JMS writes it. Answered by `Trace`.
+    Trace { message_id: String },
+    /// Answered by `Alerts`.
+    AlertList,
+    /// Stops the escalation of the alerts that match. Answered by `Alerts`.
+    AlertAcknowledge {
+        rule: String,
+        #[serde(default)]
+        object: Option<String>,
+    },
+    /// Sends no notice of those that match for so long; 0 ends a silence. Answered by `Alerts`.
+    AlertSilence {
+        rule: String,
+        #[serde(default)]
+        object: Option<String>,
+        duration_ms: u64,
+    },
+    /// Shows the level of this instance's log, or sets it until a restart. Answered by `LogLevel`.
+    LogLevel {
+        #[serde(default)]
+        level: Option<String>,
+    },
 }
 
 impl AdminRequest {
@@ -334,6 +368,10 @@ impl AdminRequest {
                 | EntryList { .. }
                 | EntryStates { .. }
                 | Definitions
+                | Figures { .. }
+                | Trace { .. }
+                | AlertList
+                | LogLevel { level: None }
         )
     }
 
