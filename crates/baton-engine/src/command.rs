@@ -9,7 +9,7 @@ use baton_model::message::Traits;
 use baton_model::record::QueueId;
 use baton_model::report::ReportRequest;
 use baton_model::xa::Xid;
-use baton_model::{Priority, ReasonCode, Refusal, Selector, Timestamp};
+use baton_model::{Position, Priority, ReasonCode, Refusal, Selector, Timestamp};
 use bytes::Bytes;
 
 use crate::Rest;
@@ -219,6 +219,8 @@ pub enum Target {
 pub struct ConsumerOptions {
     /// Deliveries are copies, and the messages stay. A topic cannot be browsed.
     pub browse: bool,
+    /// A browser passes over all that comes before this.
+    pub browse_from: Option<Position>,
     pub exclusive: bool,
     /// A message is consumed by being sent.
     pub presettled: bool,
@@ -246,6 +248,7 @@ impl Default for ConsumerOptions {
         let on_close = Outcome::Abandoned;
         Self {
             browse: false,
+            browse_from: None,
             exclusive: false,
             presettled: false,
             on_close,

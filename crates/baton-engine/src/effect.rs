@@ -10,10 +10,12 @@ use baton_model::load::Load;
 use baton_model::message::Extras;
 use baton_model::multicast::Carrier;
 use baton_model::record::{Place, QueueId, Record};
-use baton_model::{DeadLetter, PageId, Priority, Refusal, Selector};
+use baton_model::{DeadLetter, PageId, Position, Priority, Refusal, Selector};
 use bytes::Bytes;
 
-use crate::{ConnectionId, DeliveryId, Errand, LinkId, StoreId, Tag, UnitId, WRITE_WINDOW_BYTES};
+use crate::{
+    ConnectionId, DeliveryId, Errand, HostErrand, LinkId, StoreId, Tag, UnitId, WRITE_WINDOW_BYTES,
+};
 
 /// Something to tell a client. By the time it is output, everything it reveals is durable.
 #[derive(Debug)]
@@ -145,7 +147,7 @@ pub struct Stamps {
 /// Something for the log.
 #[derive(Debug)]
 pub enum Notice {
-    Warning(String),
+    Warning { id: &'static str, text: String },
     Traced(Traced),
     Audit(Box<AuditRecord>),
 }
@@ -173,6 +175,7 @@ pub enum TraceEvent {
 #[derive(Debug)]
 pub struct Delivery {
     pub id: DeliveryId,
+    pub position: Position,
     pub durable: bool,
     pub priority: Priority,
     /// The milliseconds that are left.
@@ -216,6 +219,7 @@ pub(crate) enum Purpose {
     Page { store: StoreId, queue: QueueId, page: PageId, serial: u64 },
     Chunk { connection: ConnectionId, link: LinkId, rest: Rest, index: u32 },
     Relocation { queue: QueueId },
+    Chosen { serial: u64 },
 }
 
 /// Work for one store.
@@ -250,5 +254,6 @@ pub struct Output {
     pub stores: Vec<StoreWork>,
     pub requests: Vec<StoreRequest>,
     pub errands: Vec<Errand>,
+    pub host_errands: Vec<HostErrand>,
     pub notices: Vec<Notice>,
 }

@@ -11,7 +11,7 @@ use baton_model::{QueueName, Refusal, Timestamp};
 use rustc_hash::FxHashMap;
 
 use crate::access::Access;
-use crate::admin::{Entries, Resumption};
+use crate::admin::{Chore, Entries, Resumption};
 use crate::backlog::{PageKey, PageTable};
 use crate::branch::{Branches, NO_CONNECTION};
 use crate::bridges::Bridges;
@@ -26,6 +26,7 @@ use crate::sessions::Sessions;
 use crate::store_id::StoreSet;
 use crate::stores::Stores;
 use crate::topics::{Topics, Tree};
+use crate::watch::Watch;
 use crate::{Command, ConnectionId, Encoding, LoadTicket, Output, StoreId};
 
 /// Other objects are numbered from 1.
@@ -130,6 +131,8 @@ pub struct Engine {
     pub(crate) answered: Vec<(QueueId, bool)>,
     pub(crate) reviews: BTreeSet<(Timestamp, QueueId)>,
     pub(crate) resumptions: Vec<Resumption>,
+    pub(crate) chores: Vec<Chore>,
+    pub(crate) watch: Watch,
     pub(crate) fence: Fence,
 
     pub(crate) pages: PageTable,
@@ -197,6 +200,8 @@ impl Engine {
             answered: Vec::new(),
             reviews: BTreeSet::new(),
             resumptions: Vec::new(),
+            chores: Vec::new(),
+            watch: Watch::default(),
             fence: Fence::new(epoch),
             pages: PageTable::new(config.cache_bytes / 4),
             eviction_hand: None,
@@ -249,7 +254,8 @@ impl Engine {
         );
     }
 
-    fn set_time(&mut self, now: Timestamp) {
+    /// Every input does this too. Without it, the ages in [`Self::figures`] stand still when idle.
+    pub fn set_time(&mut self, now: Timestamp) {
         self.sessions.tick(now.saturating_sub(std::mem::replace(&mut self.now, now)));
     }
 
@@ -389,7 +395,11 @@ impl Engine {
         self.sweep();
         self.review_network();
         self.run_reviews();
+        self.advance_chores();
         self.dispatch();
+        while self.post_events() {
+            self.dispatch();
+        }
         if self.advance_stop() {
             self.dispatch();
         }

@@ -28,8 +28,9 @@ mod store_id;
 mod stores;
 mod topics;
 mod turns;
+mod watch;
 
-pub use admin::{Errand, Rehearsal};
+pub use admin::{Errand, HostErrand, Rehearsal};
 pub use command::{
     BranchRequest, Command, ConnectionId, ConsumerOptions, DeliveryId, Facts, LinkId, Lost, Node,
     Outcome, Put, Requests, Sequence, SubscriptionName, Tag, Target, UnitId,

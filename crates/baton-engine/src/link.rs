@@ -155,7 +155,7 @@ impl Consumer {
             queue,
             alias: None,
             cursor: (options.browse || options.selector.is_some())
-                .then(|| Box::new(Cursor::new(options.selector.as_ref()))),
+                .then(|| Box::new(Cursor::new(&options))),
             options,
             count: 0,
             limit: 0,

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use baton_model::admin::Histogram;
 use baton_model::attribute::{Order, OverflowPolicy, Settings, Trace, Usage};
 use baton_model::keys::GroupKey;
 use baton_model::message::{NEVER, Traits};
@@ -24,6 +25,7 @@ use crate::rules::Trigger;
 use crate::store_id::StoreSet;
 use crate::topics::Subscription;
 use crate::turns::Turns;
+use crate::watch::Gauge;
 
 pub enum Kind {
     Local,
@@ -100,6 +102,10 @@ pub struct Queue {
     pub enqueued: u64,
     pub dequeued: u64,
     pub removed: Removed,
+    pub backouts: u64,
+    /// From its first delivery on.
+    pub latency: Option<Box<Histogram>>,
+    pub gauge: Gauge,
 }
 
 impl Queue {
@@ -147,6 +153,9 @@ impl Queue {
             enqueued: 0,
             dequeued: 0,
             removed: Removed::default(),
+            backouts: 0,
+            latency: None,
+            gauge: Gauge::default(),
         }
     }
 
@@ -169,6 +178,7 @@ impl Queue {
             let mark = |lane: usize| Mark::recovered(part.marks[lane], queue.next_sequence[lane]);
             (queue.home, queue.marks) = (*store, std::array::from_fn(mark));
         }
+        queue.gauge = Gauge::at(queue.backlog.depth);
         Self { halts: defined.halts.clone(), seen_ids: SeenIds::recovered(parts), ..queue }
     }
 

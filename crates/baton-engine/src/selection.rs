@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use baton_model::admin::EventMessage;
 use baton_model::keys::IdKey;
 use baton_model::message::Traits;
 use baton_model::position::{DELAYED_LANE, LANES};
@@ -10,8 +11,8 @@ use baton_model::selector::{Field, Operand};
 use baton_model::{MessageInfo, Position, Priority, Selector, wire};
 use bytes::Bytes;
 
-use crate::TriggerMessage;
 use crate::backlog::{Backlog, Next};
+use crate::{ConsumerOptions, TriggerMessage};
 
 /// All that the engine needs done with a message's first chunk. It knows no encoding itself.
 #[derive(Clone, Copy, Debug)]
@@ -20,17 +21,26 @@ pub struct Encoding {
     /// Makes the original's first chunk into the report's. Only with full data do others follow.
     pub render_report: fn(&[u8], &Report) -> Bytes,
     pub render_trigger: fn(&TriggerMessage<'_>) -> Bytes,
+    pub render_event: fn(&EventMessage<'_>) -> Bytes,
+    /// Makes a dead letter's first chunk into what is put again. It may change its length.
+    pub for_retry: fn(&Bytes) -> Bytes,
+    /// Of a message of that size, for `max_length`.
+    pub body_length: fn(&[u8], u64) -> u64,
     /// The bytes of a message that has nothing in it.
     pub empty_message: &'static [u8],
 }
 
-/// Messages have no fields, a report is a copy, and a trigger message is its queue's name.
+/// Messages have no fields, a report is a copy, a trigger message is its queue's name, and an event
+/// is its kind.
 impl Default for Encoding {
     fn default() -> Self {
         Self {
             read_field: |_, _| Operand::Null,
             render_report: |head, _| Bytes::copy_from_slice(head),
             render_trigger: |trigger| Bytes::copy_from_slice(trigger.queue.as_bytes()),
+            render_event: |message| Bytes::copy_from_slice(message.event.kind.as_bytes()),
+            for_retry: Bytes::clone,
+            body_length: |_, size| size,
             empty_message: &[0],
         }
     }
@@ -91,8 +101,14 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn new(selector: Option<&Selector>) -> Self {
-        Self { id: selector.and_then(Selector::required_id), ..Self::default() }
+    pub fn new(options: &ConsumerOptions) -> Self {
+        let id = options.selector.as_ref().and_then(Selector::required_id);
+        let mut cursor = Self { id, ..Self::default() };
+        if let Some(from) = options.browse_from.filter(|_| options.browse) {
+            cursor.next[..from.lane()].fill(u64::MAX);
+            cursor.next[from.lane()] = from.sequence();
+        }
+        cursor
     }
 
     /// Moves up to the next message to look at, so that no page is needed twice either.

@@ -1,5 +1,8 @@
 //! A message's place in its queue, which is also its identity.
 
+use std::fmt;
+use std::str::FromStr;
+
 /// A queue has a lane for each priority, then one for messages whose delivery is delayed.
 pub const LANES: usize = 11;
 pub const DELAYED_LANE: usize = 10;
@@ -82,6 +85,30 @@ impl Position {
     }
 }
 
+/// As `PRIORITY.NUMBER`. A delayed message has yet to get the position that users know it by.
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.lane() {
+            DELAYED_LANE => write!(f, "delayed.{}", self.sequence()),
+            _ => write!(f, "{}.{}", self.priority().get(), self.sequence()),
+        }
+    }
+}
+
+impl FromStr for Position {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let read = |(priority, number): (&str, &str)| {
+            let lane = Priority::new(priority.parse().ok()?)?.lane();
+            let sequence = number.parse().ok().filter(|it: &u64| *it < 1 << SEQUENCE_BITS)?;
+            Some(Self::new(lane, sequence))
+        };
+        let position = text.split_once('.').and_then(read);
+        position.ok_or_else(|| format!("`{text:.64}` is not a position, such as 4.17"))
+    }
+}
+
 /// A run of [`PAGE_SLOTS`] positions in one lane: the unit in which queues are indexed and cached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PageId(u64);
@@ -137,6 +164,15 @@ mod tests {
         assert!(at(9, 1_000_000) < at(4, 0) && at(4, 0) < at(4, 1) && at(4, 1) < at(0, 0));
         assert_eq!(at(200, 7).priority().get(), 9);
         assert_eq!(at(3, 1000).page().position(at(3, 1000).slot()), at(3, 1000));
+    }
+
+    #[test]
+    fn a_position_reads_back_as_it_prints() {
+        let position = Position::new(Priority::capped(7).lane(), 1000);
+        assert_eq!((position.to_string(), "7.1000".parse()), ("7.1000".to_owned(), Ok(position)));
+        for bad in ["", "4", "10.1", "4.-1", "4.1.2", "delayed.1", "4.1152921504606846976"] {
+            assert!(bad.parse::<Position>().is_err(), "{bad}");
+        }
     }
 
     #[test]

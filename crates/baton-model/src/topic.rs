@@ -102,6 +102,14 @@ impl TopicName {
         }
     }
 
+    /// It is one of EMS's monitor topics, or a pattern over only those.
+    pub fn is_monitor(&self) -> bool {
+        let mut words = self.words();
+        self.is_reserved()
+            && [words.next(), words.next()] == [Some("$sys"), Some("monitor")]
+            && words.next().is_some()
+    }
+
     /// It belongs to the queue manager, so no leading wildcard matches it.
     pub fn is_reserved(&self) -> bool {
         self.0.starts_with('$')

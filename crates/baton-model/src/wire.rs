@@ -12,6 +12,15 @@ pub const DEAD_LETTER_QUEUE: &str = "SYSTEM.DEAD.LETTER.QUEUE";
 /// Takes the expired and poison messages that ask for it. It always exists.
 pub const UNDELIVERED_QUEUE: &str = "$sys.undelivered";
 
+/// Takes the events of queues' depths.
+pub const PERFORMANCE_EVENT_QUEUE: &str = "SYSTEM.ADMIN.PERFM.EVENT";
+/// Takes the events of channels, routes and transports.
+pub const CHANNEL_EVENT_QUEUE: &str = "SYSTEM.ADMIN.CHANNEL.EVENT";
+/// Takes the events of refusals with 2035.
+pub const MANAGER_EVENT_QUEUE: &str = "SYSTEM.ADMIN.QMGR.EVENT";
+/// Begins the names of the topics on which the queue manager tells what it does.
+pub const MONITOR_PREFIX: &str = "$sys.monitor.";
+
 /// The wildcard entry that temporary queues, or temporary topics, inherit from.
 pub const TEMPORARY_PATTERN: &str = "$TMP$.>";
 

@@ -121,3 +121,12 @@ pub fn for_another_queue(encoded: &Bytes, keeps_header: bool) -> Bytes {
     let header: &[&str] = if keeps_header { &[] } else { &DEAD_LETTER_PROPERTIES };
     without_properties(encoded, &[header, &[wire::DEDUP_ID, wire::FENCE]].concat())
 }
+
+/// The same for a letter's first chunk as it is stored, where its duplicate id is not renamed yet.
+pub fn for_retry(head: &Bytes) -> Bytes {
+    let id =
+        scan_head(head).ok().and_then(|scan| scan.application_property(wire::DEDUP_ID).ok()?);
+    let renamed = id.and_then(|id| splice(head, &[(wire::DLQ_DEDUP_ID, id)], false).ok());
+    let renamed = renamed.map(|it| Bytes::from([&it.head, &head[it.rest_offset..]].concat()));
+    for_another_queue(renamed.as_ref().unwrap_or(head), false)
+}

@@ -8,6 +8,6 @@ mod table;
 
 pub use constants::{find_reason, reason_text};
 pub(crate) use letter::reason_in;
-pub use letter::{Letter, Target, fingerprint, for_another_queue};
+pub use letter::{Letter, Target, fingerprint, for_another_queue, for_retry};
 pub use rule::{Action, Name, Rule};
 pub use table::{Table, Wait};

@@ -3,6 +3,7 @@
 //! Each format has a readable form of a message, which cannot say all that AMQP can. Where reading
 //! that form would give other bytes, the file has the exact ones too: see [`view`].
 
+mod events;
 mod json;
 mod lines;
 pub(crate) mod mq;
@@ -17,6 +18,7 @@ use baton_model::Refusal;
 use bytes::Bytes;
 
 use crate::Location;
+pub use events::render_event;
 use lines::Lines;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,6 +118,14 @@ pub fn has_dedup_id(encoded: &[u8]) -> bool {
     view::scan_head(encoded).is_ok_and(|scan| {
         matches!(scan.application_property(baton_model::wire::DEDUP_ID), Ok(Some(_)))
     })
+}
+
+/// What `max_length` limits, of a message of `size` bytes that begins with `head`.
+pub fn body_length(head: &[u8], size: u64) -> u64 {
+    let start = |scan: baton_amqp::Scan<'_>| {
+        scan.first_contents().map_or(scan.body_offset as u64, |contents| contents.start)
+    };
+    size.saturating_sub(view::scan_head(head).map_or(0, start))
 }
 
 /// An encoded message without these application properties. All else keeps its bytes.

@@ -27,11 +27,13 @@ use crate::{Manager, ask};
 const EXPRESSED: [(Noun, &str); 4] = [
     (
         Noun::Manager,
-        "dead_letter_queue default_xmit_queue max_length max_links max_unit_messages trigger_interval",
+        "authority_events channel_events dead_letter_queue default_xmit_queue max_length max_links \
+                   max_unit_messages performance_events trigger_interval",
     ),
     (
         Noun::Queue,
         "type backout_queue backout_threshold definition_type description fifo get \
+                   depth_high depth_high_event depth_low depth_low_event full_event \
                    initiation_queue max_depth max_length process put remote_manager remote_name share \
                    target trigger trigger_data trigger_depth trigger_priority trigger_type usage xmit_queue",
     ),

@@ -244,11 +244,13 @@ fn a_routes_selectors_are_edited_one_at_a_time() {
 }
 
 #[test]
-fn monitor_topics_are_only_kept() {
+fn a_monitor_topic_has_durables_but_its_bridges_are_only_kept() {
     let mut site = Site::new();
     site.run("create topic $sys.monitor.x\ncreate durable $sys.monitor.x log\ncreate bridge source=topic:$sys.monitor.x target=queue:q");
     site.assert_noted(Verdict::WithoutEffect, "$sys.monitor");
-    assert!(site.run("show topic $sys.monitor.x").contains("bridge queue:q,durable log"));
+    let shown = site.run("show topic $sys.monitor.x");
+    assert!(shown.contains("bridge queue:q") && shown.contains("durable log"), "{shown}");
+    assert!(site.run("show durables").contains("$sys.monitor.x"));
     site.run("delete durable log\ndelete bridge source=topic:$sys.monitor.x target=queue:q");
     assert!(!site.run("show topic $sys.monitor.x").contains("Without Effect"));
 }

@@ -84,10 +84,15 @@ impl Engine {
         name: &str,
         stopped: bool,
     ) -> Result<ChannelStatus, Refusal> {
-        self.edit_channel(name, |mut channel| {
+        let was_stopped = self.find_channel(name)?.channel.stopped;
+        let status = self.edit_channel(name, |mut channel| {
             channel.stopped = stopped;
             Ok(channel)
-        })
+        })?;
+        if stopped != was_stopped {
+            self.announce_client_channel(&status.name, stopped);
+        }
+        Ok(status)
     }
 
     fn store_channel(

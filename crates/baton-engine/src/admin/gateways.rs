@@ -159,6 +159,7 @@ impl Engine {
             gateway.restart(self.now);
         }
         self.install_gateway(id, gateway);
+        self.announce_gateway(id);
         Ok(id)
     }
 
@@ -167,6 +168,7 @@ impl Engine {
         if gateway.state != GatewayState::Running {
             gateway.restart(self.now);
             gateway.busy_at = Some(self.now);
+            self.announce_gateway(id);
             self.write_gateway(id);
             self.note_gateway_changed(id);
         }
@@ -308,7 +310,7 @@ impl Engine {
         Ok(id)
     }
 
-    fn gateway_status(&self, id: QueueId) -> GatewayStatus {
+    pub(super) fn gateway_status(&self, id: QueueId) -> GatewayStatus {
         let gateway = &self.network.gateways.by_id[&id];
         let Gateway { name, attributes, state, since, problem, partner, .. } = gateway;
         let kind = attributes.kind;

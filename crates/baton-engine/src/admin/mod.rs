@@ -6,9 +6,11 @@ mod applying;
 mod branches;
 mod bridges;
 mod channels;
+mod chosen;
 mod definitions;
 mod entries;
 mod errands;
+mod figures;
 mod gateways;
 mod grants;
 mod labels;
@@ -16,6 +18,7 @@ mod lookups;
 mod permissions;
 mod queues;
 mod rehearsal;
+mod reissuing;
 mod status;
 mod stores;
 mod topics;
@@ -24,17 +27,19 @@ use baton_model::admin::{AdminReply, AdminRequest, Peer};
 use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
+pub use chosen::Chore;
 pub use entries::Entries;
-pub use errands::Errand;
+pub use errands::{Errand, HostErrand};
 pub use queues::Resumption;
 pub use rehearsal::Rehearsal;
 
+use self::chosen::Fate;
 use crate::bridges::Bridge;
 use crate::link::LinkKey;
 use crate::outbox::Barrier;
 use crate::rules::Ending;
 use crate::topics::SubscriptionKey;
-use crate::{ConnectionId, Effect, Engine};
+use crate::{ConnectionId, Effect, Engine, Node};
 
 impl Engine {
     pub(crate) fn admin(&mut self, key: LinkKey, tag: u64, request: AdminRequest) {
@@ -42,17 +47,25 @@ impl Engine {
             return;
         }
         if let Err(refusal) = self.permit(key.0, &request) {
+            self.note_refusal(key.0, &refusal);
             return self.reply(key, tag, Barrier::NONE, AdminReply::Refused(refusal));
         } else if let Some(empty) = self.empty_list(key.0, &request) {
             return self.reply(key, tag, Barrier::NONE, empty);
-        } else if self.hand_out(key, tag, &request) {
+        } else if self.hand_out(key, tag, &request) || self.hand_to_host(key, tag, &request) {
             return;
         }
         let (writes, narrows) = (self.outbox.writes, self.may_narrow_access(&request));
         // One that finds its work done must wait for whoever did it.
         let defines = request.only_defines() || matches!(request, AdminRequest::Apply { .. });
         let change = self.change_to_audit(key.0, &request);
+        let is_query = request.is_query();
         let outcome = self.begin(key, tag, request);
+        // Tools ask whether something exists, and "no" is an answer.
+        if let Err(refusal) = &outcome
+            && !(is_query && refusal.code == ReasonCode::UNKNOWN_OBJECT_NAME)
+        {
+            self.note_refused_command(key.0, refusal);
+        }
         if let Some((by, request)) = change {
             self.audit_change(by, request, outcome.as_ref().err());
         }
@@ -68,6 +81,7 @@ impl Engine {
                 self.outbox.join(self.outbox.latest(), self.outbox.last_definition)
             }
             AdminReply::Status(_) | AdminReply::Connections(_) => Barrier::NONE,
+            AdminReply::Figures(_) | AdminReply::Trace(_) => Barrier::NONE,
             AdminReply::Done if !defines => Barrier::NONE,
             AdminReply::Transactions(_) | AdminReply::Refused(_) => {
                 self.outbox.join(self.branches.written, self.outbox.last_definition)
@@ -85,7 +99,8 @@ impl Engine {
         id: ConnectionId,
         request: &AdminRequest,
     ) -> Option<((ConnectionId, Peer), AdminRequest)> {
-        let by = self.connections.get(&id).filter(|_| self.config.audits && !request.is_query())?;
+        let is_wanted = self.config.audits || self.topics.monitors.all > 0;
+        let by = self.connections.get(&id).filter(|_| is_wanted && !request.is_query())?;
         Some(((id, by.peer.clone()), request.without_secrets()))
     }
 
@@ -109,6 +124,16 @@ impl Engine {
                 self.create_store((key, tag), &name, &attributes)
             }
             AdminRequest::StoreDelete { name } => self.delete_store((key, tag), &name),
+            AdminRequest::MessagesDelete { queue, positions } => {
+                self.begin_chore((key, tag), &queue, &positions, Fate::Delete).map(|()| None)
+            }
+            AdminRequest::MessagesMove { queue, positions, to } => {
+                let fate = Fate::Move(self.onward(&to, Node::Either)?);
+                self.begin_chore((key, tag), &queue, &positions, fate).map(|()| None)
+            }
+            AdminRequest::MessagesRetry { queue, positions } => {
+                self.begin_chore((key, tag), &queue, &positions, Fate::Retry).map(|()| None)
+            }
             request => self.execute(key.0, request).map(Some),
         }?;
         // Most objects have none.
@@ -135,6 +160,12 @@ impl Engine {
     ) -> Result<AdminReply, Refusal> {
         Ok(match request {
             AdminRequest::Status => AdminReply::Status(self.status()),
+            AdminRequest::Figures { latency } => {
+                AdminReply::Figures(Box::new(self.figures_for(from, latency)))
+            }
+            AdminRequest::Trace { message_id } => {
+                AdminReply::Trace(self.watch.paths.of(&message_id))
+            }
             AdminRequest::Stop { immediate, timeout_ms } => {
                 self.stop(immediate, timeout_ms, self.now);
                 self.connections.get_mut(&from).expect("a link has a connection").awaits_stop =
@@ -254,6 +285,7 @@ impl Engine {
     fn alter_manager(&mut self, changes: &Settings) -> Result<Settings, Refusal> {
         self.set_manager(self.manager.with(changes)?);
         self.write_manager();
+        self.provide_event_queues();
         self.review_all_lingering(false);
         Ok(self.manager.settings())
     }

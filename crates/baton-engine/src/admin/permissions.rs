@@ -11,7 +11,7 @@ use crate::bridges::{Bridge, End};
 use crate::queue::Kind::Dynamic;
 use crate::rules::{object, right_to_put};
 use crate::topics::SubscriptionKey;
-use crate::{ConnectionId, Engine};
+use crate::{ConnectionId, Engine, Node};
 
 fn queue(name: &str) -> Object {
     object(Kind::Queue, name)
@@ -84,6 +84,7 @@ impl Engine {
             QueueList { .. } | TopicList | SubscriptionList | BridgeList | TransactionList => {
                 vec![]
             }
+            Figures { .. } => vec![],
             AuthCheck { user, groups, .. } if is_self(user) && groups.is_empty() => vec![],
             QueueShow { name } | TokenStatus { queue: name } => {
                 // A worker looks at its token queue.
@@ -108,6 +109,13 @@ impl Engine {
             TopicAlter { name, attributes } => defining(topic(name), true, attributes),
             QueueDelete { name, .. } | QueuePurge { name } | QueueResume { name, .. } => {
                 vec![(Administer, queue(name))]
+            }
+            // Where a dead letter goes is checked for each.
+            MessagesDelete { queue: name, .. } | MessagesRetry { queue: name, .. } => {
+                vec![(Receive, queue(name))]
+            }
+            MessagesMove { queue: name, to, .. } => {
+                vec![(Receive, queue(name)), self.need_to_put(&self.onward(to, Node::Either)?)]
             }
             TopicDelete { name } => vec![(Administer, topic(name))],
             SubscriptionDelete { name, client_id } => {
@@ -153,10 +161,14 @@ impl Engine {
             AdminRequest::BridgeList => AdminReply::Bridges(Vec::new()),
             _ => return None,
         };
-        let holders = self.access.principals(Who::on(id, &self.connections.get(&id)?.peer));
-        let sees_any = self.may(id, Right::View, &Object::Manager)
-            || self.access.grants.give_anywhere(&holders, Right::View.given_by());
-        (!sees_any).then_some(empty)
+        (!self.views_any(id)).then_some(empty)
+    }
+
+    pub(super) fn views_any(&self, id: ConnectionId) -> bool {
+        let Some(connection) = self.connections.get(&id) else { return false };
+        let holders = self.access.principals(Who::on(id, &connection.peer));
+        self.may(id, Right::View, &Object::Manager)
+            || self.access.grants.give_anywhere(&holders, Right::View.given_by())
     }
 
     pub(super) fn hide_unviewable(&self, id: ConnectionId, reply: &mut AdminReply) {

@@ -41,6 +41,23 @@ impl Rehearsal {
             Stop { .. } | GatewayPing { .. } | EntryStart { .. } | EntryStop { .. } => {
                 return Ok(AdminReply::Done);
             }
+            AlertList | AlertAcknowledge { .. } | AlertSilence { .. } => {
+                return Ok(AdminReply::Alerts(Default::default()));
+            }
+            LogLevel { level } => return Ok(AdminReply::LogLevel(level.unwrap_or_default())),
+            Figures { latency } => {
+                return Ok(AdminReply::Figures(Box::new(engine.figures(latency))));
+            }
+            MessagesDelete { queue, .. }
+            | MessagesMove { queue, .. }
+            | MessagesRetry { queue, .. } => {
+                engine.find_queue(&queue)?;
+                return Err(Refusal::new(
+                    ReasonCode::NO_MSG_AVAILABLE,
+                    queue,
+                    "it has no messages",
+                ));
+            }
             QueueResume { name, .. } => {
                 return Err(Refusal::new(ReasonCode::OPTIONS_ERROR, name, "nothing is halted"));
             }
@@ -182,6 +199,17 @@ mod tests {
         let check = r#"[{"command":"auth_check","user":"app","right":"connect","on":"manager"}]"#;
         let reply = estate().ask(commands(check).remove(0));
         assert!(matches!(reply, Ok(AdminReply::Decision(_))), "{reply:?}");
+    }
+
+    #[test]
+    fn it_has_figures_but_no_messages_or_alerts() {
+        let mut manager = estate();
+        let mut ask = |json: &str| manager.ask(serde_json::from_str(json).unwrap());
+        let figures = ask(r#"{"command":"figures"}"#);
+        assert!(matches!(figures, Ok(AdminReply::Figures(it)) if it.gateways.len() == 1));
+        assert_eq!(ask(r#"{"command":"alert_list"}"#), Ok(AdminReply::Alerts(Default::default())));
+        let deletion = ask(r#"{"command":"messages_delete","queue":"Q","positions":["4.0"]}"#);
+        assert_eq!(deletion.unwrap_err().code, ReasonCode::NO_MSG_AVAILABLE);
     }
 
     #[test]

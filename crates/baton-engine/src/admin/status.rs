@@ -10,18 +10,30 @@ use baton_model::admin::{
 use baton_model::record::{Halt, QueueId};
 
 use crate::connection::Unit;
-use crate::queue::Kind;
+use crate::queue::{Kind, Queue};
 use crate::turns::Mode;
 use crate::{ConnectionId, Engine};
 
+pub(super) fn count_in(status: &mut Status, queue: &Queue) {
+    if queue.is_stored() {
+        status.queues += u64::from(queue.subscription().is_none());
+        status.messages += queue.backlog.depth;
+    }
+}
+
 impl Engine {
-    fn since(&self, then: Timestamp) -> u64 {
+    pub(super) fn since(&self, then: Timestamp) -> u64 {
         self.now.saturating_sub(then)
     }
 
     pub(super) fn status(&self) -> Status {
+        let mut status = self.status_without_queues();
+        self.queues.values().for_each(|queue| count_in(&mut status, queue));
+        status
+    }
+
+    pub(super) fn status_without_queues(&self) -> Status {
         let units = self.connections.values().flat_map(|connection| connection.units.values());
-        let lasting = || self.queues.values().filter(|queue| queue.is_stored());
         Status {
             name: self.config.name.clone(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -29,8 +41,8 @@ impl Engine {
             state: if self.is_running() { RunState::Running } else { RunState::Quiescing },
             epoch: self.epoch,
             uptime_ms: self.since(self.started_at),
-            queues: lasting().filter(|queue| queue.subscription().is_none()).count() as u64,
-            messages: lasting().map(|queue| queue.backlog.depth).sum(),
+            queues: 0,
+            messages: 0,
             connections: self.connections.len() as u64,
             units_of_work: units.filter(|unit| unit.began_at.is_some()).count() as u64,
             disk_full: !self.stores.full.is_empty(),

@@ -171,6 +171,7 @@ impl Engine {
         } else {
             let is_busy = is_uploading
                 || self.relocations.is_copying_to(id)
+                || self.chores.iter().any(|chore| chore.is_copying_to(id))
                 || units.any(|unit| unit.routes().any(leads_to_it));
             is_busy.then(|| "messages are on their way to it".to_owned())
         }
@@ -247,15 +248,19 @@ impl Engine {
         list
     }
 
+    pub(super) fn store_state(&self, id: StoreId) -> StoreState {
+        match (&self.stores.by_id[&id].trouble, self.stores.is_full(id)) {
+            (Some(_), _) => StoreState::Unavailable,
+            (None, true) => StoreState::Full,
+            (None, false) => StoreState::Ready,
+        }
+    }
+
     fn store_status(&self, id: StoreId, name: &str) -> StoreStatus {
         let store = &self.stores.by_id[&id];
         let mut status = StoreStatus {
             name: name.to_owned(),
-            state: match (&store.trouble, self.stores.is_full(id)) {
-                (Some(_), _) => StoreState::Unavailable,
-                (None, true) => StoreState::Full,
-                (None, false) => StoreState::Ready,
-            },
+            state: self.store_state(id),
             trouble: store.trouble.clone(),
             messages: 0,
             bytes: 0,

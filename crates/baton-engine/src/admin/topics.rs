@@ -14,7 +14,7 @@ use crate::Engine;
 use crate::queue::{self, Queue};
 use crate::topics::{Local, Subscription, SubscriptionKey, Topic};
 
-fn may_be_defined(name: &TopicName) -> bool {
+pub(super) fn may_be_defined(name: &TopicName) -> bool {
     !name.is_reserved() || name.as_str() == TEMPORARY_PATTERN
 }
 
@@ -50,8 +50,10 @@ impl Engine {
         let own = amend((Kind::Topic, text), &self.topics.defined[&id].own, changes)?;
         self.check_store_of(&own)?;
         self.check_gateways_of(&own)?;
+        let published = self.published_on(&self.topics.defined[&id].name);
         let name = self.topics.undefine(id).name;
-        let status = self.store_topic(id, name, own);
+        let status = self.store_topic(id, name.clone(), own);
+        self.topics.definitions.hits(&name).into_iter().for_each(|it| it.set(published));
         self.refresh_subscriptions();
         Ok(status)
     }

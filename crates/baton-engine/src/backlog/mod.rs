@@ -2,6 +2,7 @@
 //!
 //! A page with a held message keeps its window, so an outcome never waits for a load.
 
+mod age;
 mod filter;
 mod page;
 mod paging;
@@ -72,6 +73,8 @@ pub struct Backlog {
     pub known_to: StoreSet,
     /// Someone has looked for a message by id, so pages are indexed as they pass through memory.
     pub is_indexed: bool,
+    /// When the message that left last was put, or 0.
+    left_put_at: Timestamp,
 }
 
 impl Backlog {
@@ -89,6 +92,7 @@ impl Backlog {
             tally: Tally::default(),
             known_to: StoreSet::EMPTY,
             is_indexed: false,
+            left_put_at: 0,
         }
     }
 
@@ -170,7 +174,9 @@ impl Backlog {
         let key = (self.queue, position.page());
         // A queue of one page is searched quickly enough without.
         let wants_index = self.is_indexed && !self.pages.is_empty();
-        self.edit(key.1, table, |page, table| {
+        let put_at = entry.info.put_at;
+        let begins_absent = self.edit(key.1, table, |page, table| {
+            let begins_absent = page.messages == 0 && !keep;
             if page.messages == 0 {
                 page.window = keep.then(Box::default);
                 if wants_index {
@@ -189,13 +195,24 @@ impl Backlog {
                 Some(window) => window.insert(position.slot(), entry),
                 None => page.note_absent(&entry),
             }
+            begins_absent
         });
+        if begins_absent && self.leads_its_lane(key.1) {
+            self.edit(key.1, table, |page, _| page.note_first_put(Some(put_at)));
+        }
     }
 
     /// A message that is held, or that [`Self::next`] has just found ready.
     pub fn entry(&self, position: Position) -> &Entry {
         let window = self.pages[&position.page()].window.as_ref();
         window.and_then(|window| window.get(position.slot())).expect("the message is in memory")
+    }
+
+    pub fn is_held(&self, position: Position) -> bool {
+        let window = self.pages.get(&position.page()).and_then(Page::whole_window);
+        window.is_some_and(|it| {
+            it.get(position.slot()).is_some() && !it.ready.contains(position.slot())
+        })
     }
 
     /// Changes a held message, but not its head or its times.
@@ -244,6 +261,7 @@ impl Backlog {
             (window.remove(position.slot()), was_held)
         });
         self.bytes -= u64::from(entry.info.size);
+        self.left_put_at = entry.info.put_at;
         self.tally.remove(entry.store, entry.info.size);
         self.held_bytes -= u64::from(entry.info.size) * u64::from(was_held);
         entry

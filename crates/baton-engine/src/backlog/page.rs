@@ -27,6 +27,8 @@ struct Notes {
     further_stores: StoreSet,
     spilled_after: Barrier,
     ids: Option<Box<IdFilter>>,
+    /// When its first message was put, if it left memory as the first page of its lane.
+    first_put_at: Option<Timestamp>,
 }
 
 impl Page {
@@ -67,13 +69,28 @@ impl Page {
         }
     }
 
+    /// When its first message was put, if that is known without a load.
+    pub fn first_put_at(&self) -> Option<Timestamp> {
+        match self.whole_window() {
+            Some(window) => window.slots().next().map(|(_, entry)| entry.info.put_at),
+            None => self.notes.as_ref()?.first_put_at,
+        }
+    }
+
+    pub fn note_first_put(&mut self, at: Option<Timestamp>) {
+        self.notes.get_or_insert_default().first_put_at = at;
+    }
+
     pub fn whole_window(&self) -> Option<&Window> {
         self.window.as_deref().filter(|window| !window.partial)
     }
 
-    pub fn close_window(&mut self, is_indexed: bool, table: &mut PageTable) {
+    pub fn close_window(&mut self, is_indexed: bool, leads: bool, table: &mut PageTable) {
         if is_indexed {
             self.index(table);
+        }
+        if leads {
+            self.note_first_put(self.first_put_at());
         }
         if let Some(window) = self.window.take() {
             window.slots().for_each(|(_, entry)| self.note_absent(entry));

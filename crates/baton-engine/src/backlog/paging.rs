@@ -108,8 +108,8 @@ impl Backlog {
         if self.window(id).is_some_and(|window| window.loads == 0 && is_all_stored(window))
             && self.pages[&id].held == 0
         {
-            let is_indexed = self.is_indexed;
-            self.edit(id, table, |page, table| page.close_window(is_indexed, table));
+            let (is_indexed, leads) = (self.is_indexed, self.leads_its_lane(id));
+            self.edit(id, table, |page, table| page.close_window(is_indexed, leads, table));
         }
     }
 
@@ -123,7 +123,7 @@ impl Backlog {
         outbox: &mut Outbox,
     ) -> Eviction {
         let (queue, before, is_indexed) = (self.queue, self.cached_bytes, self.is_indexed);
-        let mut spilled = (0, 0);
+        let (mut spilled, leads) = ((0, 0), self.leads_its_lane(id));
         self.edit(id, table, |page, table| {
             let window = page.window.as_mut().expect("the page is resident");
             if window.loads > 0 || std::mem::take(&mut window.used) {
@@ -148,7 +148,7 @@ impl Backlog {
             if pinned {
                 window.shrink();
             } else {
-                page.close_window(is_indexed, table);
+                page.close_window(is_indexed, leads, table);
             }
             if spilled.0 > 0 {
                 page.note_store(StoreId::SCRATCH);

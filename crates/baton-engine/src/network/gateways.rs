@@ -41,6 +41,8 @@ pub struct Gateway {
     pub attributes: GatewayAttributes,
     pub own: Settings,
     pub state: GatewayState,
+    /// Its state when events last told of it.
+    pub announced: GatewayState,
     pub since: Timestamp,
     pub problem: Option<Refusal>,
     pub partner: Option<String>,
@@ -76,6 +78,7 @@ impl Gateway {
             attributes,
             own,
             state: GatewayState::Inactive,
+            announced: GatewayState::Inactive,
             since: now,
             problem: None,
             partner: None,
@@ -97,8 +100,10 @@ impl Gateway {
         let [code, object, cause, remedy] = REASON.map(|part| own.remove(part).unwrap_or_default());
         let family = GatewayAttributes::type_in(&own)?.parse::<GatewayType>().ok()?.family();
         let defined = GatewayAttributes::amend((family, name), &own, &Settings::new()).ok()?;
+        let state = if is_stopped { GatewayState::Stopped } else { GatewayState::Inactive };
         Some(Self {
-            state: if is_stopped { GatewayState::Stopped } else { GatewayState::Inactive },
+            state,
+            announced: state,
             problem: code.parse().ok().map(|it| Refusal {
                 code: ReasonCode(it),
                 object,
@@ -277,6 +282,7 @@ impl Engine {
         gateway.failures += 1;
         gateway.set_state(GatewayState::Retrying, now);
         self.note_problem(id, why);
+        self.announce_gateway(id);
         Some(pause)
     }
 
@@ -284,6 +290,7 @@ impl Engine {
         let gateway = self.network.gateways.get_mut(id);
         (gateway.failures, gateway.problem, gateway.partner) = (0, None, partner);
         gateway.set_state(GatewayState::Running, self.now);
+        self.announce_gateway(id);
     }
 
     pub(super) fn note_problem(&mut self, id: QueueId, problem: Refusal) {
@@ -296,7 +303,7 @@ impl Engine {
             gateway.problem = Some(problem);
         }
         if is_news {
-            self.warn(notice);
+            self.warn("BTN0801", notice);
         }
     }
 
@@ -317,7 +324,8 @@ impl Engine {
         let name = format!("{} {}", gateway.family(), gateway.name);
         gateway.problem = why.clone();
         let refusal = gateway.refusal_if_stopped().expect_err("it is stopped");
-        why.into_iter().for_each(|why| self.warn(format!("{name} has stopped: {why}")));
+        why.into_iter().for_each(|why| self.warn("BTN0802", format!("{name} has stopped: {why}")));
+        self.announce_gateway(id);
         self.hang_up(id, &refusal);
         self.write_gateway(id);
     }
@@ -379,6 +387,7 @@ impl Engine {
                 let waits =
                     if gateway.has_agent() { GatewayState::Retrying } else { Default::default() };
                 gateway.set_state(waits, self.now);
+                self.announce_gateway(id);
             }
             self.note_routes_changed();
         }

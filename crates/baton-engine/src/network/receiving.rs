@@ -203,6 +203,7 @@ impl Engine {
             receiver.partner = None;
             if !receiver.is_stopped() {
                 receiver.set_state(GatewayState::Inactive, self.now);
+                self.announce_gateway(gateway);
             }
         }
     }

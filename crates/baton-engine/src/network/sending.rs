@@ -198,6 +198,7 @@ impl Engine {
         let sender = self.network.gateways.get_mut(id);
         sender.partner = Some(format!("{manager:.256}"));
         sender.set_state(GatewayState::Running, self.now);
+        self.announce_gateway(id);
         Ok(())
     }
 
@@ -376,6 +377,7 @@ impl Engine {
         sender.restart(self.now);
         let idle = Refusal::new(ReasonCode::CHANNEL_NOT_AVAILABLE, &sender.name, "it is idle");
         gateways.revision += 1;
+        self.announce_gateway(sender_id);
         self.hang_up(sender_id, &idle);
     }
 }

@@ -43,9 +43,14 @@ impl Engine {
         request: AdminRequest,
         failure: Option<&Refusal>,
     ) {
-        // The cause may repeat a value that is secret.
-        let failure = failure.map(|refusal| refusal.code.to_string());
-        self.note(id, peer, AuditEvent::Change { request: Box::new(request), failure });
+        if failure.is_none() {
+            self.monitor_change((id, &peer), &request);
+        }
+        if self.config.audits {
+            // The cause may repeat a value that is secret.
+            let failure = failure.map(|refusal| refusal.code.to_string());
+            self.note(id, peer, AuditEvent::Change { request: Box::new(request), failure });
+        }
     }
 
     /// Logs why someone is refused, and gives the refusal a reference to that.
@@ -56,8 +61,9 @@ impl Engine {
         denial: Denial,
     ) -> Refusal {
         let reference = self.new_reference();
-        refusal.cause = format!("{} (reference {reference})", refusal.cause);
         let denial = Denial { reference, code: refusal.code.0, ..denial };
+        self.note_denial((id, &peer), &refusal, &denial);
+        refusal.cause += &format!(" (reference {})", denial.reference);
         self.note(id, peer, AuditEvent::Refusal(denial));
         refusal
     }
@@ -106,16 +112,19 @@ impl Engine {
         };
         let reference = connection.pass.reference(about, fresh, self.now);
         let (Reference::Old(text) | Reference::New(text) | Reference::Last(text)) = &reference;
-        refusal.cause += &format!(" (reference {text})");
-        if !matches!(reference, Reference::Old(_)) {
+        if matches!(reference, Reference::Old(_)) {
+            self.watch.refusals.note_again(self.now, &connection.peer, &refusal);
+        } else {
             let peer = connection.peer.clone();
             let mut denial = denial(self, &peer);
             (denial.reference, denial.code) = (text.clone(), refusal.code.0);
             if matches!(reference, Reference::Last(_)) {
                 denial.rule += "; its further refusals in this minute have this reference too";
             }
+            self.note_denial((id, &peer), &refusal, &denial);
             self.note(id, peer, AuditEvent::Refusal(denial));
         }
+        refusal.cause += &format!(" (reference {text})");
         refusal
     }
 }

@@ -349,7 +349,10 @@ impl Engine {
         while let Some((_, xid)) = self.branches.deadlines.first().filter(|it| it.0 <= self.now) {
             let (xid, writes, mut returns) = (xid.clone(), self.outbox.writes, Vec::new());
             let who = self.describe_connection(self.branches.by_xid[&xid].owner);
-            self.warn(format!("rolled back branch {xid} of {who}: it was not prepared in time"));
+            self.warn(
+                "BTN0808",
+                format!("rolled back branch {xid} of {who}: it was not prepared in time"),
+            );
             let why = "its branch was not prepared in time";
             self.abandon_branch(&xid, why, &Outcome::Failed, &mut returns);
             self.apply_returns(returns);

@@ -46,6 +46,10 @@ impl Engine {
                     self.touch(id);
                 }
                 self.advance_resumptions();
+                self.advance_chores();
+            }
+            (Purpose::Chosen { serial }, Loaded::Chunk(bytes)) => {
+                self.take_chosen_chunk(serial, bytes)
             }
             (Purpose::Relocation { queue }, Loaded::Chunk(bytes)) => {
                 self.take_relocated_chunk(queue, bytes)

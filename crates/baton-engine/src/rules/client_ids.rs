@@ -57,6 +57,7 @@ impl Engine {
     fn refuse_client_id(&mut self, Newcomer { id, peer, .. }: &Newcomer) {
         let cause = "another connection has this client id";
         let refusal = Refusal::new(ReasonCode::OBJECT_IN_USE, &peer.client_id, cause);
+        self.watch.refusals.note(self.now, Some(peer), &refusal, None);
         let effect = Effect::Disconnected { refusal: Some(Box::new(refusal)) };
         self.outbox.emit(*id, Barrier::NONE, effect);
     }

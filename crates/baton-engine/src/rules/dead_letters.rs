@@ -8,7 +8,9 @@ use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
 use baton_model::{DeadLetter, QueueName, ReasonCode};
 
 use crate::Engine;
+use crate::branch::NO_CONNECTION;
 use crate::outbox::Subject;
+use crate::watch::Step;
 
 impl Engine {
     /// Moves a poison or rejected message, unless no queue will take it.
@@ -85,7 +87,13 @@ impl Engine {
         let subscription = queue.subscription().map(|it| it.address().to_string());
         let source =
             QueueName::trusted(bound_for.or(subscription).as_deref().unwrap_or(queue.label()));
-        self.report(from, &queue.backlog.entry(from.position).clone(), reason);
+        let (entry, refuge) =
+            (queue.backlog.entry(from.position).clone(), self.queues[&target].name.clone());
+        let step = if reason == ReasonCode::EXPIRED { Step::Expired } else { Step::DeadLettered };
+        self.note_exit(step, (from, &entry), NO_CONNECTION, || {
+            format!("to {refuge}: {reason}: {detail}")
+        });
+        self.report(from, &entry, reason);
         self.queue_mut(target).enqueued += 1;
         let lane = self.queues[&target].lane_for_stray(from.position.lane());
         self.move_to(from, (target, lane), |info| {

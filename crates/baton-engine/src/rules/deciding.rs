@@ -19,6 +19,11 @@ pub enum Basis {
     NoSuchTemporary,
 }
 
+/// As in EMS, no switch opens these.
+fn is_monitor(on: &Object) -> bool {
+    matches!(on, Object::Topic(name) if TopicName::new(name).is_ok_and(|name| name.is_monitor()))
+}
+
 impl Engine {
     /// Whether a connection has a right. Nothing is logged.
     pub fn may(&self, id: ConnectionId, right: Right, on: &Object) -> bool {
@@ -38,7 +43,7 @@ impl Engine {
             .or_else(|| grants.find(&holders, over_all.given_by(), &Object::Manager));
         if let Some(grant) = granted {
             return Some(Basis::Grant(grant));
-        } else if right.is_administrative() {
+        } else if right.is_administrative() || is_monitor(on) {
             return None;
         } else if !self.manager.authorization {
             return Some(Basis::Disabled);

@@ -8,7 +8,8 @@ use baton_model::{MessageInfo, Position};
 use crate::backlog::Next;
 use crate::link::{LinkKey, Unanswered};
 use crate::outbox::Barrier;
-use crate::{Delivery, DeliveryId, Effect, Engine, Rest, Stamps, StoreId, TraceEvent};
+use crate::watch::Step;
+use crate::{Delivery, DeliveryId, Effect, Engine, Rest, Stamps, StoreId};
 
 fn stamps(info: &MessageInfo, is_for_link: bool) -> Option<Box<Stamps>> {
     let hides_expiry = info.traits.has(Traits::WRONG_EXPIRY) || info.dead_letter.is_some();
@@ -23,7 +24,7 @@ fn stamps(info: &MessageInfo, is_for_link: bool) -> Option<Box<Stamps>> {
 impl Engine {
     pub(crate) fn deliver(&mut self, at: Place, key: LinkKey) {
         let id = DeliveryId(self.serial());
-        let queue = &self.queues[&at.queue];
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         let consumer = self.consumers.get_mut(&key).expect("the link is open");
         consumer.cursor.iter_mut().for_each(|cursor| cursor.pass(at.position));
         let entry = queue.backlog.entry(at.position);
@@ -35,6 +36,7 @@ impl Engine {
         let is_for_gateway = queue.is_xmit() && self.connections[&key.0].gateway.is_some();
         let mut delivery = Delivery {
             id,
+            position: at.position,
             durable: info.durable,
             priority: at.position.priority(),
             time_to_live: expires.then(|| info.expires_at - self.now),
@@ -58,8 +60,17 @@ impl Engine {
         if !consumer.options.browse {
             let is_consumed = consumer.options.presettled && delivery.rest.is_none();
             let takes_turn = queue.turns.is_some() && consumer.cursor.is_none();
-            if queue.traces(info) {
-                self.trace(TraceEvent::Delivered, at, &info.clone(), Some(&delivery.head), key.0);
+            let is_work =
+                !queue.attributes.token && !queue.is_temporary() && info.dead_letter.is_none();
+            if is_work && delivery.delivery_count == 0 {
+                let waited_us = self.now.saturating_sub(info.put_at).saturating_mul(1000);
+                queue.latency.get_or_insert_default().record(waited_us);
+                self.watch.latency.record(waited_us);
+            }
+            if self.topics.monitors.follows(queue, info) {
+                let (info, count) = (info.clone(), u64::from(delivery.delivery_count) + 1);
+                let (step, detail) = (Step::Delivered, format!("delivery {count}"));
+                self.note_step(step, (at, &info, Some(&delivery.head)), key.0, detail);
             }
             if takes_turn {
                 let turn = self.take_turn(at, key, &mut delivery, !is_consumed);

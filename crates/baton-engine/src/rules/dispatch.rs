@@ -84,7 +84,7 @@ impl Engine {
             self.note_idle(id);
             let queue = self.queues.get_mut(&id).expect("found above");
             queue.dirty = false;
-            let may_trigger = queue.trigger.is_some();
+            let (may_trigger, is_gauged) = (queue.trigger.is_some(), queue.is_gauged());
             if queue.consumers.is_empty() && queue.held() == queue.locked {
                 let written = std::mem::take(&mut queue.delivered_from).durable();
                 for (lane, mark) in queue.marks.iter_mut().enumerate() {
@@ -98,6 +98,9 @@ impl Engine {
             self.outbox.boundary();
             if may_trigger {
                 self.review_trigger(id);
+            }
+            if is_gauged {
+                self.review_depth(id);
             }
             while let Some((key, refusal)) = self.oversized.pop() {
                 self.sever(key, refusal.clone());

@@ -114,8 +114,11 @@ impl Engine {
 
     fn end_delay(&mut self, at: Place) {
         let delay = self.queues[&at.queue].backlog.entry(at.position).info.delay.as_deref();
-        let lane = delay.expect("it is in the delayed lane").priority.lane();
-        self.move_to(at, (at.queue, lane), |info| info.delay = None);
+        let delay = *delay.expect("it is in the delayed lane");
+        self.move_to(at, (at.queue, delay.priority.lane()), |info| {
+            // The wait that its producer asked for is neither age nor latency.
+            (info.delay, info.put_at) = (None, info.put_at.max(delay.until));
+        });
     }
 
     /// Moves messages to the expiry queue or `$sys.undelivered`, or else discards them.

@@ -45,7 +45,7 @@ impl Engine {
             halt.last_consumer,
         );
         queue.halts.insert(group, halt);
-        self.warn(Printable(&notice).to_string());
+        self.warn("BTN0810", Printable(&notice).to_string());
     }
 
     /// The groups that a resume is about.

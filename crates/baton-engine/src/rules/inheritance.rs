@@ -72,7 +72,7 @@ impl Engine {
                 "{name} delivers nothing in its new order until its consumers have answered the {} messages that they hold",
                 queue.held()
             );
-            self.warn(notice);
+            self.warn("BTN0809", notice);
         }
         self.align_trigger(id, &before);
         self.network.gateways.revision += u64::from(concerns_transports);

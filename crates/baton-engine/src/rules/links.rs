@@ -84,6 +84,7 @@ impl Engine {
         self.instances.extend(identity.map(|identity| (identity, id)));
         self.connections.insert(id, Connection::new(peer, instance, self.now));
         self.audit_login(id);
+        self.monitor_connection("connection.connect", id, None);
         self.welcome(id);
     }
 
@@ -129,6 +130,9 @@ impl Engine {
         let writes = self.outbox.writes;
         let returns = self.abandon_branches_of(id, &ending.outcome_of_work());
         self.remove_links_with(&links, ending, returns);
+        let is_in_order = ending == Ending::ClientClosed && refusal.is_none();
+        let why = refusal.as_ref().map_or("it was lost", |refusal| &refusal.cause);
+        self.monitor_connection("connection.disconnect", id, (!is_in_order).then_some(why));
         let connection = self.connections.remove(&id).expect("found above");
         if let Some(instance) = connection.instance {
             self.instances.remove(&(connection.peer.user.clone(), instance));
@@ -176,6 +180,7 @@ impl Engine {
         let writes = self.outbox.writes;
         self.remove_links(&[key], ending);
         let refusal = then(self).map(Box::new);
+        refusal.iter().for_each(|refusal| self.note_refusal(key.0, refusal));
         let connection = self.connections.get_mut(&key.0).expect("a link has a connection");
         if self.outbox.writes != writes {
             connection.barrier = self.outbox.join(connection.barrier, self.outbox.latest());
@@ -199,6 +204,11 @@ impl Engine {
         }
         let (mut left, mut unwritten) = (Vec::new(), 0);
         for &key in links {
+            let is_producer = self.producers.contains_key(&key);
+            self.monitor_link(
+                if is_producer { "producer.destroy" } else { "consumer.destroy" },
+                key,
+            );
             let (channel, destination) =
                 match (self.producers.remove(&key), self.consumers.remove(&key)) {
                     (Some(producer), _) => (producer.channel, producer.destination),

@@ -13,9 +13,9 @@ use crate::{ConnectionId, Engine, Notice, TraceEvent, Traced};
 const UNREPORTED_NOTICE_INTERVAL_MS: u64 = 10_000;
 
 impl Engine {
-    /// Whatever a client chose must be printable already.
-    pub(crate) fn warn(&mut self, text: String) {
-        self.outbox.output.notices.push(Notice::Warning(text));
+    /// Whatever a client chose must be printable already. `id` is the line's stable name.
+    pub(crate) fn warn(&mut self, id: &'static str, text: String) {
+        self.outbox.output.notices.push(Notice::Warning { id, text });
     }
 
     pub(crate) fn describe_connection(&self, id: ConnectionId) -> String {
@@ -32,7 +32,7 @@ impl Engine {
         self.unreported_refusals += 1;
         if self.now >= self.quiet_until {
             self.quiet_until = self.now + UNREPORTED_NOTICE_INTERVAL_MS;
-            self.warn(format!(
+            self.warn("BTN0803", format!(
                 "dropped a RELIABLE_DELIVERY message from {}, {} in all since the start: {refusal}",
                 self.describe_connection(from),
                 self.unreported_refusals,

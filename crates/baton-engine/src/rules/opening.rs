@@ -71,6 +71,7 @@ impl Engine {
         let producer =
             Producer { channel, destination, upload: Upload::None, pace, stalls: 0, free_puts: 0 };
         self.producers.insert(key, producer);
+        self.monitor_link("producer.create", key);
     }
 
     /// Refuses a link that its connection has no room for.
@@ -153,6 +154,7 @@ impl Engine {
         }
         self.announce(&mut consumer.channel, &Destination::Queue(id), is_new);
         self.consumers.insert(key, consumer);
+        self.monitor_link("consumer.create", key);
     }
 
     fn find_input(
@@ -279,6 +281,7 @@ impl Engine {
     }
 
     pub(crate) fn refuse_link(&mut self, (connection, link): LinkKey, refusal: Refusal) {
+        self.note_refusal(connection, &refusal);
         self.connections.get_mut(&connection).and_then(|it| it.pass.needs.remove(&link));
         self.outbox.emit(
             connection,

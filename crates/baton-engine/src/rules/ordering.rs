@@ -212,7 +212,8 @@ impl Engine {
     /// AMQP cannot recall what a consumer has prefetched, so this is the only way to stop it.
     pub(crate) fn expel(&mut self, id: ConnectionId, ending: Ending, refusal: Refusal) {
         if self.connections.contains_key(&id) {
-            self.warn(format!("closed {}: {refusal}", self.describe_connection(id)));
+            self.note_refusal(id, &refusal);
+            self.warn("BTN0804", format!("closed {}: {refusal}", self.describe_connection(id)));
             self.end_connection(id, ending, Some(Box::new(refusal)));
         }
     }
@@ -253,7 +254,7 @@ impl Engine {
         let (name, turn) = (queue.name.clone(), queue.attributes.turn);
         if let Some(holder) = stuck.filter(|_| now >= queue.quiet_until) {
             queue.quiet_until = now + STUCK_NOTICE_INTERVAL_MS;
-            self.warn(format!(
+            self.warn("BTN0805", format!(
                 "{} has had its turn of {turn} on {} for {} s without acknowledging or committing, \
                  and gets no more until it does. If it is waiting to fill a batch, raise `turn`.",
                 self.describe_connection(holder),

@@ -7,10 +7,12 @@ use baton_model::{ReasonCode, Refusal, Timestamp};
 
 use super::links::{Ending, Return};
 use crate::backlog::Entry;
+use crate::branch::NO_CONNECTION;
 use crate::connection::Get;
 use crate::link::{LinkKey, Solitude};
 use crate::outbox::Barrier;
-use crate::{ConnectionId, DeliveryId, Effect, Engine, Lost, Outcome, Tag, TraceEvent, UnitId};
+use crate::watch::Step;
+use crate::{ConnectionId, DeliveryId, Effect, Engine, Lost, Outcome, Tag, UnitId};
 
 /// The most of a consumer's words that a dead letter keeps.
 pub const MAX_DETAIL_CHARS: usize = 256;
@@ -106,10 +108,13 @@ impl Engine {
 
     fn apply_outcome(&mut self, Return { at, link, outcome }: Return) {
         // The queue may have been deleted under a unit of work.
-        let Some(queue) = self.queues.get(&at.queue) else { return };
-        if outcome == Outcome::Accepted {
+        if !self.queues.contains_key(&at.queue) {
+            return;
+        } else if outcome == Outcome::Accepted {
             return self.consume(at, link.0);
         }
+        self.note_return(at, link.0, &outcome);
+        let queue = &self.queues[&at.queue];
         let entry = queue.backlog.entry(at.position);
         let attempts = outcome.counted(entry.info.attempts);
         let has_failed = attempts.blamed() > entry.info.attempts.blamed();
@@ -152,6 +157,23 @@ impl Engine {
         }
         self.record_attempts(at, attempts);
         self.go_back(at, has_failed, in_turn);
+    }
+
+    fn note_return(&mut self, at: Place, by: ConnectionId, outcome: &Outcome) {
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
+        let info = &queue.backlog.entry(at.position).info;
+        let has_failed = outcome.counted(info.attempts).blamed() > info.attempts.blamed();
+        queue.backouts += u64::from(has_failed);
+        if queue.traces(info) {
+            let detail = match outcome {
+                Outcome::Lost { .. } => "its consumer was lost",
+                Outcome::Rejected(_) => "its consumer rejected it",
+                _ => "",
+            };
+            let (step, info) =
+                (if has_failed { Step::BackedOut } else { Step::Released }, info.clone());
+            self.note_step(step, (at, &info, None), by, detail.to_owned());
+        }
     }
 
     /// On an ordered queue nothing may be passed over, so there the consumer may get it again.
@@ -249,7 +271,7 @@ impl Engine {
         let group = if queue.attributes.order == Order::Group { entry.info.keys.group } else { 0 };
         let ends_halt = queue.halts.get(&group).is_some_and(|halt| halt.position == at.position);
         // With nothing held, a standby may take over and the delivery mark may go back.
-        if queue.held() <= queue.locked || !queue.stalled.is_empty() {
+        if queue.held() <= queue.locked || !queue.stalled.is_empty() || queue.awaits_low_depth() {
             self.touch(at.queue);
         }
         if has_turns {
@@ -267,6 +289,10 @@ impl Engine {
     /// Removes a message for good, reporting why if its producer asked.
     pub(crate) fn remove(&mut self, at: Place, reason: ReasonCode) -> Entry {
         let entry = self.take(at);
+        if reason != ReasonCode::COD {
+            let step = if reason == ReasonCode::EXPIRED { Step::Expired } else { Step::Discarded };
+            self.note_exit(step, (at, &entry), NO_CONNECTION, || reason.to_string());
+        }
         self.report(at, &entry, reason);
         if let Some(store) = entry.store {
             let size = (reason == ReasonCode::EXPIRED).then_some(entry.info.size);
@@ -277,10 +303,10 @@ impl Engine {
 
     pub(crate) fn consume(&mut self, at: Place, by: ConnectionId) {
         let entry = self.remove(at, ReasonCode::COD);
-        let queue = self.queue_mut(at.queue);
+        let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         queue.dequeued += 1;
-        if queue.traces(&entry.info) {
-            self.trace(TraceEvent::Consumed, at, &entry.info, None, by);
+        if self.topics.monitors.follows(queue, &entry.info) {
+            self.note_step(Step::Consumed, (at, &entry.info, None), by, String::new());
         }
     }
 }

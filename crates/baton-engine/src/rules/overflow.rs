@@ -88,12 +88,18 @@ impl Engine {
     fn set_pace(&mut self, key: LinkKey, unless_stalled: Pace) {
         let producer = self.producers.get_mut(&key).expect("the link is open");
         let pace = if producer.stalls > 0 { Pace::Stopped } else { unless_stalled };
-        if std::mem::replace(&mut producer.pace, pace) != pace {
+        let before = std::mem::replace(&mut producer.pace, pace);
+        if before != pace {
             producer.channel.emit(
                 &mut self.outbox,
                 Barrier::NONE,
                 Effect::Pace { link: key.1, pace },
             );
+            if pace == Pace::Stopped {
+                self.monitor_link("flow.engaged", key);
+            } else if before == Pace::Stopped {
+                self.monitor_link("flow.disengaged", key);
+            }
         }
     }
 

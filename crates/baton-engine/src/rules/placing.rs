@@ -13,7 +13,8 @@ use crate::backlog::Entry;
 use crate::connection::{Arrival, Body, Route, Routes, stores_of};
 use crate::outbox::Barrier;
 use crate::store_id::StoreSet;
-use crate::{ConnectionId, Engine, StoreId, TraceEvent};
+use crate::watch::Step;
+use crate::{ConnectionId, Engine, StoreId};
 
 /// Past this much in memory, a queue's new persistent messages are left on disk until needed.
 const QUEUE_WINDOW_BYTES: usize = 4 << 20;
@@ -98,10 +99,15 @@ impl Engine {
                 self.outbox.change(store, Change::Put { at, info: info.clone(), content });
             }
             let entry = Entry { info, head, store, visible_after: after };
-            if entry.info.traits.has(Traits::TRACE) {
-                let is_bridged = route.is_copy && !route.is_subscription;
-                let event = if is_bridged { TraceEvent::Bridged } else { TraceEvent::Arrived };
-                self.trace(event, at, &entry.info, entry.head.as_ref(), from);
+            if entry.info.traits.has(Traits::TRACE) || self.topics.monitors.of_messages > 0 {
+                let step = match (route.is_subscription, route.is_copy) {
+                    (true, _) => Step::Copied,
+                    (_, true) => Step::Bridged,
+                    _ => Step::Put,
+                };
+                let onward = route.heading.as_ref().map(|it| format!("for {}", it.address()));
+                let message = (at, &entry.info, entry.head.as_ref());
+                self.note_step(step, message, from, onward.unwrap_or_default());
             }
             let reported = asks_for_reports.map(|info| Entry { info, ..entry.clone() });
             self.place(route.queue, position, entry);

@@ -184,7 +184,7 @@ impl Engine {
         let in_doubt =
             journal.branches.values().filter(|it| it.state == BranchState::Prepared).count();
         if in_doubt > 0 {
-            self.warn(format!(
+            self.warn("BTN0811", format!(
                 "prepared XA branches await their transaction managers: {in_doubt}. See `baton transaction list`."
             ));
         }
@@ -244,7 +244,10 @@ impl Engine {
 
     /// Only a salvaged store can lack what a branch needs.
     fn warn_of_loss(&mut self, xid: &Xid, verb: &str) {
-        self.warn(format!("a message that branch {xid} {verb} is missing from its store"));
+        self.warn(
+            "BTN0812",
+            format!("a message that branch {xid} {verb} is missing from its store"),
+        );
     }
 
     /// Locks messages as their pages come, and says whether that is over. Until then the engine

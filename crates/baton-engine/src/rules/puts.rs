@@ -135,7 +135,10 @@ impl Engine {
             _ => (self.route(key.0, &producer.destination.clone(), put, &info)?, None, 0),
         };
         let size = size + put.bytes.len() as u64;
-        self.admit(key.0, &routes, put, size, is_admin_reply)?;
+        if let Err(refusal) = self.admit(key.0, &routes, put, size, is_admin_reply) {
+            self.note_not_admitted(key.0, &routes, &info, &refusal);
+            return Err(refusal);
+        }
         info.size = size as u32;
         if let Some(request) = info.reports().filter(|it| it.options.asks_for_any()) {
             self.prepare_for_reports(key.0, request, put)?;
@@ -179,7 +182,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn stage(&mut self, routes: &Routes, body: BodyId, bytes: &Bytes) {
+    pub(crate) fn stage(&mut self, routes: &Routes, body: BodyId, bytes: &Bytes) {
         for store in stores_of(routes) {
             self.outbox.record(store, Record::Chunk { body, bytes: bytes.clone() });
         }
@@ -210,6 +213,7 @@ impl Engine {
 
     pub(crate) fn refuse_put(&mut self, answer: PutAnswer, refusal: Refusal, more: bool) {
         let PutAnswer { key, tag, unit, unreported } = answer;
+        self.note_refused_put(key, &refusal);
         if self.producers.get(&key).is_some_and(|it| it.destination == Destination::Link) {
             return self.refuse_from_link(key, refusal);
         }

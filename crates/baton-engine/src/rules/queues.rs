@@ -44,6 +44,7 @@ impl Engine {
         self.register(queue);
         self.write_definition(id);
         self.refresh(id);
+        self.monitor_queue("queue.create", id);
     }
 
     pub(crate) fn register(&mut self, mut queue: Queue) {
@@ -113,7 +114,9 @@ impl Engine {
 
     /// Deletes a queue with its messages, and closes its links. Units of work find out at commit.
     pub(crate) fn delete_queue(&mut self, id: QueueId) {
+        self.monitor_queue("queue.delete", id);
         let mut queue = self.queues.remove(&id).expect("the queue exists");
+        self.watch.keep_counts_of(&queue);
         self.names.remove(&queue.name);
         self.note_queue_deleted(&queue);
         if let Some(subscription) = queue.subscription() {

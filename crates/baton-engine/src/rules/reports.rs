@@ -52,7 +52,7 @@ impl Engine {
     }
 
     /// The queue for a report, and if that is a transmission queue where it goes from there.
-    fn place_for_report(
+    pub(crate) fn place_for_report(
         &mut self,
         request: &ReportRequest,
     ) -> Result<(QueueId, Option<Arc<Heading>>), ReasonCode> {
@@ -96,8 +96,10 @@ impl Engine {
                 let refuge = Some(self.dead_letter_queue());
                 let Some(refuge) = refuge.filter(|id| self.queues[id].takes_strays()) else {
                     let why = "neither it nor the dead-letter queue takes puts";
-                    return self
-                        .warn(format!("dropped a report for {}: {why}", Printable(reply_to)));
+                    return self.warn(
+                        "BTN0806",
+                        format!("dropped a report for {}: {why}", Printable(reply_to)),
+                    );
                 };
                 let detail = "it is a report that its queue could not take".to_owned();
                 (

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use baton_model::access::{Object, Right};
 use baton_model::address::Kind;
-use baton_model::attribute::QueueType;
+use baton_model::attribute::{QueueType, Trace};
 use baton_model::gateway::{Cargo, Heading};
 use baton_model::keys::group_key;
+use baton_model::message::Traits;
 use baton_model::record::QueueId;
 use baton_model::{MessageInfo, QueueAttributes, ReasonCode, Refusal, Selector, TopicName};
 
@@ -222,16 +223,21 @@ impl Engine {
                 self.add_way(routing, way.map(|it| (it.0, it.1.to_owned())), &names.1, is_bridged)
             }
             Destination::Topic(name) => {
-                self.check_publishable(name)?;
+                self.count_publication(name)?;
                 let topic = self.topics.rules(name);
                 topic.iter().try_for_each(|rules| check_rules(name.as_str(), rules, put))?;
+                let is_traced = routing.info.traits.has(Traits::TRACE)
+                    || topic.as_ref().is_some_and(|rules| rules.trace != Trace::Off);
+                if is_traced || self.topics.monitors.of_messages > 0 {
+                    self.note_publication(name, routing, is_traced);
+                }
                 if !is_bridged {
                     self.note_source(routing, (Kind::Topic, name.as_str()), topic.as_deref());
                 }
                 let store =
                     topic.as_ref().map_or(StoreId::JOURNAL, |it| self.stores.named_by(&it.store));
                 let channel = self.add_multicast(routing, name, topic.as_deref());
-                for id in self.topics.subscribers.matching(name) {
+                for id in self.topics.subscribers.hit(name) {
                     let queue = &self.queues[id];
                     if !self.network.multicast.serves(*id, channel) && self.wants(queue, routing) {
                         let route = routing.route_to(queue);
@@ -291,8 +297,20 @@ impl Engine {
         if topic.has_wildcard() {
             return Err(Refusal::new(ReasonCode::OBJECT_NAME_ERROR, topic, "it has a wildcard")
                 .with_remedy("Publish to one topic; wildcards are for subscribing."));
+        } else if topic.is_monitor() {
+            let cause = "only the queue manager publishes on it";
+            return Err(Refusal::new(ReasonCode::PUT_INHIBITED, topic, cause)
+                .with_remedy("Publish to another topic."));
         }
         self.check_topic(topic)
+    }
+
+    /// Counts in the search for a definition that the check would make anyway.
+    fn count_publication(&self, topic: &TopicName) -> Result<(), Refusal> {
+        let is_defined = !self.topics.defined.is_empty()
+            && !topic.has_wildcard()
+            && self.topics.definitions.hit(topic).next().is_some();
+        if is_defined { Ok(()) } else { self.check_publishable(topic) }
     }
 
     fn wants(&self, queue: &Queue, routing: &Routing<'_>) -> bool {

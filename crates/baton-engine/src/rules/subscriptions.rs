@@ -16,8 +16,9 @@ use crate::{ConnectionId, ConsumerOptions, Engine, SubscriptionName};
 impl Engine {
     /// Checks that a client may name this topic. A wildcard needs no definition to subscribe with.
     pub(crate) fn check_topic(&self, name: &TopicName) -> Result<(), Refusal> {
-        let needs_no_definition =
-            !name.is_reserved() && (self.config.create_on_use || name.has_wildcard());
+        let needs_no_definition = (!name.is_reserved()
+            && (self.config.create_on_use || name.has_wildcard()))
+            || name.is_monitor();
         if needs_no_definition || (!name.has_wildcard() && self.topics.definition(name).is_some()) {
             return Ok(());
         }
@@ -30,6 +31,7 @@ impl Engine {
     pub(crate) fn existing_topic(&self, name: &str) -> Option<TopicName> {
         TopicName::new(name).ok().filter(|name| {
             name.has_wildcard()
+                || name.is_monitor()
                 || self.topics.definition(name).is_some()
                 || !self.topics.subscribers.exactly(name).is_empty()
         })
@@ -177,6 +179,10 @@ impl Engine {
         address: SubscriptionAddress,
     ) -> Result<QueueId, Refusal> {
         self.require_while_open(link, (Right::Administer, Object::Manager))?;
+        self.subscription_at(address)
+    }
+
+    pub(crate) fn subscription_at(&self, address: SubscriptionAddress) -> Result<QueueId, Refusal> {
         let found = match address {
             SubscriptionAddress::Durable { client_id, name } => {
                 self.find_durable(&SubscriptionKey { client_id, name, durable: true })

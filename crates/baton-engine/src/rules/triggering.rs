@@ -255,7 +255,7 @@ impl Engine {
         let queue = self.queue_mut(id);
         if queue.trigger.as_mut().is_none_or(|it| !std::mem::replace(&mut it.has_warned, true)) {
             let notice = format!("{} cannot trigger: {why}", Printable(queue.name.as_str()));
-            self.warn(notice);
+            self.warn("BTN0807", notice);
         }
     }
 }

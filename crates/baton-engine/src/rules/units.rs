@@ -90,6 +90,7 @@ impl Engine {
                 obstacle
             }
         };
+        refusal.iter().for_each(|refusal| self.note_refusal(key.0, refusal));
         let refusal = refusal.map(Box::new);
         let effect = Effect::Confirmed { link: key.1, tag: Some(tag), unit: None, refusal };
         let producer = self.producers.get_mut(&key).expect("found above");

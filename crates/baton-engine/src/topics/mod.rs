@@ -14,6 +14,7 @@ pub use tree::Tree;
 
 use crate::ConnectionId;
 use crate::link::LinkKey;
+use crate::watch::Monitors;
 
 const MAX_CACHED_RULES: usize = 16_384;
 
@@ -24,6 +25,7 @@ pub struct Topics {
     pub definitions: Tree<QueueId>,
     pub subscribers: Tree<QueueId>,
     pub named: BTreeMap<SubscriptionKey, QueueId>,
+    pub monitors: Monitors,
     /// How many definitions set an attribute, and what those come to for topics in use.
     with_settings: usize,
     rules: BTreeMap<TopicName, Option<Arc<QueueAttributes>>>,
@@ -188,11 +190,13 @@ impl Topics {
 
     pub fn subscribe(&mut self, id: QueueId, subscription: &Subscription) {
         self.subscribers.insert(&subscription.topic, id);
+        self.monitors.count(&subscription.topic, 1);
         self.named.extend(subscription.key.clone().map(|key| (key, id)));
     }
 
     pub fn unsubscribe(&mut self, id: QueueId, subscription: &Subscription) {
         self.subscribers.remove(&subscription.topic, &id);
+        self.monitors.count(&subscription.topic, -1);
         if let Some(key) = &subscription.key {
             self.named.remove(key);
         }

@@ -1,5 +1,6 @@
 //! Finding the patterns that match a topic, at a cost that does not grow with those that do not.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use baton_model::TopicName;
@@ -9,6 +10,8 @@ use smallvec::SmallVec;
 /// Values filed under topic names that may have wildcards.
 pub struct Tree<T> {
     values: Vec<T>,
+    /// The publications that have matched it.
+    hits: Cell<u64>,
     literals: BTreeMap<Box<str>, Self>,
     one: Option<Box<Self>>,
     any: Option<Box<Self>>,
@@ -19,7 +22,8 @@ type Reached<'a, T> = SmallVec<[(&'a Tree<T>, bool); 4]>;
 
 impl<T> Default for Tree<T> {
     fn default() -> Self {
-        Self { values: Vec::new(), literals: BTreeMap::new(), one: None, any: None }
+        let (values, hits, literals) = Default::default();
+        Self { values, hits, literals, one: None, any: None }
     }
 }
 
@@ -62,16 +66,38 @@ impl<T: PartialEq> Tree<T> {
 
     /// The values filed under this very pattern, however its levels are spelt.
     pub fn exactly(&self, pattern: &TopicName) -> &[T] {
-        let node = pattern.levels().try_fold(self, |node, level| match level {
+        self.node(pattern).map_or(&[], |node| &node.values)
+    }
+
+    /// The counter of a pattern that has values.
+    pub fn hits(&self, pattern: &TopicName) -> Option<&Cell<u64>> {
+        self.node(pattern).filter(|node| !node.values.is_empty()).map(|node| &node.hits)
+    }
+
+    fn node(&self, pattern: &TopicName) -> Option<&Self> {
+        pattern.levels().try_fold(self, |node, level| match level {
             Level::Literal(word) => node.literals.get(word),
             Level::One => node.one.as_deref(),
             Level::Any => node.any.as_deref(),
-        });
-        node.map_or(&[], |node| &node.values)
+        })
     }
 
     /// The values of every pattern that matches, each once.
     pub fn matching(&self, topic: &TopicName) -> impl Iterator<Item = &T> {
+        self.reached_by(topic).into_iter().flat_map(|(node, _)| &node.values)
+    }
+
+    /// The same, counting a publication on each of those patterns.
+    pub fn hit(&self, topic: &TopicName) -> impl Iterator<Item = &T> {
+        let reached = self.reached_by(topic);
+        for (node, _) in reached.iter().filter(|(node, _)| !node.values.is_empty()) {
+            node.hits.set(node.hits.get() + 1);
+        }
+        reached.into_iter().flat_map(|(node, _)| &node.values)
+    }
+
+    #[inline]
+    fn reached_by(&self, topic: &TopicName) -> Reached<'_, T> {
         let mut reached = Reached::new();
         let mut words = topic.words();
         if !topic.is_reserved() {
@@ -88,7 +114,7 @@ impl<T: PartialEq> Tree<T> {
                 }
             }
         }
-        reached.into_iter().flat_map(|(node, _)| &node.values)
+        reached
     }
 
     fn reach<'a>(&'a self, repeats: bool, reached: &mut Reached<'a, T>) {

@@ -44,6 +44,12 @@ pub struct Decision {
     pub command: Option<String>,
 }
 
+fn option((kind, name): (&str, &str)) -> String {
+    // A value that begins with a dash would pass for an option.
+    let between = if name.starts_with('-') { '=' } else { ' ' };
+    format!("--{kind}{between}{}", shell_word(name))
+}
+
 impl Principal {
     fn parts(&self) -> (&'static str, &str) {
         match self {
@@ -65,6 +71,11 @@ impl Object {
     /// Empty for the queue manager.
     pub fn name(&self) -> &str {
         self.parts().map_or("", |(_, name)| name)
+    }
+
+    /// As `baton grant` takes it in a shell. Empty for the queue manager.
+    pub fn as_option(&self) -> String {
+        self.parts().map(option).unwrap_or_default()
     }
 
     /// All that can be granted on it.
@@ -140,11 +151,7 @@ impl Grant {
     /// The command that makes it.
     pub fn command(&self) -> String {
         let options = self.on.parts().into_iter().chain([self.to.parts()]);
-        options.fold(format!("baton grant {}", self.rights), |command, (kind, name)| {
-            // A value that begins with a dash would pass for an option.
-            let between = if name.starts_with('-') { '=' } else { ' ' };
-            format!("{command} --{kind}{between}{}", shell_word(name))
-        })
+        format!("baton grant {} {}", self.rights, Vec::from_iter(options.map(option)).join(" "))
     }
 
     /// As it is stored.

@@ -12,10 +12,11 @@ use crate::{ReasonCode, Refusal, Timestamp};
 pub struct Figures {
     pub at: Timestamp,
     pub status: Status,
-    /// Of all queues and subscriptions, those that have gone included.
+    /// Of all queues and subscriptions, those that have gone included, but not of temporary queues.
     pub enqueued: u64,
     pub dequeued: u64,
-    /// From a message's put to its first delivery.
+    /// From a message's put until the engine gives it to its first consumer, in whole milliseconds.
+    /// Tokens, dead letters and temporary queues are left out.
     pub latency: Histogram,
     /// 0 if there is no limit.
     pub max_connections: u64,
@@ -28,6 +29,7 @@ pub struct Figures {
     pub topics: Vec<TopicFigures>,
     pub channels: Vec<ChannelFigures>,
     pub gateways: Vec<GatewayFigures>,
+    /// Empty for a user who may not view the queue manager, and so gets only queues and topics.
     pub stores: Vec<StoreFigures>,
     pub host: Option<HostFigures>,
     pub group: Option<GroupStatus>,
@@ -108,7 +110,7 @@ pub struct QueueFigures {
     pub dead_lettered: u64,
     pub consumers: u64,
     pub producers: u64,
-    /// The age of its oldest message that is not delayed.
+    /// The age of its oldest message that is not delayed. A token has none.
     pub oldest_ms: Option<u64>,
     /// How many poison messages have stopped it, or its groups.
     pub halts: u64,
@@ -198,7 +200,8 @@ pub struct RecentRefusal {
     pub address: String,
     /// It was a login that failed.
     pub is_login: bool,
-    /// If a grant was lacking: the right, and the object as `baton grant` takes it.
+    /// If a grant was lacking: the right, and the object as `baton grant` takes it, such as
+    /// `--queue Q`. The remedy is then that whole command.
     pub lacked: Option<(String, String)>,
 }
 

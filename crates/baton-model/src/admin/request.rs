@@ -405,6 +405,10 @@ impl AdminRequest {
         )
     }
 
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("a command is plain data")
+    }
+
     /// A copy for a log, without the values of attributes that may be secret.
     #[must_use]
     pub fn without_secrets(&self) -> Self {

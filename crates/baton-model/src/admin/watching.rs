@@ -17,6 +17,29 @@ pub struct Event {
     pub details: BTreeMap<String, String>,
 }
 
+impl Event {
+    /// All but those of monitor topics.
+    pub const KINDS: &[&str] = &[
+        "queue_depth_high",
+        "queue_depth_low",
+        "queue_full",
+        "channel_started",
+        "channel_stopped",
+        "channel_stopped_by_user",
+        "not_authorized",
+    ];
+}
+
+/// An event on its way to a queue or a topic.
+#[derive(Clone, Copy, Debug)]
+pub struct EventMessage<'a> {
+    pub event: &'a Event,
+    pub message_id: &'a str,
+    pub manager: &'a str,
+    /// The monitor topic that it is published on.
+    pub topic: Option<&'a str>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -57,6 +57,8 @@ choices! {
     TriggerType { First "first", Every "every", Depth "depth", None "none" }
     OnPoison { Halt "halt", DeadLetter "dead_letter" }
     Trace { Off "off" | "false", Basic "basic" | "true" | "on" | "", Body "body" }
+    /// With `Exception`, a channel's start and its orderly end give no event message.
+    ChannelEvents { Disabled "disabled" | "false", Exception "exception", Enabled "enabled" | "true" }
     StoreType { File "file", Mstore "mstore", Dbstore "dbstore" }
     /// The delivery mode of what a transport imports.
     ImportMode {

@@ -4,7 +4,7 @@ use super::values::{
     parse_count, parse_from_one, parse_length, parse_millis, parse_queue, plain, print_enabled,
     print_millis, print_name,
 };
-use super::{NpsendCheck, Settings};
+use super::{ChannelEvents, NpsendCheck, Settings};
 use crate::limits::{MAX_LINKS, MAX_MESSAGE_LENGTH, MAX_UNIT_MESSAGES};
 use crate::units::{parse_size, parse_switch};
 use crate::{ReasonCode, Refusal};
@@ -13,7 +13,9 @@ use crate::{ReasonCode, Refusal};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ManagerAttributes {
+    pub authority_events: bool,
     pub authorization: bool,
+    pub channel_events: ChannelEvents,
     pub dead_letter_queue: Option<String>,
     pub default_xmit_queue: Option<String>,
     pub ft_reconnect_timeout: u64,
@@ -26,13 +28,16 @@ pub struct ManagerAttributes {
     pub max_unit_messages: u32,
     pub npsend_check_mode: NpsendCheck,
     pub outcome_retention: u64,
+    pub performance_events: bool,
     pub trigger_interval: u64,
 }
 
 impl Default for ManagerAttributes {
     fn default() -> Self {
         Self {
+            authority_events: false,
             authorization: true,
+            channel_events: ChannelEvents::Disabled,
             dead_letter_queue: None,
             default_xmit_queue: None,
             ft_reconnect_timeout: 60_000,
@@ -45,6 +50,7 @@ impl Default for ManagerAttributes {
             max_unit_messages: MAX_UNIT_MESSAGES as u32,
             npsend_check_mode: NpsendCheck::Auth,
             outcome_retention: 3_600_000,
+            performance_events: false,
             trigger_interval: 999_999_999,
         }
     }
@@ -72,8 +78,12 @@ macro_rules! catalogue {
 }
 
 pub const MANAGER_CATALOGUE: &[ManagerAttribute] = catalogue! {
+    authority_events "enabled|disabled", parse_switch, print_enabled,
+        "Refusals with 2035 put event messages on SYSTEM.ADMIN.QMGR.EVENT.";
     authorization "enabled|disabled", parse_switch, print_enabled,
         "If disabled, anyone may connect and use queues and topics. Admin commands still need grants.";
+    channel_events "enabled|exception|disabled", str::parse, plain,
+        "Channels that start and stop put event messages on SYSTEM.ADMIN.CHANNEL.EVENT.";
     dead_letter_queue "QUEUE", parse_queue, print_name,
         "Takes dead letters in place of SYSTEM.DEAD.LETTER.QUEUE, whenever it can.";
     default_xmit_queue "QUEUE", parse_queue, print_name,
@@ -98,6 +108,8 @@ pub const MANAGER_CATALOGUE: &[ManagerAttribute] = catalogue! {
         "When a client waits for the outcome of a non-persistent put; it learns this as it connects.";
     outcome_retention "TIME", parse_retention, print_millis,
         "How long a client may ask what became of a commit or a put.";
+    performance_events "enabled|disabled", parse_switch, print_enabled,
+        "Queues that fill and empty put event messages on SYSTEM.ADMIN.PERFM.EVENT.";
     trigger_interval "TIME", parse_millis, print_millis,
         "After this long, a message triggers a queue of trigger_type=first that is not empty.";
 };

@@ -10,8 +10,8 @@ pub(crate) mod values;
 use std::collections::BTreeMap;
 
 pub use choices::{
-    DefinitionType, GatewayType, ImportMode, NpsendCheck, OnPoison, Order, OverflowPolicy,
-    QueueType, StoreMode, StoreType, Trace, TriggerType, Usage, ZoneType,
+    ChannelEvents, DefinitionType, GatewayType, ImportMode, NpsendCheck, OnPoison, Order,
+    OverflowPolicy, QueueType, StoreMode, StoreType, Trace, TriggerType, Usage, ZoneType,
 };
 pub use manager::{MANAGER_CATALOGUE, ManagerAttribute, ManagerAttributes};
 use serde::{Deserialize, Serialize};
@@ -85,6 +85,11 @@ pub struct QueueAttributes {
     pub trigger_data: String,
     pub initiation_queue: Option<String>,
     pub process: Option<String>,
+    pub depth_high: u32,
+    pub depth_low: u32,
+    pub depth_high_event: bool,
+    pub depth_low_event: bool,
+    pub full_event: bool,
 }
 
 impl Default for QueueAttributes {
@@ -139,6 +144,11 @@ impl Default for QueueAttributes {
             trigger_data: String::new(),
             initiation_queue: None,
             process: None,
+            depth_high: 80,
+            depth_low: 20,
+            depth_high_event: false,
+            depth_low_event: false,
+            full_event: true,
         }
     }
 }
@@ -278,7 +288,7 @@ pub const CATALOGUE: &[Attribute] = &[
         "If false, whoever may connect may use it without a grant.")
         .ems("secure").topics().of(Holders::All),
     attribute!(trace "off|basic|body", str::parse, plain, Most,
-        "Logs each message's arrival, delivery and acknowledgement.").ems("trace").topics(),
+        "Logs each message's arrival, delivery and acknowledgement, and keeps its path for `baton trace`.").ems("trace").topics(),
     attribute!(token "true|false", parse_switch, plain, Never,
         "Holds tokens: its messages never expire or dead-letter."),
     attribute!(store "STORE", parse_store, plain, Least,
@@ -321,6 +331,18 @@ pub const CATALOGUE: &[Attribute] = &[
         "Takes its trigger messages.").mqsc("INITQ"),
     attribute!(process "PROCESS", parse_name, print_name, Never,
         "What a trigger monitor is to start.").mqsc("PROCESS"),
+    attribute!(depth_high "PERCENT", parse_percent, plain, Least,
+        "How full it is, of max_depth or max_bytes, when its depth counts as high.").mqsc("QDEPTHHI"),
+    attribute!(depth_low "PERCENT", parse_percent, plain, Least,
+        "The same for a low depth.").mqsc("QDEPTHLO"),
+    attribute!(depth_high_event "enabled|disabled", parse_switch, print_enabled, Most,
+        "Rising to depth_high puts an event message, which disables this until the depth is low.")
+        .mqsc("QDPHIEV"),
+    attribute!(depth_low_event "enabled|disabled", parse_switch, print_enabled, Most,
+        "Falling to depth_low puts one, which disables this until it is high or full.").mqsc("QDPLOEV"),
+    attribute!(full_event "enabled|disabled", parse_switch, print_enabled, Least,
+        "A put refused with 2053 puts one, which disables this until the next of the others.")
+        .mqsc("QDPMAXEV"),
 ];
 
 impl Attribute {

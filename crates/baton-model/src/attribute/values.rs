@@ -103,6 +103,10 @@ pub fn parse_priority(text: &str) -> Result<u32, String> {
     parse_count(text).ok().filter(|it| *it <= 9).ok_or("expected 0 to 9".to_owned())
 }
 
+pub fn parse_percent(text: &str) -> Result<u32, String> {
+    parse_count(text).ok().filter(|it| *it <= 100).ok_or("expected 0 to 100".to_owned())
+}
+
 pub fn parse_id_count(text: &str) -> Result<u32, String> {
     parse_from_one(text, MAX_DEDUP_IDS)
 }

@@ -1,10 +1,12 @@
 //! The engine and store together, under seeded workloads and faults.
 
 mod branches;
+mod chosen;
 mod client;
 mod crash_points;
 mod damage;
 mod encryption;
+mod events;
 mod export;
 mod labels;
 mod limits;

@@ -104,7 +104,9 @@ fn a_holder_that_sits_on_its_turn_is_logged_and_then_closed() {
     let mut node = filled(&[("order", "strict"), ("hold_timeout", "15s")], &[0; 2]);
     join(&mut node, A, 100);
     wait(&mut node, 10_000);
-    assert!(matches!(&node.notices[..], [Notice::Warning(text)] if text.contains("raise `turn`")));
+    assert!(
+        matches!(&node.notices[..], [Notice::Warning { text, .. }] if text.contains("raise `turn`"))
+    );
     assert_eq!(closed_for(&mut node, A), None);
     wait(&mut node, 5000);
     assert_eq!(closed_for(&mut node, A), Some(ReasonCode::HOLD_TIMEOUT));

@@ -4,7 +4,7 @@ use baton_model::address::Kind;
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind, QueueStatus, TopicStatus};
 use baton_model::attribute::{FAILSAFE_STORE, INHERIT, QueueType, Settings};
 use baton_model::units::parse_switch;
-use baton_model::wire::UNDELIVERED_QUEUE;
+use baton_model::wire::{MONITOR_PREFIX, UNDELIVERED_QUEUE};
 use baton_model::{QueueAttributes, QueueName};
 
 use super::properties::{Known, PROPERTIES};
@@ -22,9 +22,9 @@ pub fn extras_of(kind: Kind) -> EntryKind {
     if kind == Kind::Queue { EntryKind::QueueExtras } else { EntryKind::TopicExtras }
 }
 
-/// Nothing is published on these, and the queue manager has no such topics. They are only extras.
+/// These need no definition, and take none. What a script says of one is only extras.
 pub fn is_monitor(kind: Kind, name: &str) -> bool {
-    kind == Kind::Topic && name.starts_with("$sys.monitor.")
+    kind == Kind::Topic && name.starts_with(MONITOR_PREFIX)
 }
 
 /// What queues and topics have in common.
@@ -288,12 +288,13 @@ impl Definer<'_> {
         self.keep_monitor(&object.name, kept)
     }
 
-    /// Its durables and bridges are under names with a blank, such as `durable NAME`.
+    /// Its bridges are under names with a blank, such as `bridge queue:NAME`.
     pub(super) fn keep_monitor(&mut self, topic: &str, kept: Settings) -> Answer {
+        if kept.keys().any(|name| name != "type") {
+            let text = "the properties and bridges of $sys.monitor topics are only kept";
+            self.note(Verdict::WithoutEffect, topic, text);
+        }
         self.keep(EntryKind::TopicExtras, topic, kept)?;
-        let text = "nothing is published on $sys.monitor topics, so they, their durables and their \
-                    bridges are only kept";
-        self.note(Verdict::WithoutEffect, topic, text);
         Ok(())
     }
 }

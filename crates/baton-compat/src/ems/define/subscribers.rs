@@ -39,8 +39,6 @@ impl Definer<'_> {
             let text = "a route needs no durable: it keeps what the far server's durables want";
             self.note(Verdict::Differs, &name, text);
             return Ok(false);
-        } else if is_monitor(Kind::Topic, topic) {
-            return self.keep_on_monitor(topic, format!("durable {name}"), &selector);
         }
         let shared = client_id.is_none();
         self.send(AdminRequest::SubscriptionCreate {
@@ -69,7 +67,7 @@ impl Definer<'_> {
         self.keep_monitor(topic, kept).map(|()| false)
     }
 
-    /// Forgets a durable or a bridge that was only kept, and tells whether there was one.
+    /// Forgets what was only kept, and tells whether there was one.
     pub fn forget_on_monitor(&mut self, topic: Option<&str>, name: &str) -> Answer<bool> {
         for entry in self.manager.entries(EntryKind::TopicExtras)? {
             let mut kept = ours(entry.attributes);

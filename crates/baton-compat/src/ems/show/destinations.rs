@@ -183,9 +183,13 @@ pub fn one(manager: &mut dyn Manager, kind: Kind, name: &str) -> Answer<String> 
         && !kept.is_empty()
     {
         kept.remove("type");
-        let lines =
-            [(title, name.to_owned()), ("Type", "static; nothing is published on it".to_owned())];
-        return Ok(fields(23, lines.into_iter().chain(without_effect(&kept))));
+        let all =
+            ask!(manager, AdminRequest::SubscriptionList, AdminReply::Subscriptions(all) => all)?;
+        let durables = all.into_iter().filter(|it| it.durable && it.topic == name);
+        let durables =
+            durables.filter_map(|it| Some(("Subscriber", format!("durable {}", it.name?))));
+        let lines = [(title, name.to_owned()), ("Type", "static".to_owned())];
+        return Ok(fields(23, lines.into_iter().chain(durables).chain(without_effect(&kept))));
     }
     let it = Destination::named(manager, kind, name)?;
     let name = it.name.as_str();

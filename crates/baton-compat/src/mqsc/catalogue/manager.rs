@@ -7,6 +7,7 @@ const OFF: &str = "DISABLED|ENABLED";
 const ON: &str = "ENABLED|DISABLED";
 const LEVELS: &str = "OFF|NONE|LOW|MEDIUM|HIGH";
 pub const HOST_KEYS: &str = "keys and certificates are set under [tls] in baton.toml";
+const NO_PCF: &str = "event messages are JSON text with JMS properties, not PCF";
 const NO_TLS: &str = "channels with SSLCIPH are closed until it is unset; ciphers are fixed, and \
                       revocation lists are set by tls.revoked in baton.toml";
 
@@ -24,7 +25,7 @@ pub const ALL: &[Attribute] = &[
     status("ALTTIME"),
     status("AMQPCAP"),
     choice("AUTHEVSC", "FAILURES|ALLCONNS|ALLCHECKS").rare(),
-    choice("AUTHOREV", OFF),
+    choice("AUTHOREV", OFF).differs(NO_PCF),
     count("CCSID", "1208"),
     text("CERTLABL", 64).idle(HOST_KEYS),
     choice("CERTVPOL", "ANY|RFC5280|NONE").idle("certificates are always verified"),
@@ -33,7 +34,7 @@ pub const ALL: &[Attribute] = &[
     text("CHADEXIT", 128),
     choice("CHLAUTH", ON)
         .differs("DISABLED lifts the records, but clients must still log in and have grants"),
-    choice("CHLEV", "DISABLED|ENABLED|EXCEPTION"),
+    choice("CHLEV", "DISABLED|ENABLED|EXCEPTION").differs(NO_PCF),
     text("CLWLDATA", 32),
     text("CLWLEXIT", 128),
     count("CLWLLEN", "100"),
@@ -77,7 +78,7 @@ pub const ALL: &[Attribute] = &[
     choice("OTELPCTL", "MANUAL|AUTO").rare(),
     choice("OTELTRAC", "OFF|ON|NONE").rare(),
     name("PARENT").unsupported("there are no hierarchies; use a route"),
-    choice("PERFMEV", OFF),
+    choice("PERFMEV", OFF).differs(NO_PCF),
     status("PLATFORM"),
     choice("PSCLUS", ON),
     choice("PSMODE", "ENABLED|DISABLED|COMPAT"),

@@ -14,11 +14,14 @@ const EXTRAS: &str = "mq";
 const SECURITY: [&str; 5] = ["CHLAUTH", "CONNAUTH", "SSLCRLNL", "SSLFIPS", "SUITEB"];
 
 const LINKS: &[Link] = &[
+    Link("AUTHOREV", "authority_events", Codec::Word),
+    Link("CHLEV", "channel_events", Codec::Word),
     Link("DEADQ", "dead_letter_queue", Codec::Text),
     Link("DEFXMITQ", "default_xmit_queue", Codec::Text),
     Link("MAXHANDS", "max_links", Codec::Within(2, MAX_LINKS as u64)),
     Link("MAXMSGL", "max_length", Codec::Text),
     Link("MAXUMSGS", "max_unit_messages", Codec::Within(1, MAX_UNIT_MESSAGES as u64)),
+    Link("PERFMEV", "performance_events", Codec::Word),
     Link("TRIGINT", "trigger_interval", Codec::Millis),
 ];
 
