@@ -206,7 +206,10 @@ impl Call {
     pub async fn log_in_by(&self, proof: Proof) -> Result<Session, Failure> {
         let channel = self.header(CHANNEL)?.unwrap_or_default().to_owned();
         let agent = self.header(header::USER_AGENT.as_str()).ok().flatten().unwrap_or_default();
-        let product = format!("HTTP {agent}").trim_end().to_owned();
+        let product = match self.head.headers.contains_key(super::console::HEADER) {
+            true => "HTTP Baton console".to_owned(),
+            false => format!("HTTP {agent}").trim_end().to_owned(),
+        };
         self.visit.log_in(&Claim { proof, channel, product }).await
     }
 }

@@ -25,7 +25,7 @@ use tokio::time::{Instant, timeout};
 use super::call::READ_TIME;
 use super::session::Visit;
 use super::written::{Stream, Watched, WatchedBody};
-use super::{HEALTH, Site, origin, router};
+use super::{HEALTH, READINESS, Site, console, origin, router};
 use crate::security::Ticket;
 
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -129,9 +129,14 @@ async fn answer(
     let (site, mut request) = (&visit.site, request.map(Body::new));
     visit.begin_request(!request.body().is_end_stream());
     let checked = match request.uri().path() {
-        HEALTH => Ok(()),
+        HEALTH | READINESS => Ok(()),
+        // A link may lead to the console, which does nothing but show until its user acts.
+        console::PAGE if console::is_being_opened(&request) => {
+            origin::check_host(request.headers(), site.has_tls(), &site.hosts).map(drop)
+        }
         _ => origin::check(request.headers(), site.has_tls(), &site.hosts),
     };
+    let is_from_console = request.headers().contains_key(console::HEADER);
     let mut response = match checked {
         Ok(()) => {
             request.extensions_mut().insert(visit.clone());
@@ -142,6 +147,10 @@ async fn answer(
     let headers = response.headers_mut();
     for (name, value) in PRECAUTIONS {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    // A browser would answer a Basic challenge with a dialog of its own.
+    if let Some(challenge) = headers.get_mut(header::WWW_AUTHENTICATE).filter(|_| is_from_console) {
+        *challenge = HeaderValue::from_static(r#"Cookie realm="Baton""#);
     }
     if visit.must_close() {
         headers.insert(header::CONNECTION, HeaderValue::from_static("close"));

@@ -1,5 +1,6 @@
 //! Put, get and browse.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use baton_amqp::Message;
@@ -8,7 +9,7 @@ use baton_engine::{
 };
 use baton_model::access::Right;
 use baton_model::address::PutOverrides;
-use baton_model::{Refusal, Selector};
+use baton_model::{DeadLetter, Position, Refusal, Selector};
 use tokio::time::Instant;
 
 use super::call::Call;
@@ -95,26 +96,51 @@ pub async fn get(
     answer
 }
 
+/// Where a browsed message is, and its whole length.
+pub struct Spot {
+    pub position: Position,
+    pub size: u32,
+}
+
 /// Shows up to `limit` messages, and fewer once they come to as much as one may have. Only those
 /// of up to `longest` bytes have their bodies.
 pub async fn browse(
     session: &mut Session,
     (queue, selector): (String, Option<Selector>),
+    from: Option<Position>,
     (limit, longest): (u64, usize),
-    mut show: impl FnMut(Received),
+    mut show: impl FnMut(Received, Spot),
 ) -> Result<(), Failure> {
-    let options = ConsumerOptions { browse: true, selector, ..ConsumerOptions::default() };
-    let (mut reader, mut bytes) = (Reader::open(session, queue, options).await?, 0);
+    let (mut reader, mut bytes) = (Reader::browser(session, queue, selector, from).await?, 0);
     while u64::from(reader.count) < limit
         && bytes < MAX_BODY_BYTES
         && let Some(delivery) = reader.next(Duration::ZERO).await?
     {
+        let spot = Spot { position: delivery.position, size: delivery.size };
         let received = reader.read(delivery, longest).await?;
         bytes += received.bytes;
-        show(received);
+        show(received, spot);
         tokio::task::coop::consume_budget().await;
     }
     Ok(())
+}
+
+/// Shows why each message was dead-lettered, if it was, for as long as `show` gives true. Says
+/// whether it reached the queue's end.
+pub async fn survey(
+    session: &mut Session,
+    queue: String,
+    mut show: impl FnMut(Option<Arc<DeadLetter>>) -> bool,
+) -> Result<bool, Refusal> {
+    let mut reader = Reader::browser(session, queue, None, None).await?;
+    while let Some(delivery) = reader.next(Duration::ZERO).await? {
+        reader.session.send([Command::Written { link: reader.link, weight: delivery.weight() }]);
+        if !show(delivery.stamps.and_then(|stamps| stamps.dead_letter)) {
+            return Ok(false);
+        }
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(true)
 }
 
 /// A consumer that asks for one message at a time.
@@ -134,6 +160,16 @@ impl<'a> Reader<'a> {
         let opening = |link, node| Command::OpenConsumer { link, node, options };
         let link = session.open((Node::Queue(queue), right), opening).await?;
         Ok(Self { session, link, count: 0 })
+    }
+
+    async fn browser(
+        session: &'a mut Session,
+        queue: String,
+        selector: Option<Selector>,
+        browse_from: Option<Position>,
+    ) -> Result<Self, Refusal> {
+        let options = ConsumerOptions { browse: true, selector, browse_from, ..Default::default() };
+        Self::open(session, queue, options).await
     }
 
     async fn next(&mut self, wait: Duration) -> Result<Option<Delivery>, Refusal> {

@@ -1,16 +1,20 @@
-//! The HTTP listener: health checks, the REST API, and IBM's.
+//! The HTTP listener: health checks, metrics, the console, the REST API, and IBM's.
 //!
-//! To add a route, merge it into [`router`]. Every path but [`HEALTH`] is behind the check of
+//! To add a route, merge it into [`router`]. Every path but the health checks is behind the check of
 //! [`origin`], and a handler that calls [`call::Call::log_in`] has an engine connection as its user.
 
 mod api;
 mod call;
 mod connection;
+mod console;
 mod content;
+mod cookies;
 mod failure;
 mod ibm;
 mod messaging;
+mod metrics;
 mod origin;
+mod scripting;
 mod session;
 mod written;
 
@@ -19,8 +23,11 @@ use std::sync::{Arc, OnceLock};
 use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
-use axum::routing::get;
-use failure::Failure;
+use axum::response::IntoResponse;
+use axum::routing::{MethodFilter, get};
+use call::{Call, handle};
+use cookies::Cookies;
+use failure::{Answer, Failure};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 
@@ -30,6 +37,7 @@ use crate::listener::{Entrance, next_connection};
 use crate::security::Lobby;
 
 const HEALTH: &str = "/healthz";
+const READINESS: &str = "/readyz";
 /// For connections that have not logged in.
 const LOBBY_PLACES: usize = 64;
 /// For the long requests and messages of all connections together.
@@ -43,7 +51,8 @@ pub struct Site {
     seats: Arc<Semaphore>,
     budget: Arc<Semaphore>,
     hosts: Vec<String>,
-    cookies: ibm::Cookies,
+    cookies: Cookies,
+    ibm_cookies: Cookies,
     /// Many queue managers never need it.
     router: OnceLock<Router>,
 }
@@ -61,7 +70,8 @@ impl Site {
             seats,
             budget: Arc::new(Semaphore::new(BUDGET_BYTES)),
             hosts: config.http_hosts.clone(),
-            cookies: ibm::Cookies::default(),
+            cookies: api::cookies(),
+            ibm_cookies: ibm::cookies(),
             router: OnceLock::new(),
         })
     }
@@ -80,6 +90,9 @@ fn router() -> Router {
     };
     Router::new()
         .route(HEALTH, get(async || "ok\n"))
+        .route(READINESS, handle(MethodFilter::GET, readiness))
+        .route("/metrics", handle(MethodFilter::GET, metrics::scrape))
+        .merge(console::router())
         .merge(api::router())
         .merge(ibm::router())
         .fallback(refuse(StatusCode::NOT_FOUND, "nothing has this path"))
@@ -89,11 +102,19 @@ fn router() -> Router {
         ))
 }
 
+async fn readiness(call: Call) -> Answer {
+    Ok(match call.visit.site.board.readiness() {
+        Ok(()) => "ready\n".into_response(),
+        Err(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason + "\n").into_response(),
+    })
+}
+
 /// Once it is dropped, each connection ends after the answer that it owes.
 pub async fn serve(listener: TcpListener, site: Arc<Site>) {
     if let Ok(address) = listener.local_addr() {
         let scheme = if site.has_tls() { "https" } else { "http" };
-        tracing::info!("the REST API is at {scheme}://{address}{}", api::PREFIX);
+        let (root, api) = (format!("{scheme}://{address}"), api::PREFIX);
+        tracing::info!(name: "BTN0950", "the console is at {root}/ and the REST API is at {root}{api}");
     }
     let serving = watch::Sender::new(());
     loop {

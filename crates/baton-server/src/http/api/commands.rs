@@ -1,15 +1,19 @@
 //! Admin commands: a request becomes the JSON that `$admin` takes.
 
+use std::cmp::Reverse;
+
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::limits::CHUNK_BYTES;
 use serde_json::{Map, Value as Json};
 
+use super::fields::Field;
 use super::routes::{Action, Route};
 use crate::amqp::MAX_REQUEST_BYTES;
 use crate::http::call::{Call, Query};
 use crate::http::failure::{Answer, Failure, json_text_answer};
+use crate::http::messaging::{DEFAULT_BROWSED, MAX_BROWSED};
 use crate::http::session::Session;
 
 pub async fn carry_out(session: &mut Session, route: &Route, call: &Call, query: &Query) -> Answer {
@@ -28,6 +32,23 @@ pub async fn carry_out(session: &mut Session, route: &Route, call: &Call, query:
         reply => json_text_answer(StatusCode::OK, contents(&reply)),
     };
     if is_query { call.visit.hold(response) } else { Ok(response) }
+}
+
+/// For whoever asks often: 10,000 queues are megabytes of JSON.
+pub async fn brief_figures(session: &mut Session, query: &Query) -> Answer {
+    let limit = query.number("limit", MAX_BROWSED)?.unwrap_or(DEFAULT_BROWSED) as usize;
+    let only = query.text("queue")?;
+    let flag = |text| Field::of("", "topics").read(text);
+    let wants_topics = query.text("topics")?.map(flag).transpose()? == Some(Json::Bool(true));
+    let mut reply = session.ask(AdminRequest::Figures { latency: false }).await?;
+    if let AdminReply::Figures(figures) = &mut reply {
+        let queues = &mut figures.queues;
+        queues.retain(|queue| only.is_none_or(|name| queue.name == name));
+        queues.sort_by_cached_key(|queue| Reverse((queue.depth, queue.enqueued)));
+        queues.truncate(limit);
+        figures.topics.retain(|_| wants_topics);
+    }
+    Ok(json_text_answer(StatusCode::OK, contents(&reply)))
 }
 
 fn from_query(route: &Route, query: &Query) -> Result<Map<String, Json>, Failure> {

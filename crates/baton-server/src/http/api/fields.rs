@@ -4,6 +4,7 @@ use baton_model::admin::EntryKind;
 use baton_model::replica::NodeNumber;
 use serde_json::{Value as Json, json};
 
+use super::messages::MAX_CUT_BYTES;
 use crate::http::Failure;
 use crate::http::call::number;
 use crate::http::messaging::{MAX_BROWSED, MAX_WAIT_MS};
@@ -31,15 +32,19 @@ pub fn reference(name: &str) -> Json {
 }
 
 impl Field {
-    /// With one exception, a name has the same type in every route.
+    /// With few exceptions, a name has the same type in every route.
     pub fn of(route: &str, written: &'static str) -> Self {
         let name = written.trim_end_matches('?');
         let shape = match name {
+            "to" if route == "messages_move" => Shape::Text,
+            "rule" if route.starts_with("alert_") => Shape::Text,
+            "latency" | "confirmed" | "topics" => Shape::Flag,
             "immediate" | "purge" | "force" | "no_local" | "shared" => Shape::Flag,
-            "timeout_ms" | "id" | "sequence" => Shape::Number(u64::MAX),
+            "timeout_ms" | "duration_ms" | "id" | "sequence" => Shape::Number(u64::MAX),
             "number" => Shape::Number(u32::MAX.into()),
             "node" => Shape::Number(NodeNumber::MAX.into()),
             "limit" => Shape::Number(MAX_BROWSED),
+            "body_bytes" => Shape::Number(MAX_CUT_BYTES),
             "wait_ms" => Shape::Number(MAX_WAIT_MS),
             "action" if route == "queue_resume" => Shape::Choice(&["retry", "dead_letter"]),
             "action" => Shape::Choice(&["commit", "backout"]),
@@ -54,7 +59,7 @@ impl Field {
             "rule" => Shape::Named("Rule"),
             "xid" => Shape::Named("Xid"),
             "commands" => Shape::List("Command"),
-            "groups" => Shape::List("Name"),
+            "groups" | "positions" => Shape::List("Name"),
             "rules" => Shape::List("Rule"),
             "to" => Shape::List("Node"),
             _ => Shape::Text,

@@ -14,6 +14,7 @@ use serde_json::{Value as Json, json};
 use super::fields::object;
 use crate::http::Failure;
 use crate::http::content::{MAX_BODY_BYTES, Received, id_text, id_value};
+use crate::http::messaging::Spot;
 
 const MAX_PROPERTIES: usize = 1000;
 const MAX_PRIORITY: u8 = 9;
@@ -80,14 +81,41 @@ impl Outgoing {
 }
 
 pub fn to_json(received: &Received) -> Json {
+    to_json_within(received, None).0
+}
+
+/// With at most `cut` bytes of its body.
+pub fn browsed_json(received: &Received, spot: &Spot, cut: Option<usize>) -> Json {
+    let (mut shown, is_cut) = to_json_within(received, cut);
+    let standard = received.message.properties.as_ref();
+    shown["position"] = spot.position.to_string().into();
+    shown["size"] = spot.size.into();
+    shown["cut"] = is_cut.into();
+    shown["created_at"] = standard.and_then(|it| it.creation_time).map(|it| it.0).into();
+    shown["content_type"] = json!(standard.and_then(|it| it.content_type.as_deref()));
+    shown
+}
+
+/// Also says whether the body was cut short.
+fn to_json_within(received: &Received, cut: Option<usize>) -> (Json, bool) {
+    let (most, mut is_cut) = (cut.unwrap_or(usize::MAX), false);
     let Message { header, properties, application_properties, body, .. } = &received.message;
     let (body, encoding) = match received.contents() {
         _ if received.omission.is_some() => (Json::Null, "omitted"),
-        None => (structured_body(body), "json"),
-        Some(bytes) => match str::from_utf8(&bytes) {
-            Ok(text) => (text.into(), "utf-8"),
-            Err(_) => (BASE64.encode(&bytes).into(), "base64"),
+        None => match structured_body(body) {
+            whole if cut.is_none() || whole.to_string().len() <= most => (whole, "json"),
+            _ => (Json::Null, "omitted"),
         },
+        Some(bytes) => {
+            is_cut = bytes.len() > most;
+            match str::from_utf8(&bytes) {
+                Ok(text) => {
+                    let end = (0..=most.min(text.len())).rfind(|at| text.is_char_boundary(*at));
+                    (text[..end.unwrap_or(0)].into(), "utf-8")
+                }
+                Err(_) => (BASE64.encode(&bytes[..most.min(bytes.len())]).into(), "base64"),
+            }
+        }
     };
     let (header, standard) = (header.unwrap_or_default(), properties.clone().unwrap_or_default());
     let own = application_properties.iter().map(|(name, value)| (name.as_str(), value_json(value)));
@@ -106,10 +134,10 @@ pub fn to_json(received: &Received) -> Json {
     });
     // The macro would copy it.
     shown["body"] = body;
-    shown
+    (shown, is_cut)
 }
 
-pub fn schemas() -> [(&'static str, Json); 2] {
+pub fn schemas() -> [(&'static str, Json); 3] {
     let of = |name| json!({"type": name});
     let or_null = |name| json!({"type": [name, "null"]});
     let up_to = |most: u32| json!({"type": "integer", "minimum": 0, "maximum": most});
@@ -144,7 +172,15 @@ pub fn schemas() -> [(&'static str, Json); 2] {
         ("group", or_null("string")),
         ("content_encoding", or_null("string")),
     ];
-    [("NewMessage", object(outgoing)), ("Message", object(received))]
+    let spot = [
+        ("position", of("string")),
+        ("size", of("integer")),
+        ("cut", of("boolean")),
+        ("created_at", or_null("integer")),
+        ("content_type", or_null("string")),
+    ];
+    let browsed = object(received.clone().into_iter().chain(spot));
+    [("NewMessage", object(outgoing)), ("Message", object(received)), ("BrowsedMessage", browsed)]
 }
 
 /// Read without ever holding a nested value, or more than may be kept.

@@ -1,10 +1,13 @@
 //! Baton's own REST API. One table gives both its routes and its OpenAPI document.
 
 mod commands;
+mod dead_letters;
 mod fields;
+mod login;
 mod message_json;
 mod messages;
 mod openapi;
+mod prompt;
 mod replies;
 mod routes;
 
@@ -12,6 +15,7 @@ use axum::Router;
 use axum::http::StatusCode;
 use baton_engine::Node;
 pub use fields::{object, reference};
+pub use login::cookies;
 pub use routes::Method;
 use routes::{Action, ROUTES, Route};
 
@@ -28,7 +32,11 @@ pub fn router() -> Router {
 }
 
 async fn answer(route: &'static Route, call: Call) -> Answer {
-    let mut session = call.log_in().await?;
+    let mut session = match route.action {
+        Action::LogIn(_) => return login::log_in(&call).await,
+        Action::LogOut(_) => return Ok(call.visit.site.cookies.log_out(&call)),
+        _ => call.visit.site.cookies.session(&call).await?,
+    };
     let in_query = route.fields().filter(|_| !route.method.has_body()).map(|field| field.name);
     let query = call.query(&Vec::from_iter(in_query))?;
     if !route.method.has_body() {
@@ -42,6 +50,12 @@ async fn answer(route: &'static Route, call: Call) -> Answer {
         Action::Publish => messages::put(&mut session, Node::Topic(call.name("name")), &call).await,
         Action::Browse => messages::browse(&mut session, &call, &query).await,
         Action::Get => messages::get(session, &call, &query).await,
+        Action::Peek(_) => messages::peek(&mut session, &call).await,
+        Action::DeadLetters(_) => dead_letters::group(&mut session, &call).await,
+        Action::BriefFigures(_) => commands::brief_figures(&mut session, &query).await,
+        Action::Mqsc(_) => prompt::mqsc(session, &call).await,
+        Action::Ems(_) => prompt::ems(session, &call).await,
+        Action::ShowLogin(_) | Action::LogIn(_) | Action::LogOut(_) => login::show(&session, &call),
         Action::Describe => Ok(json_answer(StatusCode::OK, &openapi::document())),
     }
 }

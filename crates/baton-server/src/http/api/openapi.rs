@@ -80,11 +80,19 @@ fn responses(action: Action) -> Json {
     let list = |items: Json| json!({"type": "array", "items": items});
     let done = json!({"description": "It is done"});
     let mut responses = match action {
-        Action::Command(Reply::Done) => json!({"204": done}),
-        Action::Command(Reply::One(name)) => json!({"200": response("It", reference(name))}),
-        Action::Command(Reply::List(name)) => {
-            json!({"200": response("Those found", list(reference(name)))})
-        }
+        Action::Command(reply)
+        | Action::Peek(reply)
+        | Action::DeadLetters(reply)
+        | Action::BriefFigures(reply)
+        | Action::Mqsc(reply)
+        | Action::Ems(reply)
+        | Action::LogIn(reply)
+        | Action::ShowLogin(reply)
+        | Action::LogOut(reply) => match reply {
+            Reply::Done => json!({"204": done}),
+            Reply::One(name) => json!({"200": response("It", reference(name))}),
+            Reply::List(name) => json!({"200": response("Those found", list(reference(name)))}),
+        },
         Action::Describe => json!({"200": response("It", json!({"type": "object"}))}),
         Action::AnyCommand => {
             let either = json!({"type": ["object", "array"]});
@@ -94,7 +102,7 @@ fn responses(action: Action) -> Json {
             let receipt = object([("message_id", json!({"type": "string"}))]);
             json!({"201": response("It is accepted, and durable if persistent", receipt)})
         }
-        Action::Browse => json!({"200": response("In order", list(reference("Message")))}),
+        Action::Browse => json!({"200": response("In order", list(reference("BrowsedMessage")))}),
         Action::Get => json!({
             "200": response("The message", reference("Message")),
             "204": {"description": "None came in time"},

@@ -1,12 +1,14 @@
 //! The schemas of what admin commands answer. A test compares them with `AdminReply`.
 
 use baton_model::QueueAttributes;
+use baton_model::admin::Histogram;
 use serde_json::{Value as Json, json};
 
 use super::fields::{object, or_null, reference};
 
 /// A field is `name:type`, or only `name` for a count. A type is `text`, `flag`, `count`, words with
-/// `|` between them, a schema's name, `[type]`, `{type}` for a map, or `type?` if it may be null.
+/// `|` between them, a schema's name, `[type]`, `{type}` for a map, `(type,type)` for a pair, or
+/// `type?` if it may be null.
 #[rustfmt::skip]
 const REPLIES: &[(&str, &str)] = &[
     ("Status", "name:text version:text role:active|standby state:running|quiescing epoch uptime_ms \
@@ -54,6 +56,40 @@ const REPLIES: &[(&str, &str)] = &[
     ("Pinged", "manager:text round_trip_us"),
     ("EntryState", "name:text running:flag pid:count? address:text? since problem:Problem?"),
     ("Problem", "code object:text cause:text remedy:text"),
+    ("Handled", "done left:[(text,Problem)]"),
+    ("TraceStep", "at step:text queue:text connection:count? user:text detail:text"),
+    ("LogLevel", "log_level:text"),
+    ("Figures", "at status:Status enqueued dequeued latency:Histogram max_connections failed_logins \
+        oldest_unit:OldestUnit? refusals:[RefusalFigures] queues:[QueueFigures] \
+        topics:[TopicFigures] channels:[ChannelFigures] gateways:[GatewayFigures] \
+        stores:[StoreFigures] host:HostFigures? group:Replicas?"),
+    ("Histogram", "counts:[count] sum_us"),
+    ("OldestUnit", "connection client_id:text age_ms"),
+    ("RefusalFigures", "code count recent:[RecentRefusal]"),
+    ("RecentRefusal", "at count refusal:Problem user:text address:text is_login:flag \
+        lacked:(text,text)?"),
+    ("QueueFigures", "name:text purpose:plain|ordered|token|dead_letter|transmission|subscription|events \
+        topic:text? subscription:text? depth bytes max_depth max_bytes held enqueued dequeued \
+        backouts expired dead_lettered consumers producers oldest_ms:count? halts holder:count? \
+        waiters latency:Histogram?"),
+    ("TopicFigures", "name:text published subscriptions"),
+    ("ChannelFigures", "name:text connections stopped:flag"),
+    ("GatewayFigures", "family:channel|route|transport status:Gateway"),
+    ("StoreFigures", "name:text state:ready|full|unavailable trouble:text? messages bytes disk_bytes \
+        syncs:Histogram writing_ms"),
+    ("HostFigures", "cores cpu_ms:count? resident_bytes:count? memory_bytes:count? open_files:count? \
+        max_open_files:count? disk_bytes:count? disk_free_bytes:count? \
+        certificates:[CertificateFigures]"),
+    ("CertificateFigures", "subject:text expires_at"),
+    ("Alerts", "alerts:[Alert] silences:[Silence] receivers:[Receiver]"),
+    ("Alert", "rule:text object:text severity:info|warning|critical summary:text remedy:text since \
+        pending:flag acknowledged_by:text? escalated:flag silenced_until:count?"),
+    ("Silence", "rule:text object:text until by:text"),
+    ("Receiver", "name:text sent dropped problem:text?"),
+    ("DeadLetters", "complete:flag groups:[DeadLetterGroup]"),
+    ("DeadLetterGroup", "reason:text? source:text? count detail:text meaning:text remedy:text"),
+    ("Output", "output:text failed:flag needs_confirmation:flag"),
+    ("Whoami", "user:text manager:text administrator:flag dev:flag by_cookie:flag"),
 ];
 const PEER: &str = "user:text client_id:text address:text product:text fault_tolerant:flag channel:text login:Login";
 
@@ -63,6 +99,11 @@ pub fn schemas() -> impl Iterator<Item = (&'static str, Json)> {
         match name {
             "Connection" | "Worker" => schema = object(fields(written).chain(fields(PEER))),
             "Queue" => add_queue_attributes(&mut schema),
+            "Histogram" => {
+                let buckets = json!(Histogram::default().counts.len());
+                schema["properties"]["counts"]["minItems"] = buckets.clone();
+                schema["properties"]["counts"]["maxItems"] = buckets;
+            }
             // Their attributes are among their fields.
             "Manager" | "Store" => schema["additionalProperties"] = of("text"),
             _ => {}
@@ -85,6 +126,10 @@ fn of(kind: &str) -> Json {
         _ if kind.ends_with('?') => or_null(of(kind.trim_end_matches('?'))),
         _ if kind.starts_with('[') => json!({"type": "array", "items": inner()}),
         _ if kind.starts_with('{') => json!({"type": "object", "additionalProperties": inner()}),
+        _ if kind.starts_with('(') => {
+            let both = Json::from_iter(kind[1..kind.len() - 1].split(',').map(of));
+            json!({"type": "array", "prefixItems": both, "minItems": 2, "maxItems": 2})
+        }
         _ if kind.contains('|') => {
             json!({"type": "string", "enum": Vec::from_iter(kind.split('|'))})
         }
@@ -135,7 +180,10 @@ mod tests {
             "object" => (schema["properties"].as_object().into_iter().flatten())
                 .map(|(name, schema)| (name, example(all, schema, turn)))
                 .collect(),
-            "array" => json!([example(all, &schema["items"], turn)]),
+            "array" => (0..schema["minItems"].as_u64().unwrap_or(1) as usize)
+                .map(|at| schema["prefixItems"].get(at).unwrap_or(&schema["items"]))
+                .map(|item| example(all, item, turn))
+                .collect(),
             "string" => schema.get("default").cloned().unwrap_or(json!("x")),
             "integer" => json!(1),
             "boolean" => json!(true),
@@ -150,9 +198,10 @@ mod tests {
             topic:Topic subscriptions:[Subscription] bridges:[Bridge] store:Store \
             connections:[Connection] transactions:[Transaction] group:Replicas promoted:Promoted \
             rejoined:Rejoined user:User members:Group grant:Grant decision:Decision channel:Channel \
-            gateway:Gateway pinged:Pinged entry:Entry states:[EntryState]";
+            gateway:Gateway pinged:Pinged entry:Entry states:[EntryState] figures:Figures \
+            alerts:Alerts trace:[TraceStep] handled:Handled";
         for (variant, schema) in fields(replies) {
-            for turn in 0..12 {
+            for turn in 0..14 {
                 let written = json!({variant: example(all, &schema, turn)});
                 let reply: AdminReply = serde_json::from_str(&written.to_string())
                     .unwrap_or_else(|why| panic!("{written}: {why}"));

@@ -34,6 +34,14 @@ pub enum Action {
     Browse,
     Get,
     Describe,
+    Peek(Reply),
+    DeadLetters(Reply),
+    BriefFigures(Reply),
+    Mqsc(Reply),
+    Ems(Reply),
+    LogIn(Reply),
+    ShowLogin(Reply),
+    LogOut(Reply),
 }
 
 #[derive(Clone, Copy)]
@@ -91,13 +99,41 @@ macro_rules! routes {
 routes! {
     Get "/openapi.json" openapi "" Describe "This document";
     Post "/commands" command "" AnyCommand "Carry out any admin command, as sent to $admin";
+    Post "/mqsc" mqsc "text" Mqsc(One Output) "Run one MQSC command";
+    Post "/ems" ems "text confirmed?" Ems(One Output) "Run one command of tibemsadmin";
+
+    Post "/login" log_in "user password" LogIn(Done) "Get a cookie that stands for a login";
+    Get "/login" login "" ShowLogin(One Whoami) "Say who is asking";
+    Delete "/login" log_out "" LogOut(Done) "End the cookie's login";
 
     Post "/queues/{name}/messages" put "" Put "Put a message";
     Post "/topics/{name}/messages" publish "" Publish "Publish a message";
-    Get "/queues/{name}/messages" browse "limit? selector? message_id? correlation_id?" Browse
+    Get "/queues/{name}/messages" browse
+        "limit? after? body_bytes? selector? message_id? correlation_id?" Browse
         "Show messages without consuming them";
+    Get "/queues/{name}/messages/{position}" peek "" Peek(One BrowsedMessage)
+        "Show the message at a position";
+    Get "/queues/{name}/dead-letters" dead_letters "" DeadLetters(One DeadLetters)
+        "Count a queue's messages by why and where they were dead-lettered";
     Delete "/queues/{name}/messages/next" get "wait_ms? selector? message_id? correlation_id?" Get
         "Consume one message";
+    Post "/queues/{queue}/messages/delete" messages_delete "positions" Command(One Handled)
+        "Remove chosen messages";
+    Post "/queues/{queue}/messages/move" messages_move "positions to" Command(One Handled)
+        "Move chosen messages to another queue";
+    Post "/queues/{queue}/messages/retry" messages_retry "positions" Command(One Handled)
+        "Put chosen dead letters back where they came from";
+    Get "/traces/{message_id}" trace "" Command(List TraceStep) "Show a traced message's path";
+
+    Get "/figures" figures "latency?" Command(One Figures) "Give everything that is measured";
+    Get "/figures/brief" brief_figures "limit? queue? topics?" BriefFigures(One Figures)
+        "The same with only the deepest queues or one queue, and topics only on request";
+    Get "/alerts" alert_list "" Command(One Alerts) "Show alerts, silences and receivers";
+    Post "/alerts/acknowledge" alert_acknowledge "rule object?" Command(One Alerts)
+        "Stop the escalation of alerts";
+    Post "/alerts/silence" alert_silence "rule duration_ms object?" Command(One Alerts)
+        "Send no notice of alerts for a time";
+    Post "/log/level" log_level "level?" Command(One LogLevel) "Show or set the log's level";
 
     Get "/status" status "" Command(One Status) "Show the role, state and counts";
     Post "/stop" stop "immediate? timeout_ms?" Command(Done) "Begin to stop the queue manager";

@@ -1,20 +1,20 @@
 //! The `login` resource, and logging in by its cookie.
 
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
+use std::time::Duration;
+
+use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::cookies::LIFETIME;
 use super::{PREFIX, require_csrf_header};
-use crate::amqp::Proof;
 use crate::http::call::Call;
+use crate::http::cookies::{Cookies, MAX_LOGIN_BYTES};
 use crate::http::failure::{Answer, Failure, json_answer};
 use crate::http::session::Session;
 
 pub const COOKIE: &str = "LtpaToken2";
-/// The password may be a token.
-const MAX_LOGIN_BYTES: usize = 16 << 10;
+/// As IBM's.
+const LIFETIME: Duration = Duration::from_secs(2 * 3600);
 
 #[derive(Deserialize)]
 struct Credentials {
@@ -22,33 +22,12 @@ struct Credentials {
     password: String,
 }
 
-fn cookie_of(call: &Call) -> Option<&str> {
-    let lines = call.headers(header::COOKIE.as_str()).unwrap_or_default();
-    let mut pairs = lines.into_iter().flat_map(|line| line.split(';'));
-    pairs.find_map(|pair| pair.trim().strip_prefix(COOKIE)?.strip_prefix('='))
+pub fn cookies() -> Cookies {
+    Cookies::new(PREFIX, LIFETIME, |_| COOKIE.to_owned())
 }
 
-/// The Authorization header comes first, then the cookie, then any certificate.
 pub async fn session(call: &Call) -> Result<Session, Failure> {
-    let (None, Some(cookie)) = (call.proof()?, cookie_of(call)) else { return call.log_in().await };
-    let cookies = &call.visit.site.cookies;
-    let proof = cookies.proof(cookie).ok_or_else(|| {
-        Failure::of(StatusCode::UNAUTHORIZED, "the cookie's login has ended, or is another node's")
-            .with_remedy("Log in again.")
-    })?;
-    call.log_in_by(proof).await.inspect_err(|failure| {
-        if failure.is_failed_login() {
-            cookies.withdraw(cookie);
-        }
-    })
-}
-
-fn setting(call: &Call, cookie: &str, seconds: u64) -> Response {
-    let secure = if call.visit.site.has_tls() { "; Secure" } else { "" };
-    let line = format!(
-        "{COOKIE}={cookie}; Path={PREFIX}; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}"
-    );
-    (StatusCode::NO_CONTENT, [(header::SET_COOKIE, line)]).into_response()
+    call.visit.site.ibm_cookies.session(call).await
 }
 
 pub async fn log_in(call: Call) -> Answer {
@@ -57,9 +36,7 @@ pub async fn log_in(call: Call) -> Answer {
         call.required_json(MAX_LOGIN_BYTES).await.map_err(|failure| {
             failure.with_cause(r#"it takes JSON of at most 16 KiB, with "username" and "password""#)
         })?;
-    call.log_in_by(Proof::Password { user: user.clone(), password: password.clone() }).await?;
-    let cookie = call.visit.site.cookies.issue(user, password)?;
-    Ok(setting(&call, &cookie, LIFETIME.as_secs()))
+    call.visit.site.ibm_cookies.log_in(&call, user, password).await
 }
 
 pub async fn show(call: Call) -> Answer {
@@ -72,6 +49,5 @@ pub async fn show(call: Call) -> Answer {
 
 pub async fn log_out(call: Call) -> Answer {
     require_csrf_header(&call)?;
-    cookie_of(&call).into_iter().for_each(|cookie| call.visit.site.cookies.withdraw(cookie));
-    Ok(setting(&call, "", 0))
+    Ok(call.visit.site.ibm_cookies.log_out(&call))
 }

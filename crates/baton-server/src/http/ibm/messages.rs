@@ -111,7 +111,8 @@ pub async fn get(call: Call, version: Version) -> Answer {
 pub async fn browse(call: Call, version: Version) -> Answer {
     let mut session = enter_with_csrf_header(&call).await?;
     let (source, mut first) = (source(&call, &call.query(&IDS)?, version)?, None);
-    messaging::browse(&mut session, source, (1, MAX_MESSAGE_BYTES), |it| first = Some(it)).await?;
+    let keep = |received, _| first = Some(received);
+    messaging::browse(&mut session, source, None, (1, MAX_MESSAGE_BYTES), keep).await?;
     render(&call, version, first)
 }
 
@@ -120,7 +121,7 @@ pub async fn list(call: Call, version: Version) -> Answer {
     let query = call.query(&[IDS[0], IDS[1], "limit"])?;
     let limit = query.number("limit", u64::MAX)?.unwrap_or(DEFAULT_BROWSED).min(MAX_BROWSED);
     let mut listed = Vec::new();
-    let show = |received: Received| {
+    let show = |received: Received, _| {
         let is_text = received.is_text;
         let ids = received.message.properties.unwrap_or_default();
         let mut summary = json!({"format": if is_text { "MQSTR" } else { "" }});
@@ -129,6 +130,7 @@ pub async fn list(call: Call, version: Version) -> Answer {
         }
         listed.push(summary);
     };
-    messaging::browse(&mut session, source(&call, &query, version)?, (limit, 0), show).await?;
+    let source = source(&call, &query, version)?;
+    messaging::browse(&mut session, source, None, (limit, 0), show).await?;
     Ok(json_answer(StatusCode::OK, &json!({"messages": listed})))
 }

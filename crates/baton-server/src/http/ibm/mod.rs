@@ -1,7 +1,6 @@
 //! IBM MQ's REST API: messaging, the `mqsc` action, and the login that goes with them.
 
 mod admin;
-mod cookies;
 mod descriptor;
 mod login;
 mod messages;
@@ -11,8 +10,7 @@ mod routes;
 
 use axum::http::StatusCode;
 use baton_model::{ReasonCode, Refusal};
-pub use cookies::Cookies;
-pub use login::COOKIE;
+pub use login::{COOKIE, cookies};
 pub use openapi::{error_schema, paths};
 pub use routes::router;
 use serde_json::{Value as Json, json};
