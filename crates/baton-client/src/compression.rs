@@ -63,7 +63,7 @@ pub fn inflate(mut sections: Sections) -> Sections {
                 sections.body = body;
                 forget(&mut sections);
             }
-            Err(why) => tracing::warn!("a message's body stays compressed: {why}"),
+            Err(why) => tracing::warn!(name: "BTN1106", "a message's body stays compressed: {why}"),
         }
     }
     sections

@@ -302,6 +302,7 @@ impl Message {
             let encoded = self.encoded.clone().unwrap_or_default();
             Arc::new(Sections::decode(&encoded).map(compression::inflate).unwrap_or_else(|why| {
                 tracing::warn!(
+                    name: "BTN1107",
                     "a message is not valid AMQP ({why}), so its body is its whole encoding"
                 );
                 Sections::data(encoded)

@@ -110,7 +110,7 @@ impl TriggerMonitor {
 
     async fn watch(&self, client: &Client, launcher: &mut Launcher) -> Outcome {
         let consumer = persist(client, async || self.open(client).await).await?;
-        tracing::info!("waiting for trigger messages on {}", Printable(&self.queue));
+        tracing::info!(name: "BTN1130", "waiting for trigger messages on {}", Printable(&self.queue));
         loop {
             let delivery = persist(client, async || consumer.next().await).await?;
             match launcher.launch(&delivery) {
@@ -120,7 +120,7 @@ impl TriggerMonitor {
                         .await;
                 }
                 Err(refusal) => {
-                    tracing::warn!("dead-lettered a trigger message: {refusal}");
+                    tracing::warn!(name: "BTN1131", "dead-lettered a trigger message: {refusal}");
                     delivery.reject(refusal.to_string());
                 }
             }
@@ -168,12 +168,14 @@ impl Launcher {
     async fn attend(&mut self, mut child: Child, queue: &str, in_background: bool) {
         let (pid, queue) = (child.id().unwrap_or_default(), format!("{queue:.256}"));
         let what = format!("process {pid} for {}", Printable(&queue));
-        tracing::info!("started {what}");
+        tracing::info!(name: "BTN1132", "started {what}");
         let task = self.running.spawn(async move {
             match child.wait().await {
-                Ok(status) if status.success() => tracing::info!("{what} has ended"),
-                Ok(status) => tracing::warn!("{what} ended with {status}"),
-                Err(error) => tracing::warn!("cannot wait for {what}: {error}"),
+                Ok(status) if status.success() => {
+                    tracing::info!(name: "BTN1133", "{what} has ended")
+                }
+                Ok(status) => tracing::warn!(name: "BTN1134", "{what} ended with {status}"),
+                Err(error) => tracing::warn!(name: "BTN1135", "cannot wait for {what}: {error}"),
             }
         });
         while (!in_background && !task.is_finished()) || self.running.len() >= MAX_RUNNING {

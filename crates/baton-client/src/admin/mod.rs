@@ -80,6 +80,7 @@ macro_rules! ask {
 // They come after the macro so that they can use it.
 mod access;
 mod gateways;
+mod watching;
 
 pub use gateways::Ping;
 

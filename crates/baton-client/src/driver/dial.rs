@@ -91,7 +91,7 @@ impl<'a> Dialler<'a> {
                 break found;
             }
         };
-        tracing::debug!("connected to {}", lead.endpoint);
+        tracing::debug!(name: "BTN1101", "connected to {}", lead.endpoint);
         self.connected_at = Some(Instant::now());
         // After a loss the others usually come first: this one may be hung, and slow to fail.
         let mut places = (lead.origin..lead.origin + count).map(|at| at % count);
@@ -199,7 +199,7 @@ impl<'a> Search<'a> {
         if error.forbids_reconnecting() && lead.redirects == 0 {
             return Err(error);
         }
-        tracing::debug!("cannot connect to {}: {error}", lead.endpoint);
+        tracing::debug!(name: "BTN1102", "cannot connect to {}: {error}", lead.endpoint);
         redirect.into_iter().for_each(|next| self.leads.push_front(next));
         let refusal = Refusal { object: lead.endpoint.to_string(), ..error.refusal().clone() };
         self.failures.retain(|(it, _)| it.origin != lead.origin || it.redirects < lead.redirects);

@@ -177,7 +177,7 @@ impl<'a> Handshake<'a> {
     async fn secure(&self, host: &str, socket: &mut TcpStream) -> Result<Option<ClientSession>> {
         let Some(tls) = &self.tls else { return Ok(None) };
         if let Err(error) = tls.reload() {
-            tracing::warn!("keeping the certificates that were read before: {error}");
+            tracing::warn!(name: "BTN1105", "keeping the certificates that were read before: {error}");
         }
         tls.connect(host, socket).await.map(Some).map_err(|error| tls_failed(&error))
     }

@@ -62,7 +62,9 @@ fn spawn_thread(task: impl Future<Output = ()> + Send + 'static) -> io::Result<(
     let thread = std::thread::Builder::new().name("baton-client".to_owned());
     let body = move || match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime.block_on(task),
-        Err(error) => tracing::error!("the client's runtime cannot start: {error}"),
+        Err(error) => {
+            tracing::error!(name: "BTN1104", "the client's runtime cannot start: {error}")
+        }
     };
     thread.spawn(body).map(drop)
 }
@@ -96,7 +98,7 @@ async fn run(running: Running, url: Url, tls: Option<Connector>) {
         let mut state = shared.lock();
         state.stop_lingering();
         if !state.has_ended() {
-            tracing::warn!("reconnecting: {}", state.last_loss().refusal().cause);
+            tracing::warn!(name: "BTN1103", "reconnecting: {}", state.last_loss().refusal().cause);
         }
     }
 }

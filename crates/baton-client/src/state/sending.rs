@@ -267,7 +267,7 @@ impl State {
             Receipt::None => {}
             Receipt::Unchecked => {
                 if let Some(error) = result.err().filter(|_| self.is_connected()) {
-                    tracing::warn!("a non-persistent message was lost: {error}");
+                    tracing::warn!(name: "BTN1108", "a non-persistent message was lost: {error}");
                 }
             }
             Receipt::Put(reply) => drop(reply.send(result.map_err(Error::outside_any_unit))),

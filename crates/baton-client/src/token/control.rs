@@ -94,7 +94,7 @@ async fn listen(queue: Consumer, messages: Arc<AtomicU64>, words: mpsc::Unbounde
             Err(_) if owner.lock().check_usable().is_err() => return,
             Err(error) => {
                 if error.kind() != ErrorKind::Disconnected {
-                    tracing::warn!("the worker has no control queue until it reconnects: {error}");
+                    tracing::warn!(name: "BTN1109", "the worker has no control queue until it reconnects: {error}");
                 }
                 owner.until(|state| (state.generation != generation).then_some(())).await;
                 continue;

@@ -19,7 +19,7 @@ pub async fn set_aside(
         .with_property(DLQ_DETAIL, detail);
     let dead_letters = Producer::attach(client.owner(), DEAD_LETTER_QUEUE);
     unit.put_checked(&dead_letters, dead_letter).await?;
-    tracing::warn!("a message on {queue} is not a token, and goes to {DEAD_LETTER_QUEUE}");
+    tracing::warn!(name: "BTN1110", "a message on {queue} is not a token, and goes to {DEAD_LETTER_QUEUE}");
     Ok(())
 }
 

@@ -74,7 +74,9 @@ impl Invocation<'_> {
                     room = left;
                     shell.env(name, value);
                 }
-                None => tracing::warn!("{name:.80} is left unset: it is too long or has a NUL"),
+                None => {
+                    tracing::warn!(name: "BTN1120", "{name:.80} is left unset: it is too long or has a NUL")
+                }
             }
         }
     }

@@ -170,9 +170,9 @@ pub fn pause_after(failures_in_a_row: u32) -> Duration {
 }
 
 pub fn log_backout(why: &dyn Display) {
-    tracing::warn!("backed out: {why}");
+    tracing::warn!(name: "BTN1121", "backed out: {why}");
 }
 
 pub fn log_doubt(why: &dyn Display) {
-    tracing::warn!("the message comes again unless it was committed: {why}");
+    tracing::warn!(name: "BTN1122", "the message comes again unless it was committed: {why}");
 }

@@ -94,7 +94,7 @@ impl Consume {
         let shutdown = Shutdown::default();
         let second_signal = async {
             signals.next().await;
-            tracing::info!("ending after any message in hand; signal again to back it out");
+            tracing::info!(name: "BTN1123", "ending after any message in hand; signal again to back it out");
             shutdown.request();
             signals.next().await;
         };
@@ -122,7 +122,7 @@ impl Consume {
 pub async fn connect(builder: ClientBuilder) -> Result<Client, Error> {
     match builder.clone().connect().await {
         Err(error) if is_outage(&error) => {
-            tracing::warn!("waiting for the queue manager: {error}");
+            tracing::warn!(name: "BTN1124", "waiting for the queue manager: {error}");
             builder.retry_first_connect(true).connect().await
         }
         connected => connected,

@@ -30,7 +30,7 @@ pub async fn work(
         Ok(handler.handle(work.unit(), message, Some(work.token_data())).await?)
     };
     if worker.run_until(shutdown.requested(), handle).await?.ending == Ending::Stopped {
-        tracing::info!("stopped by an operator");
+        tracing::info!(name: "BTN1125", "stopped by an operator");
     }
     Ok(())
 }
@@ -40,10 +40,12 @@ fn log(event: Event) {
         Event::HandlerFailed(error) => log_backout(&error),
         Event::BackedOut(error) => log_backout(&error),
         Event::CommitUnknown(error) => log_doubt(&error),
-        Event::Interrupted(error) => tracing::warn!("waiting for the queue manager: {error}"),
-        Event::Paused => tracing::info!("paused"),
-        Event::Resumed => tracing::info!("resumed"),
-        Event::Word(word) => tracing::info!("control word: {}", Printable(&word)),
+        Event::Interrupted(error) => {
+            tracing::warn!(name: "BTN1126", "waiting for the queue manager: {error}")
+        }
+        Event::Paused => tracing::info!(name: "BTN1127", "paused"),
+        Event::Resumed => tracing::info!(name: "BTN1128", "resumed"),
+        Event::Word(word) => tracing::info!(name: "BTN1129", "control word: {}", Printable(&word)),
         // The client logs a stray message itself.
         _ => {}
     }
