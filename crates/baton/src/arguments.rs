@@ -1,5 +1,7 @@
 //! Values that several commands take.
 
+use std::time::Duration;
+
 use baton_client::Wait;
 use baton_model::units::parse_duration;
 use clap::Args;
@@ -28,6 +30,13 @@ pub fn parse_wait(text: &str) -> Result<Wait, String> {
         return Ok(Wait::Forever);
     }
     parse_duration(text).map(Wait::For).map_err(|why| format!("{why}, or `forever`"))
+}
+
+/// The time between two looks at a queue manager.
+pub fn parse_interval(text: &str) -> Result<Duration, String> {
+    let allowed = Duration::from_millis(50)..=Duration::from_secs(3600);
+    let interval = Some(parse_duration(text)?).filter(|it| allowed.contains(it));
+    interval.ok_or_else(|| "expected between 50ms and 1h".to_owned())
 }
 
 pub fn parse_count(text: &str) -> Result<u64, String> {

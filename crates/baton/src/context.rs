@@ -56,6 +56,17 @@ impl Context {
         with_connection(self.builder()?, action).await
     }
 
+    /// The same, but a single address reaches that very node even if it is a standby.
+    pub async fn with_node<T>(
+        &self,
+        action: impl AsyncFnOnce(&Client) -> Outcome<T>,
+    ) -> Outcome<T> {
+        match self.only_node()? {
+            Some(node) => with_connection(node, action).await,
+            None => self.with_client(action).await,
+        }
+    }
+
     /// Runs an `action` that receives, under any client id given. With several addresses it goes
     /// on after a failover.
     pub async fn with_receiving_client<T>(

@@ -41,3 +41,35 @@ fn unknown(text: &str) -> Failure {
         None => failure.noting("List them with `baton explain`."),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reason-codes.md");
+    const HEAD: &str = "# Reason codes
+
+Every refusal has one of these codes, with its object, its cause and a remedy. `baton explain CODE` prints an entry.
+Those below 65,536 are IBM MQ's, which has `MQRC_` before the names from 2000 to 2999.
+
+This page is made from the catalogue in `crates/baton-model/src/reason.rs`. After a change there, run
+`UPDATE_DOCS=1 cargo test --bin baton reason_codes`.
+
+| Code | Name | Meaning | Remedy |
+|---|---|---|---|
+";
+
+    #[test]
+    fn the_page_of_reason_codes_is_current() {
+        let rows = CATALOGUE.iter().map(|entry| {
+            let (meaning, remedy) =
+                (entry.meaning.replace('|', r"\|"), entry.remedy.replace('|', r"\|"));
+            format!("| {} | `{}` | {meaning} | {remedy} |\n", entry.code.0, entry.name)
+        });
+        let page = HEAD.to_owned() + &String::from_iter(rows);
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(PAGE, &page).unwrap();
+        }
+        assert!(std::fs::read_to_string(PAGE).unwrap() == page, "run this with UPDATE_DOCS=1");
+    }
+}

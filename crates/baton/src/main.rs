@@ -1,6 +1,7 @@
 //! The `baton` command.
 
 mod access;
+mod alert;
 mod arguments;
 mod attributes;
 mod backup;
@@ -12,6 +13,7 @@ mod connection;
 mod consume;
 mod context;
 mod demo;
+mod diagnose;
 mod dlq;
 mod ems;
 mod entry;
@@ -22,11 +24,16 @@ mod failure;
 mod gateway;
 mod get;
 mod key;
+mod local;
+mod log;
+mod logging;
 mod manager;
 mod moving;
 mod mqsc;
 mod multicast_daemon;
+mod nodes;
 mod output;
+mod plugin;
 mod progress;
 mod put;
 mod queue;
@@ -42,7 +49,9 @@ mod subscription;
 mod take;
 mod target;
 mod token;
+mod top;
 mod topic;
+mod trace;
 mod transaction;
 mod trigger_monitor;
 mod unload;
@@ -178,7 +187,23 @@ enum Command {
     /// Serve this host's subscribers from multicast channels
     MulticastDaemon(multicast_daemon::MulticastDaemon),
     /// Show the queue manager's state and totals
-    Status,
+    Status {
+        /// Act as a Nagios plug-in: one line, and exit 0 (OK), 1 (warning), 2 (critical) or 3
+        #[arg(long)]
+        check: bool,
+    },
+    /// Watch problems, rates, queues, channels and stores
+    Top(top::Top),
+    /// Find what is wrong, with evidence and the commands that mend it
+    Diagnose(diagnose::Diagnose),
+    /// List, acknowledge and silence alerts
+    #[command(subcommand, after_help = alert::EXAMPLES)]
+    Alert(alert::Alert),
+    /// Show the path of a traced message
+    Trace(trace::Trace),
+    /// Show and change the level of the log
+    #[command(subcommand)]
+    Log(log::Log),
     /// Stop the queue manager
     Stop(manager::Stop),
     /// Copy a running queue manager's definitions and messages to a file
@@ -212,8 +237,12 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Vec<OsString>, binding: Binding) -> ExitCode {
+    let is_plugin = plugin::is_asked(&arguments);
     let Cli { command, mut context } = match parse(arguments) {
         Ok(cli) => cli,
+        Err(error) if error.use_stderr() && is_plugin => {
+            return plugin::wrong_usage(&error.to_string());
+        }
         Err(error) if error.use_stderr() => {
             let _ = write!(std::io::stderr(), "{}", without_passwords(&error.to_string()));
             return ExitCode::from(mqsc::usage_status());
@@ -263,7 +292,13 @@ fn run(arguments: Vec<OsString>, binding: Binding) -> ExitCode {
         Command::Import(import) => import.run(&context),
         Command::Replica(replica) => block_on(replica.run(&context)),
         Command::MulticastDaemon(daemon) => block_on(daemon.run(&context)),
-        Command::Status => block_on(status::run(&context)),
+        Command::Status { check: true } => return plugin::run(&context),
+        Command::Status { check: false } => block_on(status::run(&context)),
+        Command::Top(top) => block_on(top.run(&context)),
+        Command::Diagnose(diagnose) => block_on(diagnose.run(&context)),
+        Command::Alert(alert) => block_on(alert.run(&context)),
+        Command::Trace(trace) => block_on(trace.run(&context)),
+        Command::Log(log) => block_on(log.run(&context)),
         Command::Stop(stop) => block_on(stop.run(&context)),
         Command::Backup(backup) => block_on(backup.run(&context)),
         Command::Restore(restore) => restore.run(&context),
@@ -298,7 +333,7 @@ fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     Cli::from_arg_matches(&matches)
 }
 
-fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
+fn block_on<T>(command: impl Future<Output = Outcome<T>>) -> Outcome<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(Failure::cannot("start"))?;
     let outcome = runtime.block_on(command);

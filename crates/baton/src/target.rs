@@ -13,10 +13,10 @@ use clap::{ArgMatches, Args, Command};
 use crate::arguments::parse_not_blank;
 use crate::compat::Home;
 use crate::failure::{Failure, Outcome};
+use crate::local::{ANNOUNCEMENT, Local};
 
 const DEFAULT_URL: &str = "amqp://127.0.0.1:5672";
 const DEFAULT_DATA: &str = "baton-data";
-const ANNOUNCEMENT: &str = "local.url";
 const HEADING: &str = "Connection";
 const NOT_THE_OWNER: &str = "Only the owner of a running queue manager's data directory needs no \
     password; others, and those who use --dev, give --url.";
@@ -106,6 +106,45 @@ impl Target {
         let manager_to_find = name.or_else(|| self.manager_to_find.clone());
         let binding = if is_client { Binding::Client } else { self.binding };
         Self { manager_to_find, binding, ..self.clone() }
+    }
+
+    /// The same, but for this data directory if nothing else says where to go.
+    pub fn or_data(&self, data: Option<&Path>) -> Self {
+        match data.filter(|_| !self.is_named() && !self.names_identity() && self.data.is_none()) {
+            Some(data) => Self { data: Some(data.to_owned()), ..self.clone() },
+            None => self.clone(),
+        }
+    }
+
+    /// The queue manager that is meant, if it is found by its directory.
+    pub fn local(&self) -> Option<Local> {
+        if let Some(home) = self.home() {
+            return Some(Local { data: home.data(), name: Some(home.name) });
+        }
+        let is_addressed = self.url.is_some() || self.names_identity();
+        let data = self.data.clone().filter(|_| self.is_data_typed() || !is_addressed)?;
+        Some(Local { data, name: None })
+    }
+
+    /// The options that another command needs to reach the same queue manager, without a password.
+    pub fn typed_options(&self) -> Vec<(&'static str, String)> {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|it| it.display().to_string());
+        let url = self.url.as_ref().filter(|_| is_typed(&self.url, "BATON_URL"));
+        let options = [
+            ("data", "BATON_DATA", path(&self.data)),
+            ("qmgr", "BATON_QMGR", self.manager_to_find.clone()),
+            ("login", "BATON_LOGIN", self.login_user.clone()),
+            ("password-file", "BATON_PASSWORD_FILE", path(&self.login_password_file)),
+            ("channel", "BATON_CHANNEL", self.login_channel.clone()),
+            ("ca", "BATON_CA", path(&self.tls_ca)),
+            ("crl", "BATON_CRL", path(&self.tls_crl)),
+            ("cert", "BATON_CERT", path(&self.tls_cert)),
+            ("cert-key", "BATON_CERT_KEY", path(&self.tls_key)),
+            ("cert-password-file", "BATON_CERT_PASSWORD_FILE", path(&self.tls_password_file)),
+        ];
+        let typed = options.into_iter().filter(|(_, variable, value)| is_typed(value, variable));
+        let url = url.map(|url| ("url", without_password(url)));
+        url.into_iter().chain(typed.filter_map(|(name, _, value)| Some((name, value?)))).collect()
     }
 
     pub fn has_manager_name(&self) -> bool {
@@ -256,6 +295,12 @@ pub fn as_owner_of(data: &Path) -> Outcome<ClientBuilder> {
     let builder = Client::builder(&url).address_file(announcement).credentials("admin", secret);
     // If the queue manager has gone, anything may be listening on its port.
     Ok(builder.send_password(SendPassword::Never))
+}
+
+fn without_password(url: &str) -> String {
+    let Some((login, hosts)) = url.rsplit_once('@') else { return url.to_owned() };
+    let (scheme, login) = login.split_once("://").unwrap_or(("amqp", login));
+    format!("{scheme}://{}@{hosts}", login.split(':').next().unwrap_or_default())
 }
 
 fn not_running(Home { name, .. }: &Home) -> Refusal {

@@ -6,10 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use baton_client::Refusal;
 use baton_client::admin::{GatewayStatus, Reach};
 
-use crate::output::{Table, elapsed, fields};
-
-/// The last second that RFC 3339 can write.
-const LATEST_MS: u64 = 253_402_300_799_000;
+use crate::output::{LATEST_MS, Table, elapsed, fields};
 
 pub fn list(gateways: &[GatewayStatus]) -> String {
     let mut table = Table::new(["NAME", "TYPE", "STATE", ">FOR", "PARTNER", ">BACKLOG", "PROBLEM"]);
