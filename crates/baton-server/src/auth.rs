@@ -25,6 +25,7 @@ impl Authenticator {
             let secret = common.clone().unwrap_or_else(fresh);
             write_private(path, &secret).map_err(ServerError::file("write", path))?;
             tracing::info!(
+                name: "BTN0202",
                 "created the user {ADMINISTRATOR}, whose password is in {}",
                 path.display()
             );
@@ -34,6 +35,7 @@ impl Authenticator {
             fs::metadata(path).map_err(ServerError::file("read", path))?.permissions().mode();
         if common.is_some_and(|common| common != secret.trim()) {
             tracing::warn!(
+                name: "BTN0203",
                 "{} does not come from --replica-secret; every node needs the same one",
                 path.display()
             );
@@ -56,7 +58,11 @@ impl Authenticator {
             let agreed = agree(secret)?;
             if agreed != *secret {
                 write_private(path, &agreed).map_err(ServerError::file("write", path))?;
-                tracing::info!("put the password of the other instances in {}", path.display());
+                tracing::info!(
+                    name: "BTN0204",
+                    "put the password of the other instances in {}",
+                    path.display()
+                );
             }
             *secret = agreed;
         }

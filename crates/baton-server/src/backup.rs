@@ -47,7 +47,7 @@ pub fn begin(shared: Arc<Shared>, asker: String) -> Result<Pieces, Refusal> {
     })?;
     let (sender, pieces) = mpsc::channel(1);
     tokio::spawn(async move {
-        tracing::info!("{asker} began a backup");
+        tracing::info!(name: "BTN0320", "{asker} began a backup");
         let ended = tokio::select! {
             biased;
             ended = send(&shared, &sender) => ended,
@@ -55,9 +55,9 @@ pub fn begin(shared: Arc<Shared>, asker: String) -> Result<Pieces, Refusal> {
         };
         drop(seat);
         match ended {
-            Ok(bytes) => tracing::info!("sent {asker} a backup of {bytes} bytes"),
+            Ok(bytes) => tracing::info!(name: "BTN0321", "sent {asker} a backup of {bytes} bytes"),
             Err(cause) => {
-                tracing::warn!("the backup for {asker} did not finish: {cause}");
+                tracing::warn!(name: "BTN0322", "the backup for {asker} did not finish: {cause}");
                 let refusal =
                     Refusal::new(ReasonCode::RESOURCE_PROBLEM, wire::BACKUP_ADDRESS, cause);
                 drop(sender.send(Err(refusal.with_remedy("Take another backup."))).await);

@@ -14,6 +14,7 @@ use crate::init::{Init, Occasion};
 use crate::security::Audit;
 use crate::stores::Stores;
 use crate::tidying::keep_tidy;
+use crate::watching::Watching;
 use crate::{Config, ServerError};
 
 /// What lasts through every change of role.
@@ -22,6 +23,7 @@ pub struct Board {
     pub audit: Option<Arc<Audit>>,
     pub name: String,
     pub group: Option<Group>,
+    pub watching: Watching,
     init: Option<Arc<Init>>,
     /// A connection may be run by a store's thread, which is outside it.
     pub runtime: Handle,
@@ -60,16 +62,19 @@ impl Board {
         group: Option<Group>,
     ) -> Result<Arc<Self>, ServerError> {
         let audit = config.security.audit_log.as_deref().map(Audit::start).transpose()?;
-        Ok(Arc::new(Self {
+        let board = Arc::new(Self {
             auth: Arc::new(auth),
             audit: audit.map(Arc::new),
             name: config.name.clone(),
             group,
             init: Init::read(config)?,
+            watching: Watching::new(config)?,
             runtime: Handle::current(),
             switched: Notify::new(),
             state: Mutex::default(),
-        }))
+        });
+        board.watching.follow(&board);
+        Ok(board)
     }
 
     /// What the connections to one engine have in common. A standby's has `find_active`.
@@ -79,6 +84,7 @@ impl Board {
         find_active: Option<FindActive>,
     ) -> Arc<Shared> {
         stores.hub.audit.get_or_init(|| self.audit.clone());
+        stores.hub.errand_desk.get_or_init(|| self.watching.errands.serving(&stores.hub));
         Arc::new(Shared {
             hub: stores.hub.clone(),
             auth: self.auth.clone(),

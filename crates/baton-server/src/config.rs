@@ -4,6 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use baton_alerts::{AlertsConfig, SnmpConfig};
 use baton_auth::AuthConfig;
 use baton_model::QueueName;
 use baton_model::refusal::Printable;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 
 use crate::ServerError;
 use crate::group::{GroupConfig, GroupOverrides, parse_advertise};
+use crate::log_config::{LogConfig, LogOverrides};
 use crate::programs::{Programs, ProgramsFile};
 use crate::security::{SecurityConfig, SecurityFile, SecurityOverrides, TlsFile};
 use crate::standby::{SharingConfig, SharingOverrides};
@@ -52,6 +54,9 @@ pub struct Config {
     /// The keys for encryption at rest.
     pub key_file: Option<PathBuf>,
     pub programs: Programs,
+    pub log: LogConfig,
+    pub alerts: AlertsConfig,
+    pub snmp: SnmpConfig,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +86,7 @@ pub struct Overrides {
     pub group: GroupOverrides,
     pub sharing: SharingOverrides,
     pub security: SecurityOverrides,
+    pub log: LogOverrides,
     pub key_file: Option<PathBuf>,
 }
 
@@ -109,6 +115,15 @@ pub(crate) struct File {
     audit_log: Option<PathBuf>,
     handshake_timeout: Option<Quantity>,
     max_handshakes: Option<Quantity>,
+    log_format: Option<String>,
+    log_level: Option<String>,
+    log_file: Option<PathBuf>,
+    log_file_size: Option<Quantity>,
+    log_files: Option<Quantity>,
+    #[serde(default)]
+    alerts: AlertsConfig,
+    #[serde(default)]
+    snmp: SnmpConfig,
     tls: Option<TlsFile>,
     auth: Option<AuthConfig>,
     #[serde(default)]
@@ -178,6 +193,19 @@ impl Config {
         };
         let base = given.config.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let security = SecurityConfig::load(given.security, (security, base), &data, given.dev)?;
+        let log = LogOverrides {
+            format: file.log_format,
+            level: file.log_level,
+            file: file.log_file.map(|path| base.join(path)),
+            file_size: file.log_file_size.map(String::from),
+            files: file.log_files.map(String::from),
+        };
+        let log = LogConfig::load(given.log, log, security.audit_log.as_deref())?;
+        let (mut alerts, mut snmp) = (file.alerts, file.snmp);
+        alerts.check(base).and_then(|()| snmp.check(base)).map_err(|why| {
+            let path = given.config.as_deref().unwrap_or(base).display();
+            ServerError::Setting(format!("{path}: {}", Printable(&why)))
+        })?;
         let programs = Programs::load(file.programs, given.config.as_deref())?;
         programs.check_output(&data)?;
         let has_tls = security.tls.is_some();
@@ -215,6 +243,9 @@ impl Config {
             data,
             security,
             programs,
+            log,
+            alerts,
+            snmp,
             dev: given.dev,
             listeners: listeners.collect::<Result<_, ServerError>>()?,
             http: setting("http", http.as_deref().unwrap_or(DEFAULT_HTTP), |text| {
@@ -379,6 +410,13 @@ mod tests {
             ("[[programs.trigger]]\npath = 'a'\narguments = ['\"b']", "inside a quotation"),
             ("[[programs.trigger]]\nprogram = 'a'", "unknown field `program`"),
             ("advertise = 'a b:1'", "expected HOST:PORT"),
+            ("log_format = 'xml'", "expected text or json"),
+            ("log_level = 'loud'", "expected error, warn, info or debug"),
+            ("log_file_size = 100", "at least 4KiB"),
+            ("log_files = 1000", "up to 999"),
+            ("log_file = 'a.log'\naudit_log = './a.log'", "a file of its own"),
+            ("[alerts]\nnothing = 1", "baton.toml:2: unknown field `nothing`"),
+            ("[snmp]\nnothing = 1", "baton.toml:2: unknown field `nothing`"),
         ] {
             let error = load(text, Overrides { dev: true, ..Overrides::default() }).unwrap_err();
             assert!(error.contains(expected) && !error.contains('\n'), "{error}");

@@ -53,7 +53,7 @@ pub fn store_config_for(directory: &Path) -> Result<StoreConfig, ServerError> {
     Ok(StoreConfig::with_segments_of(segment))
 }
 
-fn create_private(path: &Path) -> Result<(), ServerError> {
+pub fn create_private(path: &Path) -> Result<(), ServerError> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(path);
     created.map_err(ServerError::file("create", path))
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use baton_engine::{Command, ConnectionId, Effect, Engine, Put, StoreId, StoreRequest};
 use baton_model::access::Denial;
-use baton_model::admin::Peer;
+use baton_model::admin::{Figures, Peer};
 use baton_model::{ReasonCode, Refusal, Timestamp};
 use baton_store::Store;
 use parking_lot::Mutex;
@@ -20,6 +20,7 @@ use crate::mailbox::{Dismissal, Knock, Mailbox};
 use crate::programs::Orders;
 use crate::security::Audit;
 use crate::stores::{Inbox, StoreEvent, Visit};
+use crate::watching::ErrandDesk;
 
 /// The engine's deadlines are on the wall clock, which may be stepped during a long sleep.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
@@ -32,6 +33,7 @@ pub struct Hub {
     deadline_moved: Notify,
     pub assignments_changed: Notify,
     pub orders: Orders,
+    pub errand_desk: OnceLock<ErrandDesk>,
     pub audit: OnceLock<Option<Arc<Audit>>>,
 }
 
@@ -98,6 +100,7 @@ impl Hub {
             deadline_moved,
             assignments_changed: Notify::new(),
             orders: Orders::default(),
+            errand_desk: OnceLock::new(),
             audit: OnceLock::new(),
         }
     }
@@ -153,6 +156,13 @@ impl Hub {
         question(&self.core.lock().engine)
     }
 
+    /// The engine's part of them.
+    pub fn figures(&self, latency: bool) -> Figures {
+        let engine = &mut self.core.lock().engine;
+        engine.set_time(wall_clock());
+        engine.figures(latency)
+    }
+
     /// Has the engine check a right, and log any refusal.
     pub fn check(
         &self,
@@ -167,7 +177,18 @@ impl Hub {
     pub fn note_failed_login(&self, id: ConnectionId, peer: Peer, rule: String) {
         let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, "", "");
         let denial = Denial { rule, ..Denial::default() };
-        self.with_engine(|engine, _| drop(engine.deny((id, peer), refusal, denial)));
+        self.with_engine(|engine, now| {
+            engine.set_time(now);
+            drop(engine.deny((id, peer), refusal, denial));
+        });
+    }
+
+    /// Counts a refusal that the engine has no part in.
+    pub fn note_refusal(&self, id: ConnectionId, refusal: &Refusal) {
+        self.with_engine(|engine, now| {
+            engine.set_time(now);
+            engine.note_refusal(id, refusal);
+        });
     }
 
     /// A store has taken records of this weight, and has `total` records in all.
@@ -291,6 +312,9 @@ impl Hub {
         }
         for errand in output.errands.drain(..) {
             self.orders.give(errand);
+        }
+        for errand in output.host_errands.drain(..) {
+            self.errand_desk.get().expect("it is set before any client is let in").give(errand);
         }
         let (stopped, finished) = (core.engine.is_stopped(), core.engine.is_finished());
         let deadline = core.engine.next_deadline().unwrap_or(Timestamp::MAX);

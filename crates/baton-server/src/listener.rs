@@ -8,6 +8,7 @@ use baton_auth::Logins;
 use baton_engine::ConnectionId;
 use baton_model::access::ANONYMOUS;
 use baton_model::admin::Peer;
+use baton_model::{ReasonCode, Refusal};
 use baton_tls::Certificate;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
@@ -39,7 +40,7 @@ pub async fn next_connection(listener: &TcpListener) -> (TcpStream, SocketAddr) 
     loop {
         match listener.accept().await {
             Ok(accepted) => return accepted,
-            Err(error) => tracing::warn!("cannot accept a connection: {error}"),
+            Err(error) => tracing::warn!(name: "BTN0101", "cannot accept a connection: {error}"),
         }
         tokio::time::sleep(ACCEPT_RETRY).await;
     }
@@ -103,8 +104,13 @@ pub async fn accept(
         let ticket = entrance.lobby.enter(address.ip()).await;
         let Some(seat) = seats.iter().find_map(|it| it.clone().try_acquire_owned().ok()) else {
             tracing::warn!(
+                name: "BTN0102",
                 "refused {address}: too many connections; raise the limit on open files"
             );
+            let cause = "there is no file descriptor for another connection";
+            let refusal = Refusal::new(ReasonCode::MAX_CONNS_LIMIT_REACHED, "", cause)
+                .with_remedy("Raise the queue manager's limit on open files.");
+            board.current().iter().for_each(|it| it.hub.note_refusal(ConnectionId(0), &refusal));
             continue;
         };
         // It fails only on a socket that is already dead, which the first read will find.

@@ -58,7 +58,7 @@ impl Server {
         }
         let http = match bind(config.http, "--http").await {
             Err(error) if !config.http_required => {
-                tracing::warn!("going on without HTTP: {error}");
+                tracing::warn!(name: "BTN0010", "going on without HTTP: {error}");
                 None
             }
             bound => Some(bound?),
@@ -73,6 +73,9 @@ impl Server {
         let local_address = local_address.map_err(ServerError::system("read an address"))?;
         let secret_path = data.secret_path();
         let (board, role) = take_role(config, data, addresses[0]).await?;
+        if let Some(tls) = &entrance.tls {
+            board.watching.tls.get_or_init(|| tls.clone());
+        }
 
         let mut services = JoinSet::new();
         let seats = [listener::connection_limit(), LOCAL_SEATS as u32]
@@ -105,6 +108,7 @@ impl Server {
         if let Some(tls) = entrance.tls {
             services.spawn(tls.follow_files());
         }
+        services.spawn(board.watching.alerts.clone().run());
         Ok(Self { board, role, addresses, services, seats })
     }
 

@@ -15,7 +15,7 @@ const FEW_COMMANDS: u64 = 100;
 /// Less work than this has not left enough to be worth waking every thread.
 const WORTHWHILE: Duration = Duration::from_millis(3);
 
-fn processor_time() -> Duration {
+pub fn processor_time() -> Duration {
     clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }
 

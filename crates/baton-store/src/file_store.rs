@@ -202,7 +202,10 @@ impl FileStore {
         if found.agree && found.best.as_ref() == Some(wrapped) {
             return Ok(());
         }
-        found.damage.iter().for_each(|it| tracing::warn!("writing the keychain again: {it}"));
+        found
+            .damage
+            .iter()
+            .for_each(|it| tracing::warn!(name: "BTN0224", "writing the keychain again: {it}"));
         copies::write(files, wrapped)
     }
 

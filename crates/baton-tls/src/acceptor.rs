@@ -71,6 +71,7 @@ pub struct Acceptor {
 
 struct Clients {
     verifier: Arc<dyn ClientCertVerifier>,
+    authorities: Vec<Certificate>,
     /// No two in a process are the same.
     edition: u64,
 }
@@ -100,6 +101,20 @@ impl Acceptor {
     /// takes the files that have none.
     pub fn reload(&self) -> Result<bool> {
         Ok(self.identity.reload()? | self.clients.reload()?)
+    }
+
+    /// Those whose expiry would lock clients out: its own, then its clients' authorities. A renewed
+    /// authority stands for its older certificates.
+    pub fn certificates(&self) -> Vec<Certificate> {
+        let mut all = vec![self.identity.get().certificate.clone()];
+        let mut authorities = self.clients.get().authorities.clone();
+        authorities.sort_by_key(|it| std::cmp::Reverse(it.expiry.0));
+        for authority in authorities {
+            if all.iter().all(|it| it.subject != authority.subject) {
+                all.push(authority);
+            }
+        }
+        all
     }
 
     /// Runs the handshake, and gives the client's verified certificate if it presented one. The
@@ -166,7 +181,8 @@ impl Clients {
             Some(_) => trust.client_verifier(reader, is_required)?,
             None => Arc::new(NoClientAuth),
         };
-        Ok(Self { verifier, edition: EDITIONS.fetch_add(1, Ordering::Relaxed) })
+        let authorities = trust.named_authorities(reader)?;
+        Ok(Self { verifier, authorities, edition: EDITIONS.fetch_add(1, Ordering::Relaxed) })
     }
 }
 
@@ -175,8 +191,13 @@ fn read_identity(files: &IdentityFiles, reader: &mut Reader) -> Result<Identity>
     let identity = files.read(reader)?;
     let (path, expiry) = (files.certificate.display(), identity.certificate.expiry);
     match expiry.0 - Moment::now().0 {
-        ..0 => tracing::warn!("{path} expired on {expiry}, and clients will refuse it"),
-        0..EXPIRY_WARNING_SECONDS => tracing::warn!("{path} expires on {expiry}"),
+        ..0 => {
+            tracing::warn!(
+                name: "BTN0213",
+                "{path} expired on {expiry}, and clients will refuse it"
+            )
+        }
+        0..EXPIRY_WARNING_SECONDS => tracing::warn!(name: "BTN0214", "{path} expires on {expiry}"),
         _ => {}
     }
     Ok(identity)

@@ -58,6 +58,11 @@ impl Certificate {
         self.expiry
     }
 
+    /// The same, in milliseconds since 1970.
+    pub fn expires_at_ms(&self) -> u64 {
+        u64::try_from(self.expiry.0).map_or(0, |seconds| seconds.saturating_mul(1000))
+    }
+
     pub(crate) fn der(&self) -> &CertificateDer<'static> {
         &self.shared.chain[0]
     }

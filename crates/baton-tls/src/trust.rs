@@ -15,7 +15,7 @@ use x509_parser::time::ASN1Time;
 use crate::certificate::Moment;
 use crate::formats::Contents;
 use crate::watched::Reader;
-use crate::{Result, TlsError, provider};
+use crate::{Certificate, Result, TlsError, provider};
 
 #[derive(Clone, Debug, Default)]
 pub struct TrustFiles {
@@ -41,6 +41,13 @@ impl TrustFiles {
             .with_crls(self.revocation_lists(reader)?)
             .build()
             .map_err(|error| self.unusable(&error))
+    }
+
+    /// Those that are named, rather than the system's.
+    pub fn named_authorities(&self, reader: &mut Reader) -> Result<Vec<Certificate>> {
+        let Some(path) = &self.authorities else { return Ok(Vec::new()) };
+        let certificates = Contents::read(reader, path, None)?.certificates;
+        Ok(certificates.chunks(1).filter_map(Certificate::from_chain).collect())
     }
 
     fn roots(&self, reader: &mut Reader) -> Result<Arc<RootCertStore>> {
@@ -90,7 +97,10 @@ fn newest_first(
             .map_err(|_| TlsError::in_file(path, "has a damaged revocation list"))?;
         if let Some(due) = list.next_update().filter(|due| *due < ASN1Time::now()) {
             let (path, due) = (path.display(), Moment(due.timestamp()));
-            tracing::warn!("{path} has a revocation list that was to be renewed by {due}");
+            tracing::warn!(
+                name: "BTN0215",
+                "{path} has a revocation list that was to be renewed by {due}"
+            );
         }
         dated.push(((list.last_update().timestamp(), list.crl_number().cloned()), der));
     }

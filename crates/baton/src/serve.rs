@@ -6,17 +6,19 @@ use std::process::ExitCode;
 
 use baton_model::name::closest;
 use baton_server::{
-    Config, GroupOverrides, Overrides, SecurityOverrides, Server, ServerError, SharingOverrides,
+    Config, GroupOverrides, LogOverrides, Overrides, SecurityOverrides, Server, ServerError,
+    SharingOverrides,
 };
 use clap::Args;
 use clap::builder::BoolishValueParser;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use crate::backup::moved_stores;
+use crate::logging::Log;
 
-const VARIABLES: [&str; 24] = [
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+const VARIABLES: [&str; 29] = [
     "BATON_ADVERTISE",
     "BATON_AUDIT_LOG",
     "BATON_CONFIG",
@@ -30,6 +32,11 @@ const VARIABLES: [&str; 24] = [
     "BATON_KEY_FILE",
     "BATON_LEASE",
     "BATON_LISTEN",
+    "BATON_LOG_FILE",
+    "BATON_LOG_FILES",
+    "BATON_LOG_FILE_SIZE",
+    "BATON_LOG_FORMAT",
+    "BATON_LOG_LEVEL",
     "BATON_MAX_HANDSHAKES",
     "BATON_MEMORY_LIMIT",
     "BATON_NAME",
@@ -126,26 +133,45 @@ pub struct Serve {
     /// Encrypt stores, snapshots and backups under the keys in this file
     #[arg(long, env = "BATON_KEY_FILE", hide_env_values = true, value_name = "FILE")]
     key_file: Option<PathBuf>,
+    /// The log's format: text or json [default: text]
+    #[arg(long, env = "BATON_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<String>,
+    /// The least that is logged: error, warn, info or debug [default: info]
+    #[arg(long, env = "BATON_LOG_LEVEL", value_name = "LEVEL")]
+    log_level: Option<String>,
+    /// Write the log to this file [default: standard error]
+    #[arg(long, env = "BATON_LOG_FILE", value_name = "FILE")]
+    log_file: Option<PathBuf>,
+    /// Begin a new log file before it grows past this [default: 64MiB]
+    #[arg(long, env = "BATON_LOG_FILE_SIZE", value_name = "SIZE")]
+    log_file_size: Option<String>,
+    /// How many old log files to keep [default: 9]
+    #[arg(long, env = "BATON_LOG_FILES", value_name = "N")]
+    log_files: Option<String>,
 }
 
 impl Serve {
     pub fn run(self) -> ExitCode {
-        // The Raft library reports every lost heartbeat; the node says what matters.
-        let levels = Targets::new()
-            .with_default(LevelFilter::INFO)
-            .with_target("openraft", LevelFilter::OFF);
-        let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
-        log.finish().with(levels).init();
-        stop_on_panic();
         // Where the system gives huge pages unasked, they double our memory. Failing costs only that.
         #[cfg(target_os = "linux")]
         let _ = rustix::thread::disable_transparent_huge_pages(true);
-        match self.config().and_then(|config| serve(&config)) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(error) => {
-                eprintln!("baton: {error}");
-                ExitCode::from(if matches!(error, ServerError::Setting(_)) { 2 } else { 1 })
+        let print = |error: &ServerError| drop(writeln!(std::io::stderr(), "baton: {error}"));
+        let started = self.config().and_then(|config| Ok((Log::start(&config)?, config)));
+        let ended = started.inspect_err(print).and_then(|(log, config)| {
+            stop_on_panic(log.clone());
+            let ended = serve(&config, &log);
+            match &ended {
+                Ok(()) => _ = log.flush(),
+                Err(error) => {
+                    log.last_words(|| tracing::error!(name: "BTN0005", "{error}"), || print(error));
+                }
             }
+            ended
+        });
+        match ended {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(ServerError::Setting(_)) => ExitCode::from(2),
+            Err(_) => ExitCode::FAILURE,
         }
     }
 
@@ -177,6 +203,11 @@ impl Serve {
             audit_log,
             handshake_timeout,
             max_handshakes,
+            log_format,
+            log_level,
+            log_file,
+            log_file_size,
+            log_files,
         } = self;
         Config::load(Overrides {
             config,
@@ -202,6 +233,13 @@ impl Serve {
             },
             sharing: SharingOverrides { standby, lease, database },
             group: GroupOverrides { node, replicas, secret_file: replica_secret },
+            log: LogOverrides {
+                format: log_format,
+                level: log_level,
+                file: log_file,
+                file_size: log_file_size,
+                files: log_files,
+            },
         })
     }
 }
@@ -222,10 +260,10 @@ fn check_variables() -> Result<(), ServerError> {
 }
 
 /// After a broken invariant nothing in memory can be trusted, but the journal can.
-fn stop_on_panic() {
+fn stop_on_panic(log: Log) {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
+        log.last_words(|| tracing::error!(name: "BTN0009", "{panic}"), || report(panic));
         std::process::abort();
     }));
 }
@@ -240,7 +278,7 @@ fn urls(config: &Config, server: &Server) -> String {
     Vec::from_iter([("amqps", true), ("amqp", false)].into_iter().filter_map(url)).join(" and ")
 }
 
-fn serve(config: &Config) -> Result<(), ServerError> {
+fn serve(config: &Config, log: &Log) -> Result<(), ServerError> {
     let system = |action| {
         move |error: std::io::Error| ServerError::System { action, cause: error.to_string() }
     };
@@ -254,9 +292,11 @@ fn serve(config: &Config) -> Result<(), ServerError> {
         let mut terminate = signal(SignalKind::terminate()).map_err(system("catch signals"))?;
         let mut interrupt = signal(SignalKind::interrupt()).map_err(system("catch signals"))?;
         let server = Server::start(config).await?;
+        let (name, urls) = (&config.name, urls(config, &server));
+        tracing::info!(name: "BTN0001", "{name} has started at {urls}, as Baton {VERSION}");
+        log.flush();
         // Whoever started us may not be reading.
-        let _ =
-            writeln!(std::io::stdout(), "{} is ready at {}", config.name, urls(config, &server));
+        let _ = writeln!(std::io::stdout(), "{name} is ready at {urls}");
 
         let stopper = server.stopper();
         tokio::spawn(async move {
@@ -264,13 +304,16 @@ fn serve(config: &Config) -> Result<(), ServerError> {
                 tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
             };
             next_signal().await;
-            tracing::info!("quiescing; signal again to back out units of work and stop at once");
+            tracing::info!(
+                name: "BTN0003",
+                "quiescing; signal again to back out units of work and stop at once"
+            );
             stopper.quiesce();
             next_signal().await;
             stopper.stop_now();
         });
         server.wait().await?;
-        tracing::info!("{} has stopped", config.name);
+        tracing::info!(name: "BTN0004", "{} has stopped", config.name);
         Ok(())
     })
 }

@@ -5,6 +5,8 @@ import re
 import select
 import signal
 import subprocess
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from harness.client import Client
@@ -35,6 +37,10 @@ class Broker:
 
     @property
     def log(self):
+        """With all that was logged before the last answer, though another thread writes it."""
+        deadline = time.monotonic() + 1
+        while {("log", "R"), ("log", "D")} & self._threads() and time.monotonic() < deadline:
+            time.sleep(0.001)
         return self.log_path.read_text()
 
     @property
@@ -92,8 +98,18 @@ class Broker:
 
     def is_asleep(self):
         """Whether every thread is waiting, which one that spins never is."""
-        threads = Path(f"/proc/{self.process.pid}/task").glob("*/stat")
-        return all(stat.read_text().rpartition(") ")[2][0] == "S" for stat in threads)
+        return all(state == "S" for _, state in self._threads())
+
+    def _threads(self):
+        """The name and state of each."""
+        found = set()
+        if self.process and self.process.returncode is None:
+            for thread in Path(f"/proc/{self.process.pid}/task").iterdir():
+                # It may end meanwhile.
+                with suppress(OSError):
+                    name, _, rest = (thread / "stat").read_text().rpartition(") ")
+                    found.add((name.partition("(")[2], rest[:1]))
+        return found
 
     def connect(self, **options):
         """A client that is the administrator unless the options say otherwise."""

@@ -84,7 +84,7 @@ impl KeySet {
                 if let Some(held) = &mut *self.held.lock() {
                     (held.has_failed, held.refresh_at) = (true, Instant::now() + RETRY_AFTER);
                 }
-                tracing::warn!("kept the old JWT keys: {}", failure.into_cause());
+                tracing::warn!(name: "BTN0207", "kept the old JWT keys: {}", failure.into_cause());
                 Ok(keys)
             }),
             None => self.loaded_since(asked).await,

@@ -71,7 +71,10 @@ impl<H: Host> Node<H> {
             keeper.found(Lineage { generation, branch, parent, least_epoch, ..old }, charter)
         });
         founding.await.map_err(failed(node))?;
-        tracing::warn!("promoted: this node is the only voter of generation {generation}");
+        tracing::warn!(
+            name: "BTN0520",
+            "promoted: this node is the only voter of generation {generation}"
+        );
         Ok(Promotion { generation, heard_at, lag: lag.unwrap_or_default() })
     }
 
@@ -138,7 +141,11 @@ impl<H: Host> Node<H> {
         let erased =
             self.desk.call_alone(move |keeper| keeper.start_afresh(Some(successor), random));
         erased.await.map_err(failed(self.settings.node))?;
-        tracing::info!("erased the superseded copy; joining generation {}", successor.generation);
+        tracing::info!(
+            name: "BTN0523",
+            "erased the superseded copy; joining generation {}",
+            successor.generation
+        );
         Ok(())
     }
 }

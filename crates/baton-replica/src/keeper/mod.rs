@@ -124,12 +124,17 @@ impl Keeper {
         store.configure(&Default::default());
         if let Some(torn) = torn_tail {
             if self.state.charter.is_some() {
-                tracing::warn!("cut a torn last write at offset {} of {}", torn.offset, torn.path);
+                tracing::warn!(
+                    name: "BTN0511",
+                    "cut a torn last write at offset {} of {}",
+                    torn.offset,
+                    torn.path
+                );
                 let term = self.state.term().max(store.last().term);
                 let doubt = Some(Stamp { term, index: store.last().index + 1 });
                 self.change_state(|state| state.doubt = state.doubt.max(doubt))?;
             } else {
-                tracing::warn!("{torn}");
+                tracing::warn!(name: "BTN0512", "{torn}");
             }
             store.erase_torn_tail()?;
         }

@@ -60,7 +60,7 @@ impl<H: Host> Node<H> {
             if !is_damage(&error) || self.roster().members.len() == 1 {
                 return Err(error.into());
             }
-            tracing::error!("{error}; this node will repair it from the others");
+            tracing::error!(name: "BTN0513", "{error}; this node will repair it from the others");
             *self.damage.lock() = Some(Damage::new(&error, self.now()));
         } else if view.has_failed {
             self.stop_raft().await;
@@ -120,6 +120,7 @@ impl<H: Host> Node<H> {
         });
         if is_superseded.await? {
             tracing::error!(
+                name: "BTN0521",
                 "another replica was promoted, so this node serves no more; run `baton replica rejoin` on it"
             );
         }
@@ -142,7 +143,7 @@ impl<H: Host> Node<H> {
         };
         let formats = self.survey.lock().recent(self.now()).map(|it| it.newest_format).min();
         let format = formats.unwrap_or(u32::MAX).min(self.settings.newest_format);
-        tracing::info!("founding a group of {}", roster.members.len());
+        tracing::info!(name: "BTN0506", "founding a group of {}", roster.members.len());
         let charter = Charter { roster, since: Default::default(), format, fork: Vec::new() };
         self.desk.call_alone(move |keeper| keeper.found(lineage, charter)).await
     }

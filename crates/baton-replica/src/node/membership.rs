@@ -70,7 +70,10 @@ impl<H: Host> Node<H> {
         match H::Runtime::timeout(CHANGE_TIMEOUT, changing).await {
             Ok(Ok(_)) => {
                 let voters: Vec<_> = self.roster().voter_ids().iter().map(|id| id.node()).collect();
-                tracing::info!("the members have changed; the voters are nodes {voters:?}");
+                tracing::info!(
+                    name: "BTN0505",
+                    "the members have changed; the voters are nodes {voters:?}"
+                );
                 Ok(())
             }
             Ok(Err(error)) => Err(error.to_string()),
@@ -141,7 +144,7 @@ impl<H: Host> Node<H> {
         let (raft, term) = self.raft().zip(self.leading_term()).ok_or("this node does not lead")?;
         let to = to.or_else(|| self.best_successor()).ok_or("no other voter has caught up")?;
         let _leaving = self.leave();
-        tracing::info!("handing over to node {}", to.node());
+        tracing::info!(name: "BTN0504", "handing over to node {}", to.node());
         raft.trigger().transfer_leader(to).await.map_err(|it| it.to_string())?;
         let give_up_at = self.now() + 2 * PATIENCE;
         while self.leads_in(term) && self.now() < give_up_at {

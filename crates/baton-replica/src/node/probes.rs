@@ -53,13 +53,19 @@ impl<H: Host> Node<H> {
             let before = self.survey.lock().attempts.insert(node, outcome.clone());
             match (before, outcome) {
                 (None | Some(Err(_)), Ok(())) => {
-                    tracing::info!("in touch with node {node} at {address}");
+                    tracing::info!(name: "BTN0507", "in touch with node {node} at {address}");
                     if is_exposed {
-                        tracing::warn!("node {node} has no key file, so its copy is not encrypted");
+                        tracing::warn!(
+                            name: "BTN0509",
+                            "node {node} has no key file, so its copy is not encrypted"
+                        );
                     }
                 }
                 (before, Err(cause)) if before != Some(Err(cause.clone())) => {
-                    tracing::warn!("cannot reach node {node} at {address}: {cause}");
+                    tracing::warn!(
+                        name: "BTN0508",
+                        "cannot reach node {node} at {address}: {cause}"
+                    );
                 }
                 _ => {}
             }

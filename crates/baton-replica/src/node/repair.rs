@@ -50,10 +50,13 @@ impl<H: Host> Node<H> {
         if let Some(file) = damage.file
             && let Some(count) = self.mend(file.clone(), view).await?
         {
-            tracing::info!("repaired {count} damaged records in {file} from other nodes");
+            tracing::info!(
+                name: "BTN0514",
+                "repaired {count} damaged records in {file} from other nodes"
+            );
         } else if is_spare && view.state.superseded_by.is_none() {
             self.desk.call_alone(move |keeper| keeper.start_afresh(lineage, random)).await?;
-            tracing::info!("dropped the damaged copy, to take a new one");
+            tracing::info!(name: "BTN0515", "dropped the damaged copy, to take a new one");
         } else {
             return Ok(());
         }

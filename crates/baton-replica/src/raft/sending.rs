@@ -63,7 +63,7 @@ impl<H: Host> Peer<H> {
         {
             return Ok(higher);
         }
-        tracing::info!("sending node {} a copy of the store", self.id.node());
+        tracing::info!(name: "BTN0510", "sending node {} a copy of the store", self.id.node());
         let mut parts = read_apart(&self.node.host, export);
         loop {
             match parts.recv().await.unwrap_or(Err(StoreError::Stopped)) {

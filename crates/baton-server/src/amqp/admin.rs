@@ -4,7 +4,7 @@ use baton_amqp::{Body, LinkId, Message, Properties, Value};
 use baton_engine::{Command, Effect, Node, Tag};
 use baton_model::access::{Object, PASSWORD, Right, VERIFIER};
 use baton_model::address::PutOverrides;
-use baton_model::admin::{AdminReply, AdminRequest, Role, Status};
+use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::attribute::Settings;
 use baton_model::gateway::Family;
 use baton_model::refusal::Printable;
@@ -18,6 +18,7 @@ use super::inbound::{Inbound, Purpose, PutContext};
 use super::xa::recoverable;
 use crate::gateways;
 use crate::stores::placing::check_url;
+use crate::watching::as_standby;
 
 /// An administrator may send whole estates. Others' requests must fit one chunk.
 pub const MAX_REQUEST_BYTES: usize = 16 << 20;
@@ -121,7 +122,10 @@ impl Client {
         let path = self.return_path(context, message.properties, wire::ADMIN_ADDRESS)?;
         match parse(&message.body) {
             Ok(request) => self.ask(path, request),
-            Err(refusal) => self.reply(path, to_json(&AdminReply::Refused(refusal))),
+            Err(refusal) => {
+                self.shared.hub.note_refusal(self.id, &refusal);
+                self.reply(path, to_json(&AdminReply::Refused(refusal)));
+            }
         }
         Ok(())
     }
@@ -245,7 +249,12 @@ impl Client {
             _ => return,
         };
         let user = Printable(&self.peer.user);
-        tracing::info!("{user} on {} asked to {}", self.describe(), Printable(&what));
+        tracing::info!(
+            name: "BTN0110",
+            "{user} on {} asked to {}",
+            self.describe(),
+            Printable(&what)
+        );
     }
 
     fn requests(&mut self, link: LinkId) -> Option<&mut Requests> {
@@ -257,37 +266,32 @@ impl Client {
         }
     }
 
-    pub(super) fn on_admin_reply(&mut self, link: LinkId, tag: u64, reply: &AdminReply) {
+    pub(super) fn on_admin_reply(&mut self, link: LinkId, tag: u64, mut reply: Box<AdminReply>) {
         if self.is_direct {
-            let (link, reply) = (to_engine(link), Box::new(reply.clone()));
+            let link = to_engine(link);
             self.shared.hub.post(self.id, Effect::AdminReply { link, tag, reply });
         } else if let Some(path) =
             self.requests(link).and_then(|requests| requests.waiting.remove(&tag))
         {
-            let text = match (&self.inbound[&link].purpose, reply) {
+            self.complete(&mut reply);
+            let text = match (&self.inbound[&link].purpose, &*reply) {
                 (Purpose::Xa(_), AdminReply::Transactions(branches)) => {
                     // One who may only view others' branches could not settle them.
                     recoverable(branches, Some(&*self.peer.user).filter(|_| !self.may_administer()))
                 }
-                _ => to_json(self.as_standby(reply).as_ref().unwrap_or(reply)),
+                _ => to_json(&reply),
             };
             self.reply(path, text);
         }
     }
 
-    /// What a standby says in place of its front desk's reply, if that differs.
-    pub(super) fn as_standby(&self, reply: &AdminReply) -> Option<AdminReply> {
-        let AdminReply::Status(status) = reply else { return None };
-        self.is_standby().then(|| {
-            AdminReply::Status(Status {
-                role: Role::Standby,
-                epoch: 0,
-                queues: 0,
-                syncs: 0,
-                disk_full: false,
-                ..status.clone()
-            })
-        })
+    /// Adds to an engine's reply what only the server knows.
+    pub(super) fn complete(&self, reply: &mut AdminReply) {
+        match reply {
+            AdminReply::Status(status) if self.is_standby() => as_standby(status),
+            AdminReply::Figures(figures) => self.shared.complete(figures),
+            _ => {}
+        }
     }
 
     fn reply(

@@ -70,7 +70,10 @@ impl Client {
                 self.answers.insert(link, answer);
                 self.commands.push(command);
             }
-            Err(refusal) => self.detach(link, Some(&refusal)),
+            Err(refusal) => {
+                self.shared.hub.note_refusal(self.id, &refusal);
+                self.detach(link, Some(&refusal));
+            }
         }
     }
 

@@ -48,7 +48,7 @@ impl Client {
     pub(super) fn yield_if_silent(&mut self, now: Duration) {
         if self.pulse.deadline().is_some_and(|deadline| deadline <= now) && !self.is_closed {
             let cause = "it was silent when another connection asked for its client id";
-            tracing::warn!("closed {}: {cause}", self.describe());
+            tracing::warn!(name: "BTN0105", "closed {}: {cause}", self.describe());
             self.close(Some(&Refusal::new(ReasonCode::CONNECTION_BROKEN, "", cause)));
         }
     }

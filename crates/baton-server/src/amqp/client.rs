@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_amqp::{Attach, Config, Connection, Error, Event, LinkId, ProtocolError, TxnId};
+use baton_amqp::{
+    Attach, Config, Connection, Error, Event, LinkId, ProtocolError, TxnId, condition,
+};
 use baton_client::bare::refusal_in;
 use baton_engine::{Command, ConnectionId, Effect, Lost, UnitId};
 use baton_model::admin::Peer;
@@ -153,7 +155,20 @@ impl Client {
                 .into(),
             );
         } else {
-            tracing::warn!("closed {}: {}{more}", self.describe(), Printable(&error.description));
+            tracing::warn!(
+                name: "BTN0104",
+                "closed {}: {}{more}",
+                self.describe(),
+                Printable(&error.description)
+            );
+            // A port scanner's nonsense is no sign of a program at fault.
+            if self.is_open {
+                let code = match error.condition {
+                    condition::DECODE_ERROR => ReasonCode::FORMAT_ERROR,
+                    _ => ReasonCode::CONNECTION_BROKEN,
+                };
+                self.shared.hub.note_refusal(self.id, &Refusal::new(code, "", &*error.description));
+            }
         }
     }
 
@@ -234,7 +249,7 @@ impl Client {
             Effect::Drained { link, count } => self.on_drained(to_wire(link), count),
             Effect::Chunk { link, bytes } => self.on_chunk(to_wire(link), bytes),
             Effect::AdminReply { link, tag, reply } => {
-                self.on_admin_reply(to_wire(link), tag, &reply)
+                self.on_admin_reply(to_wire(link), tag, reply)
             }
             Effect::Opened { link, to } => self.on_opened(to_wire(link), to),
             Effect::Pace { link, pace } => self.on_pace(to_wire(link), pace),
@@ -252,6 +267,7 @@ impl Client {
     }
 
     pub(super) fn error(&self, refusal: &Refusal) -> Error {
+        tracing::debug!(name: "BTN0108", "told {}: {refusal}", self.describe());
         to_error(refusal, Scope::LinkOrDelivery, self.is_qpid_jms())
     }
 

@@ -122,8 +122,9 @@ impl Direct {
         self.client.carry_out(baton_amqp::LinkId(self.link.0), 0, request);
         self.send([]);
         loop {
-            if let Effect::AdminReply { reply, .. } = self.next().await? {
-                return match self.client.as_standby(&reply).unwrap_or(*reply) {
+            if let Effect::AdminReply { mut reply, .. } = self.next().await? {
+                self.client.complete(&mut reply);
+                return match *reply {
                     AdminReply::Refused(refusal) => Err(refusal),
                     reply => Ok(reply),
                 };

@@ -79,5 +79,11 @@ impl Client {
         ours.properties.insert(wire::OPEN_OUTCOME_RETENTION, welcome.outcome_retention);
         self.is_open =
             self.wire.open(ours, self.pulse.idle_timeout(self.idle_timeout), now).is_ok();
+        let (user, product) = (&self.peer.user, &self.peer.product);
+        tracing::debug!(
+            name: "BTN0106",
+            "opened {} for {user}, using {product:?}",
+            self.describe()
+        );
     }
 }

@@ -47,6 +47,9 @@ pub const ENCODING: Encoding = Encoding {
     read_field: fields::read_field,
     render_report: reports::render_report,
     render_trigger: crate::programs::trigger::render,
+    render_event: baton_compat::messages::render_event,
+    for_retry: baton_compat::dlq::for_retry,
+    body_length: baton_compat::messages::body_length,
     // An amqp-value section with null.
     empty_message: &[0x00, 0x53, 0x77, 0x40],
 };

@@ -12,10 +12,15 @@ const TRACED_BODY_BYTES: usize = 8 << 10;
 
 pub fn log(notice: Notice, audit: Option<&Audit>) {
     match notice {
-        Notice::Warning(text) => tracing::warn!("{text}"),
-        Notice::Traced(traced) => tracing::info!("{}", Printable(&describe(&traced))),
+        Notice::Warning { id, text } => tracing::warn!(id, "{text}"),
+        Notice::Traced(traced) => {
+            tracing::info!(name: "BTN0111", "{}", Printable(&describe(&traced)))
+        }
         Notice::Audit(record) => {
-            record.log_line().into_iter().for_each(|line| tracing::warn!("{line}"));
+            record
+                .log_line()
+                .into_iter()
+                .for_each(|line| tracing::warn!(name: "BTN0201", "{line}"));
             if let Some(audit) = audit {
                 audit.record(*record);
             }

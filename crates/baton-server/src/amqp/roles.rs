@@ -65,11 +65,20 @@ impl Client {
         tag: u64,
         request: AdminRequest,
     ) -> Option<AdminRequest> {
-        use AdminRequest::{ReplicaPromote, ReplicaRejoin, ReplicaStatus, Status, Stop};
+        use AdminRequest::*;
         let board = self.shared.board.clone();
         let suits_standby = matches!(
             request,
-            Status | Stop { .. } | ReplicaStatus | ReplicaPromote { .. } | ReplicaRejoin
+            Status
+                | Stop { .. }
+                | ReplicaStatus
+                | ReplicaPromote { .. }
+                | ReplicaRejoin
+                | Figures { .. }
+                | AlertList
+                | AlertAcknowledge { .. }
+                | AlertSilence { .. }
+                | LogLevel { .. }
         );
         let refusal = match request {
             // The front desk keeps its connections, so that it can answer a promotion.
@@ -99,7 +108,7 @@ impl Client {
                 .with_remedy("Start it with --node and --replicas."),
             },
         };
-        self.on_admin_reply(link, tag, &AdminReply::Refused(refusal));
+        self.on_admin_reply(link, tag, AdminReply::Refused(refusal).into());
         None
     }
 

@@ -96,6 +96,7 @@ struct Registration(Arc<Hub>, ConnectionId, Vec<Command>);
 impl Drop for Registration {
     fn drop(&mut self) {
         self.0.unregister(self.1, &mut self.2);
+        tracing::debug!(name: "BTN0107", "connection {} has ended", self.1.0);
     }
 }
 

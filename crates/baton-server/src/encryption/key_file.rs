@@ -121,7 +121,10 @@ impl KeyFile {
         if let (Ok(file), Ok(data)) = (fs::canonicalize(&self.path), fs::canonicalize(data))
             && file.starts_with(data)
         {
-            tracing::warn!("the key file is in the data directory; keep it on another disk");
+            tracing::warn!(
+                name: "BTN0220",
+                "the key file is in the data directory; keep it on another disk"
+            );
         }
     }
 }

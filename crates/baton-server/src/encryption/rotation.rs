@@ -46,7 +46,7 @@ async fn follow<F: Future<Output = Result<(), String>>>(
         if settled != Some(current) || checked_at.elapsed() >= CHECK_INTERVAL {
             let outcome = rekey(keys).await;
             if outcome.is_ok() && settled != Some(current) {
-                tracing::info!("every store is encrypted under key {current}");
+                tracing::info!(name: "BTN0221", "every store is encrypted under key {current}");
             }
             (settled, checked_at) = (outcome.is_ok().then_some(current), Instant::now());
             of_stores
@@ -66,7 +66,10 @@ struct Complaint(Option<String>);
 impl Complaint {
     fn make(&mut self, outcome: Result<(), String>) {
         let trouble = outcome.err();
-        trouble.iter().filter(|_| trouble != self.0).for_each(|it| tracing::warn!("{it}"));
+        trouble
+            .iter()
+            .filter(|_| trouble != self.0)
+            .for_each(|it| tracing::warn!(name: "BTN0222", "{it}"));
         self.0 = trouble;
     }
 }

@@ -84,7 +84,10 @@ async fn bind(
             bound => return bound,
         }
     }
-    tracing::warn!("the port of {group} is in use, so only Baton's daemons can ask for repairs");
+    tracing::warn!(
+        name: "BTN0702",
+        "the port of {group} is in use, so only Baton's daemons can ask for repairs"
+    );
     sockets::sending(group, 0, channel)
 }
 

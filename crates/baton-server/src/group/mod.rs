@@ -164,7 +164,7 @@ impl Member {
             } else if let Some(to) = transfer
                 && let Err(refusal) = self.replica.transfer(to).await
             {
-                tracing::warn!("the transfer failed: {refusal}");
+                tracing::warn!(name: "BTN0503", "the transfer failed: {refusal}");
             }
         }
     }
@@ -191,7 +191,7 @@ impl Member {
         drop(recovered);
         let serving = async {
             board.open(&mut stores, Occasion::Takeover).await?;
-            tracing::info!("this node is now active, in epoch {}", stores.epoch);
+            tracing::info!(name: "BTN0501", "this node is now active, in epoch {}", stores.epoch);
             attend(&mut stores).await
         };
         let has_quiesced = tokio::select! {
@@ -205,7 +205,7 @@ impl Member {
         if !board.is_stopping() {
             board.put_through(&desk.shared);
             stores.hub.dismiss_connections(Dismissal::NoLongerActive);
-            tracing::info!("this node is now a standby");
+            tracing::info!(name: "BTN0502", "this node is now a standby");
         }
         stores.abandon().await;
         Ok(has_quiesced)

@@ -8,7 +8,7 @@ use std::path::Path;
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::attribute::FAILSAFE_STORE;
 use baton_model::record::{Change, Record};
-use baton_model::replica::check_address;
+use baton_model::replica::{GroupStatus, check_address};
 use baton_model::{ReasonCode, Refusal};
 use baton_store::Export;
 use baton_store::backup::{Origin, Writer};
@@ -39,6 +39,10 @@ pub fn is_about_group(request: &AdminRequest) -> bool {
 }
 
 impl Group {
+    pub fn status(&self) -> GroupStatus {
+        self.replica.status()
+    }
+
     pub async fn execute(&self, request: AdminRequest, name: &str) -> Result<Outcome, Refusal> {
         let replica = &self.replica;
         match request {
@@ -82,7 +86,7 @@ impl Group {
             )
             .with_remedy("Nothing was erased. Mend that, and rejoin again.")
         })?;
-        tracing::info!("saved {messages} unreplicated messages in {file}");
+        tracing::info!(name: "BTN0522", "saved {messages} unreplicated messages in {file}");
         self.replica.rejoin().await?;
         Ok(AdminReply::Rejoined { file, messages })
     }

@@ -46,6 +46,7 @@ impl Manager for Guard<'_> {
         check_urls(&request)?;
         if let Some(name) = self.endangered(&request) {
             tracing::warn!(
+                name: "BTN0025",
                 "--init leaves {} as it is, because it holds messages",
                 Printable(&name)
             );

@@ -72,7 +72,7 @@ impl Init {
         // Only a queue manager that has started can be emptied.
         let is_full = ask!(line, AdminRequest::Status, AdminReply::Status(it) => it.disk_full);
         if (occasion == Occasion::Takeover && !is_new) || is_full == Ok(true) {
-            tracing::error!("{error}; going on all the same");
+            tracing::error!(name: "BTN0024", "{error}; going on all the same");
             return Ok(());
         }
         Err(error)
@@ -90,12 +90,13 @@ impl Init {
         guard.put_off.into_iter().for_each(|request| line.send(request));
         let is_news = |it: &&Finding| ![Verdict::Works, Verdict::Error].contains(&it.verdict);
         for finding in report.findings().iter().filter(is_news) {
-            tracing::warn!("--init: {}: {finding}", finding.verdict.title());
+            tracing::warn!(name: "BTN0022", "--init: {}: {finding}", finding.verdict.title());
         }
         check(&errors, "the rest was applied")?;
         match report.of(Verdict::Error).count() {
-            0 => tracing::info!("--init has been applied"),
+            0 => tracing::info!(name: "BTN0020", "--init has been applied"),
             count => tracing::info!(
+                name: "BTN0021",
                 "--init has been applied, but for {count} commands that had nothing to do; \
                  without REPLACE, a DEFINE changes nothing that exists"
             ),
@@ -115,7 +116,10 @@ fn definitions(manager: &mut dyn Manager) -> Result<Definitions, ServerError> {
 
 fn check(errors: &[String], outcome: &'static str) -> Result<(), ServerError> {
     let Some((first, others)) = errors.split_first() else { return Ok(()) };
-    others.iter().take(ERRORS_LOGGED).for_each(|error| tracing::error!("--init: {error}"));
+    others
+        .iter()
+        .take(ERRORS_LOGGED)
+        .for_each(|error| tracing::error!(name: "BTN0023", "--init: {error}"));
     let more = match others.len() {
         0 => String::new(),
         count => format!(" (and {count} more)"),

@@ -53,7 +53,10 @@ impl Script {
             match Self::read(&path)? {
                 Some(script) => scripts.push(script),
                 None => {
-                    tracing::warn!("--init passes over {path:?}, which does not end in {ENDINGS}")
+                    tracing::warn!(
+                        name: "BTN0026",
+                        "--init passes over {path:?}, which does not end in {ENDINGS}"
+                    )
                 }
             }
         }

@@ -69,7 +69,10 @@ impl Daemon {
         let listener = TcpListener::bind(config.listen).await.map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         if !address.ip().is_loopback() {
-            tracing::warn!("{address} is not loopback, and passwords reach it unencrypted");
+            tracing::warn!(
+                name: "BTN1001",
+                "{address} is not loopback, and passwords reach it unencrypted"
+            );
         }
         let host =
             Host { config, has_certificate: proofs.has_certificate, tuner: Tuner::default() };
@@ -94,7 +97,7 @@ impl Daemon {
                             guests.spawn(guest::serve(socket, self.host.clone(), stopped.clone()));
                         }
                         Err(error) => {
-                            tracing::warn!("cannot accept a connection: {error}");
+                            tracing::warn!(name: "BTN1002", "cannot accept a connection: {error}");
                             tokio::time::sleep(ACCEPT_PAUSE).await;
                         }
                     }

@@ -136,6 +136,7 @@ impl Guest {
                 Err(error) => {
                     self.is_closed = true;
                     return tracing::warn!(
+                        name: "BTN1003",
                         "closed a subscriber: {}",
                         Printable(&error.description)
                     );

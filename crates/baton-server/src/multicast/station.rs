@@ -198,7 +198,11 @@ impl Station {
             let cause = format!("the daemon cannot join {group} to hear {source}: {error}");
             Refusal::new(ReasonCode::MULTICAST_INTERFACE_ERROR, channel, cause)
         })?;
-        tracing::info!("receiving channel {} on {group} from {source}", Printable(channel));
+        tracing::info!(
+            name: "BTN1004",
+            "receiving channel {} on {group} from {source}",
+            Printable(channel)
+        );
         let listeners = Arc::new(Mutex::new(Listeners { next: first, ..Listeners::default() }));
         let config = ReceiverConfig {
             session: session_of(&broadcast),
@@ -290,14 +294,14 @@ impl Reception {
             Event::Silence => {
                 let (loss, listeners) =
                     (silence(channel, &self.broadcast), &mut self.listeners.lock());
-                tracing::warn!("{}", Printable(&loss.cause));
+                tracing::warn!(name: "BTN1005", "{}", Printable(&loss.cause));
                 listeners.is_silent = true;
                 return listeners.by_number.values().for_each(|it| it.0.inbox.lose(loss.clone()));
             }
         };
         if let Some(loss) = content.as_ref().err().filter(|_| now >= self.next_warning_at) {
             self.next_warning_at = now + WARNING_INTERVAL;
-            tracing::warn!("messages are lost: {}", Printable(&loss.cause));
+            tracing::warn!(name: "BTN1006", "messages are lost: {}", Printable(&loss.cause));
         }
         self.listeners.lock().publish(Heard { sequences, topic, content });
     }

@@ -120,9 +120,15 @@ impl Listeners {
 
     fn report(&mut self, name: &str, address: Option<SocketAddr>, problem: Option<Refusal>) {
         match (address, &problem) {
-            (_, Some(problem)) => tracing::warn!("listener {}: {problem}", Printable(name)),
-            (Some(address), _) => tracing::info!("listener {} is at {address}", Printable(name)),
-            (None, None) => tracing::info!("listener {} has stopped", Printable(name)),
+            (_, Some(problem)) => {
+                tracing::warn!(name: "BTN0603", "listener {}: {problem}", Printable(name))
+            }
+            (Some(address), _) => {
+                tracing::info!(name: "BTN0601", "listener {} is at {address}", Printable(name))
+            }
+            (None, None) => {
+                tracing::info!(name: "BTN0602", "listener {} has stopped", Printable(name))
+            }
         }
         self.named.extend(address.map(|address| (name.to_owned(), address)));
         let state = EntryState {

@@ -91,10 +91,12 @@ impl Service {
         let (state, running) = (&mut self.state, !self.processes.is_empty());
         let name = Printable(&state.name);
         match (&problem, state.pid) {
-            (Some(problem), _) => tracing::warn!("service {name}: {problem}"),
+            (Some(problem), _) => tracing::warn!(name: "BTN0606", "service {name}: {problem}"),
             _ if state.running == running => {}
-            (None, Some(pid)) if running => tracing::info!("service {name} runs as process {pid}"),
-            (None, _) => tracing::info!("service {name} has ended"),
+            (None, Some(pid)) if running => {
+                tracing::info!(name: "BTN0604", "service {name} runs as process {pid}")
+            }
+            (None, _) => tracing::info!(name: "BTN0605", "service {name} has ended"),
         }
         if state.running != running {
             state.since = wall_clock();

@@ -134,7 +134,11 @@ impl Log {
             if let Err(error) = &written {
                 self.counts.lost.fetch_add(lost + count, Ordering::Relaxed);
                 if !is_failing {
-                    tracing::warn!("cannot write {}: {error}", self.path.display());
+                    tracing::warn!(
+                        name: "BTN0206",
+                        "cannot write {}: {error}",
+                        self.path.display()
+                    );
                 }
             }
             is_failing = written.is_err();

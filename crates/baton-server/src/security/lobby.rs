@@ -67,6 +67,7 @@ impl State {
         if self.warned_at.is_none_or(|then| now >= then + WARNING_INTERVAL) {
             self.warned_at = Some(now);
             tracing::warn!(
+                name: "BTN0103",
                 "too many connections have not logged in, {count} of them from {origin}; \
                  closing the oldest to make room"
             );

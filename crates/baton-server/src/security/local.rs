@@ -23,7 +23,7 @@ impl LocalUrl {
     pub fn publish(&self) {
         // A full disk must not stop a start, which is how it gets emptied.
         if let Err(error) = write_private(&self.path, &self.url) {
-            tracing::warn!("{}", ServerError::file("write", &self.path)(error));
+            tracing::warn!(name: "BTN0205", "{}", ServerError::file("write", &self.path)(error));
         }
     }
 

@@ -35,10 +35,12 @@ impl Tls {
             let tls = self.clone();
             match tokio::task::spawn_blocking(move || tls.acceptor.reload()).await {
                 Ok(Ok(true)) => {
-                    tracing::info!("loaded the new TLS files");
+                    tracing::info!(name: "BTN0210", "loaded the new TLS files");
                     self.reloaded.send_replace(());
                 }
-                Ok(Err(error)) => tracing::warn!("keeping the TLS files from before: {error}"),
+                Ok(Err(error)) => {
+                    tracing::warn!(name: "BTN0211", "keeping the TLS files from before: {error}")
+                }
                 _ => {}
             }
         }
@@ -60,8 +62,12 @@ impl Tls {
             },
             _ = &mut ticket.turned_out => return Err(None),
         };
-        tracing::warn!("closed a connection from {address}: {}", Printable(cause));
+        tracing::warn!(name: "BTN0212", "closed a connection from {address}: {}", Printable(cause));
         Err(None)
+    }
+
+    pub fn certificates(&self) -> Vec<Certificate> {
+        self.acceptor.certificates()
     }
 
     /// Whether a certificate that a handshake accepted is still good.

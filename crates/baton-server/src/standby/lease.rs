@@ -170,7 +170,10 @@ impl Thread {
     fn bear<T>(&mut self, action: &str, outcome: Result<T, ServerError>) -> Option<T> {
         let trouble = outcome.as_ref().err().map(ToString::to_string);
         if let Some(cause) = trouble.as_ref().filter(|_| trouble != self.trouble) {
-            tracing::warn!("cannot {action} the lease, and will keep trying: {cause}");
+            tracing::warn!(
+                name: "BTN0406",
+                "cannot {action} the lease, and will keep trying: {cause}"
+            );
         }
         self.trouble = trouble;
         outcome.ok()
@@ -218,7 +221,7 @@ impl Thread {
         watch.doubts_lock &= !has_beaten || is_released;
         if is_released && !watch.doubts_lock {
             if watch.is_announced {
-                tracing::info!("the active instance has ended; taking over");
+                tracing::info!(name: "BTN0403", "the active instance has ended; taking over");
             }
             return Ok(true);
         } else if has_beaten {
@@ -234,6 +237,7 @@ impl Thread {
         let has_lapsed = watch.silence >= watch.lease;
         if has_lapsed {
             tracing::warn!(
+                name: "BTN0404",
                 "the active instance has been silent for {:?}; taking over",
                 watch.lease
             );
@@ -250,6 +254,7 @@ impl Thread {
                 return Err(ServerError::ActiveElsewhere { address });
             }
             tracing::info!(
+                name: "BTN0402",
                 "waiting up to {:?} for a sign of the instance at {address}",
                 watch.lease
             );
@@ -265,7 +270,7 @@ impl Thread {
         }
         *self.active.lock() = Some(address.clone());
         if !std::mem::replace(&mut watch.is_announced, true) {
-            tracing::info!("this instance is a standby for the one at {address}");
+            tracing::info!(name: "BTN0401", "this instance is a standby for the one at {address}");
             drop(self.report.send(Ok(Event::Waiting)));
         }
         Ok(())

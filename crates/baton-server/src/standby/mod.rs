@@ -122,11 +122,11 @@ impl Start {
         // The former owner may have followed a rotation. If not, the keys from the start will do.
         let read_again = |file: &KeyFile| file.read_again(data.protection().ok().flatten());
         if let Some(Err(error)) = data.key_file.as_ref().map(read_again) {
-            tracing::warn!("{error}");
+            tracing::warn!(name: "BTN0223", "{error}");
         }
         let mut stores = Stores::start(settings, data, &moved).map_err(|it| explain(it, &title))?;
         board.open(&mut stores, occasion).await.map_err(|it| explain(it, &title))?;
-        tracing::info!("this instance is now active, in epoch {}", stores.epoch);
+        tracing::info!(name: "BTN0405", "this instance is now active, in epoch {}", stores.epoch);
         Ok(Active { stores, title })
     }
 }

@@ -12,6 +12,8 @@ use baton_model::record::Record;
 use baton_store::Store;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::meter::Meter;
+
 /// This much is worth a write of its own, whether or not anyone waits.
 const WORTH_WRITING_BYTES: usize = 512 << 10;
 
@@ -23,6 +25,7 @@ pub struct Inbox {
     pub(super) state: Mutex<State>,
     pub(super) roused: Condvar,
     rousings: AtomicU64,
+    pub meter: Meter,
 }
 
 #[derive(Default)]
@@ -112,6 +115,7 @@ impl Inbox {
 
     /// Makes it ready for another store.
     pub(super) fn clear(&self) {
+        self.meter.remove();
         let mut state = self.state.lock();
         *state = State { stopping: state.stopping, closing: state.closing, ..State::default() };
     }

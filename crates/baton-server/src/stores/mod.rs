@@ -1,6 +1,7 @@
 //! Recovering the engine from its stores, and giving each store a thread.
 
 mod inbox;
+mod meter;
 mod opening;
 pub mod placing;
 mod thread;
@@ -46,7 +47,7 @@ pub struct Stores {
 
 fn log_cut(torn_tail: Option<TornTail>) {
     if let Some(torn) = torn_tail {
-        tracing::warn!("{torn}");
+        tracing::warn!(name: "BTN0301", "{torn}");
     }
 }
 

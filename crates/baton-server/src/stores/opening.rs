@@ -68,7 +68,10 @@ pub fn await_database<T: Send>(
             Err(StoreError::Unavailable(cause)) if waits && began.elapsed() < DATABASE_WAIT => {
                 if reported.as_ref() != Some(&cause) {
                     let seconds = DATABASE_WAIT.as_secs();
-                    tracing::warn!("waiting up to {seconds} s for {what}: {cause}");
+                    tracing::warn!(
+                        name: "BTN0302",
+                        "waiting up to {seconds} s for {what}: {cause}"
+                    );
                 }
                 reported = Some(cause);
                 std::thread::sleep(RETRY_INTERVAL);

@@ -99,6 +99,7 @@ impl StoreThread {
     pub fn run(mut self) -> Result<End, ServerError> {
         let hub = self.hub.clone();
         let inbox = &hub.inboxes[self.id.index()];
+        inbox.meter.install(&self.name);
         let mut upkeep_at = Some(Instant::now());
         loop {
             let mut turn = self.wait(inbox, upkeep_at);
@@ -145,18 +146,29 @@ impl StoreThread {
     fn report(&mut self, trouble: Option<String>) {
         match (&trouble, std::mem::replace(&mut self.is_unavailable, trouble.is_some())) {
             (Some(cause), false) => {
-                tracing::warn!("store {} is unavailable, and work on it waits: {cause}", self.name)
+                tracing::warn!(
+                    name: "BTN0303",
+                    "store {} is unavailable, and work on it waits: {cause}",
+                    self.name
+                )
             }
-            (None, true) => tracing::info!("store {} is available again", self.name),
+            (None, true) => {
+                tracing::info!(name: "BTN0304", "store {} is available again", self.name)
+            }
             _ => {}
         }
+        self.hub.inboxes[self.id.index()].meter.set_unavailable(self.is_unavailable);
         self.disk_bytes = self.store.disk_bytes();
         self.hub.with_engine(|engine, _| engine.set_condition(self.id, self.disk_bytes, trouble));
     }
 
     /// The other stores may be waiting for this one, so they end too.
     fn give_up(&self, why: &str) -> End {
-        tracing::warn!("store {} {why}, so its last records were not written", self.name);
+        tracing::warn!(
+            name: "BTN0305",
+            "store {} {why}, so its last records were not written",
+            self.name
+        );
         self.hub.inboxes.iter().for_each(|inbox| inbox.stop(true));
         End::Closed
     }
@@ -169,7 +181,11 @@ impl StoreThread {
             };
         }
         if let Err(error) = self.store.destroy() {
-            tracing::warn!("store {} is deleted, but was not all removed: {error}", self.name);
+            tracing::warn!(
+                name: "BTN0306",
+                "store {} is deleted, but was not all removed: {error}",
+                self.name
+            );
         }
         Ok(End::Destroyed)
     }
@@ -240,11 +256,15 @@ impl StoreThread {
     }
 
     fn append(&mut self, most: usize) -> Result<(), ServerError> {
+        let meter = &self.hub.inboxes[self.id.index()].meter;
+        meter.begin_write();
         let count = self.store.append(&self.pending[..most])?;
+        meter.end_write(count > 0);
         self.blocked = count == 0;
         let stalled = self.blocked && self.full && self.running_jobs == 0;
         if stalled && !self.reported_stall {
             tracing::warn!(
+                name: "BTN0308",
                 "the disk has no room even for acknowledgements; work on store {} waits until some is freed",
                 self.name
             );
@@ -275,18 +295,29 @@ impl StoreThread {
             }
         };
         while let Some(damage) = self.store.take_damage() {
-            tracing::error!("the scrub of store {} found that {damage}", self.name);
+            tracing::error!(
+                name: "BTN0310",
+                "the scrub of store {} found that {damage}",
+                self.name
+            );
         }
         if self.full != self.store.is_full() {
             self.full = !self.full;
             match self.full {
                 true => {
                     tracing::warn!(
+                        name: "BTN0307",
                         "the disk is full: puts are refused (2056) until there is room in store {}",
                         self.name
                     )
                 }
-                false => tracing::info!("the disk has room again for store {}", self.name),
+                false => {
+                    tracing::info!(
+                        name: "BTN0309",
+                        "the disk has room again for store {}",
+                        self.name
+                    )
+                }
             }
             self.hub.with_engine(|engine, _| engine.set_full(self.id, self.full));
         }

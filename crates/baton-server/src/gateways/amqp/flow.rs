@@ -99,7 +99,7 @@ impl<'a> Flow<'a> {
 
     pub fn warn(&self, what: &str, why: &dyn Display) {
         let (transport, title) = (&self.agent.assignment.name, Printable(&self.title));
-        tracing::warn!("transport {transport}, {title}: {what}: {why}");
+        tracing::warn!(name: "BTN0701", "transport {transport}, {title}: {what}: {why}");
     }
 
     pub fn note_dead_letter(&self, why: &dyn Display) {
