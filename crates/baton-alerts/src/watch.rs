@@ -87,7 +87,7 @@ impl Watch {
         }
         loop {
             tokio::time::sleep(self.config.interval.duration()).await;
-            // The source may wait for a lock or a disk, which a thread that serves clients must not.
+            // The source may wait for a lock or a disk; a thread that serves clients must not.
             let watch = Arc::clone(&self);
             let _ = tokio::task::spawn_blocking(move || drop(watch.look(Duration::ZERO))).await;
         }
@@ -152,7 +152,7 @@ impl Watch {
     fn saved_silences(&self) -> Silences {
         Silences::load(&self.silence_file).unwrap_or_else(|error| {
             let path = self.silence_file.display();
-            tracing::warn!(name: "BTN0902", "no alert is silenced, since {path} cannot be read: {error}");
+            tracing::warn!(name: "BTN0902", "no alert is silenced: cannot read {path}: {error}");
             Silences::default()
         })
     }
@@ -193,7 +193,7 @@ impl Watch {
         silences.expire(now);
         let all = silences.list();
         drop(state);
-        // A full disk is just when an operator needs a silence, so it holds even if it is not saved.
+        // A full disk is just when an operator needs a silence, so it holds even unsaved.
         if let Err(error) = silences::save(&all, &self.silence_file) {
             let path = self.silence_file.display();
             tracing::warn!(name: "BTN0903", "a restart will undo this silence: {path}: {error}");

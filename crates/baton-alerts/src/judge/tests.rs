@@ -215,7 +215,7 @@ fn events_count_within_their_window_and_their_objects_are_bounded() {
 fn settings_change_and_turn_off_default_rules() {
     let mut scene = Scene::new(
         "rules.queue_full.enabled = false
-         rules.queue_filling = { above = '50%', objects = ['A*'], except = ['AB'], remedy = 'Ring.' }",
+         rules.queue_filling = { above = 50, objects = ['A*'], except = ['AB'], remedy = 'Ring.' }",
     );
     for (name, depth) in [("A", 100), ("AA", 51), ("AB", 100), ("AC", 50), ("B", 100)] {
         let queue = scene.queue(name);

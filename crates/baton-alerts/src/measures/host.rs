@@ -95,7 +95,7 @@ fn certificate_life(figures: &Figures, scan: &mut Scan<'_>) {
             };
             words(
                 format!("The certificate {} {when}", certificate.subject),
-                "Replace its files, which needs no restart. If it is a queue manager's from Baton's \
+                "Replace its files, which needs no restart. For a queue manager's from Baton's \
                  own authority, `baton cert issue server --host HOST --out DIR` makes new ones.",
             )
         });

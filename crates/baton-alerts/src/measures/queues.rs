@@ -72,7 +72,7 @@ fn bytes(figures: &Figures, scan: &mut Scan<'_>) {
 
 fn fullness(figures: &Figures, scan: &mut Scan<'_>) {
     for queue in with_work(figures) {
-        // Bytes seldom reach their limit exactly: it is full when no more of its messages would fit.
+        // Bytes seldom reach their limit exactly: it is full when a usual message would not fit.
         let usual_size = queue.bytes.checked_div(queue.depth).unwrap_or(0);
         let by_bytes = percent(queue.bytes, queue.max_bytes).map(|share| {
             if queue.bytes.saturating_add(usual_size) > queue.max_bytes { 100 } else { share }

@@ -102,7 +102,9 @@ impl Webhook {
         tokio::select! {
             outcome = &mut posted => outcome,
             // The answer may have come before the connection broke.
-            carried = carry(session, socket, ours) => posted.await.map_err(|it| carried.err().unwrap_or(it)),
+            carried = carry(session, socket, ours) => {
+                posted.await.map_err(|problem| carried.err().unwrap_or(problem))
+            }
         }
     }
 }

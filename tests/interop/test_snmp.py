@@ -1,0 +1,218 @@
+"""The agent and the traps against Net-SNMP's tools, which name every object by our MIB."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from harness.alerting import configured, fill, free_port, receivers
+from harness.broker import REPOSITORY, Broker
+from harness.commands import baton
+from harness.waiting import DEADLINE_SECONDS, eventually, wait_until
+
+MIB = REPOSITORY / "deploy/snmp/BATON-MIB.txt"
+BY_OUR_MIB = ["-M", MIB.parent, "-m", "BATON-MIB"]
+SECRETS = {"community": "c0mmunity", "auth": "auth-s3cret", "privacy": "privacy-s3cret"}
+PASSWORDS = 'auth_password_file = "auth", privacy_password_file = "privacy"'
+ENGINE_ID = "80001f8804514d31"
+V2C = ["-v2c", "-c", SECRETS["community"]]
+LONG_NAMES = ["L" * 60 + ending for ending in "12"]
+
+
+def v3(user="ops", level="authPriv", auth="SHA-256", privacy="AES", password=SECRETS["auth"]):
+    secrets = ["-a", auth, "-A", password, "-x", privacy, "-X", SECRETS["privacy"]]
+    return ["-v3", "-u", user, "-l", level, *secrets]
+
+
+def isolated(folder):
+    """Net-SNMP's tools then neither read the machine's settings nor write its state."""
+    home = str(folder / "net-snmp")
+    return {"PATH": os.environ["PATH"], "SNMPCONFPATH": home, "SNMP_PERSISTENT_DIR": home}
+
+
+class Agent:
+    def __init__(self, broker):
+        self.broker = broker
+        said = wait_until(lambda: re.search(r"SNMP agent is at (udp:\S+)", broker.log), "the agent")
+        self.address = said[1]
+
+    def ask(self, tool, options, *objects):
+        command = [tool, *BY_OUR_MIB, "-Os", "-r0", "-t10", *options, self.address, *objects]
+        settings = {"env": isolated(self.broker.data.parent), "timeout": DEADLINE_SECONDS}
+        return subprocess.run(command, capture_output=True, text=True, **settings)
+
+    def walk(self, options, subtree="baton", tool="snmpwalk"):
+        walked = self.ask(tool, options, subtree)
+        assert walked.returncode == 0, walked.stderr
+        return dict(line.split(" = ", 1) for line in walked.stdout.splitlines())
+
+
+@pytest.fixture(scope="module")
+def agent(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("agent")
+    settings = f"""
+        [snmp]
+        listen = "127.0.0.1:0"
+        community_file = "community"
+        engine_id = "{ENGINE_ID}"
+        users = [
+            {{ name = "ops", {PASSWORDS} }},
+            {{ name = "old", auth = "sha1", {PASSWORDS} }},
+            {{ name = "strong", auth = "sha512", privacy = "aes256", {PASSWORDS} }},
+        ]
+    """
+    broker = Broker(folder / "data", folder / "log", configured(folder, settings, **SECRETS))
+    try:
+        broker.start()
+        broker.put("ORDERS", ["gone"])
+        broker.consume("ORDERS")
+        broker.alter("ORDERS", max_depth=3)
+        broker.put("ORDERS", ["a", "b", "c"])
+        for name in LONG_NAMES:
+            broker.create(name)
+        baton(broker, "channel", "create", "APPS")
+        baton(broker, "channel", "stop", "APPS")
+        baton(broker, "route", "create", "FAR")
+        eventually(lambda: len(broker.admin("alert_list")["alerts"]), 2)
+        yield Agent(broker)
+    finally:
+        broker.discard()
+
+
+@pytest.mark.parametrize(
+    ("tool", "credentials"),
+    [
+        ("snmpwalk", V2C),
+        ("snmpwalk", v3()),
+        ("snmpbulkwalk", v3("old", auth="SHA")),
+        ("snmpbulkwalk", v3("strong", auth="SHA-512", privacy="AES-256")),
+    ],
+)
+def test_a_walk_finds_every_object_of_the_mib(agent, tool, credentials):
+    found = agent.walk(credentials, tool=tool)
+    readable = re.findall(r"(\w+) OBJECT-TYPE\n(?:.*\n){1,2}.*read-only", MIB.read_text())
+    assert {name.split(".")[0] for name in found} == set(readable)
+    assert not [value for value in found.values() if "Wrong Type" in value]
+    expected = {
+        "batonManagerName.0": "STRING: QM1",
+        "batonManagerRole.0": "INTEGER: active(1)",
+        "batonManagerMessages.0": "Gauge32: 3",
+        "batonManagerAlerts.0": "Gauge32: 2",
+        'batonQueueDepth."ORDERS"': "Gauge32: 3",
+        'batonQueuePuts."ORDERS"': "Counter64: 4",
+        'batonQueueGets."ORDERS"': "Counter64: 1",
+        'batonChannelState.client."APPS"': "INTEGER: stopped(5)",
+        'batonChannelState.route."FAR"': "INTEGER: inactive(1)",
+        'batonStoreState."$sys.failsafe"': "INTEGER: ready(1)",
+        'batonAlertSeverity."queue_full"."ORDERS"': "INTEGER: critical(3)",
+        'batonAlertSilenced."channel_stopped"."APPS"': "INTEGER: false(2)",
+    }
+    assert {name: found.get(name) for name in expected} == expected
+    assert {f"STRING: {name}" for name in LONG_NAMES} <= set(found.values())
+
+
+def test_a_get_finds_a_queue_by_its_name(agent):
+    objects = ['batonQueueMaxDepth."ORDERS"', "1.3.6.1.2.1.1.5.0", 'batonQueueDepth."ABSENT"']
+    depth, name, absent = agent.ask("snmpget", [*V2C, "-Oqv"], *objects).stdout.splitlines()
+    assert (depth, name) == ("3", '"QM1"')
+    assert absent.startswith("No Such Instance")
+
+
+@pytest.mark.parametrize(
+    ("credentials", "refusal"),
+    [
+        (["-v2c", "-c", "public", "-t0.2"], "Timeout"),
+        (v3(level="noAuthNoPriv"), "authorizationError"),
+        (v3(level="authNoPriv"), "authorizationError"),
+        (v3(password="another-password"), "Authentication failure"),
+        (v3(user="nobody"), "Unknown user name"),
+    ],
+)
+def test_nothing_is_told_without_the_secrets(agent, credentials, refusal):
+    asked = agent.ask("snmpget", credentials, "batonManagerName.0")
+    assert "QM1" not in asked.stdout
+    assert refusal in asked.stderr
+
+
+def test_nothing_can_be_set_and_no_secret_is_logged(agent):
+    asked = agent.ask("snmpset", [*V2C, "-Ir"], "batonManagerName.0", "s", "OTHER")
+    assert "authorizationError" in asked.stderr
+    assert not [secret for secret in SECRETS.values() if secret in agent.broker.log]
+
+
+def test_a_setting_moves_the_tree(start_broker, tmp_path):
+    root = ".1.3.6.1.4.1.8072.9999.9999.7"
+    settings = f'[snmp]\nlisten = "127.0.0.1:0"\ncommunity_file = "community"\nroot = "{root}"'
+    moved = Agent(start_broker(*configured(tmp_path, settings, **SECRETS)))
+    assert moved.walk([*V2C, "-On"], f"{root}.1.1.1") == {f"{root}.1.1.1.0": 'STRING: "QM1"'}
+
+
+@pytest.fixture
+def trap_daemon(tmp_path):
+    """Yields its address, and a function that gives the traps so far."""
+    address, log = f"127.0.0.1:{free_port(socket.SOCK_DGRAM)}", tmp_path / "traps.log"
+    keys = f"SHA-256 {SECRETS['auth']} AES {SECRETS['privacy']}"
+    (tmp_path / "snmptrapd.conf").write_text(
+        f"authCommunity log {SECRETS['community']}\n"
+        f"createUser -e 0x{ENGINE_ID} trapper {keys}\nauthUser log trapper priv\n"
+        f"createUser informer {keys}\nauthUser log informer priv\n"
+    )
+    program = shutil.which("snmptrapd") or "/usr/sbin/snmptrapd"
+    command = [program, "-f", "-n", "-X", "-C", "-c", tmp_path / "snmptrapd.conf", "-Lf", log]
+    command += [*BY_OUR_MIB, "-Os", "-F", r"trap %P\t%v\n", f"udp:{address}"]
+    with subprocess.Popen(command, env=isolated(tmp_path)) as daemon:
+        try:
+            wait_until(lambda: log.exists() and "NET-SNMP version" in log.read_text(), "snmptrapd")
+            yield address, lambda: re.findall(r"^trap (.*)\n", log.read_text(), re.MULTILINE)
+        finally:
+            daemon.kill()
+
+
+def test_snmptrapd_takes_traps_and_informs_also_after_a_restart(
+    start_broker, tmp_path, trap_daemon
+):
+    address, traps = trap_daemon
+    with socket.socket(type=socket.SOCK_DGRAM) as mute:
+        mute.bind(("127.0.0.1", 0))
+        settings = f"""
+            [alerts.receivers]
+            v2c.trap = {{ address = "{address}", community_file = "community" }}
+            v3.trap = {{ address = "{address}", user = {{ name = "trapper", {PASSWORDS} }} }}
+            [alerts.receivers.confirmed]
+            trap.address = "{address}"
+            trap.user = {{ name = "informer", {PASSWORDS} }}
+            trap.inform = true
+            [alerts.receivers.mute]
+            timeout = "100ms"
+            trap.address = "127.0.0.1:{mute.getsockname()[1]}"
+            trap.community_file = "community"
+            trap.inform = true
+            [snmp]
+            engine_id = "{ENGINE_ID}"
+        """
+        broker = start_broker(*configured(tmp_path, settings, **SECRETS))
+        fill(broker, "Q")
+        eventually(lambda: len(traps()), 3)
+        eventually(lambda: receivers(broker)["confirmed"]["sent"], 1)
+        eventually(lambda: receivers(broker)["mute"]["problem"], "no answer in 100 ms")
+        broker.crash_and_restart()
+        eventually(lambda: len(traps()), 6)
+        broker.consume("Q")
+        eventually(lambda: len(traps()), 9)
+
+    senders = ["TRAP2, SNMP v2c", "TRAP2, SNMP v3, user trapper", "INFORM, SNMP v3, user informer"]
+    for sender in senders:
+        its = [trap for trap in traps() if trap.startswith(sender)]
+        kinds = [re.search(r"OID: batonAlerts(\w+)", trap)[1] for trap in its]
+        assert kinds == ["Firing", "Firing", "Resolved"], traps()
+        assert its[0].split("\t")[3:9] == [
+            "batonNoticeManager.0 = STRING: QM1",
+            "batonNoticeRule.0 = STRING: queue_full",
+            "batonNoticeSeverity.0 = INTEGER: critical(3)",
+            "batonNoticeCount.0 = Gauge32: 1",
+            "batonNoticeObject.0 = STRING: Q",
+            "batonNoticeSummary.0 = STRING: Q is 100% full, at 2 of 2 messages; it has 0 consumers",
+        ]
