@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import pytest
 from proton import Message, int32, symbol
 
-from harness.access import PASSWORD, add_user, denied, grant, log_in, revoke
+from harness.access import PASSWORD, add_user, audit_records, denied, grant, log_in, revoke
 from harness.errors import RefusedError
 from harness.links import bodies
 from harness.rest import Rest, basic
 from harness.sources import find_subscription, subscribe, temporary_topic
-from harness.waiting import wait_until
+from harness.waiting import eventually, wait_until
 
 QUEUE_RIGHTS = {"send", "receive", "browse", "create", "view", "administer"}
 TOPIC_RIGHTS = {"publish", "subscribe", "durable", "use_durable", "create", "view", "administer"}
@@ -167,6 +167,7 @@ COA = {"JMS_IBM_Report_COA": int32(1 << 8)}
 DEAD = "SYSTEM.DEAD.LETTER.QUEUE"
 SERVICE = {"kind": "service", "name": "S"}
 NOTHING = {"attributes": {}}
+CHOSEN = {"queue": "Q", "positions": ["4.0"]}
 
 CASES = {
     "send": Case(["send queue Q"], put("Q")),
@@ -261,6 +262,15 @@ CASES = {
     "queue_resume": Case(
         ["administer queue Q"], ask("queue_resume", name="Q", action="retry"), then=2046
     ),
+    "messages_delete": Case(["receive queue Q"], ask("messages_delete", **CHOSEN)),
+    "messages_retry": Case(["receive queue Q"], ask("messages_retry", **CHOSEN)),
+    "messages_move": Case(
+        ["receive queue Q", "send queue dynamic.a"], ask("messages_move", **CHOSEN, to="dynamic.a")
+    ),
+    "subscribe to a monitor topic": Case(
+        ["subscribe topic $sys.monitor.>"], receive("$sys.monitor.>")
+    ),
+    "set the log's level": Case(["administer"], ask("log_level", level="info")),
     "topic_create": Case(["create topic new"], ask("topic_create", name="new")),
     "topic_show": Case(["view topic t.a"], ask("topic_show", name="t.a")),
     "topic_alter": Case(["administer topic t.>"], ask("topic_alter", name="t.>", **NOTHING)),
@@ -319,6 +329,10 @@ CASES = {
         administering("channel_rule_add", with_rule, name="C", rule={"action": "allow"}, number=1),
         administering("channel_rule_remove", with_rule, name="C", number=1),
         administering("channel_rules_set", with_rule, name="C", rules=[]),
+        *map(viewing, ["alert_list", "log_level"]),
+        viewing("trace", message_id="ID:1"),
+        administering("alert_acknowledge", then=2085, rule="*"),
+        administering("alert_silence", rule="*", duration_ms=1000),
         viewing("definitions"),
         administering("apply", commands=[{"command": "queue_create", "name": "NEW"}]),
         *(viewing(f"entry_{it}", kind="service") for it in ("list", "states")),
@@ -441,7 +455,7 @@ def test_an_operation_needs_its_rights(secured, name):
 def test_the_table_has_every_admin_command(secured):
     cause = secured.connect().admin("unheard_of")["refused"]["cause"]
     commands = set(re.findall(r"`(\w+)`", cause)) - {"unheard_of"}
-    assert {"status", "channel_rule_remove"} <= commands <= {*CASES, *LISTS}
+    assert {"status", "channel_rule_remove"} <= commands <= {*CASES, *LISTS, "figures"}
 
 
 def test_lists_show_only_what_the_user_may_view(secured):
@@ -458,6 +472,46 @@ def test_lists_show_only_what_the_user_may_view(secured):
     assert counts() == [1, 1, 1, 1, 0]
     grant(secured, "user", "view")
     assert counts() == [len(secured.admin(command)) for command in LISTS]
+
+
+def test_so_do_the_figures(secured):
+    leave_durable(secured)
+    client = log_in(secured, "user")
+    with denied(secured):
+        client.sender("Q")
+
+    def seen():
+        figures = client.admin("figures")["figures"]
+        queues = [it["topic"] or it["name"] for it in figures["queues"]]
+        recent = [it["user"] for code in figures["refusals"] for it in code["recent"]]
+        has_whole = any(figures[it] for it in ("stores", "channels", "refusals", "host"))
+        return queues, [it["name"] for it in figures["topics"]], has_whole, recent
+
+    assert seen() == ([], [], False, [])
+    grant(secured, "user", "view queue Q", "view topic t.*")
+    assert seen() == (["t.a", "Q"], ["t.a"], False, [])
+    grant(secured, "user", "view")
+    assert seen() == (["t.a", "$sys.undelivered", "Q", DEAD], ["t.>", "t.a"], True, [])
+    grant(secured, "user", "administer")
+    assert seen()[3] == ["user"]
+
+
+def test_a_retry_needs_the_right_to_put_each_letter(secured):
+    secured.put("Q", ["m"])
+    with secured.connect() as client:
+        client.receiver("Q").get().reject()
+    grant(secured, "user", f"receive queue {DEAD}")
+    retry = ask("messages_retry", queue=DEAD, positions=["4.0"])
+    [[_, refusal]] = retry(log_in(secured, "user"))["handled"]["left"]
+    assert (refusal["code"], secured.depth(DEAD)) == (2035, 1)
+    grant(secured, "user", "send queue Q")
+    assert retry(log_in(secured, "user"))["handled"] == {"done": 1, "left": []}
+
+    def audited():
+        requests = [(it["user"], it.get("request", {})) for it in audit_records(secured)]
+        return [user for user, it in requests if it.get("command") == "messages_retry"]
+
+    eventually(audited, ["user", "user"])
 
 
 def test_recovery_lists_the_branches_that_the_user_may_settle(secured):
@@ -621,6 +675,8 @@ def test_authorization_disabled_lets_anyone_at_messages_but_not_definitions(secu
     put("Q")(client)
     with denied(secured):
         ask("queue_purge", name="Q")(client)
+    with denied(secured, "lacks subscribe"):
+        client.receiver("$sys.monitor.connection.*")
     secured.admin("manager_alter", attributes={"authorization": "enabled"})
     with denied(secured, "lacks connect"):
         client.wait_for_close()
