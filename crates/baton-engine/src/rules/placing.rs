@@ -247,7 +247,8 @@ impl Engine {
             self.pages.unwanted.push(page);
         }
         // A link holds a whole window of messages, and those behind them are wanted next.
-        let window = if queue.is_xmit() { self.config.cache_bytes / 2 } else { QUEUE_WINDOW_BYTES };
+        let for_link = if queue.is_xmit() { self.config.cache_bytes / 2 } else { 0 };
+        let window = QUEUE_WINDOW_BYTES.max(for_link);
         let near_the_front = !can_wait && queue.backlog.cached_bytes < window;
         let room = self.pages.bytes + entry.head_bytes() < self.config.cache_bytes;
         let keep = queue.backlog.has_window_for(position)
