@@ -72,7 +72,6 @@ pub struct PageSummary {
     pub id: PageId,
     pub messages: u16,
     pub bytes: u64,
-    /// No [`MessageInfo::due_at`] is earlier. Only that of a message that has expired can make it
-    /// too early.
+    /// No [`MessageInfo::due_at`] is earlier. It may be that of a message that has since left.
     pub first_due: Timestamp,
 }

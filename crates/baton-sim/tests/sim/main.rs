@@ -12,6 +12,7 @@ mod links;
 mod model;
 mod ordered_workers;
 mod ordering;
+mod pages;
 mod reference;
 mod repeats;
 mod returning;

@@ -1,14 +1,12 @@
 //! How much a start asks of the disk, and that what it leaves unread hides nothing.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use baton_engine::{Command, ConnectionId, ConsumerOptions, LinkId};
 use baton_model::MessageInfo;
-use baton_model::load::{Load, Loaded};
-use baton_model::record::{Change, Content, Place, Record};
+use baton_model::record::{Change, Content, Record};
 use baton_sim::{Crash, Node, Setup, SimDisk};
 use baton_store::{FileStore, Opening, StoreConfig, StoreError};
 
@@ -113,32 +111,6 @@ fn a_page_that_lost_and_gained_messages_is_summed_up_exactly() {
     rig.append(&[Record::Commit([&[put(3, 80, 8), put(4, 160, 1), moved], &gone[..]].concat())]);
     let found = restarted(&rig).pages.into_iter().map(|it| (it.messages, it.bytes, it.first_due));
     assert_eq!(found.collect::<Vec<_>>(), [(2, 100, 8), (1, 40, 3)]);
-}
-
-#[test]
-fn pages_that_fill_slowly_are_not_written_whole_each_time_and_read_back_whole() {
-    const QUEUES: u64 = 4;
-    let mut rig = open(SEGMENT, SimDisk::new(0));
-    let mut packs = BTreeMap::new();
-    for number in 0..520 {
-        let tiny = |queue| put(queue, number, 8, Content::Inline(content(number, 8)));
-        rig.append(&[Record::Commit((1..=QUEUES).map(tiny).collect())]);
-        rig.wait(6);
-        let files = rig.disk.contents().into_iter().filter(|(name, _)| name.ends_with(".pack"));
-        packs.extend(files.map(|(name, bytes)| (name, bytes.len() - BLOCK)));
-        if number % 47 == 0 || number == 511 {
-            let mut found = restarted(&rig);
-            assert_eq!(found.depth(), QUEUES * (number + 1));
-            let Place { queue, position: heads_from } = place(QUEUES, 0);
-            let load = Load::Page { queue, heads_from, head_bytes: usize::MAX };
-            let Loaded::Page(page) = found.store.load(load).unwrap() else { panic!() };
-            let expected = (0..=number.min(511)).map(|it| Some(content(it, 8)));
-            assert!(page.into_iter().map(|it| it.head).eq(expected), "after {number}");
-        }
-    }
-    // Whole, a page would average 256 entries of 40 bytes or more.
-    let each = packs.values().sum::<usize>() / packs.len() / QUEUES as usize;
-    assert!(packs.len() >= 520 && each < 3000, "{each} bytes a page, in {} packs", packs.len());
 }
 
 fn is_refused_without(disk: &SimDisk, name: &str, lost: Range<usize>) -> bool {

@@ -9,6 +9,7 @@ use super::catalog::{first_records, last_records};
 use super::{Export, PIECE_BYTES};
 use crate::StoreError;
 use crate::files::Extent;
+use crate::format::page;
 use crate::index::{Catalog, Entry, Held, PageKey, seen};
 use crate::inspect::{Fate, Findings, Tolerant};
 
@@ -96,14 +97,33 @@ impl IndexExport {
     }
 
     fn page_steps(&mut self, key: PageKey) -> Result<Vec<Step>, StoreError> {
-        let mut entries = self.held.index.page(key).or_else(|error| {
-            let messages = self.held.index.directory.pages.get(key).expect("it was read").messages;
-            self.excuse(error)?.lose_page(key, messages);
-            Ok(self.held.index.updated(key, Vec::new()))
-        })?;
+        let mut entries = match self.held.index.page(key) {
+            Ok(entries) => entries,
+            Err(error) => {
+                self.excuse(error)?;
+                self.intact_parts(key)?
+            }
+        };
         // If its removal was lost, a message that came back to its place is there twice.
         entries.dedup_by_key(|entry| entry.slot);
         Ok(entries.into_iter().map(|entry| entry_step(key, entry)).collect())
+    }
+
+    /// What is left of a page that cannot be read whole.
+    fn intact_parts(&mut self, key: PageKey) -> Result<Vec<Entry>, StoreError> {
+        let saved = self.held.index.directory.pages.get(key).expect("it was read");
+        let mut entries = Vec::new();
+        for part in saved.parts() {
+            match page::read(&mut self.held.index.files, &part) {
+                Ok(intact) => entries.extend(intact),
+                Err(error) => _ = self.excuse(error)?,
+            }
+        }
+        let lost = saved.messages.saturating_sub(entries.len() as u16);
+        if let Some(findings) = self.findings.as_mut().filter(|_| lost > 0) {
+            findings.lose_page(key, lost);
+        }
+        Ok(self.held.index.updated(key, entries))
     }
 
     fn body_steps(&mut self, body: BodyId) -> Result<Vec<Step>, StoreError> {

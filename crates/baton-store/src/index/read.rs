@@ -92,6 +92,10 @@ impl Index {
     /// While a page that has just lost a message is at hand, works out when it is next due.
     pub(super) fn note_first_due(&mut self, at: Place) {
         let key = key_of(at);
+        // A running checkpoint may add messages that are due sooner than any that is saved.
+        if self.frozen.as_ref().is_some_and(|it| it.clears(key.0) || it.removals(key).is_some()) {
+            return;
+        }
         let saved = self.directory.pages.get(key).map(|page| page.extent);
         if let Some(page) = self.recent.iter().find(|page| Some(page.extent) == saved) {
             self.active.note_first_due(key, page.glances().map(|(slot, it)| (slot, it.due_at)));
