@@ -62,7 +62,7 @@ use std::process::ExitCode;
 
 use baton_model::admin::EntryKind;
 use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use context::Context;
 use failure::{Failure, Outcome, without_passwords};
@@ -313,9 +313,21 @@ fn run(arguments: Vec<OsString>, binding: Binding) -> ExitCode {
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }
 
+/// Setting up every command's options would take a tenth of a broker's start. Help and mistakes are
+/// left to the whole parser.
+fn parse_serve(arguments: &[OsString]) -> Option<ArgMatches> {
+    arguments.get(1).filter(|first| *first == "serve")?;
+    let serve = serve::Serve::augment_args(clap::Command::new("serve"));
+    let alone = Context::augment_args(clap::Command::new("baton")).subcommand(serve);
+    alone.try_get_matches_from(arguments).ok()
+}
+
 fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
     const OWN_MANAGER: &str = "starts its own queue manager";
-    let matches = Cli::command().try_get_matches_from(ems::with_long_flags(arguments))?;
+    let matches = match parse_serve(&arguments) {
+        Some(matches) => matches,
+        None => Cli::command().try_get_matches_from(ems::with_long_flags(arguments))?,
+    };
     // Every command takes the options of a connection, but these would ignore them in silence.
     let name = matches.subcommand_name().unwrap_or_default();
     let (what, hint, used): (_, _, &[_]) = match name {
