@@ -140,6 +140,19 @@ def test_a_full_queue(broker, limit):
     assert findings(broker) == []
 
 
+def test_a_full_subscription(broker):
+    baton(broker, "topic", "create", "prices.>", "max_depth=1")
+    subscriber = broker.connect().receiver("topic://prices.gold")
+    # The limit is inherited at first, and then the topic's own.
+    for _ in range(2):
+        broker.put("topic://prices.gold", ["first", "second"])
+        [finding] = findings(broker)
+        assert finding["summary"].startswith("A subscription to prices.gold is full")
+        mend(finding)
+        assert findings(broker) == []
+    assert len(subscriber.drain()) == 2
+
+
 def test_a_dead_letter_backlog_comes_after_what_is_worse(broker):
     broker.put("ORDERS", ["a", "b", "c"])
     with broker.connect() as client:
@@ -377,6 +390,8 @@ def test_a_group_that_loses_a_node_and_then_its_majority(sites):
     def seen():
         return set(named(report("--url", f"amqp://{every}")["findings"]))
 
+    standby = baton(first, "diagnose", "--interval", "50ms", status=1)
+    assert "is a standby" in standby.stdout
     first.kill()
     lost = {("manager_down", first.url[7:]), ("unwell_replica", f"node {nodes.index(first) + 1}")}
     wait_until(lambda: lost <= seen(), "the lost node")

@@ -119,8 +119,14 @@ fn judge(figures: &Figures, alerts: &[Alert], is_whole: bool) -> Verdict {
     let mut summary = format!("{}: {}", status.name, Vec::from_iter(named).join("; "));
     let state = match (critical, warning) {
         (0, 0) => {
-            let (role, messages) = (output::word(status.role), counted(status.messages, "message"));
-            summary = format!("{} is {role}, with {messages}", status.name);
+            summary = match status.role {
+                Role::Active => format!(
+                    "{} is active, with {}",
+                    status.name,
+                    counted(status.messages, "message")
+                ),
+                _ => format!("{} is a standby", status.name),
+            };
             State::Ok
         }
         (0, _) => State::Warning,

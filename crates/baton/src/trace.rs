@@ -11,8 +11,8 @@ use crate::output::{Table, moment};
 #[derive(Args)]
 #[command(after_help = "Example:
   baton queue alter ORDERS trace=basic
-  baton browse ORDERS --json    (has each message_id)
-  baton trace ID:order-17")]
+  baton put ORDERS anvil --message-id order-17
+  baton trace order-17")]
 pub struct Trace {
     /// The message's id, as the log or JMS writes it
     #[arg(value_parser = parse_not_blank)]

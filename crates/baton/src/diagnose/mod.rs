@@ -100,8 +100,8 @@ impl Diagnose {
             let _ = timeout(Duration::from_secs(1), node.client.close()).await;
         }
         match diagnosis.findings.len() as u64 {
-            0 if examined.is_some() => Ok(()),
-            0 => Err(Failure::new("the queue manager was not examined")),
+            0 if examined.is_some_and(|(node, _)| node.status.role == Role::Active) => Ok(()),
+            0 => Err(Failure::new("no active instance was examined")),
             count => Err(Failure::new(counted(count, "finding"))),
         }
     }

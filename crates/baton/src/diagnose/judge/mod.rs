@@ -1,5 +1,6 @@
 //! From what was observed to findings. Nothing here does I/O or reads a clock.
 
+mod full;
 mod host;
 mod links;
 mod queues;
@@ -14,6 +15,9 @@ pub use refusals::right_and_object;
 
 use super::finding::Finding;
 use super::observe::Observation;
+
+/// The most lines of evidence of one sort.
+const MOST_LISTED: usize = 3;
 
 pub struct Limits {
     /// How long a message, a unit of work or a branch may wait.

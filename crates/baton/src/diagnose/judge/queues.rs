@@ -1,35 +1,23 @@
-//! Queues that are full, halted or not being emptied, and token and dead-letter queues.
+//! Queues that are halted or not being emptied, and token and dead-letter queues.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use baton_client::ReasonCode;
-use baton_client::admin::{HaltStatus, OverflowPolicy, QueueFigures, QueuePurpose, QueueStatus};
+use baton_client::admin::{HaltStatus, QueueFigures, QueuePurpose, QueueStatus};
 use baton_compat::dlq::reason_text;
 
-use super::Limits;
 use super::work::stuck_unit;
+use super::{Limits, MOST_LISTED, full};
 use crate::diagnose::finding::{Finding, Kind, baton};
 use crate::diagnose::observe::Observation;
-use crate::output::{counted, elapsed, size};
+use crate::output::{counted, elapsed};
 
-const MOST_LISTED: usize = 3;
 /// Fewer may be a consumer's bad luck.
 const MANY_BACKOUTS: u64 = 5;
 
 /// Whether its attributes are needed to judge it.
 pub fn is_suspect(queue: &QueueFigures, limits: &Limits) -> bool {
-    queue.halts > 0 || is_at_depth(queue) || is_at_bytes(queue) || is_stale(queue, limits)
-}
-
-fn is_at_depth(queue: &QueueFigures) -> bool {
-    (1..=queue.depth).contains(&queue.max_depth)
-}
-
-/// It has no room for one more message like those that it holds.
-fn is_at_bytes(queue: &QueueFigures) -> bool {
-    let mean = queue.bytes.checked_div(queue.depth);
-    queue.max_bytes > 0 && mean.is_some_and(|mean| queue.bytes + mean > queue.max_bytes)
+    queue.halts > 0 || full::Room::of(queue).is_used_up(queue) || is_stale(queue, limits)
 }
 
 fn is_stale(queue: &QueueFigures, limits: &Limits) -> bool {
@@ -54,23 +42,23 @@ pub fn judge(seen: &Observation, limits: &Limits) -> Vec<Finding> {
             findings.extend(queue.tokens());
             continue;
         }
-        findings.extend(queue.full(limits));
+        findings.extend(full::judge(&queue, limits));
         findings.extend(queue.dead_letters());
         findings.extend(queue.halted().or_else(|| queue.not_emptied(limits)));
     }
     findings
 }
 
-struct Queue<'a> {
-    name: &'a str,
+pub struct Queue<'a> {
+    pub name: &'a str,
     before: &'a QueueFigures,
-    now: &'a QueueFigures,
-    shown: Option<&'a QueueStatus>,
-    seen: &'a Observation,
+    pub now: &'a QueueFigures,
+    pub shown: Option<&'a QueueStatus>,
+    pub seen: &'a Observation,
 }
 
 impl Queue<'_> {
-    fn label(&self) -> String {
+    pub fn label(&self) -> String {
         match (&self.now.subscription, &self.now.topic) {
             (Some(name), Some(topic)) => format!("Subscription {name} to {topic}"),
             (None, Some(topic)) => format!("A subscription to {topic}"),
@@ -82,7 +70,7 @@ impl Queue<'_> {
         count(self.now).saturating_sub(count(self.before))
     }
 
-    fn traffic(&self) -> String {
+    pub fn traffic(&self) -> String {
         format!(
             "It has {}. In the last {}, {} came and {} went.",
             counted(self.now.consumers, "consumer"),
@@ -92,49 +80,8 @@ impl Queue<'_> {
         )
     }
 
-    /// A subscription has its attributes from its topic.
-    fn alter(&self, setting: &str) -> String {
-        match &self.now.topic {
-            Some(topic) => baton("topic alter", &[topic, setting], &[]),
-            None => baton("queue alter", &[self.name, setting], &[]),
-        }
-    }
-
-    fn full(&self, limits: &Limits) -> Option<Finding> {
-        let QueueFigures { depth, max_depth, bytes, max_bytes, .. } = *self.now;
-        let (evidence, doubled) = if is_at_depth(self.now) {
-            let held = counted(depth, "message");
-            (format!("It holds {held}, and its max_depth is {max_depth}."), ("max_depth", depth))
-        } else if is_at_bytes(self.now) {
-            let (held, most) = (size(bytes), size(max_bytes));
-            let doubled = ("max_bytes", max_bytes.max(bytes));
-            (format!("It holds {held}, and its max_bytes is {most}."), doubled)
-        } else {
-            return None;
-        };
-        if self.shown.is_some_and(|it| it.attributes.overflow_policy == OverflowPolicy::DiscardOld)
-        {
-            return None;
-        }
-        let refused = self
-            .seen
-            .recent(limits)
-            .filter(|it| it.refusal.code == ReasonCode::Q_FULL && it.refusal.object == self.name);
-        let refused = refused.take(MOST_LISTED).map(|it| {
-            format!(
-                "It has refused {} from {} at {}.",
-                counted(it.count, "put"),
-                it.user,
-                it.address
-            )
-        });
-        let summary = format!("{} is full, and takes no more messages.", self.label());
-        let setting = format!("{}={}", doubled.0, doubled.1.saturating_mul(2));
-        let finding = Finding::critical(Kind::FullQueue, self.name, summary)
-            .because_of([evidence, self.traffic()])
-            .because_of(refused)
-            .remedy("Start more consumers, or make room.");
-        Some(finding.to("double the limit", self.alter(&setting)))
+    pub fn alter(&self, setting: &str) -> String {
+        baton("queue alter", &[self.name, setting], &[])
     }
 
     fn halted(&self) -> Option<Finding> {

@@ -5,14 +5,13 @@ use std::collections::BTreeMap;
 use baton_client::ReasonCode;
 use baton_client::admin::{Object, RecentRefusal, Right};
 
-use super::Limits;
+use super::{Limits, MOST_LISTED};
 use crate::diagnose::finding::{Finding, Kind, baton};
 use crate::diagnose::observe::Observation;
 use crate::output::{counted, elapsed};
 
 /// Fewer may be someone's slip.
 const MANY_LOGINS: u64 = 3;
-const MOST_LISTED: usize = 3;
 
 type Group<'a> = Vec<&'a RecentRefusal>;
 
