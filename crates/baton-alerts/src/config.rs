@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::receivers::ReceiverConfig;
 use crate::rules::{self, RuleConfig};
+use crate::snmp::SnmpConfig;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -47,6 +48,15 @@ impl AlertsConfig {
                 .map_err(|problem| format!("alerts.receivers.{name}: {problem}"))?;
         }
         Ok(())
+    }
+
+    /// Finds what the receivers need of the `[snmp]` table, and it lacks.
+    pub fn check_with(&self, snmp: &SnmpConfig) -> Result<(), String> {
+        let identity = snmp.identity()?;
+        self.receivers.iter().try_for_each(|(name, receiver)| {
+            (receiver.check_engine(&identity))
+                .map_err(|problem| format!("alerts.receivers.{name}: {problem}"))
+        })
     }
 }
 

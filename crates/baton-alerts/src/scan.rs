@@ -6,7 +6,7 @@ use baton_model::Timestamp;
 use baton_model::admin::{Figures, Histogram};
 
 use crate::measures::Measure;
-use crate::rules::Rule;
+use crate::rules::{Limit, Rule};
 use crate::words::Words;
 
 /// A window moves in steps, so memory does not depend on its length.
@@ -33,6 +33,7 @@ impl History {
         rule: &Rule,
         measure: &Measure,
         figures: &Figures,
+        is_firing: bool,
         now: Timestamp,
     ) -> Findings {
         let marks = &mut self.0;
@@ -46,17 +47,24 @@ impl History {
         let last_at = marks[marks.len() - 1].at;
         let is_due = now.abs_diff(last_at) >= rule.window_ms / STEPS_PER_WINDOW;
         let next = (is_due && measure.has_window).then(|| Mark { at: now, ..Mark::default() });
-        let mut scan = Scan { rule, now, base: &marks[0], next, findings: Findings::new() };
+        let base = &marks[0];
+        // Just after a start, a count is low only because there has been no time for more.
+        let is_too_early = measure.has_window
+            && matches!(rule.limit, Limit::Below(_))
+            && now.abs_diff(base.at) < rule.window_ms;
+        let mut scan = Scan { rule, now, is_firing, base, next, findings: Findings::new() };
         (measure.read)(figures, &mut scan);
         let Scan { next, findings, .. } = scan;
         marks.extend(next);
-        findings
+        if is_too_early { Findings::new() } else { findings }
     }
 }
 
 pub struct Scan<'a> {
     rule: &'a Rule,
     pub now: Timestamp,
+    /// The rule fired for some object at the last look.
+    pub is_firing: bool,
     base: &'a Mark,
     next: Option<Mark>,
     findings: Findings,
@@ -79,18 +87,20 @@ impl Scan<'_> {
         if let Some(next) = self.next.as_mut().filter(|_| total > 0 && self.rule.covers(object)) {
             next.totals.insert(object.to_owned(), total);
         }
-        total.saturating_sub(self.base.totals.get(object).copied().unwrap_or(0))
+        // A count that has fallen is of a queue that was deleted and made again.
+        total.checked_sub(self.base.totals.get(object).copied().unwrap_or(0)).unwrap_or(total)
     }
 
     /// The milliseconds that the slowest tenth surely took: just over the floor of their bucket.
-    pub fn slowness(&mut self, object: &str, all: &Histogram) -> u64 {
+    /// `None` if nothing happened.
+    pub fn slowness(&mut self, object: &str, all: &Histogram) -> Option<u64> {
         if let Some(next) = &mut self.next {
             next.durations.insert(object.to_owned(), all.clone());
         }
         let recent =
             self.base.durations.get(object).map_or_else(|| all.clone(), |it| all.since(it));
-        let Some(bound) = recent.percentile_us(PERCENTILE) else { return 0 };
+        let bound = recent.percentile_us(PERCENTILE)?;
         let floor = Histogram::BOUNDS_US.into_iter().rfind(|floor| *floor < bound);
-        floor.map_or(0, |micros| micros / 1000 + 1)
+        Some(floor.map_or(0, |micros| micros / 1000 + 1))
     }
 }

@@ -146,6 +146,12 @@ impl Watch {
             }
             self.receivers.iter().for_each(|receiver| receiver.offer(&group, &self.manager, now));
         }
+        for receiver in &self.receivers {
+            let missed = receiver.take_missed(self.config.group_interval.duration());
+            for group in missed.iter().flat_map(|rule| state.judge.retell(rule)) {
+                receiver.offer(&group, &self.manager, now);
+            }
+        }
         state
     }
 

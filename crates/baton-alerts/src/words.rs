@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use baton_model::refusal::Printable;
 
 const MAX_CHARACTERS: usize = 600;
+/// A remedy with two of these still fits a trap, so no command is ever cut short.
+const MAX_QUOTED_BYTES: usize = 128;
 
 pub struct Words {
     pub summary: String,
@@ -17,9 +19,12 @@ pub fn words(summary: impl AsRef<str>, remedy: impl AsRef<str>) -> Words {
     Words { summary: line(summary.as_ref()), remedy: line(remedy.as_ref()) }
 }
 
-/// A name as it goes into a command that someone will paste.
+/// A name as it goes into a command that someone will paste. One that would read as an option,
+/// or end the command's backquotes, is left for the operator to fill in.
 pub fn quoted(name: &str) -> Cow<'_, str> {
-    shell_words::quote(name)
+    let quoted = shell_words::quote(name);
+    let misleads = name.starts_with('-') || name.contains(|c: char| c == '`' || c.is_control());
+    if misleads || quoted.len() > MAX_QUOTED_BYTES { "NAME".into() } else { quoted }
 }
 
 pub fn counted(count: u64, noun: &str) -> String {

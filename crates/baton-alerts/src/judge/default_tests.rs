@@ -211,6 +211,15 @@ fn what_is_counted_ages_out_of_its_window() {
 }
 
 #[test]
+fn one_slow_message_or_sync_on_a_quiet_day_raises_nothing() {
+    let mut scene = busy("");
+    scene.run(600);
+    scene.figures.latency.record(70_000_000);
+    scene.figures.stores[0].syncs.record(3_000_000);
+    assert_eq!(scene.run(900), []);
+}
+
+#[test]
 fn the_rule_on_cpu_can_be_turned_on() {
     let mut scene = busy("rules.cpu.enabled = true");
     assert_eq!(work(&mut scene, 16, |_| {}), ["cpu"]);

@@ -3,6 +3,8 @@
 #[cfg(test)]
 mod default_tests;
 #[cfg(test)]
+mod figure_tests;
+#[cfg(test)]
 mod tests;
 mod track;
 
@@ -65,6 +67,12 @@ impl Judge {
         }
         let (silences, pause) = (&self.silences, self.group_interval_ms);
         self.tracks.iter_mut().flat_map(|track| track.news(silences, pause, now)).collect()
+    }
+
+    /// The alerts of this rule that have been told and still hold. A group may be empty.
+    pub fn retell(&self, rule: &str) -> Vec<Group> {
+        let tracks = self.tracks.iter().filter(|track| track.rule.name == rule);
+        tracks.flat_map(|track| track.retell(&self.silences)).collect()
     }
 
     /// The worst first.

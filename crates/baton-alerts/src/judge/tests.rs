@@ -72,7 +72,7 @@ impl Scene {
     }
 
     /// Each notice's second since the start, its change, and how many alerts it has.
-    fn run(&mut self, seconds: u64) -> Vec<(u64, Change, usize)> {
+    pub fn run(&mut self, seconds: u64) -> Vec<(u64, Change, usize)> {
         let mut told = Vec::new();
         for _ in 0..seconds * 1000 / LOOK_MS {
             let groups = self.look();
@@ -248,5 +248,32 @@ fn a_name_stays_one_line_and_one_argument() {
     scene.queue("a; b\nc").depth = 11;
     let alert = &scene.look()[0].alerts[0];
     assert!(alert.summary.starts_with(r"a; b\nc holds 11 messages"), "{}", alert.summary);
-    assert!(alert.remedy.contains(r"`baton browse 'a; b\nc'`"), "{}", alert.remedy);
+
+    let long = "L".repeat(249);
+    let names = [("a;b$(c)", "'a;b$(c)'"), ("--json", "NAME"), ("a``b``", "NAME")];
+    for (name, argument) in names.into_iter().chain([("a\nb", "NAME"), (&long, "NAME")]) {
+        let mut scene = Scene::new("");
+        let queue = scene.queue(name);
+        (queue.depth, queue.max_depth) = (500, 500);
+        let remedy = &scene.look()[0].alerts[0].remedy;
+        let commands: Vec<_> = remedy.split('`').skip(1).step_by(2).collect();
+        let alter = format!("baton queue alter {argument} max_depth=1000");
+        assert_eq!(commands, [format!("baton browse {argument}"), alter]);
+    }
+}
+
+#[test]
+fn what_is_told_again_is_only_what_was_told_and_still_holds() {
+    let mut scene = Scene::new(DEEP);
+    scene.queue("OLD").depth = 11;
+    scene.run(1000);
+    ["NEW", "OVER", "QUIET"].into_iter().for_each(|name| scene.queue(name).depth = 11);
+    scene.run(5);
+    scene.silence("QUIET", 9000);
+    scene.queue("OVER").depth = 0;
+    scene.queue("UNTOLD").depth = 11;
+    scene.run(5);
+    let groups = scene.judge.retell("deep");
+    let told = groups.iter().flat_map(|it| it.alerts.iter().map(|one| (it.change, &*one.object)));
+    assert_eq!(Vec::from_iter(told), [(Firing, "NEW"), (Escalated, "OLD")]);
 }

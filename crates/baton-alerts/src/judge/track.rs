@@ -47,7 +47,8 @@ impl Track {
                     // Nothing has recovered: the active instance speaks of these now.
                     return self.entries.clear();
                 }
-                self.history.scan(&self.rule, measure, figures, now)
+                let is_firing = self.entries.values().any(|it| !it.is_over && !it.alert.pending);
+                self.history.scan(&self.rule, measure, figures, is_firing, now)
             }
         };
         self.update(findings, now);
@@ -133,6 +134,17 @@ impl Track {
             self.last_news_at = Some(now);
         }
         news
+    }
+
+    /// What has been told and still holds, for a receiver that missed it.
+    pub fn retell(&self, silences: &Silences) -> [Group; 2] {
+        let told = self.entries.values().filter(|it| it.told_at.is_some());
+        let (escalated, firing) = (told.filter(|it| !it.is_over && !it.is_hidden))
+            .map(|entry| entry.alert.clone())
+            .filter(|alert| silences.until(&alert.rule, &alert.object).is_none())
+            .partition(|alert| alert.escalated);
+        [(Change::Firing, firing), (Change::Escalated, escalated)]
+            .map(|(change, alerts)| Group { change, alerts })
     }
 
     pub fn list(&self, silences: &Silences) -> impl Iterator<Item = Alert> {

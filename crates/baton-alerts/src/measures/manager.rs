@@ -1,9 +1,10 @@
 //! Figures of the whole queue manager, and of its channels, stores and replicas.
 
-use baton_model::admin::{Figures, GatewayFigures, StoreState};
+use baton_model::admin::{Figures, GatewayFigures, QueuePurpose, StoreState};
 use baton_model::gateway::GatewayState;
 use baton_model::replica::{MemberState, MemberStatus};
 
+use super::queues::with_work;
 use super::{Measure, Unit, measure};
 use crate::scan::Scan;
 use crate::words::{counted, percent, quoted, size, span, words};
@@ -31,11 +32,24 @@ pub const MEASURES: &[Measure] = &[
 ];
 
 fn latency(figures: &Figures, scan: &mut Scan<'_>) {
-    let wait = scan.slowness("", &figures.latency);
+    let Some(wait) = scan.slowness("", &figures.latency) else { return standstill(figures, scan) };
     scan.judge("", wait, || {
         words(
             format!("A tenth of the messages or more waited over {} for delivery", span(wait)),
             "`baton top` shows the queues with old messages. Add consumers to those.",
+        )
+    });
+}
+
+/// When slow deliveries stop altogether and messages still wait, nothing has recovered.
+fn standstill(figures: &Figures, scan: &mut Scan<'_>) {
+    let waiting = with_work(figures).filter(|queue| queue.purpose != QueuePurpose::DeadLetter);
+    let oldest = waiting.filter_map(|queue| Some((queue.oldest_ms?, &queue.name))).max();
+    let Some((age, name)) = oldest.filter(|_| scan.is_firing) else { return };
+    scan.judge("", age, || {
+        words(
+            format!("Nothing is being delivered, and {name} has a message {} old", span(age)),
+            "`baton top` shows the queues with old messages. Start their consumers.",
         )
     });
 }
@@ -165,7 +179,7 @@ fn store_unavailable(figures: &Figures, scan: &mut Scan<'_>) {
 fn sync_time(figures: &Figures, scan: &mut Scan<'_>) {
     for store in &figures.stores {
         // A disk that hangs finishes no sync, and so counts none.
-        let time = scan.slowness(&store.name, &store.syncs).max(store.writing_ms);
+        let time = scan.slowness(&store.name, &store.syncs).unwrap_or(0).max(store.writing_ms);
         scan.judge(&store.name, time, || {
             words(
                 format!("The store {} takes over {} to sync", store.name, span(time)),

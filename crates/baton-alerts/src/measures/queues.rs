@@ -31,7 +31,7 @@ pub const MEASURES: &[Measure] = &[
 ];
 
 /// Tokens stay for ever, and events may have no reader.
-fn with_work(figures: &Figures) -> impl Iterator<Item = &QueueFigures> {
+pub fn with_work(figures: &Figures) -> impl Iterator<Item = &QueueFigures> {
     let has_work = |purpose| !matches!(purpose, QueuePurpose::Token | QueuePurpose::Events);
     figures.queues.iter().filter(move |queue| has_work(queue.purpose))
 }
@@ -41,8 +41,17 @@ fn with_purpose(figures: &Figures, purpose: QueuePurpose) -> impl Iterator<Item 
 }
 
 fn about(queue: &QueueFigures, fact: &str) -> Words {
-    let summary = format!("{} {fact}; it has {}", queue.name, counted(queue.consumers, "consumer"));
-    words(summary, drain(queue))
+    let consumers = counted(queue.consumers, "consumer");
+    words(format!("{} {fact}; it has {consumers}", label(queue)), drain(queue))
+}
+
+/// The name of a subscription's queue is only a number.
+fn label(QueueFigures { name, topic, subscription, .. }: &QueueFigures) -> String {
+    match (topic, subscription) {
+        (Some(topic), Some(own)) => format!("{name} (the subscription {own:.100} to {topic:.100})"),
+        (Some(topic), None) => format!("{name} (a subscription to {topic:.100})"),
+        _ => name.clone(),
+    }
 }
 
 fn drain(queue: &QueueFigures) -> String {
@@ -50,6 +59,9 @@ fn drain(queue: &QueueFigures) -> String {
     match (queue.purpose, queue.consumers) {
         (QueuePurpose::DeadLetter, _) => "`baton dlq list` shows why they are there.".to_owned(),
         (QueuePurpose::Transmission, _) => "`baton channel list` shows its sender.".to_owned(),
+        (QueuePurpose::Subscription, 0) => {
+            "Start its subscriber. `baton subscription list` shows whose it is.".to_owned()
+        }
         (_, 0) => format!("Start a consumer. `baton browse {name}` shows what waits."),
         _ => format!("Add consumers, or find a stuck one with `baton queue show {name}`."),
     }
@@ -116,8 +128,8 @@ fn consumers(figures: &Figures, scan: &mut Scan<'_>) {
 fn halts(figures: &Figures, scan: &mut Scan<'_>) {
     for queue in &figures.queues {
         scan.judge(&queue.name, queue.halts, || {
-            let (name, poison) = (&queue.name, counted(queue.halts, "poison message"));
-            let resume = format!("baton queue resume {}", quoted(name));
+            let (name, poison) = (label(queue), counted(queue.halts, "poison message"));
+            let resume = format!("baton queue resume {}", quoted(&queue.name));
             words(
                 format!("{name} is halted by {poison}, at depth {}", queue.depth),
                 format!("`{resume} --retry` tries again; `{resume} --dead-letter` sets it aside."),
@@ -132,7 +144,7 @@ fn traffic(figures: &Figures, scan: &mut Scan<'_>, noun: &str, total: fn(&QueueF
         let count = scan.rise(&queue.name, total(queue));
         scan.judge(&queue.name, count, || {
             words(
-                format!("{} had {} in the last {window}", queue.name, counted(count, noun)),
+                format!("{} had {} in the last {window}", label(queue), counted(count, noun)),
                 format!("`baton queue show {}` shows who uses it.", quoted(&queue.name)),
             )
         });
@@ -173,7 +185,10 @@ fn extra_tokens(figures: &Figures, scan: &mut Scan<'_>) {
 
 fn about_tokens(queue: &QueueFigures) -> Words {
     let (name, workers) = (&queue.name, counted(queue.consumers, "worker"));
-    let reset = format!("Stop the workers, then `baton token init {}`.", quoted(name));
+    let reset = format!(
+        "Stop the workers, then `baton token init {}` leaves one, or N with --count N.",
+        quoted(name)
+    );
     let accept = format!("baton queue alter {} max_depth={}", quoted(name), queue.depth);
     match queue.depth {
         0 => words(

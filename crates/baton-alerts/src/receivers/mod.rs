@@ -4,10 +4,10 @@ mod email;
 mod trap;
 mod webhook;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use baton_model::Timestamp;
 use baton_model::admin::{Alert, ReceiverStatus, Severity};
@@ -20,7 +20,7 @@ use self::email::Email;
 use self::trap::Trap;
 use self::webhook::Webhook;
 use crate::config::Millis;
-use crate::notice::{Group, Notice};
+use crate::notice::{Change, Group, Notice};
 use crate::pattern::{Pattern, any_matches, patterns};
 use crate::rules::Rule;
 use crate::snmp::Identity;
@@ -76,6 +76,13 @@ impl ReceiverConfig {
             _ => Err("it needs exactly one of `webhook`, `email` and `trap`".to_owned()),
         }
     }
+
+    pub fn check_engine(&self, snmp: &Identity) -> Result<(), String> {
+        match &self.trap {
+            Some(trap) if trap.needs_engine() => snmp.engine().map(drop),
+            _ => Ok(()),
+        }
+    }
 }
 
 pub struct Receiver {
@@ -84,14 +91,14 @@ pub struct Receiver {
     snmp: Identity,
     waiting: Mutex<VecDeque<Notice>>,
     arrival: Notify,
+    /// Since when it has missed alerts, and of which rules.
+    missed: Mutex<Option<(Instant, BTreeSet<String>)>>,
     status: Mutex<ReceiverStatus>,
 }
 
 impl Receiver {
     pub fn new(name: &str, config: &ReceiverConfig, snmp: &Identity) -> Result<Self, String> {
-        if config.trap.as_ref().is_some_and(Trap::needs_engine) {
-            snmp.engine()?;
-        }
+        config.check_engine(snmp)?;
         let status = ReceiverStatus { name: name.to_owned(), sent: 0, dropped: 0, problem: None };
         Ok(Self {
             config: config.clone(),
@@ -99,6 +106,7 @@ impl Receiver {
             snmp: snmp.clone(),
             waiting: Mutex::default(),
             arrival: Notify::new(),
+            missed: Mutex::default(),
             status: Mutex::new(status),
         })
     }
@@ -116,9 +124,10 @@ impl Receiver {
         };
         let Some(notice) = Notice::of(group, wanted, manager, now) else { return };
         let mut waiting = self.waiting.lock();
-        if waiting.len() == MAX_WAITING {
-            waiting.pop_front();
-            self.status.lock().dropped += 1;
+        if waiting.len() == MAX_WAITING
+            && let Some(oldest) = waiting.pop_front()
+        {
+            self.give_up(&oldest);
         }
         waiting.push_back(notice);
         self.arrival.notify_one();
@@ -148,7 +157,23 @@ impl Receiver {
                 return;
             }
         }
+        self.give_up(notice);
+    }
+
+    fn give_up(&self, notice: &Notice) {
         self.status.lock().dropped += 1;
+        if notice.state != Change::Resolved {
+            let mut missed = self.missed.lock();
+            let (_, rules) = missed.get_or_insert_with(|| (Instant::now(), BTreeSet::new()));
+            rules.insert(notice.rule.clone());
+        }
+    }
+
+    /// The rules whose alerts it must be offered again, once it has caught up and had a pause.
+    pub fn take_missed(&self, pause: Duration) -> BTreeSet<String> {
+        let (has_caught_up, pause) = (self.waiting.lock().is_empty(), pause.max(FIRST_PAUSE));
+        let due = self.missed.lock().take_if(|(at, _)| has_caught_up && at.elapsed() >= pause);
+        due.map(|(_, rules)| rules).unwrap_or_default()
     }
 
     async fn send(&self, notice: &Notice) -> Result<(), String> {
@@ -190,7 +215,6 @@ async fn off_thread<T: Send + 'static>(
 mod tests {
     use super::*;
     use crate::SnmpConfig;
-    use crate::notice::Change;
 
     fn group(rule: &str, severity: Severity, escalated: &[bool]) -> Group {
         let alert = |escalated: &bool| Alert {
@@ -219,6 +243,33 @@ mod tests {
         (0..130).for_each(|at| receiver.offer(&group("a", Severity::Info, &[false]), "QM1", at));
         let times: Vec<_> = receiver.waiting.lock().iter().map(|notice| notice.at).collect();
         assert_eq!((times, receiver.status().dropped), ((30..130).collect(), 30));
+    }
+
+    #[test]
+    fn an_alert_that_was_crowded_out_is_asked_for_when_there_is_room() {
+        let receiver = receiver("");
+        let firing = Group { change: Change::Firing, ..group("first", Severity::Info, &[false]) };
+        receiver.offer(&firing, "QM1", 0);
+        (0..130).for_each(|at| receiver.offer(&group("a", Severity::Info, &[false]), "QM1", at));
+        receiver.missed.lock().as_mut().unwrap().0 -= FIRST_PAUSE;
+        assert!(receiver.take_missed(Duration::ZERO).is_empty());
+        receiver.waiting.lock().clear();
+        assert!(receiver.take_missed(Duration::from_secs(3600)).is_empty());
+        assert_eq!(Vec::from_iter(receiver.take_missed(Duration::ZERO)), ["first"]);
+        assert!(receiver.take_missed(Duration::ZERO).is_empty());
+    }
+
+    #[test]
+    fn a_v3_trap_needs_an_engine_id_and_an_inform_does_not() {
+        let user = "name = 'u', auth_password_file = 'a', privacy_password_file = 'p'";
+        let check = |inform: bool, snmp: &str| {
+            let trap = format!("address = 'localhost:162', inform = {inform}, user = {{ {user} }}");
+            let alerts: crate::AlertsConfig =
+                toml::from_str(&format!("receivers.r.trap = {{ {trap} }}")).unwrap();
+            alerts.check_with(&toml::from_str(snmp).unwrap())
+        };
+        assert!(check(false, "").unwrap_err().contains("r: SNMP v3 needs snmp.engine_id"));
+        assert_eq!((check(true, ""), check(false, "engine_id = '80001f880441'")), (Ok(()), Ok(())));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use baton_model::admin::{
     StoreFigures, StoreState,
 };
 use baton_model::gateway::{Family, GatewayState};
+use baton_model::refusal::Printable;
 
 use super::Identity;
 use super::table::{Column, Subtree, Table, key};
@@ -18,6 +19,8 @@ const SYSTEM_GROUP: [u32; 7] = [1, 3, 6, 1, 2, 1, 1];
 const MAX_TEXT_BYTES: usize = 512;
 
 fn text(text: &str) -> Value {
+    // Clients choose some of these, and trap receivers write them to their logs as they come.
+    let text = Printable(text).to_string();
     Value::from(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)])
 }
 
@@ -238,4 +241,15 @@ pub fn notification(root: &Oid, notice: &Notice) -> (Oid, Vec<VarBind>) {
     ];
     let bind = |(value, number)| VarBind::new(root.child(2).child(number).child(0), value);
     (root.child(0).child(kind), values.into_iter().zip(1..).map(bind).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_one_bounded_line() {
+        assert_eq!(text("eve\nforged"), Value::from(r"eve\nforged"));
+        assert_eq!(text(&"€".repeat(200)), Value::from("€".repeat(170).as_str()));
+    }
 }
