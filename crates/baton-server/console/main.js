@@ -16,11 +16,14 @@ let frame = null;
 
 /** @param {unknown} [error] Why the last try failed. */
 function showLogin(error) {
+  // The next user must not find what the last one saw or typed.
+  const then = frame ? async () => location.reload() : enter;
+  if (!frame && root.querySelector(".login")) return;
   frame = null;
   stopPolling();
   closeDialogs();
   document.title = "Log in · Baton";
-  root.replaceChildren(loginPage(enter, hasStatus(error, 401) ? undefined : error));
+  root.replaceChildren(loginPage(then, hasStatus(error, 401) ? undefined : error));
   root.querySelector("input")?.focus();
 }
 
@@ -46,7 +49,8 @@ function route() {
   document.title = `${page.title} · ${me.manager} · Baton`;
   main.replaceChildren(trouble, page.node);
   scrollTo(0, 0);
-  (/** @type {HTMLElement | null} */ (main.querySelector("[autofocus]")) ?? main).focus({ preventScroll: true });
+  const wanted = main.querySelector("[autofocus]");
+  (wanted instanceof HTMLElement ? wanted : main).focus({ preventScroll: true });
   let hasShown = false;
   poll(page.refresh ?? (async () => {}), (error) => {
     if (hasStatus(error, 401)) return showLogin();

@@ -27,30 +27,54 @@ export function shell(me, showLogin) {
   const main = h("main", { tabindex: -1 });
   const menu = h("nav", { "aria-label": "Pages" });
   const live = h("small", "live");
-  const logOut = () => attempt(async () => {
-    await request("DELETE", "login");
-    // Nothing that this user saw or typed stays in memory.
-    location.reload();
-  });
+  const logOut = () =>
+    attempt(async () => {
+      await request("DELETE", "login");
+      // Nothing that this user saw or typed stays in memory.
+      location.reload();
+    });
   const role = me.dev ? "development mode" : me.administrator ? "administrator" : "by grants";
   const tools = [
     iconButton("theme", "Switch between light and dark", switchTheme),
     iconButton("keys", "Keyboard shortcuts", showKeys),
-    me.by_cookie ? iconButton("leave", "Log out", logOut) : !me.dev && iconButton("access", "Log in", showLogin),
+    me.by_cookie
+      ? iconButton("leave", "Log out", logOut)
+      : !me.dev && iconButton("access", "Log in", showLogin),
   ];
-  const side = h("aside", "",
+  const side = h(
+    "aside",
+    "",
     h("div", "brand", h("img", { src: "console/logo.svg", alt: "" }), h("strong", "", "Baton")),
     h("div", "manager", h("strong", { title: me.manager }, me.manager), live),
     menu,
-    h("div", "me", h("strong", { title: me.user }, me.user), h("small", "", role), h("div", "row", tools)));
-  const skip = h("button", { class: "skip button", onclick: () => main.focus() }, "Skip to the page");
+    h(
+      "div",
+      "me",
+      h("strong", { title: me.user }, me.user),
+      h("small", "", role),
+      h("div", "row", tools),
+    ),
+  );
+  const skip = h(
+    "button",
+    { class: "skip button", onclick: () => main.focus() },
+    "Skip to the page",
+  );
 
   /** @param {string | undefined} current */
   function mark(current) {
-    fill(menu, PAGES.filter((it) => it.label).map(({ name, label, section }) => [
-      section && h("small", "", section),
-      h("a", { href: address(name), "aria-current": name === current ? "page" : null }, icon(name), label),
-    ]));
+    fill(
+      menu,
+      PAGES.filter((it) => it.label).map(({ name, label, section }) => [
+        section && h("small", "", section),
+        h(
+          "a",
+          { href: address(name), "aria-current": name === current ? "page" : null },
+          icon(name),
+          label,
+        ),
+      ]),
+    );
   }
 
   /** @param {boolean} isLive */

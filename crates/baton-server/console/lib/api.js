@@ -28,7 +28,10 @@ export async function request(method, path, body) {
   let status = 0;
   let answer = null;
   try {
-    const response = await fetch(`api/v1/${path}`, { ...options, signal: AbortSignal.timeout(PATIENCE_MS) });
+    const response = await fetch(`api/v1/${path}`, {
+      ...options,
+      signal: AbortSignal.timeout(PATIENCE_MS),
+    });
     const text = await response.text();
     answer = text ? JSON.parse(text, keepingDigits(path)) : null;
     if (response.ok) return answer;
@@ -37,7 +40,10 @@ export async function request(method, path, body) {
     // A broken connection and a proxy's own error page mean the same here.
   }
   const remedy = "Check that it is running, and that this machine can reach it.";
-  throw new Refused(status, answer?.error ?? { code: 0, object: "", cause: "The queue manager does not answer", remedy });
+  throw new Refused(
+    status,
+    answer?.error ?? { code: 0, object: "", cause: "The queue manager does not answer", remedy },
+  );
 }
 
 /**
@@ -47,7 +53,8 @@ export async function request(method, path, body) {
  */
 function keepingDigits(path) {
   if (!path.includes("/messages")) return undefined;
-  return (_, value, context) => (Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value);
+  return (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
 }
 
 /** @param {string} path @param {Record<string, string | number | boolean | undefined>} [query] */

@@ -29,7 +29,12 @@ export function toast(text) {
 /** @param {string} title @param {Child} body @param {string} [kind] */
 export function openDialog(title, body, kind = "") {
   const close = iconButton("close", "Close", () => dialog.close());
-  const dialog = h("dialog", { class: kind, "aria-label": title }, h("header", "", h("h2", "", title), close), body);
+  const dialog = h(
+    "dialog",
+    { class: kind, "aria-label": title },
+    h("header", "", h("h2", "", title), close),
+    body,
+  );
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
@@ -43,9 +48,16 @@ export function closeDialogs() {
 /** @param {Field} field */
 export function input({ name, label, value = "", hint, optional, kind, options }) {
   const common = { name, required: !optional, spellcheck: "false" };
-  const typed = kind === "password" ? { type: "password", autocomplete: "new-password" } : { autocomplete: "off" };
+  const typed =
+    kind === "password"
+      ? { type: "password", autocomplete: "new-password" }
+      : { autocomplete: "off" };
   const control = options
-    ? h("select", common, options.map((option) => h("option", { value: option, selected: option === value }, option)))
+    ? h(
+        "select",
+        common,
+        options.map((option) => h("option", { value: option, selected: option === value }, option)),
+      )
     : kind === "lines"
       ? h("textarea", { ...common, rows: 4 }, value)
       : h("input", { ...common, ...typed, value });
@@ -116,11 +128,14 @@ export async function attempt(act) {
 /** @param {string} text Lines of `name=value`. */
 export function pairsOf(text) {
   const lines = text.split(/\r?\n/).filter((line) => line.trim());
-  return Object.fromEntries(lines.map((line) => {
-    const at = line.indexOf("=");
-    if (at < 1) throw mistake(`The line “${line}” is not name=value`, "Write one such pair on each line.");
-    return [line.slice(0, at).trim(), line.slice(at + 1).trim()];
-  }));
+  return Object.fromEntries(
+    lines.map((line) => {
+      const at = line.indexOf("=");
+      if (at < 1)
+        throw mistake(`The line “${line}” is not name=value`, "Write one such pair on each line.");
+      return [line.slice(0, at).trim(), line.slice(at + 1).trim()];
+    }),
+  );
 }
 
 /** @param {string} example @returns {Field} */

@@ -25,7 +25,8 @@ function build(element, attributes, children) {
     if (name.startsWith("on") || PROPERTIES.includes(name)) Reflect.set(element, name, value);
     else if (name === "style") element.style.cssText = String(value);
     else if (value === true) element.setAttribute(name, "");
-    else if (typeof value === "string" || typeof value === "number") element.setAttribute(name, String(value));
+    else if (typeof value === "string" || typeof value === "number")
+      element.setAttribute(name, String(value));
   }
   nodes(children).forEach((node) => element.append(node));
   return element;
@@ -86,13 +87,18 @@ function update(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  old.getAttributeNames().filter((name) => !fresh.hasAttribute(name)).forEach((name) => old.removeAttribute(name));
+  old
+    .getAttributeNames()
+    .filter((name) => !fresh.hasAttribute(name))
+    .forEach((name) => old.removeAttribute(name));
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) === value) continue;
     // The policy forbids the attribute, but not the object.
     if (name === "style") old.style.cssText = value;
     else old.setAttribute(name, value);
   }
-  PROPERTIES.filter((name) => name in fresh).forEach((name) => Reflect.set(old, name, Reflect.get(fresh, name)));
+  PROPERTIES.filter((name) => name in fresh).forEach((name) =>
+    Reflect.set(old, name, Reflect.get(fresh, name)),
+  );
   reconcile(old, [...fresh.childNodes]);
 }

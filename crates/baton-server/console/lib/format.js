@@ -11,7 +11,9 @@ const orNone = (format) => (value) => (typeof value === "number" ? format(value)
 
 export const count = orNone((value) => WHOLE.format(value));
 export const short = orNone((value) => SHORT.format(value));
-export const rate = orNone((value) => (value > 0 && value < 9.95 ? value.toFixed(1) : WHOLE.format(value)));
+export const rate = orNone((value) =>
+  value > 0 && value < 9.95 ? value.toFixed(1) : WHOLE.format(value),
+);
 export const percent = orNone((value) => `${SHORT.format(Math.round(value * 10) / 10)}%`);
 
 export const bytes = orNone((value) => {
@@ -23,7 +25,9 @@ export const bytes = orNone((value) => {
 export const duration = orNone((ms) => {
   if (ms < 1000) return `${SHORT.format(Math.max(ms, 0))} ms`;
   if (ms < 10_000) return `${Math.floor(ms / 100) / 10} s`;
-  const [seconds, minutes, hours, days] = [1e3, 6e4, 36e5, 864e5].map((unit) => Math.floor(ms / unit));
+  const [seconds, minutes, hours, days] = [1e3, 6e4, 36e5, 864e5].map((unit) =>
+    Math.floor(ms / unit),
+  );
   if (minutes < 1) return `${seconds} s`;
   if (hours < 1) return `${minutes} min${minutes < 10 && seconds % 60 ? ` ${seconds % 60} s` : ""}`;
   return days < 1 ? `${hours} h ${minutes % 60} min` : `${days} d ${hours % 24} h`;
@@ -34,7 +38,9 @@ export const moment = orNone((at) => {
   const date = new Date(at);
   if (Number.isNaN(date.getTime())) return String(at);
   const time = date.toLocaleTimeString("en-GB");
-  return date.toDateString() === new Date().toDateString() ? time : `${date.toLocaleDateString("sv")} ${time}`;
+  return date.toDateString() === new Date().toDateString()
+    ? time
+    : `${date.toLocaleDateString("sv")} ${time}`;
 });
 
 /** @param {number} number @param {string} noun */

@@ -9,7 +9,9 @@ export const SPAN_MS = 300_000;
 /** @param {number} now @param {number | null | undefined} before @param {number} seconds */
 export function perSecond(now, before, seconds) {
   // A restart sets counters back.
-  return typeof before === "number" && now >= before && seconds > 0 ? (now - before) / seconds : null;
+  return typeof before === "number" && now >= before && seconds > 0
+    ? (now - before) / seconds
+    : null;
 }
 
 /**
@@ -20,7 +22,12 @@ export function percentile(now, before, share) {
   const counts = now.counts.map((count, at) => count - (before?.counts[at] ?? 0));
   let left = Math.ceil(counts.reduce((sum, count) => sum + count) * share);
   if (left <= 0 || counts.some((count) => count < 0)) return null;
-  return BOUNDS_MS[Math.min(counts.findIndex((count) => (left -= count) <= 0), BOUNDS_MS.length - 1)];
+  return BOUNDS_MS[
+    Math.min(
+      counts.findIndex((count) => (left -= count) <= 0),
+      BOUNDS_MS.length - 1,
+    )
+  ];
 }
 
 /** Tells what came before each look. @template {{at: number}} Look */
@@ -44,7 +51,10 @@ export class Looks {
 /** @param {Sample[]} samples @param {number} at @param {Sample["values"]} values */
 export function record(samples, at, values) {
   samples.push({ at, values });
-  samples.splice(0, samples.findIndex((sample) => sample.at >= at - SPAN_MS));
+  samples.splice(
+    0,
+    samples.findIndex((sample) => sample.at >= at - SPAN_MS),
+  );
   return values;
 }
 

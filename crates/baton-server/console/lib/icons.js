@@ -28,5 +28,9 @@ const PATHS = {
 /** @param {string} name */
 export function icon(name) {
   const d = PATHS[/** @type {keyof typeof PATHS} */ (name)] ?? PATHS.info;
-  return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d }));
+  return svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" },
+    svg("path", { d }),
+  );
 }

@@ -34,7 +34,10 @@ export async function refreshNow() {
   if (task.isBusy) return;
   task.isBusy = true;
   const began = performance.now();
-  const error = await task.refresh().then(() => null, (error) => error);
+  const error = await task.refresh().then(
+    () => null,
+    (error) => error,
+  );
   task.isBusy = false;
   if (task !== current) return;
   task.report(error);
@@ -42,7 +45,10 @@ export async function refreshNow() {
   const isFinal = error instanceof Refused && error.status >= 400 && error.status < 500;
   if (task !== current || isFinal) return;
   const least = task.rounds++ === 0 ? FIRST_INTERVAL_MS : INTERVAL_MS;
-  const pause = Math.min(LONGEST_INTERVAL_MS, Math.max(least, (performance.now() - began) * IDLE_FACTOR));
+  const pause = Math.min(
+    LONGEST_INTERVAL_MS,
+    Math.max(least, (performance.now() - began) * IDLE_FACTOR),
+  );
   timer = setTimeout(refreshNow, task.isStale ? 0 : pause);
 }
 

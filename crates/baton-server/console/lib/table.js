@@ -13,7 +13,7 @@ const COLLATOR = new Intl.Collator("en", { numeric: true });
  * @property {string} title
  * @property {(row: Row) => string | number | null} [value] It sorts, and text is also filtered by it.
  * @property {(row: Row) => Child} [cell] The value, unless this is given.
- * @property {string} [kind] `number`, `actions` or `wide`.
+ * @property {string} [kind] `number`, `actions`, `wide` (it wraps) or `fills` (it is cut short).
  */
 
 /**
@@ -34,7 +34,7 @@ export function actions(buttons) {
 
 /** @template Row @param {Column<Row>} column @param {Row} row */
 function cellOf({ cell, value, kind }, row) {
-  const text = () => (value?.(row) ?? "") === "" ? h("span", "faint", NONE) : value?.(row);
+  const text = () => ((value?.(row) ?? "") === "" ? h("span", "faint", NONE) : value?.(row));
   return h("td", kind, cell ? cell(row) : text());
 }
 
@@ -44,9 +44,24 @@ function cellOf({ cell, value, kind }, row) {
  * @param {Column<Row>[]} columns @param {Row[]} rows @param {(row: Row) => string | number} key
  * @param {(column: Column<Row>) => Node} [head]
  */
-export function grid(columns, rows, key, head = ({ title, kind }) => h("th", { class: kind, scope: "col" }, title)) {
-  const body = rows.map((row) => h("tr", { "data-key": key(row) }, columns.map((column) => cellOf(column, row))));
-  return h("div", "scroller", h("table", "", h("thead", "", h("tr", "", columns.map(head))), h("tbody", "", body)));
+export function grid(
+  columns,
+  rows,
+  key,
+  head = ({ title, kind }) => h("th", { class: kind, scope: "col" }, title),
+) {
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      { "data-key": key(row) },
+      columns.map((column) => cellOf(column, row)),
+    ),
+  );
+  return h(
+    "div",
+    "scroller",
+    h("table", "", h("thead", "", h("tr", "", columns.map(head))), h("tbody", "", body)),
+  );
 }
 
 /** @param {string | number | null} one @param {string | number | null} other */
@@ -72,7 +87,12 @@ export function table({ noun, columns, key, sortBy, title, empty, tools }) {
   let sorted = columns.find((column) => column.title === sortBy);
   let [descends, page] = [sorted?.kind === "number", 0];
   const label = `Filter ${noun}`;
-  const filter = h("input", { type: "search", placeholder: label, "aria-label": label, oninput: () => turnTo(0) });
+  const filter = h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    oninput: () => turnTo(0),
+  });
   const body = h("div", "", h("div", "nothing muted", "Loading…"));
 
   /** @param {number} number */
@@ -86,22 +106,36 @@ export function table({ noun, columns, key, sortBy, title, empty, tools }) {
     const onclick = () => {
       descends = column === sorted ? !descends : column.kind === "number";
       sorted = column;
+      sort();
       turnTo(0);
     };
     const order = column === sorted ? (descends ? "descending" : "ascending") : null;
-    const content = column.value ? h("button", { type: "button", onclick }, column.title) : column.title;
+    const content = column.value
+      ? h("button", { type: "button", onclick }, column.title)
+      : column.title;
     return h("th", { class: column.kind, scope: "col", "aria-sort": order }, content);
+  }
+
+  function sort() {
+    const value = sorted?.value;
+    if (!value) return;
+    const keyed = all.map((row) => ({ row, by: value(row) }));
+    all = keyed
+      .sort((one, other) => compare(one.by, other.by) * (descends ? -1 : 1))
+      .map((it) => it.row);
   }
 
   function chosen() {
     const terms = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    if (terms.length === 0) return all;
     const texts = columns.filter((column) => column.kind !== "number");
-    const rows = all.filter((row) => {
-      const text = terms.length ? texts.map((column) => column.value?.(row) ?? "").join("\n").toLowerCase() : "";
+    return all.filter((row) => {
+      const text = texts
+        .map((column) => column.value?.(row) ?? "")
+        .join("\n")
+        .toLowerCase();
       return terms.every((term) => text.includes(term));
     });
-    const value = sorted?.value;
-    return value ? rows.sort((one, other) => compare(value(one), value(other)) * (descends ? -1 : 1)) : rows;
   }
 
   function draw() {
@@ -116,12 +150,19 @@ export function table({ noun, columns, key, sortBy, title, empty, tools }) {
     fill(body, shown.length ? grid(columns, shown, key, head) : lack, footer);
   }
 
-  const bar = h("header", "", title && h("h2", "grow", title), filter, tools && h("div", "row", tools));
+  const bar = h(
+    "header",
+    "",
+    title && h("h2", "grow", title),
+    filter,
+    tools && h("div", "row", tools),
+  );
   return {
     node: h("section", "card", bar, body),
     /** @param {Row[]} rows */
     show(rows) {
       all = rows;
+      sort();
       draw();
     },
   };

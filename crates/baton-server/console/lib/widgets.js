@@ -18,8 +18,15 @@ export function queueLink(name, label = name) {
 
 /** @param {string[]} names */
 export function queueLinks(names) {
-  const more = names.length > 3 && h("span", { class: "muted", title: names.join("\n") }, `+${names.length - 3}`);
-  return h("span", "row", names.slice(0, 3).map((name) => queueLink(name)), more);
+  const more =
+    names.length > 3 &&
+    h("span", { class: "muted", title: names.join("\n") }, `+${names.length - 3}`);
+  return h(
+    "span",
+    "row",
+    names.slice(0, 3).map((name) => queueLink(name)),
+    more,
+  );
 }
 
 /** @param {number} id @param {string} [label] */
@@ -34,7 +41,11 @@ export function button(label, onclick, kind = "") {
 
 /** @param {string} name @param {string} label @param {() => unknown} onclick */
 export function iconButton(name, label, onclick) {
-  return h("button", { type: "button", class: "icon-button", title: label, "aria-label": label, onclick }, icon(name));
+  return h(
+    "button",
+    { type: "button", class: "icon-button", title: label, "aria-label": label, onclick },
+    icon(name),
+  );
 }
 
 /** @param {Child} text @param {Tone} [tone] */
@@ -44,7 +55,12 @@ export function badge(text, tone = "plain") {
 
 /** @param {Child} title @param {Child} note @param {Child[]} actions */
 export function heading(title, note, ...actions) {
-  return h("header", "heading", h("div", "", h("h1", "", title), h("p", "muted row", note)), h("div", "row", actions));
+  return h(
+    "header",
+    "heading",
+    h("div", "", h("h1", "", title), h("p", "muted row", note)),
+    h("div", "row", actions),
+  );
 }
 
 /** @param {Child} title @param {Child} body @param {Child[]} actions */
@@ -54,15 +70,30 @@ export function card(title, body, ...actions) {
 
 /** @param {string} label @param {Child} value @param {Child} [note] */
 export function tile(label, value, note) {
-  return h("div", "tile", h("span", "muted", label), h("strong", "", value), h("small", "muted", note));
+  return h(
+    "div",
+    "tile",
+    h("span", "muted", label),
+    h("strong", "", value),
+    h("small", "muted", note),
+  );
 }
 
 /** @param {number} used @param {number} most */
 export function meter(used, most) {
   const share = Math.min(1, used / most);
   const tone = share >= 0.95 ? "critical" : share >= 0.8 ? "warning" : "info";
-  const range = { role: "meter", "aria-label": "Used", "aria-valuenow": used, "aria-valuemax": most };
-  return h("span", { class: `meter ${tone}`, ...range }, h("span", { style: `width: ${share * 100}%` }));
+  const range = {
+    role: "meter",
+    "aria-label": "Used",
+    "aria-valuenow": used,
+    "aria-valuemax": most,
+  };
+  return h(
+    "span",
+    { class: `meter ${tone}`, ...range },
+    h("span", { style: `width: ${share * 100}%` }),
+  );
 }
 
 /** @param {{depth: number, max_depth: number}} queue */
@@ -73,8 +104,14 @@ export function fullness({ depth, max_depth }) {
 
 /** Those without a value are left out. @param {[string, Child][]} pairs */
 export function facts(pairs) {
-  const known = pairs.filter(([, value]) => value !== null && value !== undefined && value !== false);
-  return h("dl", "facts", known.map(([name, value]) => h("div", "", h("dt", "", name), h("dd", "", value))));
+  const known = pairs.filter(
+    ([, value]) => value !== null && value !== undefined && value !== false,
+  );
+  return h(
+    "dl",
+    "facts",
+    known.map(([name, value]) => h("div", "", h("dt", "", name), h("dd", "", value))),
+  );
 }
 
 /** A remedy has its commands between backticks. @param {string} text */
@@ -100,9 +137,15 @@ export function reasonOf({ code, name, object }) {
 
 /** @param {unknown} error @param {Child[]} actions */
 export function refusal(error, ...actions) {
-  const problem = error instanceof Refused ? error.problem : { code: 0, object: "", cause: String(error), remedy: "" };
+  const problem =
+    error instanceof Refused
+      ? error.problem
+      : { code: 0, object: "", cause: String(error), remedy: "" };
   const reason = reasonOf(problem);
-  const text = [reason && h("p", "", sentence(problem.cause)), h("p", "", withCode(problem.remedy))];
+  const text = [
+    reason && h("p", "", sentence(problem.cause)),
+    h("p", "", withCode(problem.remedy)),
+  ];
   const shown = notice("critical", reason || problem.cause, text, actions);
   shown.setAttribute("role", "alert");
   return shown;
@@ -116,7 +159,12 @@ export function nothing(title, text) {
 /** A page's views, each with an address. @param {string} page @param {[string, string][]} views @param {string} chosen */
 export function tabs(page, views, chosen) {
   const links = views.map(([view, label]) =>
-    h("a", { href: address(page, { view }), "aria-current": view === chosen ? "page" : null }, label));
+    h(
+      "a",
+      { href: address(page, { view }), "aria-current": view === chosen ? "page" : null },
+      label,
+    ),
+  );
   return h("nav", { class: "tabs", "aria-label": "Views" }, links);
 }
 
@@ -124,8 +172,16 @@ export function tabs(page, views, chosen) {
 export function choice(labels, first, choose) {
   const node = h("div", { class: "choice", role: "group" });
   const show = (/** @type {string} */ chosen) => {
-    fill(node, labels.map((label) =>
-      h("button", { type: "button", "aria-pressed": String(label === chosen), onclick: () => show(label) }, label)));
+    fill(
+      node,
+      labels.map((label) =>
+        h(
+          "button",
+          { type: "button", "aria-pressed": String(label === chosen), onclick: () => show(label) },
+          label,
+        ),
+      ),
+    );
     choose(chosen);
   };
   show(first);

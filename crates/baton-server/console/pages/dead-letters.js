@@ -26,7 +26,12 @@ async function positionsOf(queue, group) {
   while (positions.length < MOST_AT_ONCE) {
     const limit = Math.min(1000, MOST_AT_ONCE - positions.length);
     /** @type {Message[]} */
-    const page = await get(queuePath(queue, "messages"), { selector: selectorOf(group), after: positions.at(-1), limit, body_bytes: 0 });
+    const page = await get(queuePath(queue, "messages"), {
+      selector: selectorOf(group),
+      after: positions.at(-1),
+      limit,
+      body_bytes: 0,
+    });
     if (page.length === 0) break;
     positions.push(...page.map((it) => it.position));
   }
@@ -37,17 +42,22 @@ async function positionsOf(queue, group) {
 function letters(queue, recount) {
   const browser = messageBrowser(queue, recount);
   /** @param {"retry" | "delete"} way @param {DeadLetterGroup} group */
-  const handleAll = (way, group) => positionsOf(queue, group).then(async (positions) => {
-    if (positions.length > 0 && !(await handle(way, queue, positions))) return;
-    browser.select();
-    recount();
-  }, report);
+  const handleAll = (way, group) =>
+    positionsOf(queue, group).then(async (positions) => {
+      if (positions.length > 0 && !(await handle(way, queue, positions))) return;
+      browser.select();
+      recount();
+    }, report);
   /** @type {import("../lib/table.js").Column<DeadLetterGroup>[]} */
   const columns = [
     numeric("Messages", (it) => it.count),
     { title: "Reason", cell: (it) => h("strong", "", it.reason ?? "Put here directly") },
     { title: "From", cell: (it) => it.source && queueLink(it.source) },
-    { title: "Cause and remedy", kind: "wide", cell: (it) => [it.detail || it.meaning, h("small", "muted", withCode(it.remedy))] },
+    {
+      title: "Cause and remedy",
+      kind: "wide",
+      cell: (it) => [it.detail || it.meaning, h("small", "muted", withCode(it.remedy))],
+    },
     actions((it) => [
       button("Show", () => browser.select(selectorOf(it)), "small"),
       it.source && button("Retry all", () => handleAll("retry", it), "small"),
@@ -75,23 +85,52 @@ export function deadLettersPage(query) {
     if (isFresh) return;
     /** @type {Figures} */
     const { queues } = await get("figures");
-    const all = queues.filter((it) => it.purpose === "dead_letter" || it.name === query.get("queue"));
+    const all = queues.filter(
+      (it) => it.purpose === "dead_letter" || it.name === query.get("queue"),
+    );
     const wanted = all.find((it) => it.name === (shown?.queue ?? query.get("queue")));
     const queue = wanted ?? all.toSorted((one, other) => other.depth - one.depth).at(0);
     const links = all.map((it) =>
-      h("a", { href: address("dead-letters", { queue: it.name }), "aria-current": it === queue ? "page" : null }, `${it.name} (${count(it.depth)})`));
+      h(
+        "a",
+        {
+          href: address("dead-letters", { queue: it.name }),
+          "aria-current": it === queue ? "page" : null,
+        },
+        `${it.name} (${count(it.depth)})`,
+      ),
+    );
     const note = "Messages that could not be delivered, by reason.";
-    fill(top, heading("Dead letters", note, button("Count again", recount)), h("nav", { class: "tabs", "aria-label": "Queues" }, links));
+    fill(
+      top,
+      heading("Dead letters", note, button("Count again", recount)),
+      h("nav", { class: "tabs", "aria-label": "Queues" }, links),
+    );
     /** @type {{complete: boolean, groups: DeadLetterGroup[]}} */
-    const { complete, groups } = queue ? await get(queuePath(queue.name, "dead-letters")) : { groups: [] };
+    const { complete, groups } = queue
+      ? await get(queuePath(queue.name, "dead-letters"))
+      : { groups: [] };
     if (queue && shown?.queue !== queue.name) {
       shown = letters(queue.name, recount);
       messages.replaceChildren(shown.node);
     }
-    const total = counted(groups.reduce((sum, it) => sum + it.count, 0), "message");
-    const list = shown && groups.length ? grid(shown.columns, groups.slice(0, MOST_GROUPS), selectorOf) : nothing("No dead letters");
+    const total = counted(
+      groups.reduce((sum, it) => sum + it.count, 0),
+      "message",
+    );
+    const list =
+      shown && groups.length
+        ? grid(shown.columns, groups.slice(0, MOST_GROUPS), selectorOf)
+        : nothing("No dead letters");
     const more = groups.length > MOST_GROUPS && `, in ${count(groups.length)} groups`;
-    fill(reasons, card("By reason", list, groups.length > 0 && h("span", "muted", complete ? total : `The first ${total}`, more)));
+    fill(
+      reasons,
+      card(
+        "By reason",
+        list,
+        groups.length > 0 && h("span", "muted", complete ? total : `The first ${total}`, more),
+      ),
+    );
     isFresh = true;
   }
 

@@ -10,32 +10,54 @@ const EXAMPLES = { mqsc: "DISPLAY QLOCAL(*) CURDEPTH", ems: "show queues" };
 
 /** They outlast the page, but not the tab: a command may hold a password. */
 const SESSIONS = {
-  mqsc: { log: h("div", { role: "log", tabindex: 0, "aria-label": "Output" }), history: /** @type {string[]} */ ([]) },
-  ems: { log: h("div", { role: "log", tabindex: 0, "aria-label": "Output" }), history: /** @type {string[]} */ ([]) },
+  mqsc: {
+    log: h("div", { role: "log", tabindex: 0, "aria-label": "Output" }),
+    history: /** @type {string[]} */ ([]),
+  },
+  ems: {
+    log: h("div", { role: "log", tabindex: 0, "aria-label": "Output" }),
+    history: /** @type {string[]} */ ([]),
+  },
 };
 
 /** In MQSC, a line that ends in + or - goes on. @param {string} text @param {boolean} isMqsc */
 function commandsOf(text, isMqsc) {
-  const lines = text.split("\n").filter((line) => line.trim() && !line.startsWith(isMqsc ? "*" : "#"));
-  return isMqsc ? lines.join("\n").split(/(?<![+-][ \t]*)\n/).filter(Boolean) : lines;
+  const lines = text
+    .split("\n")
+    .filter((line) => line.trim() && !line.startsWith(isMqsc ? "*" : "#"));
+  return isMqsc
+    ? lines
+        .join("\n")
+        .split(/(?<![+-][ \t]*)\n/)
+        .filter(Boolean)
+    : lines;
 }
 
 /** @param {string} text */
 function confirmed(text) {
-  return ask({ title: "Run this command?", verb: "Run", text: h("code", "", text), destroys: true }, async () => {});
+  return ask(
+    { title: "Run this command?", verb: "Run", text: h("code", "", text), destroys: true },
+    async () => {},
+  );
 }
 
 /** @param {"mqsc" | "ems"} language @param {string} text @returns {Promise<{output: string, failed: boolean}>} */
 async function run(language, text) {
   const declined = { output: "Nothing was done.", failed: true };
-  if (language === "mqsc" && DESTRUCTIVE_MQSC.test(text) && !(await confirmed(text))) return declined;
+  if (language === "mqsc" && DESTRUCTIVE_MQSC.test(text) && !(await confirmed(text)))
+    return declined;
   try {
     const answer = await request("POST", language, { text });
     if (!answer.needs_confirmation) return answer;
-    return (await confirmed(text)) ? await request("POST", language, { text, confirmed: true }) : declined;
+    return (await confirmed(text))
+      ? await request("POST", language, { text, confirmed: true })
+      : declined;
   } catch (error) {
     if (hasStatus(error, 401)) report(error);
-    const lines = error instanceof Refused ? [reasonOf(error.problem), error.problem.cause, error.problem.remedy] : [error];
+    const lines =
+      error instanceof Refused
+        ? [reasonOf(error.problem), error.problem.cause, error.problem.remedy]
+        : [error];
     return { output: lines.filter(Boolean).join("\n"), failed: true };
   }
 }
@@ -44,8 +66,20 @@ async function run(language, text) {
 export function promptPage(query, me) {
   const language = query.get("view") === "ems" ? "ems" : "mqsc";
   const { log, history } = SESSIONS[language];
-  const line = h("textarea", { rows: 1, "aria-label": "Command", placeholder: EXAMPLES[language], spellcheck: "false", autofocus: true });
-  const form = h("form", "", h("span", "mono muted", `${me.manager}>`), line, h("button", "button primary", "Run"));
+  const line = h("textarea", {
+    rows: 1,
+    "aria-label": "Command",
+    placeholder: EXAMPLES[language],
+    spellcheck: "false",
+    autofocus: true,
+  });
+  const form = h(
+    "form",
+    "",
+    h("span", "mono muted", `${me.manager}>`),
+    line,
+    h("button", "button primary", "Run"),
+  );
   let [recalled, isBusy] = [history.length, false];
 
   /** @param {string} text @param {string} kind */
@@ -83,7 +117,20 @@ export function promptPage(query, me) {
     event.preventDefault();
   };
 
-  const top = heading("Prompt", "Enter runs a command, Shift+Enter adds a line, and ↑ recalls one.");
-  const views = tabs("prompt", [["mqsc", "MQSC"], ["ems", "EMS"]], language);
-  return { title: "Prompt", node: h("div", "stack", top, views, h("div", "card terminal", log, form)) };
+  const top = heading(
+    "Prompt",
+    "Enter runs a command, Shift+Enter adds a line, and ↑ recalls one.",
+  );
+  const views = tabs(
+    "prompt",
+    [
+      ["mqsc", "MQSC"],
+      ["ems", "EMS"],
+    ],
+    language,
+  );
+  return {
+    title: "Prompt",
+    node: h("div", "stack", top, views, h("div", "card terminal", log, form)),
+  };
 }

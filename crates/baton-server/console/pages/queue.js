@@ -4,14 +4,27 @@ import { ask, attributesField, pairsOf } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { bytes, count, counted, duration, rate, short } from "../lib/format.js";
 import { Looks, perSecond, record } from "../lib/history.js";
-import { address, badge, button, card, facts, heading, meter, notice, tile } from "../lib/widgets.js";
+import {
+  address,
+  badge,
+  button,
+  card,
+  facts,
+  heading,
+  meter,
+  notice,
+  tile,
+} from "../lib/widgets.js";
 import { messageBrowser } from "../parts/browser.js";
 import { consumersCard } from "../parts/consumers.js";
 import { putMessage } from "../parts/put.js";
 
 const MOST_HALTS = 10;
 /** What a queue's status has beside its attributes, and is shown elsewhere. */
-const NOT_ATTRIBUTES = "name depth bytes held input_handles output_handles holder halts inherited created_at altered_at".split(" ");
+const NOT_ATTRIBUTES =
+  "name depth bytes held input_handles output_handles holder halts inherited created_at altered_at".split(
+    " ",
+  );
 
 /** @param {string} name */
 function alter(name) {
@@ -44,21 +57,33 @@ function remove({ name, depth }) {
 /** @param {string} name @param {Halt} halt @param {(changed: boolean) => unknown} then */
 function haltNotice(name, { group, message_id, deliveries, last_consumer, age_ms }, then) {
   /** @param {string} action @param {string} verb @param {string} text */
-  const resume = (action, verb, text) => () => ask({ title: `Resume ${name}?`, verb, text }, async () => {
-    await command("queue_resume", { name, action, group });
-    return `Resumed ${name}`;
-  }).then(then);
+  const resume = (action, verb, text) => () =>
+    ask({ title: `Resume ${name}?`, verb, text }, async () => {
+      await command("queue_resume", { name, action, group });
+      return `Resumed ${name}`;
+    }).then(then);
   const title = `${group === null ? "This queue" : `The group ${group}`} has been halted for ${duration(age_ms)}`;
   const text = `${message_id ?? "A message"} failed ${counted(deliveries, "time")}, last with ${last_consumer}. Those behind it wait.`;
-  return notice("critical", title, text,
+  return notice(
+    "critical",
+    title,
+    text,
     button("Resume: retry it", resume("retry", "Retry", "The message is delivered once more.")),
-    button("Resume: dead-letter it", resume("dead_letter", "Dead-letter", "The message is set aside, and those behind it go on without it.")));
+    button(
+      "Resume: dead-letter it",
+      resume(
+        "dead_letter",
+        "Dead-letter",
+        "The message is set aside, and those behind it go on without it.",
+      ),
+    ),
+  );
 }
 
 /** @param {Queue} queue */
 function description(queue) {
   return [
-    badge(queue.type),
+    badge(queue.name.startsWith("$sub.") ? "subscription" : queue.type),
     queue.order !== "priority" && badge(`${queue.order} order`, "info"),
     queue.token && badge("token queue", "info"),
     !queue.put && badge("puts disabled", "warning"),
@@ -70,53 +95,114 @@ function description(queue) {
 /** @param {Queue} queue */
 function attributes(queue) {
   const all = Object.entries(queue).filter(([name]) => !NOT_ATTRIBUTES.includes(name));
-  const set = all.filter(([, value]) => String(value ?? "") !== "").sort(([one], [other]) => one.localeCompare(other));
-  const shown = facts(set.map(([name, value]) => [name, [String(value), queue.inherited.includes(name) && h("span", "faint", " inherited")]]));
-  return card("Attributes and counts", h("div", "padded attributes", shown), button("Alter", () => alter(queue.name), "small"));
+  const set = all
+    .filter(([, value]) => String(value ?? "") !== "")
+    .sort(([one], [other]) => one.localeCompare(other));
+  const shown = facts(
+    set.map(([name, value]) => [
+      name,
+      [String(value), queue.inherited.includes(name) && h("span", "faint", " inherited")],
+    ]),
+  );
+  return card(
+    "Attributes and counts",
+    h("div", "padded attributes", shown),
+    button("Alter", () => alter(queue.name), "small"),
+  );
 }
 
 /** @param {URLSearchParams} query @returns {Page} */
 export function queuePage(query) {
   const name = query.get("name") ?? "";
-  const [top, tiles, consumers, settings] = [h("div", "stack"), h("div", "card tiles"), h("div"), h("div")];
-  const charts = [chart("Messages per second", { put: "in", got: "out" }, rate, short), chart("Depth", { depth: "messages" }, count, short)];
+  const [top, tiles, consumers, settings] = [
+    h("div", "stack"),
+    h("div", "card tiles"),
+    h("div"),
+    h("div"),
+  ];
+  const charts = [
+    chart("Messages per second", { put: "in", got: "out" }, rate, short),
+    chart("Depth", { depth: "messages" }, count, short),
+  ];
   const browser = messageBrowser(name);
-  const live = h("div", "stack", tiles, consumers, h("div", "columns", charts.map((it) => it.node)), browser.node);
+  // Only its subscribers can read a subscription.
+  const isSubscription = name.startsWith("$sub.");
+  browser.node.hidden = isSubscription;
+  const live = h(
+    "div",
+    "stack",
+    tiles,
+    consumers,
+    h(
+      "div",
+      "columns",
+      charts.map((it) => it.node),
+    ),
+    browser.node,
+  );
   /** @type {import("../lib/history.js").Sample[]} */
   const samples = [];
   /** @type {Looks<Queue & {at: number}>} */
   const looks = new Looks();
   const askConnections = ifPermitted(() => get("connections"));
   const askToken = ifPermitted(() => command("token_status", { queue: name }));
-  const browseIf = (/** @type {boolean} */ hasChanged) => (hasChanged ? browser.select() : undefined);
+  const browseIf = (/** @type {boolean} */ hasChanged) =>
+    hasChanged && !browser.node.hidden ? browser.select() : undefined;
 
   async function refresh() {
     /** @type {Queue} */
     const queue = await command("queue_show", { name });
-    const [isLocal, isSubscription] = [queue.type === "local" && !/[*>]/.test(name), name.startsWith("$sub")];
+    const isLocal = queue.type === "local" && !/[*>]/.test(name);
     const figures = await briefFigures({ queue: name });
     const workers = queue.token ? ((await askToken())?.workers ?? null) : null;
     const connections = !workers && queue.input_handles > 0 ? await askConnections() : null;
     const { before, seconds } = looks.next({ ...queue, at: figures.at });
     const [own, { depth, max_depth, enqueued, dequeued }] = [figures.queues.at(0), queue];
     // Only now that it is known to exist: under --dev, to browse a queue would create it.
-    if (isLocal && samples.length === 0) browser.select();
-    const rates = { put: perSecond(enqueued, before?.enqueued, seconds), got: perSecond(dequeued, before?.dequeued, seconds) };
+    browseIf(isLocal && samples.length === 0);
+    const rates = {
+      put: perSecond(enqueued, before?.enqueued, seconds),
+      got: perSecond(dequeued, before?.dequeued, seconds),
+    };
     record(samples, figures.at, { ...rates, depth });
     live.hidden = !isLocal;
-    fill(top,
-      heading(own?.topic ? `${own.subscription ?? "Subscriber"} on ${own.topic}` : name, description(queue),
-        !isSubscription && queue.type !== "model" && button("Put a message", () => putMessage("queues", name).then((isPut) => browseIf(isPut && isLocal)), "primary"),
+    fill(
+      top,
+      heading(
+        own?.topic ? `${own.subscription ?? "Subscriber"} on ${own.topic}` : name,
+        description(queue),
+        !isSubscription &&
+          queue.type !== "model" &&
+          button(
+            "Put a message",
+            () => putMessage("queues", name).then((isPut) => browseIf(isPut && isLocal)),
+            "primary",
+          ),
         isLocal && button("Purge", () => purge(queue).then(browseIf), "danger"),
-        !isSubscription && button("Delete queue", () => remove(queue), "danger")),
+        !isSubscription && button("Delete queue", () => remove(queue), "danger"),
+      ),
       queue.halts.slice(0, MOST_HALTS).map((halt) => haltNotice(name, halt, browseIf)),
-      queue.halts.length > MOST_HALTS && h("p", "muted", `${count(queue.halts.length - MOST_HALTS)} more groups are halted.`));
-    fill(tiles,
-      tile("Depth", count(depth), max_depth ? h("span", "fullness", meter(depth, max_depth), `of ${count(max_depth)}`) : "no limit"),
+      queue.halts.length > MOST_HALTS &&
+        h("p", "muted", `${count(queue.halts.length - MOST_HALTS)} more groups are halted.`),
+    );
+    fill(
+      tiles,
+      tile(
+        "Depth",
+        count(depth),
+        max_depth
+          ? h("span", "fullness", meter(depth, max_depth), `of ${count(max_depth)}`)
+          : "no limit",
+      ),
       tile("Oldest message", duration(own?.oldest_ms), `${bytes(queue.bytes)} in all`),
-      tile("Held", count(queue.held), `${counted(queue.uncommitted_puts, "uncommitted put")}`),
-      tile("Consumers", count(queue.input_handles), own?.waiters ? `${count(own.waiters)} waiting` : "open for input"),
-      tile("Producers", count(queue.output_handles), "open for output"));
+      tile("Held", count(queue.held), counted(queue.uncommitted_puts, "uncommitted put")),
+      tile(
+        "Consumers",
+        count(queue.input_handles),
+        own?.waiters ? `${count(own.waiters)} waiting` : "open for input",
+      ),
+      tile("Producers", count(queue.output_handles), "open for output"),
+    );
     fill(consumers, consumersCard(queue, connections, workers));
     fill(settings, attributes(queue));
     charts.forEach((it) => it.show(samples));

@@ -15,13 +15,19 @@ function create() {
 }
 
 function localQueues() {
-  const columns = [...QUEUE_COLUMNS, numeric("Producers", (/** @type {QueueFigures} */ it) => it.producers), TURN_COLUMN];
+  const columns = [
+    ...QUEUE_COLUMNS,
+    numeric("Producers", (/** @type {QueueFigures} */ it) => it.producers),
+    TURN_COLUMN,
+  ];
   const list = table({ noun: "queues", columns, key: (it) => it.name, sortBy: "Depth" });
   /** @type {Looks<Figures>} */
   const looks = new Looks();
   async function refresh() {
     const figures = await get("figures");
-    list.show(withRates(figures, looks.next(figures)).filter((it) => it.purpose !== "subscription"));
+    list.show(
+      withRates(figures, looks.next(figures)).filter((it) => it.purpose !== "subscription"),
+    );
   }
   return { node: list.node, refresh, invalidate() {} };
 }
@@ -32,7 +38,11 @@ function otherQueues() {
   const columns = [
     { title: "Queue", value: (it) => it.name, cell: (it) => queueLink(it.name) },
     { title: "Type", value: (it) => it.type, cell: (it) => badge(it.type) },
-    { title: "Leads to", value: (it) => it.target ?? [it.remote_name, it.remote_manager.join(", ")].filter(Boolean).join(" at ") },
+    {
+      title: "Leads to",
+      value: (it) =>
+        it.target ?? [it.remote_name, it.remote_manager.join(", ")].filter(Boolean).join(" at "),
+    },
     { title: "Description", value: (it) => it.description, kind: "wide" },
   ];
   const list = table({ noun: "definitions", columns, key: (it) => it.name, sortBy: "Queue" });
@@ -51,7 +61,18 @@ function otherQueues() {
 export function queuesPage(query) {
   const view = query.get("view") === "other" ? "other" : "local";
   const { node, refresh, invalidate } = view === "other" ? otherQueues() : localQueues();
-  const top = heading("Queues", "Depth, rates and who is attached.", button("New queue", () => create().then(invalidate), "primary"));
-  const views = tabs("queues", [["local", "Local"], ["other", "Aliases, remote queues, models and wildcards"]], view);
+  const top = heading(
+    "Queues",
+    "Depth, rates and who is attached.",
+    button("New queue", () => create().then(invalidate), "primary"),
+  );
+  const views = tabs(
+    "queues",
+    [
+      ["local", "Local"],
+      ["other", "Aliases, remote queues, models and wildcards"],
+    ],
+    view,
+  );
   return { title: "Queues", node: h("div", "stack", top, views, node), refresh };
 }

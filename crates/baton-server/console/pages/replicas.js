@@ -11,25 +11,36 @@ const TONES = { active: "good", standby: "info", joining: "warning" };
 
 /** @param {number} node */
 function transfer(node) {
-  const text = "The active node quiesces and hands over. Clients reconnect, and this console is then a standby's.";
+  const text =
+    "The active node quiesces and hands over. Clients reconnect, and this console is then a standby's.";
   return ask({ title: `Make node ${node} active?`, verb: "Hand over", text, destroys: true }, () =>
-    command("replica_transfer", { to: [node] }).then(() => `Handing over to node ${node}`));
+    command("replica_transfer", { to: [node] }).then(() => `Handing over to node ${node}`),
+  );
 }
 
 /** @param {Replica} member @param {Replicas} group */
 function nodeCard({ node, state, duty, lag, silent_ms, address, client_address, release }, group) {
   const details = facts([
     ["Duty", duty],
-    ["Lag", lag && (lag.messages || lag.ms ? `${counted(lag.messages, "message")}, ${duration(lag.ms)}` : "none")],
+    [
+      "Lag",
+      lag &&
+        (lag.messages || lag.ms
+          ? `${counted(lag.messages, "message")}, ${duration(lag.ms)}`
+          : "none"),
+    ],
     ["Last heard", node !== group.node && silent_ms !== null && `${duration(silent_ms)} ago`],
     ["Clients", client_address],
     ["Replication", address],
     ["Release", release],
   ]);
   const mayTakeOver = state === "standby" && duty === "voter" && group.active === group.node;
-  return card([`Node ${node}`, badge(state, TONES[state] ?? "critical")], h("div", "padded", details),
+  return card(
+    [`Node ${node}`, badge(state, TONES[state] ?? "critical")],
+    h("div", "padded", details),
     node === group.node && h("span", "muted", "this one"),
-    mayTakeOver && button("Make active", () => transfer(node), "small"));
+    mayTakeOver && button("Make active", () => transfer(node), "small"),
+  );
 }
 
 /** @returns {Page} */
@@ -49,18 +60,40 @@ export function replicasPage() {
     below.hidden = !group;
     if (!group) {
       const lack = host
-        ? nothing("This queue manager is not replicated", withCode("Start three nodes with `baton serve --node N --replicas …` to survive the loss of one."))
+        ? nothing(
+            "This queue manager is not replicated",
+            withCode(
+              "Start three nodes with `baton serve --node N --replicas …` to survive the loss of one.",
+            ),
+          )
         : nothing("Nothing to show", "It needs the right to view the queue manager.");
-      return fill(top, heading("Replicas", "The nodes that keep this queue manager."), h("div", "card", lack));
+      return fill(
+        top,
+        heading("Replicas", "The nodes that keep this queue manager."),
+        h("div", "card", lack),
+      );
     }
-    const leader = group.active === null ? badge("no active node", "critical") : badge(`node ${group.active} is active`, "good");
-    fill(top,
+    const leader =
+      group.active === null
+        ? badge("no active node", "critical")
+        : badge(`node ${group.active} is active`, "good");
+    fill(
+      top,
       heading("Replicas", [leader, `Term ${group.term}, as node ${group.node} sees it`]),
       group.trouble && notice("critical", "The group is in trouble", group.trouble),
-      h("div", "columns", group.members.map((member) => nodeCard(member, group))));
+      h(
+        "div",
+        "columns",
+        group.members.map((member) => nodeCard(member, group)),
+      ),
+    );
     group.members.forEach(({ node }) => (series[node] = `node ${node}`));
     for (const { unit, samples, drawn } of lags) {
-      record(samples, at, Object.fromEntries(group.members.map(({ node, lag }) => [node, lag?.[unit] ?? null])));
+      record(
+        samples,
+        at,
+        Object.fromEntries(group.members.map(({ node, lag }) => [node, lag?.[unit] ?? null])),
+      );
       drawn.show(samples);
     }
   }

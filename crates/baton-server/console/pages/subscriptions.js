@@ -12,17 +12,27 @@ function create() {
     { name: "client_id", label: "Client id", optional: true, hint: "Without one, it is shared." },
     { name: "selector", label: "Selector", optional: true },
   ];
-  return ask({ title: "New durable subscription", verb: "Create", fields }, async ({ name, topic, client_id, selector }) => {
-    await command("subscription_create", { name, topic, client_id: client_id || null, selector: selector || null, shared: !client_id });
-    return `Created ${name}`;
-  });
+  return ask(
+    { title: "New durable subscription", verb: "Create", fields },
+    async ({ name, topic, client_id, selector }) => {
+      await command("subscription_create", {
+        name,
+        topic,
+        client_id: client_id || null,
+        selector: selector || null,
+        shared: !client_id,
+      });
+      return `Created ${name}`;
+    },
+  );
 }
 
 /** @param {Subscription} subscription */
 function remove({ name, client_id, depth }) {
   const text = `The subscription is removed for good, with its ${counted(depth, "message")}.`;
   return ask({ title: `Delete ${name}?`, verb: "Delete", text, destroys: true }, () =>
-    command("subscription_delete", { name, client_id }).then(() => `Deleted ${name}`));
+    command("subscription_delete", { name, client_id }).then(() => `Deleted ${name}`),
+  );
 }
 
 /** @param {Subscription} it */
@@ -30,11 +40,28 @@ const kindOf = (it) => [it.durable ? "durable" : "temporary", ...(it.shared ? ["
 
 /** @type {import("../lib/table.js").Column<Subscription>[]} */
 const COLUMNS = [
-  { title: "Subscription", value: (it) => it.name ?? "", cell: (it) => queueLink(it.queue, it.name ?? "(no name)") },
+  {
+    title: "Subscription",
+    value: (it) => it.name ?? "",
+    cell: (it) => queueLink(it.queue, it.name ?? "(no name)"),
+  },
   { title: "Topic", value: (it) => it.topic },
-  { title: "Kind", value: (it) => kindOf(it).join(" "), cell: (it) => h("span", "row", kindOf(it).map((kind) => badge(kind))) },
+  {
+    title: "Kind",
+    value: (it) => kindOf(it).join(" "),
+    cell: (it) =>
+      h(
+        "span",
+        "row",
+        kindOf(it).map((kind) => badge(kind)),
+      ),
+  },
   { title: "Client id", value: (it) => it.client_id },
-  { title: "Selector", value: (it) => it.selector, cell: (it) => it.selector && h("code", "", it.selector) },
+  {
+    title: "Selector",
+    value: (it) => it.selector,
+    cell: (it) => it.selector && h("code", "", it.selector),
+  },
   numeric("Consumers", (it) => it.consumers),
   numeric("Backlog", (it) => it.depth),
   actions((it) => it.durable && button("Delete", () => remove(it), "small danger")),
@@ -42,7 +69,20 @@ const COLUMNS = [
 
 /** @returns {Page} */
 export function subscriptionsPage() {
-  const list = table({ noun: "subscriptions", columns: COLUMNS, key: (it) => it.queue, sortBy: "Backlog" });
-  const top = heading("Subscriptions", "What waits for each subscriber.", button("New subscription", create, "primary"));
-  return { title: "Subscriptions", node: h("div", "stack", top, list.node), refresh: () => get("subscriptions").then(list.show) };
+  const list = table({
+    noun: "subscriptions",
+    columns: COLUMNS,
+    key: (it) => it.queue,
+    sortBy: "Backlog",
+  });
+  const top = heading(
+    "Subscriptions",
+    "What waits for each subscriber.",
+    button("New subscription", create, "primary"),
+  );
+  return {
+    title: "Subscriptions",
+    node: h("div", "stack", top, list.node),
+    refresh: () => get("subscriptions").then(list.show),
+  };
 }

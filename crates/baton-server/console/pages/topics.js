@@ -10,7 +10,10 @@ import { putMessage } from "../parts/put.js";
 /** @typedef {Topic & {published: number | null, rate: number | null, backlog: number | null, consumers: number | null}} Row */
 
 function create() {
-  const fields = [{ name: "name", label: "Name", hint: "With * or >, it allows every topic that it matches." }, attributesField("max_depth=10000")];
+  const fields = [
+    { name: "name", label: "Name", hint: "With * or >, it allows every topic that it matches." },
+    attributesField("max_depth=10000"),
+  ];
   return ask({ title: "New topic", verb: "Create", fields }, async ({ name, attributes }) => {
     await command("topic_create", { name, attributes: pairsOf(attributes) });
     return `Created ${name}`;
@@ -19,7 +22,12 @@ function create() {
 
 /** @param {string} name */
 function remove(name) {
-  const question = { title: `Delete ${name}?`, verb: "Delete", text: "Its definition is removed for good.", destroys: true };
+  const question = {
+    title: `Delete ${name}?`,
+    verb: "Delete",
+    text: "Its definition is removed for good.",
+    destroys: true,
+  };
   return ask(question, () => command("topic_delete", { name }).then(() => `Deleted ${name}`));
 }
 
@@ -28,7 +36,14 @@ const COLUMNS = [
   {
     title: "Topic",
     value: (it) => it.name,
-    cell: (it) => h("span", "row", h("span", "name", it.name), !it.defined && badge("only subscribed to"), it.attributes.global === "true" && badge("global", "info")),
+    cell: (it) =>
+      h(
+        "span",
+        "row",
+        h("span", "name", it.name),
+        !it.defined && badge("only subscribed to"),
+        it.attributes.global === "true" && badge("global", "info"),
+      ),
   },
   { title: "Description", value: (it) => it.attributes.description },
   numeric("In/s", (it) => it.rate, rate),
@@ -53,23 +68,34 @@ export function topicsPage() {
   async function refresh() {
     /** @type {Topic[]} */
     const topics = await get("topics");
-    const [figures, subscriptions] = [await briefFigures({ limit: 0, topics: true }), await askSubscriptions()];
+    const [figures, subscriptions] = [
+      await briefFigures({ limit: 0, topics: true }),
+      await askSubscriptions(),
+    ];
     const { before, seconds } = looks.next(figures);
-    const [now, earlier] = [figures, before].map((it) => new Map(it?.topics.map(({ name, published }) => [name, published])));
+    const [now, earlier] = [figures, before].map(
+      (it) => new Map(it?.topics.map(({ name, published }) => [name, published])),
+    );
     /** @type {Map<string, {backlog: number, consumers: number}>} */
     const sums = new Map();
     for (const { topic, depth, consumers } of subscriptions ?? []) {
       const sum = sums.get(topic) ?? { backlog: 0, consumers: 0 };
       sums.set(topic, { backlog: sum.backlog + depth, consumers: sum.consumers + consumers });
     }
-    list.show(topics.map((topic) => ({
-      ...topic,
-      ...(sums.get(topic.name) ?? { backlog: null, consumers: null }),
-      published: now.get(topic.name) ?? null,
-      rate: perSecond(now.get(topic.name) ?? 0, earlier.get(topic.name), seconds),
-    })));
+    list.show(
+      topics.map((topic) => ({
+        ...topic,
+        ...(sums.get(topic.name) ?? { backlog: null, consumers: null }),
+        published: now.get(topic.name) ?? null,
+        rate: perSecond(now.get(topic.name) ?? 0, earlier.get(topic.name), seconds),
+      })),
+    );
   }
 
-  const top = heading("Topics", "Those that are defined, and those that are subscribed to.", button("New topic", create, "primary"));
+  const top = heading(
+    "Topics",
+    "Those that are defined, and those that are subscribed to.",
+    button("New topic", create, "primary"),
+  );
   return { title: "Topics", node: h("div", "stack", top, list.node), refresh };
 }

@@ -38,7 +38,7 @@ export function indented(json) {
       parts.push(letter, newLine());
     } else if (letter === "}" || letter === "]") {
       depth--;
-      const isEmpty = parts[parts.length - 1].startsWith("\n");
+      const isEmpty = parts[parts.length - 1].trim() === "";
       if (isEmpty) parts.pop();
       parts.push(isEmpty ? letter : newLine() + letter);
     } else if (letter.trim()) {
@@ -58,7 +58,9 @@ export function hexOf(bytes) {
 export function hexDump(bytes) {
   return Array.from({ length: Math.ceil(bytes.length / 16) }, (_, row) => {
     const some = bytes.subarray(row * 16, row * 16 + 16);
-    const letters = String.fromCharCode(...some.map((byte) => (byte >= 32 && byte < 127 ? byte : 46)));
+    const letters = String.fromCharCode(
+      ...some.map((byte) => (byte >= 32 && byte < 127 ? byte : 46)),
+    );
     return `${(row * 16).toString(16).padStart(8, "0")}  ${hexOf(some).padEnd(47)}  ${letters}`;
   }).join("\n");
 }

@@ -16,13 +16,22 @@ const PREVIEW_BYTES = 200;
 /** @param {Message} message */
 function preview(message) {
   if (message.body_encoding === "omitted") return h("span", "faint", "Open it to see its body");
-  return h("span", "mono", message.body_encoding === "base64" ? hexOf(bytesOf(message)) : textOf(message));
+  return h(
+    "span",
+    "mono",
+    message.body_encoding === "base64" ? hexOf(bytesOf(message)) : textOf(message),
+  );
 }
 
 /** @param {string} queue @param {() => void} [onChange] Messages have been moved or deleted. */
 export function messageBrowser(queue, onChange = () => {}) {
   const label = "Selector, such as region = 'EU' AND total > 100";
-  const typed = h("input", { type: "search", placeholder: label, "aria-label": "Selector", spellcheck: "false" });
+  const typed = h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": "Selector",
+    spellcheck: "false",
+  });
   const finder = h("form", "finder", typed, h("button", "button", "Browse"));
   const [tools, body] = [h("div", "row"), h("div")];
   /** @type {Set<string>} */
@@ -47,9 +56,17 @@ export function messageBrowser(queue, onChange = () => {}) {
   /** @type {import("../lib/table.js").Column<Message>[]} */
   const columns = [
     { title: "", cell: (it) => checkbox([it.position], `Choose ${it.position}`) },
-    { title: "Position", cell: (it) => h("button", { class: "link name", onclick: () => view(queue, it.position) }, it.position) },
+    {
+      title: "Position",
+      cell: (it) =>
+        h("button", { class: "link name", onclick: () => view(queue, it.position) }, it.position),
+    },
     { title: "Body", cell: preview, kind: "fills" },
-    { title: "", cell: ({ properties: { BATON_DLQ_REASON: reason } }) => typeof reason === "string" && badge(reason, "warning") },
+    {
+      title: "",
+      cell: ({ properties: { BATON_DLQ_REASON: reason } }) =>
+        typeof reason === "string" && badge(reason, "warning"),
+    },
     { title: "Created", value: (it) => (it.created_at ? moment(it.created_at) : null) },
     numeric("Deliveries", (it) => it.delivery_count),
     numeric("Size", (it) => it.size, bytes),
@@ -57,26 +74,47 @@ export function messageBrowser(queue, onChange = () => {}) {
 
   /** @param {"move" | "retry" | "delete"} way */
   async function act(way) {
-    if (!(await handle(way, queue, messages.map((it) => it.position).filter((it) => chosen.has(it))))) return;
+    if (
+      !(await handle(
+        way,
+        queue,
+        messages.map((it) => it.position).filter((it) => chosen.has(it)),
+      ))
+    )
+      return;
     await load(marks);
     onChange();
   }
 
   function draw() {
     const positions = messages.map((it) => it.position);
-    const hasLetters = messages.some((it) => chosen.has(it.position) && it.properties.BATON_DLQ_SOURCE);
-    fill(tools, chosen.size > 0 && [
-      h("span", "muted", `${chosen.size} chosen`),
-      hasLetters && button("Retry", () => act("retry")),
-      button("Move", () => act("move")),
-      button("Delete", () => act("delete"), "danger"),
-    ]);
+    const hasLetters = messages.some(
+      (it) => chosen.has(it.position) && it.properties.BATON_DLQ_SOURCE,
+    );
+    fill(
+      tools,
+      chosen.size > 0 && [
+        h("span", "muted", `${chosen.size} chosen`),
+        hasLetters && button("Retry", () => act("retry")),
+        button("Move", () => act("move")),
+        button("Delete", () => act("delete"), "danger"),
+      ],
+    );
     const head = (/** @type {typeof columns[0]} */ it) =>
-      h("th", { class: it.kind, scope: "col" }, it === columns[0] ? checkbox(positions, "Choose all") : it.title);
-    const lack = nothing(selector ? "No messages match" : "No messages", "Those that a consumer holds, or that are delayed, are not shown.");
+      h(
+        "th",
+        { class: it.kind, scope: "col" },
+        it === columns[0] ? checkbox(positions, "Choose all") : it.title,
+      );
+    const lack = nothing(
+      selector ? "No messages match" : "No messages",
+      "Those that a consumer holds, or that are delayed, are not shown.",
+    );
     const back = marks.length > 0 && (() => load(marks.slice(0, -1)));
     const forth = hasMore && (() => load([...marks, positions[positions.length - 1]]));
-    const footer = (back || forth) && pager(`Page ${marks.length + 1}, ${counted(messages.length, "message")}`, back, forth);
+    const footer =
+      (back || forth) &&
+      pager(`Page ${marks.length + 1}, ${counted(messages.length, "message")}`, back, forth);
     fill(body, messages.length ? grid(columns, messages, (it) => it.position, head) : lack, footer);
   }
 
@@ -84,7 +122,8 @@ export function messageBrowser(queue, onChange = () => {}) {
   async function load(wanted) {
     const mine = ++loads;
     /** @type {(after: string | undefined, limit: number) => Promise<Message[]>} */
-    const browse = (after, limit) => get(queuePath(queue, "messages"), { selector, after, limit, body_bytes: PREVIEW_BYTES });
+    const browse = (after, limit) =>
+      get(queuePath(queue, "messages"), { selector, after, limit, body_bytes: PREVIEW_BYTES });
     try {
       const page = await browse(wanted.at(-1), PAGE_ROWS);
       // A page of long messages may be short without being the last.
@@ -111,5 +150,13 @@ export function messageBrowser(queue, onChange = () => {}) {
     event.preventDefault();
     select(typed.value);
   };
-  return { node: h("section", "card messages", h("header", "", h("h2", "", "Messages"), finder, tools), body), select };
+  return {
+    node: h(
+      "section",
+      "card messages",
+      h("header", "", h("h2", "", "Messages"), finder, tools),
+      body,
+    ),
+    select,
+  };
 }

@@ -9,7 +9,11 @@ import { notice, reasonOf, sentence, withCode } from "../lib/widgets.js";
 const WAYS = {
   move: { verb: "Move", past: "Moved", text: "They leave this queue, and are put on the other." },
   retry: { verb: "Retry", past: "Retried", text: "Each goes back to the queue that it came from." },
-  delete: { verb: "Delete", past: "Deleted", text: "They are removed for good. This cannot be undone." },
+  delete: {
+    verb: "Delete",
+    past: "Deleted",
+    text: "They are removed for good. This cannot be undone.",
+  },
 };
 const MOST_REASONS = 5;
 
@@ -22,9 +26,19 @@ function showWhatStayed({ left }, summary) {
     same.positions.push(position);
     reasons.set(reasonOf(problem), same);
   }
-  const notices = [...reasons].slice(0, MOST_REASONS).map(([reason, { problem, positions }]) =>
-    notice("critical", `${counted(positions.length, "message")}: ${reason}`, [sentence(problem.cause), " ", withCode(problem.remedy)]));
-  openDialog(`${counted(left.length, "message")} could not be handled`, h("div", "stack", h("p", "", `${summary}.`), notices));
+  const notices = [...reasons]
+    .slice(0, MOST_REASONS)
+    .map(([reason, { problem, positions }]) =>
+      notice("critical", `${counted(positions.length, "message")}: ${reason}`, [
+        sentence(problem.cause),
+        " ",
+        withCode(problem.remedy),
+      ]),
+    );
+  openDialog(
+    `${counted(left.length, "message")} could not be handled`,
+    h("div", "stack", h("p", "", `${summary}.`), notices),
+  );
 }
 
 /**

@@ -30,7 +30,13 @@ export const QUEUE_COLUMNS = [
     title: "Queue",
     // So the filter finds `halted` too.
     value: (it) => [label(it), ...marks(it).map(([text]) => text)].join(" "),
-    cell: (it) => h("span", "row", queueLink(it.name, label(it)), marks(it).map((mark) => badge(...mark))),
+    cell: (it) =>
+      h(
+        "span",
+        "row",
+        queueLink(it.name, label(it)),
+        marks(it).map((mark) => badge(...mark)),
+      ),
   },
   numeric("Depth", (it) => it.depth),
   {
@@ -49,5 +55,10 @@ export const TURN_COLUMN = {
   title: "Turn or token",
   value: (it) => (it.holder === null ? null : it.waiters),
   cell: ({ holder, waiters }) =>
-    h("span", "row", holder !== null && connectionLink(holder), waiters > 0 && h("span", "muted", `${waiters} waiting`)),
+    h(
+      "span",
+      "row",
+      holder !== null && connectionLink(holder),
+      waiters > 0 && h("span", "muted", `${waiters} waiting`),
+    ),
 };

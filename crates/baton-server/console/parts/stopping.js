@@ -5,9 +5,10 @@ import { button } from "../lib/widgets.js";
 /** @param {number} id @param {{client_id: string, user: string, address: string}} peer */
 export function stopButton(id, { client_id, user, address }) {
   const text = `${client_id} is ${user} at ${address}. Its units of work are backed out, and the messages that it holds return to their queues.`;
-  const stop = () => ask({ title: `Stop connection #${id}?`, verb: "Stop", text, destroys: true }, async () => {
-    await command("connection_stop", { id });
-    return `Stopped connection #${id}`;
-  });
+  const stop = () =>
+    ask({ title: `Stop connection #${id}?`, verb: "Stop", text, destroys: true }, async () => {
+      await command("connection_stop", { id });
+      return `Stopped connection #${id}`;
+    });
   return button("Stop", stop, "small danger");
 }

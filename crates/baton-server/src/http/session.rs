@@ -179,6 +179,10 @@ impl Visit {
         state.drawn.clear();
     }
 
+    pub fn has_certificate(&self) -> bool {
+        self.certificate.is_some()
+    }
+
     pub fn is_anonymous(&self) -> bool {
         let state = self.state.lock();
         let is_checked = self.site.board.auth.secret().is_some();

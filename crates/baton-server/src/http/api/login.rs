@@ -10,8 +10,7 @@ use serde_json::json;
 use super::PREFIX;
 use crate::http::call::Call;
 use crate::http::cookies::{Cookies, MAX_LOGIN_BYTES};
-use crate::http::failure::{Answer, json_answer};
-use crate::http::session::Session;
+use crate::http::failure::{Answer, Failure, json_answer};
 
 /// A long shift.
 const LIFETIME: Duration = Duration::from_secs(12 * 3600);
@@ -45,14 +44,22 @@ pub async fn log_in(call: &Call) -> Answer {
     call.visit.site.cookies.log_in(call, user, password).await
 }
 
-pub fn show(session: &Session, call: &Call) -> Answer {
+pub async fn show(call: &Call) -> Answer {
     let site = &call.visit.site;
+    let (has_header, is_dev) = (call.proof()?.is_some(), site.board.auth.secret().is_none());
+    let by_cookie = !has_header && site.cookies.sent_with(call).is_some();
+    // The console asks whenever it is opened, which must not count as a failed login.
+    if !(is_dev || has_header || by_cookie || call.visit.has_certificate()) {
+        let failure = Failure::of(StatusCode::UNAUTHORIZED, "nobody has logged in");
+        return Err(failure.with_remedy("Log in."));
+    }
+    let session = site.cookies.session(call).await?;
     let shown = json!({
         "user": session.peer().user,
         "manager": site.board.name,
         "administrator": session.may_administer(),
-        "dev": site.board.auth.secret().is_none(),
-        "by_cookie": call.proof()?.is_none() && site.cookies.sent_with(call).is_some(),
+        "dev": is_dev,
+        "by_cookie": by_cookie,
     });
     Ok(json_answer(StatusCode::OK, &shown))
 }

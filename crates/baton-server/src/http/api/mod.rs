@@ -32,30 +32,32 @@ pub fn router() -> Router {
 }
 
 async fn answer(route: &'static Route, call: Call) -> Answer {
-    let mut session = match route.action {
-        Action::LogIn(_) => return login::log_in(&call).await,
-        Action::LogOut(_) => return Ok(call.visit.site.cookies.log_out(&call)),
-        _ => call.visit.site.cookies.session(&call).await?,
-    };
+    let (call, cookies) = (&call, &call.visit.site.cookies);
+    let needs_login =
+        !matches!(route.action, Action::LogIn(_) | Action::ShowLogin(_) | Action::LogOut(_));
+    let session = if needs_login { Some(cookies.session(call).await?) } else { None };
     let in_query = route.fields().filter(|_| !route.method.has_body()).map(|field| field.name);
-    let query = call.query(&Vec::from_iter(in_query))?;
+    let query = &call.query(&Vec::from_iter(in_query))?;
     if !route.method.has_body() {
         call.refuse_body().await?;
     }
+    let user = || session.expect("the route needs a login");
     match route.action {
         Action::Command(_) | Action::AnyCommand => {
-            commands::carry_out(&mut session, route, &call, &query).await
+            commands::carry_out(&mut user(), route, call, query).await
         }
-        Action::Put => messages::put(&mut session, Node::Queue(call.name("name")), &call).await,
-        Action::Publish => messages::put(&mut session, Node::Topic(call.name("name")), &call).await,
-        Action::Browse => messages::browse(&mut session, &call, &query).await,
-        Action::Get => messages::get(session, &call, &query).await,
-        Action::Peek(_) => messages::peek(&mut session, &call).await,
-        Action::DeadLetters(_) => dead_letters::group(&mut session, &call).await,
-        Action::BriefFigures(_) => commands::brief_figures(&mut session, &query).await,
-        Action::Mqsc(_) => prompt::mqsc(session, &call).await,
-        Action::Ems(_) => prompt::ems(session, &call).await,
-        Action::ShowLogin(_) | Action::LogIn(_) | Action::LogOut(_) => login::show(&session, &call),
+        Action::Put => messages::put(&mut user(), Node::Queue(call.name("name")), call).await,
+        Action::Publish => messages::put(&mut user(), Node::Topic(call.name("name")), call).await,
+        Action::Browse => messages::browse(&mut user(), call, query).await,
+        Action::Get => messages::get(user(), call, query).await,
+        Action::Peek(_) => messages::peek(&mut user(), call).await,
+        Action::DeadLetters(_) => dead_letters::group(&mut user(), call).await,
+        Action::BriefFigures(_) => commands::brief_figures(&mut user(), query).await,
+        Action::Mqsc(_) => prompt::mqsc(user(), call).await,
+        Action::Ems(_) => prompt::ems(user(), call).await,
+        Action::LogIn(_) => login::log_in(call).await,
+        Action::ShowLogin(_) => login::show(call).await,
+        Action::LogOut(_) => Ok(cookies.log_out(call)),
         Action::Describe => Ok(json_answer(StatusCode::OK, &openapi::document())),
     }
 }
