@@ -384,4 +384,5 @@ def test_the_command_line_prints_the_same_message(broker, rest, queue):
     rest.call("put", name=queue, body="m", properties={"n": 1}, correlation_id="c")
     command = [BINARY, "browse", queue, "--json", "--url", broker.url]
     printed = json.loads(subprocess.check_output(command))
-    assert rest.call("browse", name=queue) in (printed, [printed])
+    got = rest.call("get", name=queue)
+    assert printed in (got, [got])
