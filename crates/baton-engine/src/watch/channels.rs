@@ -7,7 +7,8 @@ use baton_model::record::QueueId;
 use baton_model::wire::CHANNEL_EVENT_QUEUE;
 
 use super::events::{Address, Detailed};
-use crate::Engine;
+use crate::store_id::StoreSet;
+use crate::{Engine, StoreId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Change {
@@ -76,7 +77,9 @@ impl Engine {
         let is_routine = matches!(change, Change::Started | Change::Ended);
         let least = if is_routine { ChannelEvents::Enabled } else { ChannelEvents::Exception };
         if self.manager.channel_events >= least {
-            self.send_event(event.clone(), Address::Queue(CHANNEL_EVENT_QUEUE, None));
+            // Being stopped is part of a channel's definition.
+            let to = Address::Queue(CHANNEL_EVENT_QUEUE, None);
+            self.send_event(event.clone(), to, StoreSet::of(StoreId::JOURNAL));
         }
         self.keep_event(event);
     }

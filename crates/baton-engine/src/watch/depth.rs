@@ -119,7 +119,7 @@ impl Engine {
         }
         if is_enabled && self.manager.performance_events {
             let to = Address::Queue(PERFORMANCE_EVENT_QUEUE, Some(id));
-            self.send_event(self.depth_event(id, level), to);
+            self.send_event(self.depth_event(id, level), to, self.stores_behind(id));
             self.rearm(id, level);
         }
     }

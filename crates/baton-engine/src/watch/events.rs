@@ -2,6 +2,7 @@
 //!
 //! An event may be raised in the middle of a record, so its message waits for the end of the step.
 //! It is not persistent, and is dropped if it finds no room: it never holds up what it tells of.
+//! Like any effect, it is seen only once what it reveals is durable.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -21,11 +22,12 @@ use crate::connection::{Arrival, Body, Route, Routes};
 use crate::outbox::Barrier;
 use crate::queue::Kind;
 use crate::selection::Candidate;
+use crate::store_id::StoreSet;
 use crate::{Engine, StoreId};
 
 /// Past this many that the caller has not taken, the oldest go.
 const MAX_UNTAKEN: usize = 1024;
-/// The most event messages of one step, and of one subscription to monitor topics.
+/// The most monitor events of one step, and of one subscription.
 const MAX_WAITING: usize = 10_000;
 const EVENT_QUEUE_DEPTH: u64 = 3000;
 const DROP_NOTICE_INTERVAL_MS: u64 = 60_000;
@@ -33,7 +35,8 @@ const DROP_NOTICE_INTERVAL_MS: u64 = 60_000;
 #[derive(Default)]
 pub struct Events {
     untaken: VecDeque<Event>,
-    unposted: Vec<(Event, Address)>,
+    /// With the stores that record what each tells of.
+    unposted: Vec<(Event, Address, StoreSet)>,
     serial: u64,
     dropped: u64,
     /// No further drop is logged before this.
@@ -79,11 +82,23 @@ impl Engine {
         untaken.push_back(event);
     }
 
-    pub(super) fn send_event(&mut self, event: Event, to: Address) {
-        match self.watch.events.unposted.len() < MAX_WAITING {
-            true => self.watch.events.unposted.push((event, to)),
+    pub(super) fn send_event(&mut self, event: Event, to: Address, reveals: StoreSet) {
+        // A depth event comes only once, so monitor events must leave it room.
+        let room = if matches!(to, Address::Monitor(_)) { MAX_WAITING } else { 2 * MAX_WAITING };
+        match self.watch.events.unposted.len() < room {
+            true => self.watch.events.unposted.push((event, to, reveals)),
             false => self.drop_event("too many came at once"),
         }
+    }
+
+    /// The stores that record a queue and its messages.
+    pub(super) fn stores_behind(&self, id: QueueId) -> StoreSet {
+        let queue = &self.queues[&id];
+        if !queue.is_stored() {
+            return StoreSet::EMPTY;
+        }
+        let stores = queue.backlog.known_to.durable().iter().chain([queue.home, StoreId::JOURNAL]);
+        stores.filter(|store| self.stores.is_open(*store)).collect()
     }
 
     /// Makes the queues of the events that are enabled, unless something has their names.
@@ -110,16 +125,16 @@ impl Engine {
         if self.watch.events.unposted.is_empty() {
             return false;
         }
-        for (event, to) in std::mem::take(&mut self.watch.events.unposted) {
+        for (event, to, reveals) in std::mem::take(&mut self.watch.events.unposted) {
             if !self.is_stopped() {
-                self.post_event(&event, &to);
+                self.post_event(&event, &to, reveals);
                 self.outbox.boundary();
             }
         }
         true
     }
 
-    fn post_event(&mut self, event: &Event, to: &Address) {
+    fn post_event(&mut self, event: &Event, to: &Address, reveals: StoreSet) {
         if !self.may_spill() && self.pages.bytes >= self.config.cache_bytes {
             return self.drop_event("memory and disk are full");
         }
@@ -146,7 +161,8 @@ impl Engine {
         };
         let (body, user) = (Body::Inline(bytes), Some(self.config.name.as_str().into()));
         let arrival = Arrival { routes, priority, info, body, dedup_id: None, user };
-        self.enqueue(NO_CONNECTION, &arrival, Barrier::EPOCH);
+        let after = self.outbox.join(Barrier::EPOCH, self.outbox.all_in(reveals));
+        self.enqueue(NO_CONNECTION, &arrival, after);
     }
 
     /// As for a report, the name may be that of an alias or of a remote queue.

@@ -8,7 +8,8 @@ use baton_model::{MessageInfo, Refusal, TopicName};
 use super::events::{Address, Detailed};
 use crate::link::{Destination, LinkKey};
 use crate::queue::Queue;
-use crate::{ConnectionId, Engine};
+use crate::store_id::StoreSet;
+use crate::{ConnectionId, Engine, StoreId};
 
 /// How many subscriptions there are to monitor topics.
 #[derive(Default)]
@@ -52,6 +53,16 @@ pub(super) fn with_peer(event: Event, (id, peer): (ConnectionId, &Peer)) -> Even
 impl Engine {
     /// Publishes on the monitor topic `CLASS.ACTION`, which for a message has its destination too.
     pub(super) fn monitor(&mut self, name: &str, describe: impl FnOnce(&Self) -> Event) {
+        self.monitor_stored(name, StoreSet::EMPTY, describe);
+    }
+
+    /// The same for what a crash could undo, until `stores` have it.
+    pub(super) fn monitor_stored(
+        &mut self,
+        name: &str,
+        stores: StoreSet,
+        describe: impl FnOnce(&Self) -> Event,
+    ) {
         if self.topics.monitors.all > 0
             && let Ok(topic) = TopicName::new(&format!("{MONITOR_PREFIX}{name}"))
             && self.topics.subscribers.matching(&topic).next().is_some()
@@ -60,7 +71,7 @@ impl Engine {
             let [class, action] = [words.next(), words.next()].map(Option::unwrap_or_default);
             let event = Event { kind: format!("{class}.{action}"), ..describe(self) };
             let event = event.with("event_class", class).with("event_action", action);
-            self.send_event(event, Address::Monitor(topic));
+            self.send_event(event, Address::Monitor(topic), stores);
         }
     }
 
@@ -112,13 +123,14 @@ impl Engine {
             && let Some(queue) = self.queues.get(&id).filter(|it| it.subscription().is_none())
         {
             let event = self.event("", queue.name.as_str()).with("target_dest_name", &queue.name);
-            self.monitor(name, |_| event.with("target_dest_type", "queue"));
+            let event = event.with("target_dest_type", "queue");
+            self.monitor_stored(name, self.stores_behind(id), |_| event);
         }
     }
 
     /// The command has no secrets.
     pub(crate) fn monitor_change(&mut self, by: (ConnectionId, &Peer), request: &AdminRequest) {
-        self.monitor("admin.change", |engine| {
+        self.monitor_stored("admin.change", StoreSet::of(StoreId::JOURNAL), |engine| {
             with_peer(engine.event("", &by.1.user), by).with("command", request.to_json())
         });
     }

@@ -86,7 +86,7 @@ impl Engine {
         if let Some(letter) = letter.filter(|_| self.topics.monitors.of_messages > 0) {
             let (destination, kind) = destination_of(queue);
             let topic = format!("{}.{letter}.{destination}", &kind[..1]);
-            self.monitor(&topic, |engine| {
+            self.monitor_stored(&topic, self.stores_behind(at.queue), |engine| {
                 engine
                     .about_destination(by, destination_of(&engine.queues[&at.queue]))
                     .with("message_id", engine.id_in(head))

@@ -11,6 +11,7 @@ use super::clipped;
 use super::events::{Address, Detailed};
 use super::monitoring::with_peer;
 use crate::link::{Destination, LinkKey};
+use crate::store_id::StoreSet;
 use crate::{ConnectionId, Engine};
 
 const MAX_RECENT: usize = 8;
@@ -149,7 +150,8 @@ impl Engine {
                 .with("right", denial.right.map(|right| right.to_string()).unwrap_or_default())
                 .with("target_dest_name", denial.object.as_ref().map_or("", |on| on.name()));
             if self.manager.authority_events {
-                self.send_event(event.clone(), Address::Queue(MANAGER_EVENT_QUEUE, None));
+                let to = Address::Queue(MANAGER_EVENT_QUEUE, None);
+                self.send_event(event.clone(), to, StoreSet::EMPTY);
             }
             self.keep_event(event);
         }
