@@ -496,6 +496,31 @@ def test_so_do_the_figures(secured):
     assert seen()[3] == ["user"]
 
 
+def test_picking_where_a_consumer_could_not_needs_administer(secured):
+    client = log_in(secured, "user")
+    for name, attributes in {
+        "STRICT": {"order": "strict"},
+        "GROUPS": {"order": "group"},
+        "ACTIVE": {"exclusive": True},
+        "UNSHARED": {"share": False},
+    }.items():
+        secured.create(name, **attributes)
+        secured.put(name, ["first", "second"])
+        secured.connect().receiver(name)
+        delete = ask("messages_delete", queue=name, positions=["4.1"])
+        grant(secured, "user", f"receive queue {name}")
+        with denied(secured, "lacks administer"):
+            delete(client)
+        grant(secured, "user", f"administer queue {name}")
+        assert delete(client)["handled"]["done"] == 1
+
+
+def test_a_leading_wildcard_gives_no_monitor_topic(secured):
+    grant(secured, "user", "subscribe topic >", "subscribe topic #")
+    with denied(secured, "lacks subscribe"):
+        log_in(secured, "user").receiver("$sys.monitor.admin.change")
+
+
 def test_a_retry_needs_the_right_to_put_each_letter(secured):
     secured.put("Q", ["m"])
     with secured.connect() as client:

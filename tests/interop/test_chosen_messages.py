@@ -74,6 +74,8 @@ def test_bad_commands_do_nothing(broker, client):
     ]:
         reply = client.admin("messages_delete", queue=queue, positions=positions)
         assert reply["refused"]["code"] == code
+    last = 2**60 - 1
+    assert handle(broker, "delete", "Q", [last]) == (0, {f"4.{last}": 2033})
     assert broker.depth("Q") == 1
 
 

@@ -3,6 +3,7 @@
 //! A command goes on through any number of steps, as pages and chunks are loaded. It holds nothing
 //! meanwhile: a message that a consumer gets first is left to it.
 
+use baton_model::access::{Object, Right};
 use baton_model::admin::AdminReply;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::record::{Change, Place, QueueId};
@@ -104,7 +105,7 @@ impl Engine {
         Ok(())
     }
 
-    /// The queue, if a consumer on this connection could get from it.
+    /// The queue, if this connection may pick messages from it.
     fn source_of_chore(&mut self, link: LinkKey, name: &str) -> Result<QueueId, Refusal> {
         let named = &self.queues[&self.check_addressable(self.find_queue(name)?)?];
         let id = self.local_queue(name).ok_or_else(|| wrong_type(named, "got from"))?;
@@ -117,6 +118,13 @@ impl Engine {
             return Err(
                 self.deny_outright(link.0, refusal.with_remedy("Read it on that connection."))
             );
+        }
+        // There a consumer could not pick, nor end a halt.
+        let is_reserved = queue.attributes.exclusive
+            || queue.opened_exclusively
+            || !(queue.attributes.share || queue.consumers.is_empty());
+        if queue.creator().is_none() && (queue.is_ordered() || is_reserved) {
+            self.require(link.0, Right::Administer, Object::Queue(queue.name.to_string()))?;
         }
         Ok(id)
     }
@@ -143,6 +151,8 @@ impl Engine {
 
     /// Says whether it is finished.
     fn advance_chore(&mut self, chore: &mut Chore) -> bool {
+        // A refusal suggests only names that the caller may view.
+        self.caller = chore.link.0;
         while let Some(&position) = chore.positions.last() {
             if chore.batch_bytes >= BATCH_BYTES {
                 if !self.outbox.is_durable(chore.after) {
