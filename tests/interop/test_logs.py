@@ -6,6 +6,7 @@ import re
 import select
 import subprocess
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from proton import Message
@@ -127,6 +128,7 @@ def test_a_log_that_fails_or_hangs_stops_nothing_and_owns_up(start_broker, tmp_p
     path.unlink()
     path.mkdir()
     trace(broker, 3, 1)
+    broker.await_log("BTN0007")
     assert ids(broker.log) == ["BTN0007"]
 
     # Opening a pipe that nobody reads never returns.
@@ -142,6 +144,20 @@ def test_a_log_that_fails_or_hangs_stops_nothing_and_owns_up(start_broker, tmp_p
             text += reader.read(1 << 16)
     before, during = map(int, re.findall(r"BTN0008 (\d+) lines", text.decode()))
     assert (before, during + len(traced_numbers(text.decode()))) == (3, 700)
+
+
+def test_a_failure_ends_the_process_though_nobody_reads_standard_error(broker, tmp_path):
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    with suppress(BlockingIOError):
+        while True:
+            os.write(writer, b"x" * 4096)
+    os.set_blocking(writer, True)
+    path = tmp_path / "second.log"
+    command = [BINARY, "serve", "--dev", "--data", broker.data, "--log-file", path]
+    with open(reader), open(writer, "w") as full:
+        ended = subprocess.run(command, env={}, stderr=full, timeout=DEADLINE_SECONDS)
+    assert (ended.returncode, ids(path.read_text())) == (1, ["BTN0005"])
 
 
 @pytest.mark.parametrize(

@@ -161,18 +161,19 @@ impl Serve {
             stop_on_panic(log.clone());
             let ended = serve(&config, &log);
             match &ended {
-                Ok(()) => _ = log.flush(),
+                Ok(()) => log.flush(),
                 Err(error) => {
-                    log.last_words(|| tracing::error!(name: "BTN0005", "{error}"), || print(error));
+                    let status = exit_status(error).into();
+                    log.last_words(
+                        || tracing::error!(name: "BTN0005", "{error}"),
+                        || print(error),
+                        move || std::process::exit(status),
+                    );
                 }
             }
             ended
         });
-        match ended {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(ServerError::Setting(_)) => ExitCode::from(2),
-            Err(_) => ExitCode::FAILURE,
-        }
+        ended.map_or_else(|error| exit_status(&error).into(), |()| ExitCode::SUCCESS)
     }
 
     fn config(self) -> Result<Config, ServerError> {
@@ -244,6 +245,10 @@ impl Serve {
     }
 }
 
+fn exit_status(error: &ServerError) -> u8 {
+    if matches!(error, ServerError::Setting(_)) { 2 } else { 1 }
+}
+
 /// A misspelt variable would otherwise be ignored in silence.
 fn check_variables() -> Result<(), ServerError> {
     let suffixes = VARIABLES.map(|known| &known["BATON_".len()..]);
@@ -263,7 +268,11 @@ fn check_variables() -> Result<(), ServerError> {
 fn stop_on_panic(log: Log) {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        log.last_words(|| tracing::error!(name: "BTN0009", "{panic}"), || report(panic));
+        log.last_words(
+            || tracing::error!(name: "BTN0009", "{panic}"),
+            || report(panic),
+            || std::process::abort(),
+        );
         std::process::abort();
     }));
 }

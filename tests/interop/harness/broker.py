@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.client import Client
-from harness.waiting import DEADLINE_SECONDS, eventually
+from harness.waiting import DEADLINE_SECONDS, eventually, wait_until
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 BINARY = Path(os.environ.get("BATON", REPOSITORY / "target/debug/baton")).resolve()
@@ -24,7 +24,7 @@ class Broker:
         self.data = data
         self.log_path = log_path
         self.dev = dev
-        self.starts = 0
+        self.logged_before_start = 0
         self.command = [*launcher, BINARY, "serve", "--data", data, "--http", "127.0.0.1:0"]
         self.command += ["--name", name, *(["--dev"] if dev else []), *options]
         self.port = 0
@@ -37,8 +37,8 @@ class Broker:
 
     @property
     def log(self):
-        """With all that was logged before the last answer, though another thread writes it."""
-        deadline = time.monotonic() + 1
+        """Once its writer is idle, which lets a test say what is absent. Else see `await_log`."""
+        deadline = time.monotonic() + 5
         while {("log", "R"), ("log", "D")} & self._threads() and time.monotonic() < deadline:
             time.sleep(0.001)
         return self.log_path.read_text()
@@ -50,8 +50,8 @@ class Broker:
     def start(self):
         """Starts on a free port the first time, and on that same port afterwards."""
         settings = {key: value for key, value in os.environ.items() if not key.startswith("BATON_")}
-        self.starts += 1
         with self.log_path.open("a") as log:
+            self.logged_before_start = len(self.log_path.read_text())
             self.process = subprocess.Popen(
                 [*self.command, "--listen", f"127.0.0.1:{self.port}"],
                 stdout=subprocess.PIPE,
@@ -64,6 +64,10 @@ class Broker:
         ready = re.fullmatch(rf"{self.name} is ready at amqps?://127\.0\.0\.1:(\d+)\n", line)
         assert ready, f"the broker did not start: {line!r}\n{self.log}"
         self.port = int(ready[1])
+
+    def await_log(self, text, times=1):
+        """A line may be written after the answer that it explains, or never after a kill."""
+        wait_until(lambda: self.log.count(text) >= times, f"the log to say {text!r}")
 
     def quiesce(self):
         self.process.send_signal(signal.SIGTERM)

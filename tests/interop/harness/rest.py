@@ -18,8 +18,8 @@ JSON = {"Content-Type": "application/json"}
 def http_port(broker):
     announcement = re.compile(r"the REST API is at https?://127\.0\.0\.1:(\d+)")
     # Another thread writes the log, perhaps after the broker has said that it is ready.
-    wait_until(lambda: len(announcement.findall(broker.log)) >= broker.starts, "its HTTP address")
-    return int(announcement.findall(broker.log)[-1])
+    since = broker.logged_before_start
+    return int(wait_until(lambda: announcement.search(broker.log, since), "its HTTP address")[1])
 
 
 def basic(user, password):

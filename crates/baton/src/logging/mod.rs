@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use baton_server::{Config, LogFormat, LogLevel, ServerError};
 use line::Line;
-use queue::Queue;
+use queue::{FLUSH_PATIENCE, Queue};
 use sink::Sink;
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::Interest;
-use tracing::{Event, Metadata, Subscriber};
+use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::Layer;
 use tracing_subscriber::layer::Context;
 use tracing_subscriber::prelude::*;
@@ -51,20 +51,29 @@ impl Log {
         Ok(log)
     }
 
-    /// Waits a moment for all that was logged to be written, and says whether it was.
-    pub fn flush(&self) -> bool {
-        self.queue.flush()
+    /// Waits a moment for all that was logged to be written.
+    pub fn flush(&self) {
+        self.queue.flush();
     }
 
     /// Says why the process is ending: in the log, and to whoever watches standard error.
-    pub fn last_words(&self, log: impl FnOnce(), print: impl FnOnce()) {
+    /// If that takes no more, `end` is called all the same.
+    pub fn last_words(
+        &self,
+        log: impl FnOnce(),
+        print: impl FnOnce(),
+        end: impl FnOnce() + Send + 'static,
+    ) {
+        let _ = std::thread::Builder::new().spawn(|| {
+            std::thread::sleep(2 * FLUSH_PATIENCE);
+            end();
+        });
         let is_json = self.format == LogFormat::Json;
         if self.has_file || is_json {
             log();
         }
-        // A standard error that takes no log would keep the process from ending.
-        let is_written = self.flush();
-        if self.has_file || (is_written && !is_json) {
+        self.flush();
+        if self.has_file || !is_json {
             print();
         }
     }
@@ -89,6 +98,7 @@ impl<S: Subscriber> Layer<S> for Log {
     }
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        self.queue.add(&Line::of(event).render(self.format));
+        let is_error = *event.metadata().level() == Level::ERROR;
+        self.queue.add(&Line::of(event).render(self.format), is_error);
     }
 }
