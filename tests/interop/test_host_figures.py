@@ -11,6 +11,8 @@ from cryptography import x509
 from proton import Message
 
 from harness.access import add_user, log_in
+from harness.alerting import configured, fill, webhook
+from harness.commands import baton
 from harness.errors import refused
 from harness.groups import active, start_group
 from harness.raw_peer import frame
@@ -60,6 +62,16 @@ def test_a_user_without_view_is_not_told_of_the_host(start_broker):
     add_user(broker, "app", "view queue Q")
     figures = log_in(broker, "app").admin("figures")["figures"]
     assert (figures["host"], figures["stores"]) == (None, [])
+
+
+def test_a_password_in_an_unreadable_command_is_not_kept(start_broker):
+    broker = start_broker("--log-level", "debug")
+    reply = broker.connect().admin("user_create", name="app", attributes="password=hunter2")
+    assert "hunter2" in reply["refused"]["cause"]
+    figures = broker.admin("figures")
+    assert [(it["code"], len(it["recent"])) for it in figures["refusals"]] == [(2110, 1)]
+    broker.stop()
+    assert "hunter2" not in str(figures) + broker.log
 
 
 def test_each_store_times_its_own_writes_and_the_servers_refusals_count(broker, client, peer):
@@ -114,3 +126,46 @@ def test_standbys_answer_and_the_active_node_shows_a_write_that_waits(sites):
     sender.start(Message(durable=True))
     sender.client.flush()
     wait_until(lambda: journal()["writing_ms"] >= 50, "the write to be seen waiting")
+
+
+def test_an_alert_moves_with_the_active_role_and_only_a_real_recovery_is_told(sites, tmp_path):
+    def firing(node):
+        alerts = Rest(node).call("command", command="alert_list")["alerts"]
+        return [it["object"] for it in alerts if it["rule"] == "queue_full"]
+
+    with webhook() as (url, inbox):
+
+        def told():
+            while (notice := inbox.next())["rule"] != "queue_full":
+                pass
+            return notice["state"]
+
+        def await_members(node, count):
+            def in_step(member):
+                return member["state"] in ("active", "standby") and member["lag"]["ms"] == 0
+
+            def members():
+                return node.admin("figures")["group"]["members"]
+
+            eventually(lambda: sum(map(in_step, members())), count)
+
+        options = configured(tmp_path, f"receivers.team.webhook.url = '{url}'")
+        nodes = start_group(sites, "G", *options)
+        first = active(nodes)
+        fill(first, "Q")
+        assert told() == "firing"
+
+        await_members(first, 3)
+        first.kill()
+        second = active([it for it in nodes if it is not first])
+        assert told() == "firing"
+        [third] = [it for it in nodes if it not in (first, second)]
+        assert (firing(second), firing(third)) == (["Q"], [])
+
+        # One that steps down and lives on no longer sees the queue, which is no recovery.
+        await_members(second, 2)
+        baton(second, "replica", "transfer", str(nodes.index(third) + 1))
+        assert told() == "firing"
+        eventually(lambda: (firing(second), firing(third)), ([], ["Q"]))
+        third.consume("Q")
+        assert told() == "resolved"

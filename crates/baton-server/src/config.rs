@@ -202,7 +202,8 @@ impl Config {
         };
         let log = LogConfig::load(given.log, log, security.audit_log.as_deref())?;
         let (mut alerts, mut snmp) = (file.alerts, file.snmp);
-        alerts.check(base).and_then(|()| snmp.check(base)).map_err(|why| {
+        let checked = alerts.check(base).and_then(|()| snmp.check(base));
+        checked.and_then(|()| alerts.check_with(&snmp)).map_err(|why| {
             let path = given.config.as_deref().unwrap_or(base).display();
             ServerError::Setting(format!("{path}: {}", Printable(&why)))
         })?;

@@ -123,7 +123,10 @@ impl Client {
         match parse(&message.body) {
             Ok(request) => self.ask(path, request),
             Err(refusal) => {
-                self.shared.hub.note_refusal(self.id, &refusal);
+                // Its own cause may quote a password, and the figures go into support bundles.
+                let cause = "an admin command could not be read";
+                let noted = Refusal::new(refusal.code, &refusal.object, cause);
+                self.shared.hub.note_refusal(self.id, &noted);
                 self.reply(path, to_json(&AdminReply::Refused(refusal)));
             }
         }

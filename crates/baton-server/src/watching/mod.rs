@@ -95,9 +95,8 @@ impl Shared {
     pub fn complete(&self, figures: &mut Figures) {
         let Board { watching, group, .. } = &*self.board;
         // The engine shows the stores only to those who may view the queue manager.
-        if figures.stores.is_empty() {
-            return;
-        } else if self.find_active.is_some() {
+        let may_view = !figures.stores.is_empty();
+        if self.find_active.is_some() {
             as_standby(&mut figures.status);
             // The front desk has the defaults of a new queue manager, which are not the real one's.
             figures.queues.clear();
@@ -105,6 +104,9 @@ impl Shared {
             figures.channels.clear();
             figures.gateways.clear();
             figures.stores.clear();
+        }
+        if !may_view {
+            return;
         }
         let readings = Vec::from_iter(self.hub.inboxes.iter().filter_map(|it| it.meter.read()));
         let journal = self.hub.inboxes[StoreId::JOURNAL.index()].meter.read();
