@@ -226,6 +226,7 @@ def test_tracing_logs_each_step_and_a_body_stays_text(broker):
     broker.put("PLAIN", ["quiet", having("two\nlines", JMS_TIBCO_MSG_TRACE="body")])
     broker.consume("TRACED")
 
+    broker.await_log("trace: ", times=4)
     lines = [line.partition("trace: ")[2] for line in broker.log.splitlines() if "trace: " in line]
     assert [line.split()[3:5] for line in lines if line.startswith("TRACED")] == [
         ["arrived", "from"],
@@ -246,4 +247,5 @@ def test_a_reliable_delivery_is_never_answered_but_its_refusal_is_counted(broker
     sender.send(Message(address="STILL.OPEN"))
 
     assert broker.admin("status")["unreported_refusals"] == 3
+    broker.await_log("RELIABLE_DELIVERY")
     assert broker.log.count("RELIABLE_DELIVERY") == 1

@@ -105,7 +105,7 @@ def test_scripts_run_in_name_order_and_again_at_each_start(shell, start_broker):
     broker = start_broker("--init", shell.home / "init", dev=False)
     assert queue_names(broker) == {"FIRST", "KEPT", "RESET", "ANEW", "third"}
     assert broker.show("FIRST")["description"] == "second"
-    assert "README" in broker.log
+    broker.await_log("README")
     broker.admin("grant", grant={"to": {"user": "app"}, "on": "manager", "rights": ["connect"]})
     broker.connect(user="app", password="pw").close()
 
@@ -113,11 +113,12 @@ def test_scripts_run_in_name_order_and_again_at_each_start(shell, start_broker):
         broker.alter(name, max_depth=9)
     for name in ("RESET", "ANEW", "third"):
         shell.run(f"baton put {name} precious --data data")
+    broker.await_log(f"listener L is at 127.0.0.1:{port}")
     broker.crash_and_restart()
     assert [broker.show(it)["max_depth"] for it in ("KEPT", "RESET")] == [9, 5]
     for name in ("RESET", "ANEW", "third"):
         assert bodies(broker.browse(name)) == ["precious"]
-        assert f"leaves {name} as it is" in broker.log
+        broker.await_log(f"leaves {name} as it is")
     wait_until(lambda: broker.log.count(f"listener L is at 127.0.0.1:{port}") == 2, "the listener")
 
 
@@ -160,4 +161,4 @@ def test_an_error_does_not_prevent_a_takeover(shell, start_broker):
     standby = start_broker("--standby", "--init", script)
     first.stop()
     assert queue_names(active([standby])) == {"OLD"}
-    assert "a.mqsc:2: AMQ8147" in standby.log
+    standby.await_log("a.mqsc:2: AMQ8147")

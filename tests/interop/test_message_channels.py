@@ -364,13 +364,13 @@ def test_without_a_dead_letter_queue_the_channel_stops_and_says_why(pair, hindra
     sent = ["first", "x" * 200, "behind it"]
     pair.a.put("Q", sent)
     pair.sender.expect(state="stopped")
+    pair.a.await_log("channel A.B has stopped")
     pair.a.crash_and_restart()
 
     problem = pair.sender.expect(state="stopped", code=UNDELIVERABLE, backlog=2)["problem"]
     assert problem["object"] == "queue://B/Q"
     assert "2030" in problem["cause"]
     assert hindrance in problem["cause"]
-    assert "channel A.B has stopped" in pair.a.log
     pair.b.alter("Q", max_length=1000)
     pair.sender.ask("start")
     assert bodies(arrivals(pair.b, "Q", 3)) == sent

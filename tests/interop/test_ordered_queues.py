@@ -48,7 +48,7 @@ def test_a_rollback_with_prefetch_keeps_order_or_ends_the_connection(broker, cli
     with refused(65537, "amqp:connection:forced", about="Q"):
         client.wait_for_close()
     assert bodies(waiter.take(3)) == [0, 1, 2]
-    assert "65537 OUT_OF_ORDER" in broker.log
+    broker.await_log("65537 OUT_OF_ORDER")
 
 
 def test_a_holder_past_its_timeout_is_closed_and_its_unit_backed_out(broker, client):

@@ -107,8 +107,12 @@ fn read_all(data: &Path) -> (Option<Vec<String>>, String) {
         let browse = |queue| baton(&format!("browse {queue} --url amqp://{address}")).run();
         QUEUES.iter().map(browse).map(|it| (it.code == Some(0)).then(|| it.ok())).collect()
     });
-    let log = if contents.is_some() { server.stderr() } else { server.wait().stderr };
-    (contents, log)
+    if contents.is_none() {
+        return (None, server.wait().stderr);
+    }
+    // What the recovery found comes before this line.
+    server.await_log("has started at");
+    (contents, server.stderr())
 }
 
 fn check(data: &Path, words: &str) -> (Ended, Value) {

@@ -34,6 +34,7 @@ fn after_a_promotion_the_old_site_stops_saves_what_it_alone_has_and_takes_over_a
         lag["messages"] == 2 && lag["ms"].as_u64() > Some(0)
     });
     let epoch = group[1].json("status")["epoch"].as_u64().unwrap();
+    group[1].await_log("now active");
     group[1].kill();
 
     group[far].start();

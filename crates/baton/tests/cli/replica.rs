@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use rustix::process::Signal;
 
 use crate::damage::Image;
-use crate::run::{Ended, Run, assert_has, baton, numbers};
+use crate::run::{Ended, Run, baton, numbers};
 use crate::support::group::Group;
 use crate::support::{Broker, wait_until};
 
@@ -123,7 +123,7 @@ fn a_different_damaged_message_on_every_node_is_repaired_from_the_others() {
             drop(group.run("browse Q"));
             group[node].log().contains("repaired 1 damaged")
         });
-        assert_has(&group[node].log(), &[".journal is damaged at offset"]);
+        group[node].await_log(".journal is damaged at offset");
     }
     assert_eq!(group.run("get Q --count 3").ok(), "body-1\nbody-2\nbody-3\n");
 }

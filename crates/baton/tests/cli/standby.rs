@@ -138,7 +138,8 @@ fn a_standby_says_so_and_sends_clients_to_the_active_instance(instances: Instanc
     assert_eq!(standby.json("status")["role"], "standby");
     standby.ok("put Q redirected");
     assert_eq!(active.ok("get Q"), "redirected");
-    assert_has(&standby.log(), &["standby for", &active.address]);
+    standby.await_log("standby for");
+    standby.await_log(&active.address);
     stop(standby);
     assert_eq!(active.json("status")["role"], "active");
 }
@@ -220,7 +221,7 @@ fn an_owner_that_wakes_after_its_lease_confirms_nothing_and_exits(instances: Ins
         for put in late {
             assert!(runtime.block_on(put.into_future()).is_err(), "it was confirmed");
         }
-        assert_has(&heir.log(), &["silent for 2s"]);
+        heir.await_log("silent for 2s");
         owner.start();
         expected += "before\nafter\n";
     }

@@ -96,10 +96,6 @@ fn admit_app(broker: &Broker) {
     }
 }
 
-fn await_log(broker: &Broker, text: &str) {
-    wait_until(&format!("the broker logs {text}"), || broker.log().contains(text));
-}
-
 fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o777
 }
@@ -188,7 +184,7 @@ fn a_bad_client_certificate_is_named_at_both_ends() {
         ("foreign/app.pem", "its issuer is not trusted", "CN=app is not trusted"),
     ] {
         site.put(&broker, &format!("--cert {file}")).fails(&["2393", told]);
-        await_log(&broker, logged);
+        broker.await_log(logged);
     }
     site.put(&broker, "").fails(&["2035"]);
     site.put(&broker, "--cert tls/app.pem").ok();
@@ -213,13 +209,13 @@ fn a_bad_server_certificate_is_named_and_a_new_one_needs_no_restart() {
 
     site.forge("server", &["127.0.0.1".into()], expired());
     await_refusal("CN=server expired on");
-    await_log(&broker, "clients will refuse it");
+    broker.await_log("clients will refuse it");
     site.forge("server", &["mq.example.com".into()], expired().start..SystemTime::now() + DAY);
     await_refusal("is not for the host 127.0.0.1: it names mq.example.com");
 
     site.run("cert issue server --host localhost --out new").ok();
     fs::rename(site.path("new/server.pem"), site.path("tls/server.pem")).unwrap();
-    await_log(&broker, "has no certificate for the key");
+    broker.await_log("has no certificate for the key");
     put("").fails(&["is not for the host"]);
     fs::rename(site.path("new/server.key"), site.path("tls/server.key")).unwrap();
     wait_until("the new certificate is in use", || put("--crl tls/crl.pem").code == Some(0));
@@ -325,7 +321,7 @@ fn the_wrong_scheme_is_named() {
     let (secure, plain) = (site.serve(&[]), Broker::dev());
     let unencrypted = format!("status --url amqp://{}", secure.address);
     site.run(&unencrypted).fails(&["2393", "speaks TLS", "Use amqps://"]);
-    await_log(&secure, "spoke plain AMQP to a TLS port");
+    secure.await_log("spoke plain AMQP to a TLS port");
     site.put(&plain, "").fails(&["2393", "does not speak TLS"]);
     site.run(&format!("put Q x --url {} --ca tls/ca.pem", plain.url())).ends(2, &["has no TLS"]);
 }

@@ -33,7 +33,7 @@ async fn branches_in_doubt_are_listed_and_settled_by_hand() {
     assert_eq!(report, json!({ "xid": "7:0b:", "rolled_back": true }));
     assert_eq!([broker.ok("browse OUT"), broker.ok("browse IN")], ["first\n", "second\n"]);
     assert_has(&broker.ok("transaction list"), &["rolled back by hand"]);
-    assert_has(&broker.log(), &["asked to commit branch -2:0a:01 by hand"]);
+    broker.await_log("asked to commit branch -2:0a:01 by hand");
     broker.run("transaction commit 7:0b:").fails(&["65555"]);
 
     let told = client.branches().rollback(&xids[0]).await.unwrap_err();

@@ -96,6 +96,11 @@ impl Broker {
         fs::read_to_string(self.log_path()).unwrap_or_default()
     }
 
+    /// A thread of its own writes the log, so a line may come after an answer, or never after a kill.
+    pub fn await_log(&self, text: &str) {
+        wait_until(&format!("the broker logs {text}"), || self.log().contains(text));
+    }
+
     pub fn pid(&self) -> u32 {
         self.process.as_ref().expect("the broker is running").id()
     }
