@@ -107,7 +107,9 @@ def test_a_webhook_hears_of_an_alert_whatever_other_receivers_do(start_broker, t
         assert [flaky.next()["state"] for _ in range(2)] == ["firing", "resolved"]
 
         def counts():
-            return {name: (it["sent"], it["dropped"]) for name, it in receivers(broker).items()}
+            # A dropped alert is offered again for as long as it fires.
+            statuses = receivers(broker).items()
+            return {name: (it["sent"], min(it["dropped"], 2)) for name, it in statuses}
 
         expected = {"secure": (2, 0), "flaky": (2, 0), "late": (0, 2), "gone": (0, 2)}
         eventually(counts, expected | {"a_hung": (0, 0), "untrusted": (0, 0)})
@@ -119,6 +121,17 @@ def test_a_webhook_hears_of_an_alert_whatever_other_receivers_do(start_broker, t
         broker.stop()
         assert "the alert receiver gone fails" in broker.log
         assert SECRET not in broker.log + str(problems)
+
+
+def test_a_receiver_that_was_down_hears_of_what_still_fires(start_broker, tmp_path):
+    with webhook(statuses=[503]) as (url, inbox):
+        settings = f'receivers.ops = {{ webhook.url = "{url}", retries = 0 }}'
+        broker = start_broker(*configured(tmp_path, settings))
+        fill(broker, "Q")
+        assert gist(inbox.next()) == ("firing", "queue_full", ["Q"])
+        assert receivers(broker)["ops"]["dropped"] == 1
+        broker.consume("Q")
+        assert gist(inbox.next()) == ("resolved", "queue_full", ["Q"])
 
 
 def test_silences_outlast_a_restart_and_only_the_unacknowledged_escalates(start_broker, tmp_path):

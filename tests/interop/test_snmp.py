@@ -1,6 +1,7 @@
 """The agent and the traps against Net-SNMP's tools, which name every object by our MIB."""
 
 import os
+import random
 import re
 import shutil
 import socket
@@ -9,7 +10,7 @@ import subprocess
 import pytest
 
 from harness.alerting import configured, fill, free_port, receivers
-from harness.broker import REPOSITORY, Broker
+from harness.broker import BINARY, REPOSITORY, Broker
 from harness.commands import baton
 from harness.waiting import DEADLINE_SECONDS, eventually, wait_until
 
@@ -143,6 +144,40 @@ def test_nothing_can_be_set_and_no_secret_is_logged(agent):
     assert not [secret for secret in SECRETS.values() if secret in agent.broker.log]
 
 
+def field(tag, content):
+    return bytes([tag, 0x82]) + len(content).to_bytes(2, "big") + content
+
+
+def bulk_request(names, repetitions):
+    bindings = field(0x30, b"\x30\x06\x06\x02\x2b\x06\x05\x00" * names)
+    request = field(0xA5, b"\x02\x01\x01\x02\x01\x00" + field(2, repetitions) + bindings)
+    return field(0x30, b"\x02\x01\x01" + field(4, SECRETS["community"].encode()) + request)
+
+
+def test_damaged_and_greedy_requests_leave_the_agent_answering(agent):
+    v3_discovery = bytes.fromhex(
+        "303e020103301102042a1b3c4d020300ffe30401040201030410300e0400020100020100040004000400"
+        "301404000400a00e0204010203040201000201003000"
+    )
+    address, chance = ("127.0.0.1", int(agent.address.rsplit(":", 1)[1])), random.Random(1)
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as careless,
+        socket.socket(type=socket.SOCK_DGRAM) as greedy,
+    ):
+        greedy.settimeout(DEADLINE_SECONDS)
+        for _ in range(25):
+            # Few enough to fit the agent's socket, which would otherwise drop the good one.
+            for _ in range(20):
+                packet = bytearray(chance.choice([bulk_request(2, b"\x02"), v3_discovery]))
+                packet[chance.randrange(len(packet))] = chance.choice([0, 1, 0x7F, 0x84, 0xFF])
+                careless.sendto(packet, address)
+            greedy.sendto(bulk_request(100, b"\x7f\xff\xff\xff"), address)
+            answer = greedy.recv(65536)
+            assert b"Baton " in answer
+            assert len(answer) <= 1472
+    assert "panicked" not in agent.broker.log
+
+
 def test_a_setting_moves_the_tree(start_broker, tmp_path):
     root = ".1.3.6.1.4.1.8072.9999.9999.7"
     settings = f'[snmp]\nlisten = "127.0.0.1:0"\ncommunity_file = "community"\nroot = "{root}"'
@@ -216,3 +251,12 @@ def test_snmptrapd_takes_traps_and_informs_also_after_a_restart(
             "batonNoticeObject.0 = STRING: Q",
             "batonNoticeSummary.0 = STRING: Q is 100% full, at 2 of 2 messages; it has 0 consumers",
         ]
+
+
+def test_diagnose_finds_a_v3_trap_without_an_engine_id(agent, tmp_path):
+    trap = f'address = "{agent.address.removeprefix("udp:")}"'
+    settings = f'receivers.noc.trap = {{ {trap}, user = {{ name = "u", {PASSWORDS} }} }}'
+    options = ["--url", agent.broker.url, "--interval", "100ms"]
+    command = [BINARY, "diagnose", *options, *configured(tmp_path, settings, **SECRETS)]
+    found = subprocess.run(command, capture_output=True, text=True, timeout=DEADLINE_SECONDS)
+    assert "alerts.receivers.noc: SNMP v3 needs snmp.engine_id" in found.stdout

@@ -22,6 +22,7 @@ group_interval = "0s"
 rules.disk_low.enabled = false
 rules.disk_filling.enabled = false
 rules.memory.enabled = false
+rules.slow_disk.enabled = false
 """
 
 
