@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import signal
 import socket
 import subprocess
 import tarfile
@@ -14,13 +15,14 @@ import pytest
 from proton import Condition, Message
 
 from harness.access import PASSWORD, add_user, log_in
-from harness.broker import BINARY, DEAD_LETTER_QUEUE, Broker
+from harness.broker import BINARY, DEAD_LETTER_QUEUE
 from harness.commands import baton, command
 from harness.errors import RefusedError, refused
 from harness.gateways import Gateway, channel, remote_queue, route
 from harness.groups import active, start_group
 from harness.relay import BACK, OUTWARD
 from harness.sites import Sites
+from harness.small_disk import SmallDisk
 from harness.waiting import DEADLINE_SECONDS, eventually, wait_until
 
 ODD_NAME = "-it's;$(true)"
@@ -121,6 +123,13 @@ def broker(shared_broker):
             shared_broker.admin("queue_delete", name=queue["name"], purge=True, force=True)
 
 
+@pytest.fixture
+def memory():
+    """A data directory whose syncs other tests cannot make slow."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
 @pytest.mark.parametrize("limit", [{"max_depth": 2}, {"max_bytes": 2500}])
 def test_a_full_queue(broker, limit):
     broker.create(ODD_NAME, **limit)
@@ -138,6 +147,41 @@ def test_a_full_queue(broker, limit):
     mend(finding)
     sender.send("x" * 1000)
     assert findings(broker) == []
+
+
+def test_many_queues_that_discard_old_messages_are_not_full(memory, start_broker):
+    broker = start_broker(data=memory)
+    with broker.connect() as client:
+        for number in range(205):
+            name = f"RING.{number}"
+            limits = {"max_depth": "1", "overflow_policy": "discard_old"}
+            client.admin("queue_create", name=name, attributes=limits)
+            client.sender(name).send(Message(body="x", durable=False))
+    assert findings(broker) == []
+
+
+def test_a_queue_that_refuses_puts(broker):
+    broker.create("CLOSED", put="disabled")
+    assert findings(broker) == []
+    with refused(2051):
+        broker.put("CLOSED", ["x"])
+    mend(only(broker, "disabled_queue", "CLOSED"))
+    broker.put("CLOSED", ["x"])
+    assert findings(broker) == []
+
+
+def test_a_transmission_queue_that_no_channel_sends(broker):
+    broker.create("FAR", usage="xmit")
+    remote_queue(broker, "ORDERS", "FAR")
+    broker.put("ORDERS", ["anvil"])
+    assert "1 message" in evidence(only(broker, "failed_channel", "FAR", *IMPATIENT))
+
+
+def test_a_stopped_client_channel(broker):
+    baton(broker, "channel", "create", "APPS", "type=client")
+    baton(broker, "channel", "stop", "APPS")
+    mend(only(broker, "failed_channel", "APPS"))
+    assert findings(broker, "--channel", "APPS") == []
 
 
 def test_a_full_subscription(broker):
@@ -234,6 +278,20 @@ def test_a_missing_and_an_extra_token(broker):
     assert (findings(broker), broker.depth("TOKEN.Q")) == ([], 2)
 
 
+def test_it_agrees_with_the_alert_on_what_an_extra_token_is(broker):
+    def alerted():
+        return "token_extra" in [it["rule"] for it in broker.admin("alert_list")["alerts"]]
+
+    baton(broker, "token", "init", "TOKEN.Q", "--count", "2")
+    # What MQSC gives every queue.
+    broker.alter("TOKEN.Q", max_depth=5000)
+    finding = only(broker, "extra_token", "TOKEN.Q")
+    eventually(alerted, True)
+    mend(finding, step=1)
+    assert findings(broker) == []
+    eventually(alerted, False)
+
+
 def test_a_branch_in_doubt(broker):
     xid = "1:6f72:6261"
     client = broker.connect()
@@ -270,6 +328,52 @@ def test_a_missing_grant_failing_logins_and_a_malformed_message(start_broker):
     mend(findings(broker)[0], input="the-new-password\n")
     broker.connect(user="app", password="the-new-password")
     assert findings(broker, "--since", "1ms") == []
+
+
+def test_a_client_cannot_have_a_sweeping_grant_or_a_control_code_printed(start_broker):
+    broker = start_broker(dev=False)
+    add_user(broker, "app")
+    client = log_in(broker, "app")
+    for address in ("topic://>", "$sys.undelivered", DEAD_LETTER_QUEUE, "a\x1b[2J\x9b2J\nb"):
+        with refused(2035):
+            client.receiver(address)
+    found = findings(broker)
+    assert [it["commands"][0]["command"].split()[-2:] for it in found] == [["grant", "list"]] * 4
+    for form in ([], ["--json"]):
+        text = run(BINARY, "diagnose", "--interval", "50ms", *place(broker), *form).stdout
+        assert ("2J" in text, "\x1b" in text, "\x9b" in text) == (True, False, False)
+
+
+def test_a_disabled_user_and_a_queue_manager_that_is_stopping(start_broker):
+    broker = start_broker("--stop-timeout", "10m", dev=False)
+    add_user(broker, "app")
+    broker.admin("user_alter", name="app", attributes={"enabled": "false"})
+    for _ in range(3):
+        with pytest.raises(RefusedError):
+            log_in(broker, "app")
+    finding = only(broker, "failing_logins", "app")
+    assert "disabled" in evidence(finding)
+    mend(finding)
+    log_in(broker, "app")
+
+    broker.create("WORK")
+    busy = broker.connect()
+    busy.sender("WORK").send("job", busy.transaction())
+    broker.quiesce()
+    finding = only(broker, "manager_down", "QM1", "--since", "1ms")
+    assert "1 unit of work" in evidence(finding)
+    mend(finding)
+    assert broker.wait_for_exit() == 0
+
+
+def test_a_frozen_queue_manager_on_this_host_is_no_network_break(start_broker):
+    broker = start_broker(dev=False)
+    broker.process.send_signal(signal.SIGSTOP)
+    with running(BINARY, "status", "--check", *place(broker)) as plugin:
+        [finding] = findings(broker)
+        assert plugin.wait(DEADLINE_SECONDS) == 2
+    assert (finding["kind"], finding["commands"]) == ("manager_down", [])
+    assert "hangs" in finding["summary"]
 
 
 def test_a_viewer_learns_what_it_was_not_shown_and_no_password_is_printed(start_broker):
@@ -360,6 +464,33 @@ def test_a_route_tells_silence_from_a_far_end_that_is_down(sites):
     eventually(lambda: findings(near), [])
 
 
+def test_the_end_that_is_dialled_tells_of_its_backlog(sites):
+    near, far = sites.start("AB")
+    dialling, dialled = route(near, far)
+    remote_queue(far, "ORDERS", "A")
+    dialling.ask("stop")
+    dialled.expect(state="inactive")
+    assert findings(far, *IMPATIENT) == []
+    far.put("ORDERS", ["anvil"])
+    finding = only(far, "failed_channel", "A", *IMPATIENT)
+    assert "backlog of 1 message" in evidence(finding)
+    assert "inactive" in mend(finding)
+
+
+def test_a_full_disk(start_broker, tmp_path, request):
+    disk = SmallDisk(tmp_path / "disk", 80)
+    request.addfinalizer(disk.unmount)
+    broker = start_broker(data=disk.mount_point / "data", launcher=disk.launcher)
+    disk.occupy_the_rest()
+    sender = broker.connect().sender("Q")
+    with refused(2056):
+        for _ in range(80):
+            sender.send(Message(body=bytes(1 << 20), durable=True))
+    found = findings(broker)
+    assert ("full_disk", "$sys.failsafe") in named(found)
+    assert "Q" in mend(found[0]).split()
+
+
 def test_a_slow_disk(start_broker, tmp_path):
     shim, switch = tmp_path / "slow.so", tmp_path / "slow"
     compiler = ["cc", "-shared", "-fPIC", "-x", "c", "-o", shim, "-"]
@@ -399,27 +530,21 @@ def test_a_group_that_loses_a_node_and_then_its_majority(sites):
     wait_until(lambda: ("manager_down", "G") in seen(), "the lost majority")
 
 
-def test_a_healthy_broker_under_load_gets_no_finding(tmp_path):
-    # In memory, where other tests cannot make its disk slow.
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        broker = Broker(Path(folder), tmp_path / "log")
-        broker.start()
-        try:
-            baton(broker, "token", "init", "TOKEN.Q")
-            broker.create("RING", order="strict")
-            broker.put("RING", ["job"] * 50)
-            broker.put("WORK", ["job"] * 500)
-            circling = command(broker, "consume", "RING", "--to", "RING")
-            by_token = command(broker, "consume", "WORK", "--to", "WORK", "--token", "TOKEN.Q")
-            with running(*circling), running(*circling), running(*by_token), running(*by_token):
-                for queue in ("RING", "WORK"):
-                    wait_until(lambda name=queue: broker.show(name)["dequeued"], "the load")
-                before = broker.admin("figures")["dequeued"]
-                finished = baton(broker, "diagnose")
-                assert broker.admin("figures")["dequeued"] > before
-            assert finished.stdout == "QM1: no findings.\n"
-        finally:
-            broker.discard()
+def test_a_healthy_broker_under_load_gets_no_finding(memory, start_broker):
+    broker = start_broker(data=memory)
+    baton(broker, "token", "init", "TOKEN.Q")
+    broker.create("RING", order="strict")
+    broker.put("RING", ["job"] * 50)
+    broker.put("WORK", ["job"] * 500)
+    circling = command(broker, "consume", "RING", "--to", "RING")
+    by_token = command(broker, "consume", "WORK", "--to", "WORK", "--token", "TOKEN.Q")
+    with running(*circling), running(*circling), running(*by_token), running(*by_token):
+        for queue in ("RING", "WORK"):
+            wait_until(lambda name=queue: broker.show(name)["dequeued"], "the load")
+        before = broker.admin("figures")["dequeued"]
+        finished = baton(broker, "diagnose")
+        assert broker.admin("figures")["dequeued"] > before
+    assert finished.stdout == "QM1: no findings.\n"
 
 
 def unpacked(path):
@@ -448,6 +573,8 @@ def test_a_bundle_has_no_secret_and_no_body(start_broker, tmp_path, request, log
     broker.admin("user_create", name="app", attributes={"password": "PLANTED-password"})
     service = {"STARTCMD": "/bin/true", "STARTARG": "--key PLANTED-argument"}
     broker.admin("entry_put", entry={"kind": "service", "name": "S", "attributes": service})
+    exits = "DEFINE CHANNEL(C) CHLTYPE(SVRCONN) SCYDATA('PLANTED-exit') SENDDATA('PLANTED-exit')"
+    assert run(BINARY, "mqsc", *place(broker), input=exits).returncode == 0
     Gateway(broker, "route", "FAR").create(password="PLANTED-route")
     broker.create("ORDERS", trace="body", description="see amqp://u:PLANTED-url@example:1")
     broker.put("ORDERS", ['PLANTED-body "\nPLANTED-second-line'])
@@ -481,6 +608,8 @@ def test_a_bundle_has_no_secret_and_no_body(start_broker, tmp_path, request, log
     [
         "database = 'postgresql://u:PLANTED@db/a'\npassword = 'PLANTED",
         "database = 'host=db password=PLANTED'",
+        "[alerts.receivers]\nchat = 'PLANTED-key'",
+        "[alerts.receivers.chat.webhook]\nurl = 'http://127.0.0.1:1'\nheaders = 'PLANTED\"'",
         "[[programs.service]]\npath = '/bin/true'\nenvironment = 'DB=PLANTED'",
     ],
 )

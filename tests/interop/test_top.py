@@ -86,8 +86,9 @@ def busy(tmp_path_factory):
 
 def test_a_frame_has_problems_first_and_keys_sort_it(busy):
     with Terminal(busy) as terminal:
-        problem = terminal.line_with(r"CRITICAL .*Q\.FULL")
-        assert terminal.lines().index(problem) < 6
+        terminal.line_with(r"CRITICAL .*Q\.FULL")
+        # One frame, since the words of an alert change with time.
+        assert re.search(r"(?s)CRITICAL [^\n]*Q\.FULL.*\nQUEUES", "\n".join(terminal.lines()))
         terminal.line_with(r"Q\.FULL +2 +100% ")
         terminal.line_with(r"\$sys\.failsafe +ready +33 ")
         terminal.line_with(r"DEFAULT +client")
@@ -200,6 +201,8 @@ def test_the_plug_in_says_unknown_when_the_fault_is_its_own(start_broker):
     for words in (["--url", f"amqp://x:hush@127.0.0.1:{broker.port}"], ["--url", "x"], ["--wrong"]):
         status, line = check(*words)
         assert (status, line[:16], "hush" in line) == (3, "BATON UNKNOWN - ", False)
+    for words in (["status", "--check=yes"], ["--check", "status"]):
+        assert subprocess.run([BINARY, *words], capture_output=True, env={}).returncode == 3
     broker.stop()
     assert check("--data", broker.data)[0] == 2
 

@@ -95,10 +95,24 @@ impl Context {
     /// Prints `value` as JSON if that was asked for, and otherwise the text.
     pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Outcome {
         output::print(&match self.json {
-            true => serde_json::to_string_pretty(value).expect("reports are plain data"),
+            true => without_controls(
+                &serde_json::to_string_pretty(value).expect("reports are plain data"),
+            ),
             false => text(),
         })
     }
+}
+
+/// JSON allows DEL and the C1 controls in a string, but a terminal obeys them.
+fn without_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(character)),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
 }
 
 /// Runs `action` on one connection from `builder`, which is not mended if it breaks.

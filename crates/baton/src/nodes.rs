@@ -1,10 +1,17 @@
 //! Calling every address at once, for commands that must tell what became of each.
 
+use std::time::Duration;
+
 use baton_client::admin::{Role, Status};
-use baton_client::{Client, ClientBuilder, Reconnect, Refusal};
+use baton_client::{Client, ClientBuilder, ReasonCode, Reconnect, Refusal};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+
+/// One node that lets us in and then hangs must not hide the others.
+const ANSWER_TIME: Duration = Duration::from_secs(7);
+const CLOSING_TIME: Duration = Duration::from_millis(250);
 
 pub struct Node {
     pub address: String,
@@ -33,7 +40,7 @@ pub async fn call(context: &Context) -> Outcome<Roll> {
     let mut present = present.into_iter();
     let best = present.next();
     for other in present {
-        let _ = other.client.close().await;
+        let _ = timeout(CLOSING_TIME, other.client.close()).await;
     }
     Ok(Roll { best, absent })
 }
@@ -45,7 +52,13 @@ async fn reach(builder: ClientBuilder) -> Result<Node, Refusal> {
         object: address.clone(),
         ..error.underlying().unwrap_or(&error).refusal().clone()
     };
+    let late = |_| {
+        let cause = format!("it let us in, but gave no answer within {ANSWER_TIME:?}");
+        Refusal::new(ReasonCode::Q_MGR_NOT_AVAILABLE, &address, cause)
+    };
+    let deadline = Instant::now() + ANSWER_TIME;
     let client = builder.reconnect(Reconnect::OFF).connect().await.map_err(failed)?;
-    let status = client.admin().status().await.map_err(failed)?;
+    let status = timeout_at(deadline, client.admin().status()).await;
+    let status = status.map_err(late)?.map_err(failed)?;
     Ok(Node { address, client, status })
 }

@@ -60,7 +60,10 @@ impl Verdict {
 }
 
 pub fn is_asked(arguments: &[OsString]) -> bool {
-    arguments.iter().skip_while(|word| *word != "status").any(|word| word == "--check")
+    let has = |wanted: &str| {
+        arguments.iter().any(|word| word.to_string_lossy().split('=').next() == Some(wanted))
+    };
+    has("status") && has("--check")
 }
 
 /// The usual status for wrong usage would mean CRITICAL.
@@ -94,7 +97,11 @@ async fn ask(context: &Context) -> Outcome<Verdict> {
         return Ok(Verdict::bare(state, causes.join("; ")));
     };
     let admin = node.client.admin();
-    let (figures, alerts) = (admin.figures(false).await?, admin.alert_list().await?);
+    let (figures, alerts) = match tokio::try_join!(admin.figures(false), admin.alert_list()) {
+        Ok(answers) => answers,
+        Err(error) if node.client.is_connected() => return Err(error.into()),
+        Err(lost) => return Ok(Verdict::bare(State::Critical, lost)),
+    };
     let _ = node.client.close().await;
     let is_whole = context.builder()?.has_several_addresses();
     Ok(judge(&figures, &alerts.alerts, is_whole))

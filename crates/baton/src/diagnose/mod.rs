@@ -7,6 +7,7 @@ mod judge;
 mod observe;
 
 use std::cmp::Reverse;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -29,7 +30,7 @@ use finding::{Finding, Kind, baton, quote};
 use judge::Limits;
 use observe::Observation;
 
-/// For connecting, and again for the looks and the questions after them.
+/// For the looks and the questions after them.
 const ANSWER_TIME: Duration = Duration::from_secs(20);
 /// The text has no more findings of one kind than this.
 const MOST_ALIKE: usize = 5;
@@ -120,30 +121,41 @@ impl Diagnose {
             findings.push(self.with_start(finding, Some(local)));
             return Ok(None);
         }
-        let called = timeout(ANSWER_TIME, nodes::call(context)).await;
-        let Roll { best, absent } = called.map_err(|_| silent())??;
+        let Roll { best, absent } = nodes::call(context).await?;
         let is_served = best.as_ref().is_some_and(|node| node.status.role == Role::Active);
         // A standby knows only the administrator.
         let is_news = |it: &&Refusal| !is_served || it.code != ReasonCode::STANDBY_Q_MGR;
         for refusal in absent.iter().filter(is_news) {
             let finding = judge::unreached(refusal).critical_if(!is_served);
-            findings.push(self.with_start(finding, local.as_ref()));
+            // No network lies between us and a process that announced itself on loopback.
+            let is_here = local.is_some() && is_loopback(&refusal.object);
+            findings.push(match finding.kind {
+                Kind::NetworkBreak if is_here => judge::hung(&refusal.object, &refusal.cause),
+                _ => self.with_start(finding, local.as_ref()),
+            });
         }
         let Some(node) = best else { return Ok(None) };
-        *manager = Some(node.status.name.clone());
         let millis = |time: Duration| time.as_millis() as u64;
         let limits = Limits { patience_ms: millis(self.patience), recent_ms: millis(self.since) };
         let observing = observe::observe(&node.client, self.interval, &limits);
-        let seen =
-            match timeout(self.interval + ANSWER_TIME, observing).await.map_err(|_| silent())? {
-                Ok(seen) => seen,
-                Err(error) if node.client.is_connected() => return Err(error.into()),
-                Err(error) => {
-                    let lost = error.underlying().unwrap_or(&error).refusal().clone();
-                    findings.push(judge::unreached(&Refusal { object: node.address, ..lost }));
-                    return Ok(None);
-                }
-            };
+        let seen = match timeout(self.interval + ANSWER_TIME, observing).await {
+            Ok(Ok(seen)) => seen,
+            Ok(Err(error)) if node.client.is_connected() => {
+                unexamined.push(format!("the queue manager: {error}"));
+                return Ok(None);
+            }
+            Ok(Err(error)) => {
+                let lost = error.underlying().unwrap_or(&error).refusal().clone();
+                findings.push(judge::unreached(&Refusal { object: node.address, ..lost }));
+                return Ok(None);
+            }
+            Err(_) => {
+                let cause = format!("it let us in, but gave no figures within {ANSWER_TIME:?}");
+                findings.push(judge::hung(&node.address, &cause));
+                return Ok(None);
+            }
+        };
+        *manager = Some(node.status.name.clone());
         findings.extend(judge::judge(&seen, &limits));
         unexamined.extend(seen.gaps.iter().cloned());
         if !is_served {
@@ -168,9 +180,8 @@ impl Diagnose {
     }
 }
 
-fn silent() -> Failure {
-    Failure::new(format_args!("the queue manager let us in, but gave no answer in {ANSWER_TIME:?}"))
-        .noting("Check its disk and its processor time.")
+fn is_loopback(address: &str) -> bool {
+    address.parse().is_ok_and(|address: SocketAddr| address.ip().is_loopback())
 }
 
 impl Diagnosis {

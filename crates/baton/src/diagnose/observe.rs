@@ -13,9 +13,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::judge::{self, Limits};
 
-/// For all the questions that follow the looks. A stalled disk may hold up their answers.
-const QUESTIONS_TIME: Duration = Duration::from_secs(10);
-/// The most queues, or refusals, that are asked about one by one.
+/// For each of the two rounds of questions after the looks. A stalled disk may hold up answers.
+const QUESTIONS_TIME: Duration = Duration::from_secs(8);
+/// The most topics, refusals or dead-letter queues that are asked about one by one.
 const MOST_ASKED: usize = 200;
 const MOST_LETTERS: usize = 1000;
 
@@ -70,6 +70,8 @@ pub async fn observe(client: &Client, interval: Duration, limits: &Limits) -> Re
         let deadline = Instant::now() + QUESTIONS_TIME;
         let mut inquiry = Inquiry { client, admin, deadline, gaps: Vec::new() };
         inquiry.complete(&mut seen, limits).await;
+        inquiry.deadline = Instant::now() + QUESTIONS_TIME;
+        inquiry.show_suspects(&mut seen, limits).await;
         seen.gaps = inquiry.gaps;
     }
     Ok(seen)
@@ -91,12 +93,6 @@ impl Inquiry<'_> {
         seen.connections = others;
         seen.branches = self.ask("XA branches", admin.transaction_list()).await.unwrap_or_default();
 
-        let suspects = seen.now.queues.iter().filter(|it| judge::is_suspect(it, limits));
-        for queue in suspects.take(MOST_ASKED) {
-            if let Some(shown) = self.ask("attributes", admin.queue_show(&queue.name)).await {
-                seen.queues.insert(queue.name.clone(), shown);
-            }
-        }
         let behind = seen.now.queues.iter().filter(|it| it.depth > 0);
         let topics = BTreeSet::from_iter(behind.filter_map(|it| it.topic.as_ref()));
         // A subscription may end meanwhile, and its topic with it.
@@ -130,6 +126,26 @@ impl Inquiry<'_> {
                 && let Some(letters) = self.ask("letters", sample(self.client, &queue.name)).await
             {
                 seen.letters.insert(queue.name.clone(), letters);
+            }
+        }
+    }
+
+    /// There may be thousands, so only the deadline bounds them.
+    async fn show_suspects(&mut self, seen: &mut Observation, limits: &Limits) {
+        let admin = self.admin.clone();
+        let closed = seen.recent(limits).filter(|it| it.refusal.code == ReasonCode::PUT_INHIBITED);
+        let closed = BTreeSet::from_iter(closed.map(|it| it.refusal.object.clone()));
+        let suspects = seen.now.queues.iter();
+        let suspects =
+            suspects.filter(|it| judge::is_suspect(it, limits) || closed.contains(&it.name));
+        for queue in suspects {
+            if Instant::now() >= self.deadline {
+                return self
+                    .gaps
+                    .push("the attributes of some queues: no time was left".to_owned());
+            }
+            if let Some(shown) = self.ask("attributes", admin.queue_show(&queue.name)).await {
+                seen.queues.insert(queue.name.clone(), shown);
             }
         }
     }

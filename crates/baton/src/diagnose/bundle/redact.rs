@@ -23,6 +23,12 @@ const SECRET_PARTS: &[&str] = &[
     "envrdata",
     "userdata",
     "trigger_data",
+    "trigdata",
+    "scydata",
+    "msgdata",
+    "senddata",
+    "rcvdata",
+    "mrdata",
     "ldappwd",
     "keyrpwd",
 ];
@@ -107,6 +113,7 @@ impl Redactor {
             }
             Value::String(_) | Value::Number(_) if is_secret => {
                 let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                self.seek_quoted(&text);
                 self.secrets.extend((text.len() >= SHORTEST_SOUGHT).then_some(text));
                 *value = HIDDEN.into();
             }
@@ -117,8 +124,18 @@ impl Redactor {
                     .extend((!is_url && text.len() >= SHORTEST_SOUGHT).then(|| text.clone()));
                 *text = if is_url { cut_url(text) } else { HIDDEN.to_owned() };
             }
-            Value::String(_) if !is_open => *value = HIDDEN.into(),
+            Value::String(text) if !is_open => {
+                self.seek_quoted(text);
+                *value = HIDDEN.into();
+            }
             _ => {}
+        }
+    }
+
+    /// An error quotes the value that it refuses, however short, and escapes it.
+    fn seek_quoted(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.secrets.extend([format!("{text:?}"), format!("`{text}`")]);
         }
     }
 
@@ -203,6 +220,6 @@ mod tests {
         let settings = json!({ "name": "QM1", "new": "x", "mail": [{ "password": 12345678 }] });
         let expected = json!({ "name": "QM1", "new": HIDDEN, "mail": [{ "password": HIDDEN }] });
         assert_eq!(redactor.settings(settings), expected);
-        assert_eq!(redactor.text("integer `12345678`"), "integer `(hidden)`");
+        assert_eq!(redactor.text("integer `12345678`"), "integer (hidden)");
     }
 }

@@ -50,7 +50,9 @@ pub fn judge(queue: &Queue<'_>, limits: &Limits) -> Option<Finding> {
         }
         None => shown.is_some_and(|it| it.attributes.overflow_policy == OverflowPolicy::DiscardOld),
     };
-    if discards_old || !room.is_used_up(now) {
+    // Without its attributes, a queue that is meant to stay at its limit would look the same.
+    let is_known = topic.is_some() || shown.is_some();
+    if discards_old || !is_known || !room.is_used_up(now) {
         return None;
     }
     let (held, attribute, limit, doubled) = match room.is_at_depth(now) {

@@ -21,8 +21,10 @@ pub fn judge(seen: &Observation, limits: &Limits) -> Vec<Finding> {
     let (now, name) = (&seen.now, &seen.now.status.name);
     let mut findings = Vec::new();
     if now.status.state == RunState::Quiescing {
-        let finding = Finding::warning(Kind::ManagerDown, name, format!("{name} is stopping."))
-            .because(format_args!("It waits for {} units of work.", now.status.units_of_work));
+        let finding =
+            Finding::warning(Kind::ManagerDown, name, format!("{name} is stopping.")).because(
+                format_args!("It waits for {} of work.", counted(now.status.units_of_work, "unit")),
+            );
         findings.push(finding.to("back them out", baton("stop", &[], &[("immediate", "")])));
     }
     let mut journals = Vec::new();

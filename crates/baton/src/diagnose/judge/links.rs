@@ -1,9 +1,13 @@
 //! Connections that fail: our own, and those of channels, routes and transports.
 
-use baton_client::admin::{Figures, GatewayFigures, GatewayState, GatewayType};
+use baton_client::admin::{
+    Figures, GatewayFigures, GatewayState, GatewayType, QueueFigures, QueuePurpose,
+};
 use baton_client::{ReasonCode, Refusal};
 
+use super::Limits;
 use crate::diagnose::finding::{Finding, Kind, baton};
+use crate::diagnose::observe::Observation;
 use crate::output::{counted, elapsed};
 
 const CHECK_THE_WAY: &str = "Check the host's name, the route to it, and any firewall or proxy. \
@@ -48,14 +52,67 @@ pub fn unreached(refusal: &Refusal) -> Finding {
     finding.because(stated(refusal))
 }
 
-pub fn judge(now: &Figures) -> Vec<Finding> {
+pub fn hung(address: &str, cause: &str) -> Finding {
+    Finding::critical(Kind::ManagerDown, address, format!("The queue manager at {address} hangs."))
+        .because(format_args!("It was reached, and then: {cause}."))
+        .remedy(
+            "See whether its process is suspended, or short of processor time or memory. Its \
+             number is in the file `lock` of its data directory. Killing it loses nothing \
+             persistent that was confirmed.",
+        )
+}
+
+pub fn judge(seen: &Observation, limits: &Limits) -> Vec<Finding> {
+    let now = &seen.now;
     let stopped = now.channels.iter().filter(|it| it.stopped).map(|channel| {
         let name = &channel.name;
         Finding::warning(Kind::FailedChannel, name, format!("Channel {name} refuses its clients."))
             .because("An operator has stopped it.")
             .to("start it", baton("channel start", &[name], &[]))
     });
-    now.gateways.iter().filter_map(|it| gateway(it, now)).chain(stopped).collect()
+    let failed =
+        now.gateways.iter().filter_map(|it| gateway(it, now).or_else(|| idle(it, seen, limits)));
+    let unserved = now.queues.iter().filter_map(|it| unserved(it, now, limits));
+    failed.chain(unserved).chain(stopped).collect()
+}
+
+/// An end that is dialled has no problem to tell of when its partner is lost, only a backlog.
+fn idle(gateway: &GatewayFigures, seen: &Observation, limits: &Limits) -> Option<Finding> {
+    let GatewayFigures { family, status } = gateway;
+    let (name, age) = (&status.name, seen.now.at.saturating_sub(status.since));
+    let waits =
+        |it: &GatewayFigures| it.status.state == GatewayState::Inactive && it.status.backlog > 0;
+    let before =
+        seen.before.gateways.iter().find(|it| (&it.family, &it.status.name) == (family, name));
+    (waits(gateway) && before.is_some_and(waits) && age >= limits.patience_ms).then(|| {
+        let summary = format!("Messages wait for {family} {name}, which is not connected.");
+        let backlog = counted(status.backlog, "message");
+        Finding::warning(Kind::FailedChannel, name, summary)
+            .because(format_args!(
+                "It has been inactive for {}, with a backlog of {backlog}.",
+                elapsed(age)
+            ))
+            .remedy("If the far end dials, run `baton diagnose` there.")
+            .to("see more", baton(&format!("{family} status"), &[name], &[]))
+    })
+}
+
+/// A user's transmission queue that no channel names.
+fn unserved(queue: &QueueFigures, now: &Figures, limits: &Limits) -> Option<Finding> {
+    let name = &queue.name;
+    if queue.purpose != QueuePurpose::Transmission || name.starts_with('$') || queue.consumers > 0 {
+        return None;
+    }
+    let age = queue.oldest_ms.filter(|age| *age >= limits.patience_ms)?;
+    let sends = |it: &GatewayFigures| it.status.attributes.get("xmit_queue") == Some(name);
+    (!now.gateways.iter().any(sends)).then(|| {
+        let summary = format!("No channel sends the messages of transmission queue {name}.");
+        let held = counted(queue.depth, "message");
+        Finding::warning(Kind::FailedChannel, name, summary)
+            .because(format_args!("It holds {held}, and the oldest has waited {}.", elapsed(age)))
+            .remedy("Create a sender channel for it, or correct the xmit_queue of the one that was meant.")
+            .to("see the channels", baton("channel list", &[], &[]))
+    })
 }
 
 fn gateway(GatewayFigures { family, status }: &GatewayFigures, now: &Figures) -> Option<Finding> {

@@ -9,7 +9,7 @@ mod refusals;
 mod tests;
 mod work;
 
-pub use links::unreached;
+pub use links::{hung, unreached};
 pub use queues::is_suspect;
 pub use refusals::right_and_object;
 
@@ -29,7 +29,7 @@ pub struct Limits {
 pub fn judge(seen: &Observation, limits: &Limits) -> Vec<Finding> {
     [
         host::judge(seen, limits),
-        links::judge(&seen.now),
+        links::judge(seen, limits),
         queues::judge(seen, limits),
         work::judge(seen, limits),
         refusals::judge(seen, limits),

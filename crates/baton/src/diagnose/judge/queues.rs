@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use baton_client::ReasonCode;
 use baton_client::admin::{HaltStatus, QueueFigures, QueuePurpose, QueueStatus};
 use baton_compat::dlq::reason_text;
 
@@ -43,6 +44,7 @@ pub fn judge(seen: &Observation, limits: &Limits) -> Vec<Finding> {
             continue;
         }
         findings.extend(full::judge(&queue, limits));
+        findings.extend(queue.closed_to_puts(limits));
         findings.extend(queue.dead_letters());
         findings.extend(queue.halted().or_else(|| queue.not_emptied(limits)));
     }
@@ -109,6 +111,19 @@ impl Queue<'_> {
         })
     }
 
+    fn closed_to_puts(&self, limits: &Limits) -> Option<Finding> {
+        self.shown.filter(|it| !it.attributes.put)?;
+        let refused = self.seen.recent(limits).find(|it| {
+            it.refusal.code == ReasonCode::PUT_INHIBITED && it.refusal.object == self.name
+        })?;
+        let (puts, user, address) =
+            (counted(refused.count, "put"), &refused.user, &refused.address);
+        let summary = format!("{} allows no puts.", self.label());
+        let finding = Finding::warning(Kind::DisabledQueue, self.name, summary)
+            .because(format_args!("It has refused {puts} from {user} at {address}."));
+        Some(finding.to("allow them, unless it was closed on purpose", self.alter("put=enabled")))
+    }
+
     fn not_emptied(&self, limits: &Limits) -> Option<Finding> {
         let age = self.now.oldest_ms.filter(|_| is_stale(self.now, limits))?;
         let (label, name) = (self.label(), self.name);
@@ -166,10 +181,11 @@ impl Queue<'_> {
         Some(finding.to("see the consumers", baton("connection list", &[], &[])))
     }
 
-    /// How many tokens are meant is known only from `max_depth`.
+    /// Several tokens are meant only if they fill the queue, as for the alert `token_extra`. MQSC
+    /// gives every queue a `max_depth` of 5000.
     fn tokens(&self) -> Option<Finding> {
         let (name, tokens) = (self.name, self.now.depth);
-        let meant = self.now.max_depth.max(1);
+        let meant = if self.now.max_depth <= tokens { self.now.max_depth.max(1) } else { 1 };
         if tokens.max(self.before.depth) == 0 {
             let summary = format!("Token queue {name} has no token, so no worker can run.");
             let finding = Finding::critical(Kind::MissingToken, name, summary)
@@ -187,7 +203,7 @@ impl Queue<'_> {
         let take = baton("get", &[name], &[("count", &extra.to_string()), ("wait", "1m")]);
         let finding = Finding::warning(Kind::ExtraToken, name, summary)
             .because(format_args!("Up to {tokens} workers run at once, instead of {meant}."))
-            .to("remove the extra", take);
+            .to("remove the extra, with any data that they carry", take);
         Some(
             finding.to("record that so many are meant", self.alter(&format!("max_depth={tokens}"))),
         )
@@ -209,7 +225,11 @@ impl Queue<'_> {
         let mut finding = Finding::warning(Kind::DeadLetterBacklog, name, summary)
             .because_of(causes)
             .because(self.traffic());
-        if let Some(((reason, source), _)) = groups.first() {
+        // A header may name any source, and one that cannot be printed cannot be pasted.
+        if let Some(((reason, source), _)) = groups.first()
+            && !source.trim().is_empty()
+            && !source.contains(char::is_control)
+        {
             let number = reason.0.to_string();
             let retry = baton("dlq retry", &[name], &[("reason", &number), ("source", source)]);
             finding = finding

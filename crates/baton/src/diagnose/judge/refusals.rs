@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use baton_client::ReasonCode;
 use baton_client::admin::{Object, RecentRefusal, Right};
+use baton_model::access::ANONYMOUS;
+use baton_model::wire::TEMPORARY_PATTERN;
 
 use super::{Limits, MOST_LISTED};
 use crate::diagnose::finding::{Finding, Kind, baton};
@@ -76,10 +78,25 @@ fn grant(
     let finding = Finding::warning(Kind::MissingGrant, user, summary)
         .because_of(evidence(group, seen))
         .because_of(decision.map(|it| format!("It would still be refused: {}.", it.rule)));
+    let see = |it: Finding| it.to("see the grants", baton("grant list", &[], &[]));
     Some(match decision.and_then(|it| it.command.clone()) {
+        Some(_) if is_sweeping(user, right, &on) => see(finding.remedy(
+            "The client chose what to ask for, and that grant would reach far. Give it only if \
+             you know that it is meant.",
+        )),
         Some(command) => finding.to("allow it, if it should be allowed", command),
-        None => finding.to("see the grants", baton("grant list", &[], &[])),
+        None => see(finding),
     })
+}
+
+/// Whether a client, by what it tried, would have an operator paste a grant of much more than one
+/// application's destination.
+fn is_sweeping(user: &str, right: Right, on: &Object) -> bool {
+    let is_temporary = on.name() == TEMPORARY_PATTERN;
+    let is_systems = on.name().starts_with('$') || on.name().starts_with("SYSTEM.");
+    user == ANONYMOUS
+        || right == Right::Administer
+        || (!is_temporary && (on.is_pattern() || is_systems))
 }
 
 fn login(user: &str, group: &Group<'_>, seen: &Observation) -> Finding {
@@ -87,16 +104,17 @@ fn login(user: &str, group: &Group<'_>, seen: &Observation) -> Finding {
         .because_of(evidence(group, seen));
     let Some(users) = &seen.users else { return finding.remedy("The log has each cause.") };
     match users.iter().find(|it| it.name == user) {
-        Some(known) if !known.enabled => finding
-            .because("The user is disabled.")
-            .to("enable it", baton("user alter", &[user, "enabled=true"], &[])),
+        Some(known) if !known.enabled => finding.because("The user is disabled.").to(
+            "enable it, unless it was disabled on purpose",
+            baton("user alter", &[user, "enabled=true"], &[]),
+        ),
         Some(_) if user == baton_model::access::ADMINISTRATOR => {
             finding.remedy("Its password is in admin.secret, in the data directory.")
         }
         Some(_) => finding
             .remedy("Correct the client's password. If you do not know the address, block it.")
             .to(
-                "set a new one instead, from standard input",
+                "set a new one from standard input instead, which locks out all who have the old",
                 baton("user alter", &[user], &[("password-from", "-")]),
             ),
         None => finding

@@ -1,6 +1,6 @@
 //! The edges of the judging that a real broker cannot be brought to on demand.
 
-use baton_client::admin::{Figures, QueueFigures, Severity};
+use baton_client::admin::{Figures, QueueFigures, Severity, StoreState};
 use baton_client::{ReasonCode, Refusal};
 use serde_json::json;
 
@@ -63,6 +63,16 @@ fn a_disk_is_slow_when_it_stays_so_and_not_for_one_sync() {
     let mut stalled = quiet();
     stalled.now.stores[0].writing_ms = 5000;
     assert_eq!(judge(&stalled, &LIMITS)[0].severity, Severity::Critical);
+}
+
+#[test]
+fn an_unavailable_store_is_critical_and_says_why() {
+    let mut seen = quiet();
+    seen.now.stores[0].state = StoreState::Unavailable;
+    seen.now.stores[0].trouble = Some("the database is down".to_owned());
+    let [finding] = <[_; 1]>::try_from(judge(&seen, &LIMITS)).unwrap();
+    assert_eq!((finding.kind, finding.severity), (Kind::UnavailableStore, Severity::Critical));
+    assert_eq!(finding.evidence, ["the database is down"]);
 }
 
 #[test]
