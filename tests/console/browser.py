@@ -28,10 +28,21 @@ FLAGS = [
 SCOPE = "([...document.querySelectorAll('dialog[open]')].pop() ?? document)"
 FIND = f"""
     const [selector, text, beside] = arguments;
-    return [...{SCOPE}.querySelectorAll(selector)].find((it) => it.checkVisibility()
+    const found = [...{SCOPE}.querySelectorAll(selector)].find((it) => it.checkVisibility()
         && (text === null || (it.ariaLabel ?? it.textContent).trim() === text)
         && (beside === null || it.closest("tr, .notice")?.textContent.includes(beside)));
+    if (!found) return false;
 """
+# Finding and acting are one step. Between WebDriver's aim and its click, a refresh could move rows.
+CLICK = """
+    found.scrollIntoView({ block: "center", inline: "nearest" });
+    const { x, y, width, height } = found.getClientRects()[0];
+    if (!found.contains(document.elementFromPoint(x + width / 2, y + height / 2))) return false;
+    found.focus();
+    found.click();
+    return true;
+"""
+SELECT = "found.focus(); found.select(); return true;"
 
 
 class Browser:
@@ -77,21 +88,20 @@ class Browser:
     def _use(self, act, selector, text=None, beside=None):
         def attempt():
             try:
-                found = self.run(FIND, selector, text, beside)
-                return found and (act(found) or True)
+                return self.run(FIND + act, selector, text, beside)
             except WebDriverException:
-                # It was redrawn or covered meanwhile.
+                # The page is being loaded again.
                 return False
 
         wait_until(attempt, f"{text or selector} among {selector}")
 
     def click(self, label, beside=None):
         """`beside` is text in the same row."""
-        self._use(lambda it: it.click(), "button, a, [type=checkbox]", label, beside)
+        self._use(CLICK, "button, a, [type=checkbox]", label, beside)
 
     def type(self, selector, text):
         """In one go, as a paste does: each key would cost a frame."""
-        self._use(lambda it: self.run("arguments[0].focus(); arguments[0].select()", it), selector)
+        self._use(SELECT, selector)
         self.driver.execute_cdp_cmd("Input.insertText", {"text": text})
 
     def enter(self, selector, text):
@@ -101,7 +111,7 @@ class Browser:
     def submit(self, verb, **fields):
         for name, text in fields.items():
             self.type(f"[name={name}]", text)
-        self._use(lambda it: it.click(), "form button", verb)
+        self._use(CLICK, "form button", verb)
 
     def press(self, *keys):
         ActionChains(self.driver, duration=0).send_keys(*keys).perform()

@@ -24,7 +24,8 @@ ROWS = "tbody tr"
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("console")
-    shared = Broker(folder / "data", folder / "broker.log", dev=False)
+    # The test's clients are silent while it waits for the browser.
+    shared = Broker(folder / "data", folder / "broker.log", ["--idle-timeout", "10m"], dev=False)
     shared.start()
     yield shared
     shared.discard()
@@ -65,7 +66,9 @@ def test_a_login_has_its_users_rights_until_the_logout(page, broker):
     broker.create("GUARDED")
     add_user(broker, "viewer", "view")
     open_queue(page, "GUARDED")
+    page.run("document.body.className = 'old'")
     page.click("Log out")
+    page.see("Log in to Baton", "body:not(.old)")
     page.submit("Log in", user="viewer", password="wrong")
     page.see("The login failed", "[role=alert]")
     page.submit("Log in", password=PASSWORD)
@@ -76,6 +79,7 @@ def test_a_login_has_its_users_rights_until_the_logout(page, broker):
     page.see("2035 NOT_AUTHORIZED", "dialog")
     page.see("Ask an administrator", "dialog")
     broker.admin("user_delete", name="viewer")
+    page.go("queues")
     page.see("Log in to Baton")
 
 
@@ -165,6 +169,39 @@ def test_messages_are_paged_selected_moved_and_deleted(page, broker):
     assert (bodies(broker.browse("TO")), broker.depth("FROM")) == (["m1."], 27)
 
 
+def test_an_old_page_cannot_act_on_what_has_taken_a_position_or_a_number(browser, tmp_path):
+    def refuse_to_delete(replace):
+        browser.see("old", ROWS)
+        browser.click("Choose all")
+        browser.click("Delete")
+        replace()
+        broker.put("Q", ["new"])
+        browser.submit("Delete")
+        browser.see("Browse the queue again", "dialog")
+        browser.click("Cancel")
+        assert "new" in bodies(broker.browse("Q"))
+
+    with Sites(tmp_path) as sites:
+        [broker] = sites.start("A", "--idle-timeout", "10m")
+        broker.command[broker.command.index("--http") + 1] = f"127.0.0.1:{http_port(broker)}"
+        broker.put("Q", ["old"])
+        browser.driver.get(home(broker) + "#/queue?name=Q")
+        refuse_to_delete(broker.crash_and_restart)
+        browser.click("Browse")
+        browser.see("new", ROWS)
+        refuse_to_delete(lambda: broker.admin("queue_delete", name="Q", purge=True))
+
+        worker = broker.connect(name="worker")
+        browser.go("connections")
+        browser.click("Stop", beside="worker")
+        worker.close()
+        broker.crash_and_restart()
+        browser.submit("Stop")
+        browser.see("Nothing was stopped", "dialog")
+        browser.driver.get("about:blank")
+    assert browser.errors() == []
+
+
 def test_a_halted_queue_is_resumed_and_its_dead_letter_retried(page, broker):
     broker.create("HALTED", order="strict", backout_threshold=1)
     broker.put("HALTED", ["poison", "next"])
@@ -236,8 +273,9 @@ def test_a_publication_is_traced_to_its_subscription(page, broker):
     page.go("topics")
     page.click("Publish", beside=topic)
     page.submit("Publish", body="extra")
-    page.see("Published ID:", ".toast")
-    [receipt] = [it for it in page.texts(".toast") if "Published" in it]
+    [receipt] = wait_until(
+        lambda: [it for it in page.texts(".toast") if "Published ID:" in it], "a receipt"
+    )
     page.go("subscriptions")
     page.click(MARKUP)
     page.see(f"{MARKUP} on {topic}", "h1")
@@ -302,28 +340,35 @@ def test_the_theme_follows_the_switch(page):
     assert background() == first
 
 
-def test_a_group_in_development_mode_its_map_and_its_loss(browser, tmp_path):
+def test_a_link_leads_to_development_mode_and_its_map(browser, tmp_path):
     with Sites(tmp_path) as sites:
-        nodes = groups.start_group(sites, "QM1")
-        [far], active = sites.start("B"), groups.active(nodes)
-        sender, _ = gateways.channel(active, far)
-        active.admin("bridge_create", source="topic:news", target="topic:copies")
+        near, far = sites.start("AB")
+        sender, _ = gateways.channel(near, far)
+        near.admin("bridge_create", source="topic:news", target="topic:copies")
         # A link leads there from another site, and to a queue that a browse would create.
-        link = home(active) + "#/queue?name=UNMADE"
+        link = home(near) + "#/queue?name=UNMADE"
         browser.driver.get(f"data:text/html,<a href='{link.replace('#', '%23')}'>Look</a>")
         browser.click("Look")
         browser.see("2085", "[role=alert]")
-        assert active.admin("queue_list", pattern="UNMADE") == []
+        assert near.admin("queue_list", pattern="UNMADE") == []
         browser.go("network")
-        for text in ("QM1.B", "copies"):
+        for text in ("A.B", "copies"):
             browser.see(text, ".map")
-        browser.click("Stop", beside="QM1.B")
+        browser.click("Stop", beside="A.B")
         browser.submit("Stop")
         sender.expect(state="stopped")
         browser.see("stopped", ".map")
-        browser.go("replicas")
+        browser.driver.get("about:blank")
+    assert browser.errors() == []
+
+
+def test_a_group_and_the_loss_of_its_node(browser, tmp_path):
+    """On a busy machine another node may take over at any time, so nothing here minds that."""
+    with Sites(tmp_path) as sites:
+        node = groups.active(groups.start_group(sites, "QM1"))
+        browser.driver.get(home(node) + "#/replicas")
         eventually(lambda: sorted(browser.texts("h2 .badge")), ["active", "standby", "standby"])
-        active.kill()
+        node.kill()
         browser.see("The queue manager does not answer", "[role=alert]")
         browser.driver.get("about:blank")
     assert browser.errors() == []

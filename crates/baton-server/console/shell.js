@@ -5,6 +5,7 @@ import { request } from "./lib/api.js";
 import { attempt } from "./lib/dialogs.js";
 import { fill, h } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
+import { stopPolling } from "./lib/poller.js";
 import { address, iconButton } from "./lib/widgets.js";
 import { PAGES } from "./routes.js";
 
@@ -30,6 +31,8 @@ export function shell(me, showLogin) {
   const logOut = () =>
     attempt(async () => {
       await request("DELETE", "login");
+      // One more look would show a login form, which the reload would then wipe.
+      stopPolling();
       // Nothing that this user saw or typed stays in memory.
       location.reload();
     });

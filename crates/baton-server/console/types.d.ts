@@ -40,6 +40,7 @@ interface Figures {
     version: string;
     role: string;
     state: string;
+    epoch: number;
     uptime_ms: number;
     queues: number;
     messages: number;
@@ -97,6 +98,7 @@ interface QueueFigures {
 }
 interface Queue {
   name: string;
+  created_at: number | null;
   type: string;
   description: string;
   depth: number;

@@ -6,7 +6,7 @@ import { refreshNow } from "../lib/poller.js";
 import { actions, grid, numeric } from "../lib/table.js";
 import { address, button, card, heading, nothing, queueLink, withCode } from "../lib/widgets.js";
 import { messageBrowser } from "../parts/browser.js";
-import { handle } from "../parts/handling.js";
+import { eraOf, handle } from "../parts/handling.js";
 
 /** As many as one command takes. */
 const MOST_AT_ONCE = 10_000;
@@ -21,6 +21,7 @@ function selectorOf({ reason, source }) {
 
 /** @param {string} queue @param {DeadLetterGroup} group */
 async function positionsOf(queue, group) {
+  const era = await eraOf(queue);
   /** @type {string[]} */
   const positions = [];
   while (positions.length < MOST_AT_ONCE) {
@@ -35,7 +36,7 @@ async function positionsOf(queue, group) {
     if (page.length === 0) break;
     positions.push(...page.map((it) => it.position));
   }
-  return positions;
+  return { positions, era };
 }
 
 /** @param {string} queue @param {() => void} recount */
@@ -43,8 +44,8 @@ function letters(queue, recount) {
   const browser = messageBrowser(queue, recount);
   /** @param {"retry" | "delete"} way @param {DeadLetterGroup} group */
   const handleAll = (way, group) =>
-    positionsOf(queue, group).then(async (positions) => {
-      if (positions.length > 0 && !(await handle(way, queue, positions))) return;
+    positionsOf(queue, group).then(async ({ positions, era }) => {
+      if (positions.length > 0 && !(await handle(way, queue, positions, era))) return;
       browser.select();
       recount();
     }, report);

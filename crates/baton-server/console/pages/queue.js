@@ -56,15 +56,16 @@ function remove({ name, depth }) {
 
 /** @param {string} name @param {Halt} halt @param {(changed: boolean) => unknown} then */
 function haltNotice(name, { group, message_id, deliveries, last_consumer, age_ms }, then) {
+  const what = group === null ? name : `the group ${group} of ${name}`;
   /** @param {string} action @param {string} verb @param {string} text */
   const resume = (action, verb, text) => () =>
-    ask({ title: `Resume ${name}?`, verb, text }, async () => {
+    ask({ title: `Resume ${what}?`, verb, text }, async () => {
       await command("queue_resume", { name, action, group });
-      return `Resumed ${name}`;
+      return `Resumed ${what}`;
     }).then(then);
   const title = `${group === null ? "This queue" : `The group ${group}`} has been halted for ${duration(age_ms)}`;
   const text = `${message_id ?? "A message"} failed ${counted(deliveries, "time")}, last with ${last_consumer}. Those behind it wait.`;
-  return notice(
+  const shown = notice(
     "critical",
     title,
     text,
@@ -78,6 +79,9 @@ function haltNotice(name, { group, message_id, deliveries, last_consumer, age_ms
       ),
     ),
   );
+  // A focused button must not pass to another group when this one is resumed.
+  shown.dataset.key = what;
+  return shown;
 }
 
 /** @param {Queue} queue */

@@ -7,7 +7,7 @@ import { bytes, counted, moment } from "../lib/format.js";
 import { grid, numeric, pager } from "../lib/table.js";
 import { badge, button, nothing, refusal } from "../lib/widgets.js";
 import { bytesOf, hexOf, textOf } from "./body.js";
-import { handle } from "./handling.js";
+import { eraOf, handle } from "./handling.js";
 import { view } from "./viewer.js";
 
 const PAGE_ROWS = 25;
@@ -40,7 +40,7 @@ export function messageBrowser(queue, onChange = () => {}) {
   let marks = [];
   /** @type {Message[]} */
   let messages = [];
-  let [selector, hasMore, loads] = ["", false, 0];
+  let [selector, era, hasMore, loads] = ["", "", false, 0];
 
   /** @param {string[]} positions @param {string} name */
   function checkbox(positions, name) {
@@ -74,14 +74,8 @@ export function messageBrowser(queue, onChange = () => {}) {
 
   /** @param {"move" | "retry" | "delete"} way */
   async function act(way) {
-    if (
-      !(await handle(
-        way,
-        queue,
-        messages.map((it) => it.position).filter((it) => chosen.has(it)),
-      ))
-    )
-      return;
+    const positions = messages.map((it) => it.position).filter((it) => chosen.has(it));
+    if (!(await handle(way, queue, positions, era))) return;
     await load(marks);
     onChange();
   }
@@ -125,11 +119,13 @@ export function messageBrowser(queue, onChange = () => {}) {
     const browse = (after, limit) =>
       get(queuePath(queue, "messages"), { selector, after, limit, body_bytes: PREVIEW_BYTES });
     try {
+      const present = await eraOf(queue);
+      if (present !== era) wanted = [];
       const page = await browse(wanted.at(-1), PAGE_ROWS);
       // A page of long messages may be short without being the last.
       const next = page.length ? await browse(page[page.length - 1].position, 1) : [];
       if (mine !== loads) return;
-      [messages, marks, hasMore] = [page, wanted, next.length > 0];
+      [messages, marks, era, hasMore] = [page, wanted, present, next.length > 0];
       chosen.clear();
       draw();
     } catch (error) {

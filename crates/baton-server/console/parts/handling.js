@@ -1,6 +1,6 @@
 // Moving, retrying and deleting chosen messages.
 
-import { command } from "../lib/api.js";
+import { briefFigures, command, mistake } from "../lib/api.js";
 import { ask, openDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
 import { counted } from "../lib/format.js";
@@ -16,6 +16,17 @@ const WAYS = {
   },
 };
 const MOST_REASONS = 5;
+
+/**
+ * A position names the same message only while this stays the same. Ask before reading positions.
+ * @param {string} queue
+ */
+export async function eraOf(queue) {
+  /** @type {Queue} */
+  const { created_at } = await command("queue_show", { name: queue });
+  const { status } = await briefFigures();
+  return `${status.epoch} ${created_at}`;
+}
 
 /** @param {Handled} outcome @param {string} summary */
 function showWhatStayed({ left }, summary) {
@@ -43,13 +54,20 @@ function showWhatStayed({ left }, summary) {
 
 /**
  * @param {keyof typeof WAYS} way @param {string} queue @param {string[]} positions
+ * @param {string} era In which the positions were read.
  * @returns {Promise<boolean>} Whether the queue may have changed.
  */
-export function handle(way, queue, positions) {
+export function handle(way, queue, positions, era) {
   const { verb, past, text } = WAYS[way];
   const title = `${verb} ${counted(positions.length, "message")} from ${queue}?`;
   const fields = way === "move" ? [{ name: "to", label: "To queue" }] : [];
   return ask({ title, verb, text, fields, destroys: way === "delete" }, async (values) => {
+    if (era !== (await eraOf(queue))) {
+      throw mistake(
+        "These messages were listed before a restart or takeover, or before the queue was made anew",
+        "Their positions may now be other messages'. Browse the queue again.",
+      );
+    }
     /** @type {Handled} */
     const outcome = await command(`messages_${way}`, { queue, positions, ...values });
     const summary = `${past} ${counted(outcome.done, "message")}`;
