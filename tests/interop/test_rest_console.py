@@ -12,13 +12,14 @@ from harness.rest import Rest, http_port
 
 FILES = REPOSITORY / "crates/baton-server/console"
 CONSOLE = {"Baton-Console": "1"}
+NAMED = ["--http-host", "proxy.test"]
 FROM_A_MAIL = {"Sec-Fetch-Site": "cross-site", "Referer": "https://mail.test/inbox"}
 
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rest-console")
-    shared = Broker(folder / "data", folder / "broker.log", dev=False)
+    shared = Broker(folder / "data", folder / "broker.log", NAMED, dev=False)
     shared.start()
     add_user(shared, "viewer", "view")
     yield shared
@@ -83,6 +84,12 @@ def test_a_cookie_serves_the_api_until_its_logout(broker):
     assert "2035" in browser.call("ems", text="create queue NOT.MINE")["output"]
     assert "Max-Age=0" in browser.attempt("log_out").headers["Set-Cookie"]
     assert browser.attempt("status").status == 401
+
+
+def test_the_cookie_is_secure_behind_a_proxy_that_speaks_tls(broker):
+    browser = Rest(broker, {"Host": "proxy.test", "Origin": "https://proxy.test"})
+    line = browser.attempt("log_in", user="viewer", password=PASSWORD).headers["Set-Cookie"]
+    assert line.endswith("; SameSite=Strict; Secure")
 
 
 def test_pages_follow_each_other_across_priorities_and_removals(broker, rest, queue):

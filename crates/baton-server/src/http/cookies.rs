@@ -86,7 +86,10 @@ impl Cookies {
     }
 
     fn setting(&self, call: &Call, cookie: &str, seconds: u64) -> Response {
-        let secure = if call.visit.site.has_tls() { "; Secure" } else { "" };
+        // A proxy may speak TLS for us.
+        let origin = call.header(header::ORIGIN.as_str()).ok().flatten().unwrap_or_default();
+        let has_tls = call.visit.site.has_tls() || origin.starts_with("https://");
+        let secure = if has_tls { "; Secure" } else { "" };
         let (name, path) = ((self.name)(call), self.path);
         let line = format!(
             "{name}={cookie}; Path={path}; Max-Age={seconds}; HttpOnly; SameSite=Strict{secure}"
