@@ -18,7 +18,7 @@ from harness.waiting import eventually
 
 RULES = REPOSITORY / "deploy/prometheus/rules.yml"
 DASHBOARD = REPOSITORY / "deploy/grafana/baton.json"
-AWKWARD = 'a"b\\c{d}'
+AWKWARD = 'a"b\\c{d}\ne'
 
 
 def promtool(*words, text=None):
