@@ -63,11 +63,11 @@ fn damage_to_one_part_of_a_page_costs_only_that_part() {
         disk.damage(&pack, |bytes| bytes[BLOCK + 9] ^= 1);
         let mut inspection = Inspection::open(Arc::new(disk), None, None).unwrap();
         let pieces = std::iter::from_fn(|| Some(inspection.next().unwrap()));
-        let puts_in = |record| match record {
-            Record::Commit(all) => all.iter().filter(|it| matches!(it, Change::Put { .. })).count(),
-            _ => 0,
-        };
-        let kept: usize = pieces.take_while(|it| !it.is_empty()).flatten().map(puts_in).sum();
+        let changes_in = |record| if let Record::Commit(all) = record { all } else { Vec::new() };
+        let changes = pieces.take_while(|it| !it.is_empty()).flatten().flat_map(changes_in);
+        // An empty message carries the lane's next number.
+        let kept =
+            changes.filter(|it| matches!(it, Change::Put { info, .. } if info.size > 0)).count();
         let losses = inspection.into_findings().losses();
         let listed: u64 = losses.iter().map(|loss| loss.messages).sum();
         assert_eq!((kept as u64, listed), (403 - lost, lost));
