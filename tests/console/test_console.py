@@ -294,6 +294,8 @@ def test_the_prompts_run_commands_and_ask_before_they_destroy(page, broker):
     assert broker.show("TYPED")["description"] == "<b>x</b>"
     page.go("prompt?view=ems")
     page.enter("textarea", "delete queue TYPED")
+    # The question comes from the broker, and until then the prompt's own button has that name.
+    page.see("Run this command?", "dialog")
     page.submit("Run")
     page.see("has been deleted", "[role=log]")
     assert broker.admin("queue_list", pattern="TYPED") == []
