@@ -160,14 +160,15 @@ def run(options: argparse.Namespace, directory: Path) -> None:
                 if not number:
                     setup.cell.samples.clear()
         markdown = report(*setups)
-    setting = (
-        f"Command: `{' '.join(['bench/channel', *sys.argv[1:]])}`",
+    method = (
         f"Medians of {options.rounds} windows of {options.duration:g} s; "
-        f"messages of {options.size:,} bytes",
-        machine.describe(directory),
-        f"{setups[0].name} {setups[0].version}",
+        f"messages of {options.size:,} bytes"
     )
-    print(markdown, "## Setting", "\n".join(f"- {line}" for line in setting), sep="\n\n")
+    print(
+        markdown,
+        machine.setting("channel", method, directory, f"{setups[0].name} {setups[0].version}"),
+        sep="\n\n",
+    )
 
 
 def parse_arguments() -> argparse.Namespace:

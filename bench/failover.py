@@ -58,13 +58,12 @@ def run(options: argparse.Namespace, directory: Path) -> bool:
         group.stop()
         if not holds:
             keep_logs(group)
-    setting = (
-        f"Command: `{' '.join(['bench/failover', *sys.argv[1:]])}`",
-        f"Three nodes with default settings, on loopback; messages of {options.size:,} bytes",
-        machine.describe(directory),
-        f"{group.name} {group.version}",
+    method = f"Three nodes with default settings, on loopback; messages of {options.size:,} bytes"
+    print(
+        markdown,
+        machine.setting("failover", method, directory, f"{group.name} {group.version}"),
+        sep="\n\n",
     )
-    print(markdown, "## Setting", "\n".join(f"- {line}" for line in setting), sep="\n\n")
     return holds
 
 

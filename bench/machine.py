@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -57,3 +58,10 @@ def describe(directory: Path) -> str:
         f"{len(os.sched_getaffinity(0))} cores of {models[0] if models else platform.machine()}, "
         f"{memory:.0f} GiB of memory, {file_system} on {device}, Linux {platform.release()}"
     )
+
+
+def setting(command: str, method: str, directory: Path, broker: str) -> str:
+    """The section that ends a report."""
+    typed = " ".join([f"bench/{command}", *sys.argv[1:]])
+    lines = (f"Command: `{typed}`", method, describe(directory), broker)
+    return "## Setting\n\n" + "\n".join(f"- {line}" for line in lines)

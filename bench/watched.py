@@ -145,15 +145,16 @@ def run(options: argparse.Namespace, directory: Path) -> int:
                 progress(f"Round {number}: {cell.broker}: {cell.samples[-1].rate:,.0f}/s")
     finally:
         broker.stop()
-    setting = (
-        f"Command: `{' '.join(['bench/watched', *sys.argv[1:]])}`",
+    method = (
         f"Medians of {options.rounds} windows of {options.duration:g} s; "
-        f"messages of {options.size:,} bytes; {options.queues:,} idle queues",
-        machine.describe(directory),
-        f"{broker.name} {broker.version}",
+        f"messages of {options.size:,} bytes; {options.queues:,} idle queues"
     )
     markdown = report(plain, watched, broker.watchers)
-    print(markdown, "## Setting", "\n".join(f"- {line}" for line in setting), sep="\n\n")
+    print(
+        markdown,
+        machine.setting("watched", method, directory, f"{broker.name} {broker.version}"),
+        sep="\n\n",
+    )
     return 0
 
 
