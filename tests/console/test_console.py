@@ -10,7 +10,7 @@ from selenium.webdriver import Keys
 
 from harness import gateways, groups
 from harness.access import PASSWORD, add_user
-from harness.broker import DEAD_LETTER_QUEUE, TOKEN, Broker
+from harness.broker import DEAD_LETTER_QUEUE, TOKEN, shared_broker
 from harness.errors import refused
 from harness.links import bodies
 from harness.rest import Rest, http_port
@@ -25,11 +25,8 @@ ROWS = "tbody tr"
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("console")
     # The test's clients are silent while it waits for the browser.
-    shared = Broker(folder / "data", folder / "broker.log", ["--idle-timeout", "10m"], dev=False)
-    shared.start()
-    yield shared
-    shared.discard()
-    assert "panicked" not in shared.log
+    with shared_broker(folder, "--idle-timeout", "10m", dev=False) as shared:
+        yield shared
 
 
 def home(broker):

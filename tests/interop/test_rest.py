@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from proton import Message, ulong
 
-from harness.broker import BINARY, Broker
+from harness.broker import BINARY, shared_broker
 from harness.errors import refused
 from harness.links import bodies, counted
 from harness.rest import JSON, Rest
@@ -26,11 +26,8 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rest")
-    shared = Broker(folder / "data", folder / "broker.log")
-    shared.start()
-    yield shared
-    shared.discard()
-    assert "panicked" not in shared.log
+    with shared_broker(folder) as shared:
+        yield shared
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from proton import Message
 
 from harness.access import PASSWORD, add_user
-from harness.broker import DEAD_LETTER_QUEUE, REPOSITORY, Broker
+from harness.broker import DEAD_LETTER_QUEUE, REPOSITORY, shared_broker
 from harness.rest import Rest, http_port
 
 FILES = REPOSITORY / "crates/baton-server/console"
@@ -19,12 +19,9 @@ FROM_A_MAIL = {"Sec-Fetch-Site": "cross-site", "Referer": "https://mail.test/inb
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rest-console")
-    shared = Broker(folder / "data", folder / "broker.log", NAMED, dev=False)
-    shared.start()
-    add_user(shared, "viewer", "view")
-    yield shared
-    shared.discard()
-    assert "panicked" not in shared.log
+    with shared_broker(folder, *NAMED, dev=False) as shared:
+        add_user(shared, "viewer", "view")
+        yield shared
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import pytest
 from proton import Message
 
 from harness.access import PASSWORD, add_user
-from harness.broker import Broker
+from harness.broker import shared_broker
 from harness.rest import Rest, basic
 
 TEXT = {"Content-Type": "text/plain;charset=utf-8"}
@@ -18,11 +18,8 @@ HEX_ID = "414d5120514d31" + "20" * 17
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ibm")
-    shared = Broker(folder / "data", folder / "broker.log")
-    shared.start()
-    yield shared
-    shared.discard()
-    assert "panicked" not in shared.log
+    with shared_broker(folder) as shared:
+        yield shared
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from harness.client import Client
@@ -178,3 +178,13 @@ class Broker:
 
 def as_text(attributes):
     return {name: str(value) for name, value in attributes.items()}
+
+
+@contextmanager
+def shared_broker(folder, *options, **settings):
+    """One for all the tests of a module."""
+    broker = Broker(folder / "data", folder / "broker.log", options, **settings)
+    broker.start()
+    yield broker
+    broker.discard()
+    assert "panicked" not in broker.log
