@@ -26,6 +26,8 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         match is_small(layout.size()) {
+            // Asking for an alignment, as the library does, is slow from 1 KiB up.
+            true if layout.align() <= align_of::<usize>() => mi_malloc(layout.size()).cast(),
             true => unsafe { MiMalloc.alloc(layout) },
             false => unsafe { System.alloc(layout) },
         }
@@ -65,6 +67,7 @@ unsafe impl GlobalAlloc for Allocator {
 
 // SAFETY: these are their C declarations. They take no pointer, and leave blocks in use alone.
 unsafe extern "C" {
+    safe fn mi_malloc(size: usize) -> *mut std::ffi::c_void;
     safe fn mi_collect(force: bool);
     #[cfg(target_env = "gnu")]
     safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
@@ -82,6 +85,24 @@ pub fn configure() {
         mallopt(mmap_threshold, 8 << 20);
         // Only the first arena's end can be trimmed on demand.
         mallopt(arena_max, 1);
+    }
+}
+
+/// Where the system gives huge pages unasked, they double our memory. Failing costs only that.
+pub fn refuse_unasked_huge_pages() {
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::{c_int, c_ulong};
+        unsafe extern "C" {
+            fn prctl(option: c_int, ...) -> c_int;
+        }
+        let (set_thp_disable, except_advised, on, unused): (_, _, c_ulong, c_ulong) = (41, 2, 1, 0);
+        // SAFETY: this option takes only numbers. rustix has it, but without the flag of Linux 6.18.
+        let refuse = |flags: c_ulong| unsafe { prctl(set_thp_disable, on, flags, unused, unused) };
+        let mode = || std::fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+        if refuse(except_advised) != 0 && !mode().is_ok_and(|it| it.contains("[madvise]")) {
+            refuse(0);
+        }
     }
 }
 
