@@ -5,6 +5,7 @@
 
 mod access;
 mod admin;
+mod ascending;
 mod backlog;
 mod branch;
 mod bridges;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use baton_model::record::{BodyId, QueueId};
 use baton_model::{Position, Timestamp, TopicName};
-use rustc_hash::FxHashMap;
 
+use crate::ascending::Ascending;
 use crate::connection::Routes;
 use crate::network::Outlet;
 use crate::outbox::{Barrier, Outbox};
@@ -130,7 +130,7 @@ pub struct Consumer {
     pub unwritten: usize,
     /// It was passed over because its connection's window is full.
     pub throttled: bool,
-    pub unanswered: FxHashMap<DeliveryId, Unanswered>,
+    pub unanswered: Ascending<DeliveryId, Unanswered>,
     /// Answered inside units of work that are still open.
     pub in_units: usize,
     /// It asked for a message after its last answer, having no credit left. That is how a get
@@ -165,7 +165,7 @@ impl Consumer {
             solitude: Solitude::None,
             unwritten: 0,
             throttled: false,
-            unanswered: FxHashMap::default(),
+            unanswered: Ascending::default(),
             in_units: 0,
             asked_afresh: false,
             waiting_since: None,

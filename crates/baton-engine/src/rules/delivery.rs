@@ -141,7 +141,7 @@ impl Engine {
         after = queue.in_order_after(after, &self.outbox);
         queue.backlog.hold(at.position, &mut self.pages);
         let unanswered = Unanswered { position: at.position, sent_after: after, sent_at: self.now };
-        consumer.unanswered.insert(id, unanswered);
+        consumer.unanswered.push(id, unanswered);
         after
     }
 }
