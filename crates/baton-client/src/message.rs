@@ -12,8 +12,10 @@ use crate::compression;
 
 /// A byte body of this size is sent from the caller's buffer instead of being copied first.
 const SHARED_BODY_BYTES: usize = 512;
-/// The descriptor of a data section, and the constructor of a binary with a 32-bit length.
-const DATA_SECTION_START: [u8; 4] = [0x00, 0x53, 0x75, 0xb0];
+/// The constructors of a binary with an 8-bit length, and a 32-bit one.
+const SHORT_BINARY: u8 = 0xa0;
+const LONG_BINARY: u8 = 0xb0;
+const DATA_SECTION_START: [u8; 4] = [0x00, 0x53, 0x75, LONG_BINARY];
 
 /// A message to put, or one that was received. Cheap to clone.
 ///
@@ -33,9 +35,18 @@ const DATA_SECTION_START: [u8; 4] = [0x00, 0x53, 0x75, 0xb0];
 /// ```
 #[derive(Clone)]
 pub struct Message {
-    /// At least one of the two forms is present.
-    encoded: Option<Bytes>,
+    source: Source,
     sections: OnceLock<Arc<Sections>>,
+}
+
+/// What a message's sections are made from, when someone asks for them.
+#[derive(Clone)]
+enum Source {
+    /// They were there from the start.
+    None,
+    Encoded(Bytes),
+    /// The body of a new message that has nothing else set.
+    Data(Bytes),
 }
 
 /// Why a message was set aside, and from where.
@@ -58,7 +69,7 @@ impl Message {
 
     /// A message of bytes, which JMS sees as a `BytesMessage`.
     pub fn bytes(bytes: impl Into<Bytes>) -> Self {
-        Self::new(Body::Data(vec![bytes.into()]))
+        Self { source: Source::Data(bytes.into()), sections: OnceLock::new() }
     }
 
     /// A message whose body is any AMQP value.
@@ -68,8 +79,7 @@ impl Message {
 
     /// A message with any body.
     pub fn new(body: Body) -> Self {
-        let header = Some(Header { durable: true, ..Header::default() });
-        Self::from_sections(Sections { header, body, ..Sections::default() })
+        Self::from_sections(new_sections(body))
     }
 
     /// Replaces the body and keeps the rest.
@@ -142,7 +152,7 @@ impl Message {
     /// Encodes the message now, so that putting it many times encodes nothing more.
     #[must_use]
     pub fn encoded(self) -> Self {
-        let encoded = self.encoded.clone().unwrap_or_else(|| encode(self.sections()).into());
+        let encoded = self.encoding().cloned().unwrap_or_else(|| encode(self.sections()).into());
         Self::from_encoded(encoded)
     }
 
@@ -161,8 +171,10 @@ impl Message {
 
     /// The body, if it is one run of bytes or a string. An absent body is empty.
     pub fn as_bytes(&self) -> Option<&[u8]> {
-        if self.sections.get().is_none()
-            && let Some(body) = self.encoded.as_deref().and_then(lone_data)
+        if let Source::Data(body) = &self.source {
+            return Some(body);
+        } else if self.sections.get().is_none()
+            && let Some(body) = self.encoding().and_then(|encoded| lone_data(encoded))
         {
             return Some(body);
         }
@@ -245,21 +257,21 @@ impl Message {
     }
 
     pub(crate) fn from_encoded(encoded: Bytes) -> Self {
-        Self { encoded: Some(encoded), sections: OnceLock::new() }
+        Self { source: Source::Encoded(encoded), sections: OnceLock::new() }
     }
 
     pub(crate) fn from_sections(sections: Sections) -> Self {
-        Self { encoded: None, sections: Arc::new(sections).into() }
+        Self { source: Source::None, sections: Arc::new(sections).into() }
     }
 
     /// The bytes that it came as, unless it has been changed.
     pub(crate) fn encoding(&self) -> Option<&Bytes> {
-        self.encoded.as_ref()
+        if let Source::Encoded(encoded) = &self.source { Some(encoded) } else { None }
     }
 
     /// Spares the decoding of a received message that does not have the property.
     pub(crate) fn without_property(self, name: &str) -> Self {
-        let scanned = self.encoded.as_ref().and_then(|bytes| baton_amqp::scan(bytes, true).ok());
+        let scanned = self.encoding().and_then(|bytes| baton_amqp::scan(bytes, true).ok());
         if scanned.is_some_and(|scan| scan.application_property(name) == Ok(None)) {
             return self;
         }
@@ -268,8 +280,14 @@ impl Message {
 
     /// The encoding, in two parts to be sent one after the other.
     pub(crate) fn into_parts(self) -> [Bytes; 2] {
-        if let Some(encoded) = self.encoded {
-            return [encoded, Bytes::new()];
+        match self.source {
+            Source::Encoded(encoded) => return [encoded, Bytes::new()],
+            Source::Data(body) if (SHARED_BODY_BYTES..u32::MAX as usize).contains(&body.len()) => {
+                let length = (body.len() as u32).to_be_bytes();
+                let head = [&new_header().encode()[..], &DATA_SECTION_START, &length];
+                return [head.concat().into(), body];
+            }
+            _ => {}
         }
         let sections = self.sections();
         let length = match &sections.body {
@@ -299,7 +317,10 @@ impl Message {
 
     pub(crate) fn sections(&self) -> &Arc<Sections> {
         self.sections.get_or_init(|| {
-            let encoded = self.encoded.clone().unwrap_or_default();
+            if let Source::Data(body) = &self.source {
+                return Arc::new(new_sections(Body::Data(vec![body.clone()])));
+            }
+            let encoded = self.encoding().cloned().unwrap_or_default();
             Arc::new(Sections::decode(&encoded).map(compression::inflate).unwrap_or_else(|why| {
                 tracing::warn!(
                     name: "BTN1107",
@@ -315,17 +336,27 @@ impl Message {
         // Letting go of the other reference spares a copy.
         drop(self);
         change(Arc::make_mut(&mut sections));
-        Self { encoded: None, sections: sections.into() }
+        Self { source: Source::None, sections: sections.into() }
     }
+}
+
+fn new_header() -> Header {
+    Header { durable: true, ..Header::default() }
+}
+
+fn new_sections(body: Body) -> Sections {
+    Sections { header: Some(new_header()), body, ..Sections::default() }
 }
 
 /// The body of a message that has only a header and one data section, found without allocating.
 fn lone_data(encoded: &[u8]) -> Option<&[u8]> {
-    let scan = baton_amqp::scan(encoded, true).ok()?;
-    let contents = scan.first_contents()?;
-    let is_alone = encoded[scan.stored_offset..].starts_with(&DATA_SECTION_START[..3])
-        && contents.end == encoded.len() as u64;
-    is_alone.then(|| &encoded[contents.start as usize..])
+    let (_, start) = baton_amqp::scan_front(encoded).ok()?;
+    let (length, body) = match encoded[start..].strip_prefix(&DATA_SECTION_START[..3])? {
+        [SHORT_BINARY, length, body @ ..] => (u32::from(*length), body),
+        [LONG_BINARY, a, b, c, d, body @ ..] => (u32::from_be_bytes([*a, *b, *c, *d]), body),
+        _ => return None,
+    };
+    (length as usize == body.len()).then_some(body)
 }
 
 fn encode(sections: &Sections) -> Vec<u8> {
@@ -375,10 +406,13 @@ mod tests {
     #[test]
     fn a_large_body_is_shared_and_encodes_the_same() {
         let body = Bytes::from(vec![7; SHARED_BODY_BYTES]);
-        let message = Message::bytes(body.clone()).with_property("n", 1);
-        let parts = message.clone().into_parts();
-        assert_eq!(parts[1].as_ptr(), body.as_ptr());
-        assert_eq!(parts.concat(), message.encoded().into_parts().concat());
+        let plain = Message::bytes(body.clone());
+        for message in [plain.clone(), plain.with_property("n", 1)] {
+            let parts = message.clone().into_parts();
+            assert_eq!(parts[1].as_ptr(), body.as_ptr());
+            assert_eq!(message.clone().encoded().as_bytes(), Some(&body[..]));
+            assert_eq!(parts.concat(), message.encoded().into_parts().concat());
+        }
     }
 
     #[test]

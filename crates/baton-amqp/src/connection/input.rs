@@ -5,8 +5,9 @@ use std::time::Duration;
 use bytes::{Buf, Bytes, BytesMut};
 
 use super::{Connection, Event, Inbound, Outbound, ProtocolError};
+use crate::codec::descriptor;
 use crate::frame::{self, Layer};
-use crate::{Decode, Performative, Reader, SaslFrame};
+use crate::{Decode, Performative, Reader, SaslFrame, Transfer};
 
 impl Connection {
     /// Consumes frames from `input` until one gives an event. `None` means that more input is
@@ -102,28 +103,39 @@ impl Connection {
             (Layer::Amqp, Inbound::Sasl(_)) => {
                 Err(ProtocolError::framing("an AMQP frame arrived before SASL was complete"))
             }
-            (Layer::Amqp, _) => {
-                let performative = Performative::read(&mut reader)?;
-                let payload_len = match performative {
-                    Performative::Transfer(_) => reader.rest().len(),
-                    _ => 0,
-                };
+            // The commonest frame is read in place, not moved about as a performative.
+            (Layer::Amqp, Inbound::Frames) if reader.descriptor()? == descriptor::TRANSFER => {
+                let transfer = Transfer::read_list(&mut reader)?;
+                let payload_len = reader.rest().len();
                 input.advance(size - payload_len);
                 let payload = match payload_len {
                     0 => Bytes::new(),
                     _ => input.split_to(payload_len).freeze(),
                 };
-                self.on_performative(channel, performative, payload)
+                if self.is_too_late(channel)? {
+                    return Ok(None);
+                }
+                self.on_transfer(channel, transfer, payload)
+            }
+            (Layer::Amqp, _) => {
+                let performative = Performative::read(&mut Reader::new(frame.body))?;
+                input.advance(size);
+                self.on_performative(channel, performative)
             }
         }
     }
 
+    /// Whether the peer sent a frame before it saw our close, or our end of that session.
     #[inline]
+    fn is_too_late(&mut self, channel: u16) -> Result<bool, ProtocolError> {
+        Ok(self.outbound == Outbound::Closed || self.sessions.by_peer_channel(channel)?.is_ending())
+    }
+
+    #[inline(never)]
     fn on_performative(
         &mut self,
         channel: u16,
         performative: Performative,
-        payload: Bytes,
     ) -> Result<Option<Event>, ProtocolError> {
         let awaiting_open = matches!(self.inbound, Inbound::Open);
         match performative {
@@ -138,11 +150,12 @@ impl Connection {
             Performative::Open(_) => Err(ProtocolError::illegal("the connection is already open")),
             Performative::Begin(begin) => self.on_begin(channel, &begin).map(|()| None),
             Performative::End(end) => self.on_end(channel, end).map(Some),
-            // Likewise before it saw our end.
-            _ if self.sessions.by_peer_channel(channel)?.is_ending() => Ok(None),
+            _ if self.is_too_late(channel)? => Ok(None),
             Performative::Attach(attach) => self.on_attach(channel, attach),
             Performative::Flow(flow) => self.on_flow(channel, &flow),
-            Performative::Transfer(transfer) => self.on_transfer(channel, transfer, payload),
+            Performative::Transfer(_) => {
+                Err(ProtocolError::illegal("a transfer arrived too early"))
+            }
             Performative::Disposition(disposition) => self.on_disposition(channel, disposition),
             Performative::Detach(detach) => self.on_detach(channel, detach).map(Some),
         }

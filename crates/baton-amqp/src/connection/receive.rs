@@ -94,7 +94,7 @@ impl Connection {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn on_transfer(
         &mut self,
         channel: u16,

@@ -81,6 +81,7 @@ pub enum Keyed {
 /// Unless `complete`, `bytes` is only the start of the message. It may then stop anywhere after
 /// the application-properties or after the descriptor of the first body section. Stopping earlier
 /// is an error, since a section that the caller relies on might follow.
+#[inline]
 pub fn scan(bytes: &[u8], complete: bool) -> Result<Scan<'_>, DecodeError> {
     let mut scan = Scan { bytes, ..Scan::default() };
     let mut order = SectionOrder::default();
@@ -92,6 +93,23 @@ pub fn scan(bytes: &[u8], complete: bool) -> Result<Scan<'_>, DecodeError> {
         return Err(DecodeError::BodyNotReached);
     }
     result.map(|()| scan)
+}
+
+/// The part of a [`scan`] that reads only the header and any delivery-annotations: the header, and
+/// where they end.
+#[inline]
+pub fn scan_front(bytes: &[u8]) -> Result<(Header, usize), DecodeError> {
+    let (mut header, mut reader) = (Header::default(), Reader::new(bytes));
+    let mut order = SectionOrder::default();
+    while !reader.rest().is_empty() {
+        let start = bytes.len() - reader.rest().len();
+        match order.read(&mut reader)? {
+            descriptor::HEADER => header = Header::read_list(&mut reader)?,
+            descriptor::DELIVERY_ANNOTATIONS => reader.map(|reader| reader.skip_many(2))?,
+            _ => return Ok((header, start)),
+        }
+    }
+    Ok((header, bytes.len()))
 }
 
 impl<'a> Scan<'a> {

@@ -62,8 +62,7 @@ impl State {
     }
 
     fn answered_put(&mut self, key: Key, parts: [Bytes; 2], reply: Reply, checks: bool) -> Queued {
-        let front = baton_amqp::scan(&parts[0], parts[1].is_empty());
-        match front.map(|front| (front.header, front.stored_offset)) {
+        match baton_amqp::scan_front(&parts[0]) {
             Ok((header, rest_offset)) if header.durable && self.reconnects => {
                 let put = Queued::new(parts, Receipt::Put(reply));
                 if self.peer.has_sequences { put.resendable(header, rest_offset) } else { put }
