@@ -177,23 +177,20 @@ impl Hub {
     pub fn note_failed_login(&self, id: ConnectionId, peer: Peer, rule: String) {
         let refusal = Refusal::new(ReasonCode::NOT_AUTHORIZED, "", "");
         let denial = Denial { rule, ..Denial::default() };
-        self.with_engine(|engine, now| {
-            engine.set_time(now);
-            drop(engine.deny((id, peer), refusal, denial));
-        });
+        self.with_engine(|engine, _| drop(engine.deny((id, peer), refusal, denial)));
     }
 
     /// Counts a refusal that the engine has no part in.
     pub fn note_refusal(&self, id: ConnectionId, refusal: &Refusal) {
-        self.with_engine(|engine, now| {
-            engine.set_time(now);
-            engine.note_refusal(id, refusal);
-        });
+        self.with_engine(|engine, _| engine.note_refusal(id, refusal));
     }
 
-    /// A store has taken records of this weight, and has `total` records in all.
-    pub fn stored(&self, store: StoreId, total: u64, weight: usize) -> Knocks {
+    /// A store has taken records of this weight, and has `total` records in all. Also returns how
+    /// many commands the engine has been given.
+    pub fn stored(&self, store: StoreId, total: u64, weight: usize) -> (Knocks, u64) {
+        let mut commands = 0;
         let (_, knocks) = self.run(None, |core, _, knocks| {
+            commands = core.engine.commands();
             core.engine.durable(store, total);
             let backlog = &mut core.backlogs[store.index()];
             backlog.bytes -= weight;
@@ -204,7 +201,7 @@ impl Hub {
                 );
             }
         });
-        knocks
+        (knocks, commands)
     }
 
     /// Runs `visit` on every durable store, all at one point between units of work, and returns
@@ -264,6 +261,7 @@ impl Hub {
         let mut knocks = Knocks::new();
         let mut guard = self.core.lock();
         let (core, now) = (&mut *guard, wall_clock());
+        core.engine.set_time(now);
         input(core, now, &mut knocks);
 
         let output = core.engine.step(now);

@@ -27,6 +27,7 @@ mod security;
 mod server;
 mod standby;
 mod stores;
+mod threads;
 mod tidying;
 mod watching;
 
@@ -39,3 +40,4 @@ pub use log_config::{LogConfig, LogFormat, LogLevel, LogOverrides};
 pub use security::{SecurityConfig, SecurityOverrides};
 pub use server::Server;
 pub use standby::{Database, SharingConfig, SharingOverrides};
+pub use threads::run_threads;

@@ -209,13 +209,17 @@ impl FileStore {
         copies::write(files, wrapped)
     }
 
-    fn append_batch(&mut self, records: &[Record]) -> Result<usize, StoreError> {
+    fn append_batch(
+        &mut self,
+        records: &[Record],
+        confirm: &mut dyn FnMut(usize),
+    ) -> Result<usize, StoreError> {
         if records.is_empty() || self.maintenance.is_behind(&self.index) {
             return Ok(0);
         }
         loop {
             let start = self.journal.cursor.offset;
-            let count = self.journal.append(records, &mut self.index)?;
+            let count = self.journal.append(records, &mut self.index, confirm)?;
             self.maintenance.appended(self.journal.cursor.offset - start, self.journal.cursor);
             if count > 0 || !self.maintenance.may_roll(self.journal.cursor) {
                 return Ok(count);
@@ -316,7 +320,15 @@ fn create(
 
 impl Store for FileStore {
     fn append(&mut self, records: &[Record]) -> Result<usize, StoreError> {
-        self.unless_failed(|store| store.append_batch(records))
+        self.append_confirming(records, &mut |_| {})
+    }
+
+    fn append_confirming(
+        &mut self,
+        records: &[Record],
+        confirm: &mut dyn FnMut(usize),
+    ) -> Result<usize, StoreError> {
+        self.unless_failed(|store| store.append_batch(records, confirm))
     }
 
     fn load(&mut self, load: Load) -> Result<Loaded, StoreError> {

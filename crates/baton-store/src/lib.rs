@@ -91,6 +91,19 @@ pub trait Store: Send {
     /// the store must have upkeep first.
     fn append(&mut self, records: &[Record]) -> Result<usize, StoreError>;
 
+    /// The same, but gives `confirm` any length but 0 as soon as that many are durable.
+    fn append_confirming(
+        &mut self,
+        records: &[Record],
+        confirm: &mut dyn FnMut(usize),
+    ) -> Result<usize, StoreError> {
+        let count = self.append(records)?;
+        if count > 0 {
+            confirm(count);
+        }
+        Ok(count)
+    }
+
     fn load(&mut self, load: Load) -> Result<Loaded, StoreError>;
 
     /// Takes in finished jobs and hands out the next. `now` is the time since any fixed moment.

@@ -152,9 +152,7 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> ExitCode {
-        // Where the system gives huge pages unasked, they double our memory. Failing costs only that.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::thread::disable_transparent_huge_pages(true);
+        baton_memory::refuse_unasked_huge_pages();
         let print = |error: &ServerError| drop(writeln!(std::io::stderr(), "baton: {error}"));
         let started = self.config().and_then(|config| Ok((Log::start(&config)?, config)));
         let ended = started.inspect_err(print).and_then(|(log, config)| {
@@ -291,13 +289,7 @@ fn serve(config: &Config, log: &Log) -> Result<(), ServerError> {
     let system = |action| {
         move |error: std::io::Error| ServerError::System { action, cause: error.to_string() }
     };
-    // The journal's thread needs a core of its own.
-    let workers =
-        std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).clamp(1, 8);
-    let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    runtime.worker_threads(workers).thread_name("network");
-    let runtime = runtime.on_thread_park(baton_memory::release_if_asked).enable_all().build();
-    runtime.map_err(system("start threads"))?.block_on(async {
+    let served = baton_server::run_threads(async {
         let mut terminate = signal(SignalKind::terminate()).map_err(system("catch signals"))?;
         let mut interrupt = signal(SignalKind::interrupt()).map_err(system("catch signals"))?;
         let server = Server::start(config).await?;
@@ -324,5 +316,6 @@ fn serve(config: &Config, log: &Log) -> Result<(), ServerError> {
         server.wait().await?;
         tracing::info!(name: "BTN0004", "{} has stopped", config.name);
         Ok(())
-    })
+    });
+    served.map_err(system("start threads"))?
 }

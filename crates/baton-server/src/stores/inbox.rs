@@ -11,6 +11,7 @@ use baton_model::load::Load;
 use baton_model::record::Record;
 use baton_store::Store;
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use tokio::sync::Notify;
 
 use super::meter::Meter;
 
@@ -25,6 +26,8 @@ pub struct Inbox {
     pub(super) state: Mutex<State>,
     pub(super) roused: Condvar,
     rousings: AtomicU64,
+    /// For a thread that runs the connections as it waits.
+    bell: Notify,
     pub meter: Meter,
 }
 
@@ -83,13 +86,24 @@ impl Inbox {
     pub fn rouse(&self) {
         self.rousings.fetch_add(1, Ordering::Relaxed);
         self.roused.notify_one();
+        self.bell.notify_one();
+    }
+
+    pub(super) fn rousings(&self) -> u64 {
+        self.rousings.load(Ordering::Relaxed)
+    }
+
+    pub(super) async fn until_roused_after(&self, seen: u64) {
+        while self.rousings() == seen {
+            self.bell.notified().await;
+        }
     }
 
     /// Waits without sleeping until roused or `until`, giving way to any thread that can run.
     pub(super) fn watch(&self, state: &mut MutexGuard<'_, State>, until: Instant) {
-        let seen = self.rousings.load(Ordering::Relaxed);
+        let seen = self.rousings();
         MutexGuard::unlocked(state, || {
-            while self.rousings.load(Ordering::Relaxed) == seen && Instant::now() < until {
+            while self.rousings() == seen && Instant::now() < until {
                 std::thread::yield_now();
             }
         });

@@ -38,17 +38,22 @@ impl Meter {
         *self.0.lock() = None;
     }
 
-    /// A write that is tried again has been under way since its first try.
-    pub(super) fn begin_write(&self) {
-        self.change(|it| it.writing_since = it.writing_since.or_else(|| Some(Instant::now())));
+    /// Returns the time. A write that is tried again has been under way since its first try.
+    pub(super) fn begin_write(&self) -> Instant {
+        let now = Instant::now();
+        self.change(|it| it.writing_since = it.writing_since.or(Some(now)));
+        now
     }
 
-    pub(super) fn end_write(&self, has_written: bool) {
+    /// Returns the time.
+    pub(super) fn end_write(&self, has_written: bool) -> Instant {
+        let now = Instant::now();
         self.change(|it| {
             if let Some(since) = it.writing_since.take().filter(|_| has_written) {
-                it.syncs.record(since.elapsed().as_micros() as u64);
+                it.syncs.record((now - since).as_micros() as u64);
             }
         });
+        now
     }
 
     pub(super) fn set_unavailable(&self, is_unavailable: bool) {

@@ -3,6 +3,7 @@
 mod inbox;
 mod meter;
 mod opening;
+mod pace;
 pub mod placing;
 mod thread;
 

@@ -15,6 +15,7 @@ use parking_lot::MutexGuard;
 
 use super::RETRY_INTERVAL;
 use super::inbox::{Inbox, Visit};
+use super::pace::{Pace, Synced};
 use crate::ServerError;
 use crate::hub::Hub;
 use crate::mailbox::Knock;
@@ -23,12 +24,6 @@ use crate::mailbox::Knock;
 const RIDE_WAIT: Duration = Duration::from_millis(3);
 /// Sending to more connections than this could hold up the next batch.
 const MOST_SENT_HERE: usize = 4;
-/// While each batch follows the last within this time, the thread stays awake between them: a
-/// client that waits for every sync would otherwise wait for a wake-up too.
-const STAY_AWAKE: Duration = Duration::from_micros(250);
-/// It does so only after this many batches in a row during which nobody began to wait. Several
-/// clients at work need the processor more.
-const LONE_BATCHES: u32 = 8;
 
 /// What the thread woke to do.
 struct Turn {
@@ -69,9 +64,7 @@ pub struct StoreThread {
     disk_bytes: u64,
     is_unavailable: bool,
     running_jobs: usize,
-    /// The last batch was wanted within [`STAY_AWAKE`] of the one before.
-    brisk: bool,
-    lone_batches: u32,
+    pace: Pace,
 }
 
 impl StoreThread {
@@ -91,8 +84,7 @@ impl StoreThread {
             disk_bytes: 0,
             is_unavailable: false,
             running_jobs: 0,
-            brisk: false,
-            lone_batches: 0,
+            pace: Pace::default(),
         }
     }
 
@@ -193,9 +185,8 @@ impl StoreThread {
     /// Sleeps until there is something to write, a load to answer, or upkeep to do.
     fn wait(&mut self, inbox: &Inbox, upkeep_at: Option<Instant>) -> Turn {
         let mut state = inbox.state.lock();
-        let began = Instant::now();
         // A busy store expects more, and spares the hub from rousing it for every acknowledgement.
-        let watch_until = began + RIDE_WAIT;
+        let watch_until = Instant::now() + RIDE_WAIT;
         loop {
             let now = Instant::now();
             let unwritten = state.received > self.stored;
@@ -219,7 +210,6 @@ impl StoreThread {
                     self.pending.append(&mut state.records);
                     state.weight = 0;
                 }
-                self.brisk = write && now < began + STAY_AWAKE && self.lone_batches >= LONE_BATCHES;
                 // Records that come during a write will be seen straight after it.
                 state.watchful = true;
                 let last = state.visits.front().map_or(state.received, |(after, _)| *after);
@@ -233,8 +223,7 @@ impl StoreThread {
                     closing,
                 };
             }
-            if self.brisk && now < began + STAY_AWAKE {
-                inbox.watch(&mut state, began + STAY_AWAKE);
+            if self.pace.linger(inbox, &mut state) {
                 continue;
             }
             if std::mem::take(&mut state.tidy) {
@@ -256,10 +245,19 @@ impl StoreThread {
     }
 
     fn append(&mut self, most: usize) -> Result<(), ServerError> {
-        let meter = &self.hub.inboxes[self.id.index()].meter;
-        meter.begin_write();
-        let count = self.store.append(&self.pending[..most])?;
-        meter.end_write(count > 0);
+        let inbox = &self.hub.inboxes[self.id.index()];
+        let began = inbox.meter.begin_write();
+        let count = self.store.append_confirming(&self.pending[..most], &mut |count| {
+            let now = inbox.meter.end_write(true);
+            self.stored += count as u64;
+            let bytes = self.pending[..count].iter().map(Record::weight).sum();
+            let (knocks, commands) = self.hub.stored(self.id, self.stored, bytes);
+            let (answered, is_alone) = (knocks.len(), inbox.state.lock().wanted <= self.stored);
+            // With no batch to write, this thread is the quickest way to the sockets.
+            let here = self.pace.has_helm() || (is_alone && answered <= MOST_SENT_HERE);
+            knocks.into_iter().for_each(if here { Knock::deliver_here } else { Knock::wake });
+            self.pace.note(&Synced { began, bytes, commands, answered, is_alone }, now);
+        })?;
         self.blocked = count == 0;
         let stalled = self.blocked && self.full && self.running_jobs == 0;
         if stalled && !self.reported_stall {
@@ -271,16 +269,10 @@ impl StoreThread {
         }
         self.reported_stall = self.blocked && (stalled || self.reported_stall);
         if count > 0 {
-            self.stored += count as u64;
             self.write_by = (count < self.pending.len()).then(Instant::now);
-            let weight = self.pending[..count].iter().map(Record::weight).sum();
-            let knocks = self.hub.stored(self.id, self.stored, weight);
-            // With no batch to write, this thread is the quickest way to the sockets.
-            let is_idle = self.hub.inboxes[self.id.index()].state.lock().wanted <= self.stored;
-            self.lone_batches = if is_idle { self.lone_batches.saturating_add(1) } else { 0 };
-            let here = is_idle && knocks.len() <= MOST_SENT_HERE;
-            knocks.into_iter().for_each(if here { Knock::deliver_here } else { Knock::wake });
             self.pending.drain(..count);
+        } else {
+            inbox.meter.end_write(false);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ mod entries;
 mod replay;
 mod rescue;
 mod segment;
+mod staging;
 mod writer;
 
 pub use entries::{Spot, spots_before};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use baton_model::record::Record;
 use bytes::Bytes;
 
+use super::staging::Staging;
 use super::{Cursor, Spot, extents};
 use crate::StoreError;
 use crate::files::{File, FileId, Files};
@@ -28,6 +29,7 @@ pub struct Writer {
     contents: Vec<Range<usize>>,
     /// In an encrypted store, what is written in place of `batch`.
     sealed: BlockBuffer,
+    staging: Staging,
     slight_batches: u32,
 }
 
@@ -36,8 +38,19 @@ impl Writer {
     pub fn open(files: &Files, store: u64, cursor: Cursor) -> Result<Self, StoreError> {
         let file = files.open(FileId::segment(cursor.segment))?;
         let (size, term) = (file.size()?, cursor.term + 1);
-        let (batch, contents, sealed) = Default::default();
-        Ok(Self { store, term, cursor, file, size, batch, contents, sealed, slight_batches: 0 })
+        let (batch, contents, sealed, staging) = Default::default();
+        Ok(Self {
+            store,
+            term,
+            cursor,
+            file,
+            size,
+            batch,
+            contents,
+            sealed,
+            staging,
+            slight_batches: 0,
+        })
     }
 
     /// Moves on to the next segment, which must have been prepared.
@@ -54,11 +67,18 @@ impl Writer {
 
     /// Frees the megabytes that a busy spell may have left in the buffers.
     pub fn rest(&mut self) {
-        (self.batch, self.contents, self.sealed, self.slight_batches) = Default::default();
+        (self.batch, self.contents, self.sealed, self.staging, self.slight_batches) =
+            Default::default();
     }
 
     /// Writes, syncs and applies as many of `records` as fit this segment, and says how many.
-    pub fn append(&mut self, records: &[Record], index: &mut Index) -> Result<usize, StoreError> {
+    /// `confirm` hears that first, since nobody need wait for the index.
+    pub fn append(
+        &mut self,
+        records: &[Record],
+        index: &mut Index,
+        confirm: &mut dyn FnMut(usize),
+    ) -> Result<usize, StoreError> {
         let is_sealed = index.files.is_encrypted();
         let count = self.encode(records, is_sealed);
         if count == 0 {
@@ -66,6 +86,7 @@ impl Writer {
         }
         let start = self.cursor;
         self.write(self.term, &index.files)?;
+        confirm(count);
         let mut extents = extents(start.place(), self.batch.contents(), &self.contents, is_sealed);
         records[..count].iter().try_for_each(|record| index.apply(record, &mut extents))?;
         drop(extents);
@@ -129,7 +150,7 @@ impl Writer {
         };
         room_for_header.copy_from_slice(&header.encode(start.site(self.store)));
 
-        self.file.write(start.offset, batch.blocks())?;
+        self.file.write(start.offset, self.staging.stage(batch.blocks()))?;
         self.file.sync()?;
         let spot = Spot::new(start, header);
         self.cursor = spot.end();
