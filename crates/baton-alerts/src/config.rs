@@ -90,14 +90,6 @@ pub fn anchor<'a>(directory: &Path, paths: impl IntoIterator<Item = &'a mut Path
     paths.into_iter().for_each(|path| *path = directory.join(&*path));
 }
 
-/// A file's first line. Settings hold only the path, so printing them shows no secret.
-pub fn read_secret(path: &Path) -> Result<String, String> {
-    match baton_tls::read_password(path).map_err(|error| error.to_string())? {
-        secret if secret.is_empty() => Err(format!("{}: its first line is empty", path.display())),
-        secret => Ok(secret),
-    }
-}
-
 /// Splits `HOST:PORT`, and takes the brackets off an IPv6 address.
 pub fn split_address(address: &str) -> Result<(&str, u16), String> {
     let split = address.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));

@@ -2,6 +2,8 @@
 //!
 //! A [`Watch`] looks at its [`Source`] every few seconds. The judging has no clock and no I/O. Each
 //! receiver has a bounded queue and a task of its own, so nothing ever waits for one.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod config;
 mod events;

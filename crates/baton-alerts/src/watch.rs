@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use baton_model::admin::{AdminReply, AdminRequest, Alerts, Event, Figures, Silence};
-use baton_model::{ReasonCode, Refusal, Timestamp};
+use baton_model::clock::wall_clock;
+use baton_model::{ReasonCode, Refusal};
 use parking_lot::{Mutex, MutexGuard};
 use tokio::task::JoinSet;
 
@@ -130,7 +131,8 @@ impl Watch {
         if state.looked_at.is_some_and(|at| at.elapsed() < max_age) {
             return state;
         }
-        let (figures, events, now) = (self.source.figures(), self.source.take_events(), now());
+        let (figures, events, now) =
+            (self.source.figures(), self.source.take_events(), wall_clock());
         // Instances that share a data directory share its silences.
         if state.looked_at.is_some() && figures.iter().any(|it| state.judge.is_new_instance(it)) {
             state.judge.silences = self.saved_silences();
@@ -193,7 +195,7 @@ impl Watch {
             let remedy = "End some, or cover many with one `*`.";
             return Err(Refusal::new(ReasonCode::RESOURCE_PROBLEM, rule, cause).with_remedy(remedy));
         }
-        let (now, silences) = (now(), &mut state.judge.silences);
+        let (now, silences) = (wall_clock(), &mut state.judge.silences);
         let (rule, object) = (rule.to_owned(), object.to_owned());
         silences.set(Silence { rule, object, until: now + length_ms, by: user.to_owned() });
         silences.expire(now);
@@ -219,8 +221,4 @@ fn pattern(text: &str) -> Result<Pattern, Refusal> {
 fn unknown(rule: &str, cause: String) -> Refusal {
     Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, rule, cause)
         .with_remedy("`baton alert list` shows the alerts and silences.")
-}
-
-pub(crate) fn now() -> Timestamp {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }

@@ -1,8 +1,8 @@
 //! How alerts put things.
 
-use std::borrow::Cow;
-
 use baton_model::refusal::Printable;
+use baton_model::shell;
+pub use baton_model::units::counted;
 
 const MAX_CHARACTERS: usize = 600;
 /// A remedy with two of these still fits a trap, so no command is ever cut short.
@@ -21,14 +21,10 @@ pub fn words(summary: impl AsRef<str>, remedy: impl AsRef<str>) -> Words {
 
 /// A name as it goes into a command that someone will paste. One that would read as an option,
 /// or end the command's backquotes, is left for the operator to fill in.
-pub fn quoted(name: &str) -> Cow<'_, str> {
-    let quoted = shell_words::quote(name);
+pub fn quoted(name: &str) -> String {
+    let quoted = shell::quote(name);
     let misleads = name.starts_with('-') || name.contains(|c: char| c == '`' || c.is_control());
     if misleads || quoted.len() > MAX_QUOTED_BYTES { "NAME".into() } else { quoted }
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub fn span(millis: u64) -> String {

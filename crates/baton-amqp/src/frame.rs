@@ -11,7 +11,7 @@ pub const AMQP_HEADER: [u8; 8] = *b"AMQP\x00\x01\x00\x00";
 /// Starts the SASL layer.
 pub const SASL_HEADER: [u8; 8] = *b"AMQP\x03\x01\x00\x00";
 /// The frame size that every peer must accept.
-pub const MIN_MAX_FRAME_SIZE: u32 = 512;
+pub(crate) const MIN_MAX_FRAME_SIZE: u32 = 512;
 /// An empty frame, which only shows that its sender is alive.
 pub const HEARTBEAT: [u8; ENVELOPE_LEN] = [0, 0, 0, 8, 2, 0, 0, 0];
 

@@ -7,6 +7,8 @@
 //! - [`connection`]: the state of a connection, its sessions and its links. Start at [`Connection`].
 //!
 //! Everything but the frame functions is also exported here.
+//!
+//! This crate is internal to Baton, and has no stable interface but for what `baton-client` exports.
 
 #![warn(missing_docs)]
 

@@ -2,12 +2,13 @@
 
 use std::time::{Duration, SystemTime};
 
+use baton_tls::read_secret;
 use hyper::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use hyper::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::config::{CalloutConfig, read_secret};
+use crate::config::CalloutConfig;
 use crate::endpoint::{Endpoint, Settings};
 use crate::exchange::Transport;
 use crate::http::{self, HTTP, JSON};

@@ -1,7 +1,7 @@
 //! The `[auth]` table of `baton.toml`. It names the files that hold secrets, and holds none.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs};
 
 use serde::Deserialize;
 
@@ -95,14 +95,5 @@ pub struct Url(pub String);
 impl fmt::Debug for Url {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Url(..)")
-    }
-}
-
-pub fn read_secret(path: &Path) -> Result<String, String> {
-    let text = fs::read_to_string(path)
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    match text.trim_end_matches(['\r', '\n']) {
-        "" => Err(format!("{} is empty", path.display())),
-        secret => Ok(secret.to_owned()),
     }
 }

@@ -3,6 +3,8 @@
 //! A server makes one [`Logins`]. For each connection it offers [`Logins::mechanisms`], calls
 //! [`Logins::begin`] with the client's choice, and gives each response to [`Exchange::step`] until
 //! that proves or refuses. What the user may then do is not decided here.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod built_in;
 mod callout;
@@ -25,3 +27,4 @@ pub use config::AuthConfig;
 pub use exchange::{Exchange, Step, Transport};
 pub use identity::{Account, Accounts, Identity};
 pub use logins::Logins;
+pub use throttle::origin;

@@ -86,7 +86,7 @@ impl Throttle {
 
     /// Notes a login. It clears no failures, or one good account would cover for any guessing.
     pub fn trust(&self, address: IpAddr, user: &str) {
-        let key = self.hasher.hash_one((network(address), user));
+        let key = self.hasher.hash_one((origin(address), user));
         let [newer, older] = &mut self.memory.lock().trusted;
         if newer.insert(key) && newer.len() >= REMEMBERED {
             *older = mem::take(newer);
@@ -94,12 +94,12 @@ impl Throttle {
     }
 
     fn is_trusted(&self, address: IpAddr, user: &str) -> bool {
-        let key = self.hasher.hash_one((network(address), user));
+        let key = self.hasher.hash_one((origin(address), user));
         self.memory.lock().trusted.iter().any(|generation| generation.contains(&key))
     }
 
     fn keys(&self, address: IpAddr, user: &str) -> [u64; 3] {
-        let network = network(address);
+        let network = origin(address);
         // A directory ignores case, spacing and more, so one user has many spellings.
         let prepared = stringprep::saslprep(user).unwrap_or(user.into());
         let user = prepared.to_lowercase().replace(char::is_whitespace, "");
@@ -108,10 +108,10 @@ impl Throttle {
     }
 }
 
-/// One host can have a whole /64 of IPv6.
-fn network(address: IpAddr) -> IpAddr {
+/// What limits count a client under. One IPv6 host may have a whole network of addresses.
+pub fn origin(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
-        IpAddr::V6(it) => Ipv6Addr::from_bits(it.to_bits() >> 64 << 64).into(),
+        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
         address => address,
     }
 }

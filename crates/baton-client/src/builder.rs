@@ -231,6 +231,7 @@ impl ClientBuilder {
 
     /// Has a standby take the connection, instead of turning the client to the active node. It
     /// answers only the admin commands about itself, and refuses the rest with 2543.
+    #[doc(hidden)]
     pub fn any_role(mut self, enabled: bool) -> Self {
         self.settings.any_role = enabled;
         self
@@ -238,11 +239,13 @@ impl ClientBuilder {
 
     /// Whether the URL has several addresses, or one twice. If such a client reconnects it is
     /// fault-tolerant: its subscriptions wait for it, and a quiesce is only a pause.
+    #[doc(hidden)]
     pub fn has_several_addresses(&self) -> bool {
         self.settings.has_several_addresses
     }
 
     /// Its scheme and addresses, for telling another program. `None` if the URL is bad.
+    #[doc(hidden)]
     pub fn url_without_login(&self) -> Option<String> {
         let url = self.url.as_ref().ok()?;
         let scheme = if url.is_tls || self.implies_tls() { "amqps" } else { "amqp" };
@@ -251,6 +254,7 @@ impl ClientBuilder {
     }
 
     /// The client channel that it will enter by, if it names one.
+    #[doc(hidden)]
     pub fn channel_name(&self) -> Option<&str> {
         self.settings.security.channel.as_deref()
     }
@@ -261,6 +265,7 @@ impl ClientBuilder {
     }
 
     /// A builder like this one for each different address in the URL.
+    #[doc(hidden)]
     pub fn each_address(self) -> Result<Vec<Self>> {
         let url = self.url?;
         let endpoints = &url.endpoints;
@@ -287,7 +292,7 @@ impl ClientBuilder {
         Ok(Client::new(owner))
     }
 
-    /// For the queue manager's own use, and no part of this crate's interface.
+    /// Opens a connection on which a queue manager speaks AMQP itself.
     #[doc(hidden)]
     pub async fn dial(self) -> Result<crate::bare::Bare> {
         driver::dial(self.url?, self.settings).await

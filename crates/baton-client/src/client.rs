@@ -155,6 +155,7 @@ impl Client {
     }
 
     /// What the broker that it last reached calls its software, if it says.
+    #[doc(hidden)]
     pub fn broker_product(&self) -> Option<String> {
         self.owner().lock().broker_product()
     }

@@ -76,6 +76,7 @@ impl Error {
     }
 
     /// Present if the broker refused this very put, rather than its link or its connection.
+    #[doc(hidden)]
     pub fn answer(&self) -> Option<Answer> {
         self.0.answer
     }
@@ -136,7 +137,7 @@ impl Error {
         if self.kind() == ErrorKind::BackedOut {
             return self.clone();
         }
-        let Refusal { code, object, cause, remedy } = self.refusal();
+        let Refusal { code, object, cause, remedy, .. } = self.refusal();
         let cause = format!("the unit was backed out: {cause} ({code})");
         let refusal = Refusal::new(ReasonCode::BACKED_OUT, object, cause).with_remedy(remedy);
         self.leading_to(ErrorKind::BackedOut, refusal)

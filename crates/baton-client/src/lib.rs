@@ -17,6 +17,9 @@
 //! ```
 //!
 //! Start at [`Client`]. The [`token`] module serialises workers, and [`admin`] manages the broker.
+//!
+//! All that this reference shows keeps working in later releases. Items that are hidden from it
+//! serve Baton's own programs, and may change in any release, as may the other `baton-*` crates.
 
 #![warn(missing_docs)]
 
@@ -58,7 +61,7 @@ mod url;
 mod xa;
 
 pub use backup::Backup;
-pub use baton_amqp::{Body, Properties, Symbol, Timestamp, Value};
+pub use baton_amqp::{Array, Body, Described, Properties, Symbol, Timestamp, Value, ValueType};
 pub use baton_model::wire::{DEAD_LETTER_QUEUE, UNDELIVERED_QUEUE};
 pub use baton_model::{ReasonCode, Refusal};
 pub use browser::Browser;
@@ -67,17 +70,20 @@ pub use bytes::Bytes;
 pub use client::Client;
 pub use consumer::{Consumer, ConsumerOptions};
 pub use delivery::Delivery;
-pub use error::{Answer, Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result};
 pub use get::Wait;
 pub use message::{DeadLetter, Message};
 pub use moving::MoveOptions;
 pub use producer::{Confirmation, Producer};
 pub use report::{Report, ReportData};
 pub use security::SendPassword;
-pub use stream::{BodyKind, Continuation, Download, Upload};
+pub use stream::{BodyKind, Download, Upload};
 pub use subscription::Subscription;
 pub use unit::{Commit, CommitOutcome, Destination, Origin, UnitOfWork};
 pub use xa::{Branches, Vote, Xid};
+
+#[doc(hidden)]
+pub use {error::Answer, stream::Continuation};
 
 /// Compiles the examples in the manual.
 #[cfg(doctest)]

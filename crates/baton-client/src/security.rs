@@ -13,6 +13,7 @@ pub(crate) const OPTIONS: [&str; 7] =
 /// When the password itself may be sent, by SASL PLAIN. Otherwise it is proven by SCRAM-SHA-256,
 /// which serves only the broker's built-in users.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum SendPassword {
     /// The broker must also prove that it knows the password.
     Never,

@@ -2,6 +2,8 @@
 //!
 //! Nothing here opens a socket. Commands go to a [`Manager`], which may be a real queue manager or
 //! a rehearsal.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 pub mod dlq;
 pub mod ems;

@@ -1,5 +1,7 @@
 //! Finds a queue manager as IBM MQ's clients do: from `MQSERVER`, `mqclient.ini` or a client channel
 //! definition table (CCDT) in JSON.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod channel;
 mod ini;

@@ -13,9 +13,7 @@ use baton_model::record::{Place, QueueId, Record};
 use baton_model::{DeadLetter, PageId, Position, Priority, Refusal, Selector};
 use bytes::Bytes;
 
-use crate::{
-    ConnectionId, DeliveryId, Errand, HostErrand, LinkId, StoreId, Tag, UnitId, WRITE_WINDOW_BYTES,
-};
+use crate::{ConnectionId, DeliveryId, Errand, LinkId, StoreId, Tag, UnitId, WRITE_WINDOW_BYTES};
 
 /// Something to tell a client. By the time it is output, everything it reveals is durable.
 #[derive(Debug)]
@@ -254,6 +252,5 @@ pub struct Output {
     pub stores: Vec<StoreWork>,
     pub requests: Vec<StoreRequest>,
     pub errands: Vec<Errand>,
-    pub host_errands: Vec<HostErrand>,
     pub notices: Vec<Notice>,
 }

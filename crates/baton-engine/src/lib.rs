@@ -2,6 +2,8 @@
 //!
 //! [`Engine`] documents the calling order. [`Command`]s go in; [`Effect`]s for clients, and
 //! records and loads for the stores, come out.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod access;
 mod admin;
@@ -30,7 +32,7 @@ mod topics;
 mod turns;
 mod watch;
 
-pub use admin::{Errand, HostErrand, Rehearsal};
+pub use admin::{Errand, Rehearsal};
 pub use command::{
     BranchRequest, Command, ConnectionId, ConsumerOptions, DeliveryId, Facts, LinkId, Lost, Node,
     Outcome, Put, Requests, Sequence, SubscriptionName, Tag, Target, UnitId,

@@ -27,7 +27,7 @@ pub const MAX_BRANCHES: usize = 4096;
 pub const MAX_BRANCH_MESSAGES: usize = 100_000;
 
 /// The most duplicate ids that one queue may be set to remember.
-pub const MAX_DEDUP_IDS: usize = 10_000_000;
+pub(crate) const MAX_DEDUP_IDS: usize = 10_000_000;
 
 /// The longest name of a client's session, in bytes.
 pub const MAX_SESSION_BYTES: usize = 64;

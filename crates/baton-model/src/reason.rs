@@ -258,6 +258,7 @@ catalogue! {
 
 impl ReasonCode {
     /// The catalogue's entry, unless the code came from a newer release.
+    #[doc(hidden)]
     pub fn explanation(self) -> Option<&'static Explanation> {
         CATALOGUE.iter().find(|entry| entry.code == self)
     }
@@ -268,6 +269,7 @@ impl ReasonCode {
     }
 
     /// Finds a code by number or name, in any letter case, with or without `MQRC_`.
+    #[doc(hidden)]
     pub fn find(text: &str) -> Option<Self> {
         let text = text.trim().to_ascii_uppercase();
         let name = text.strip_prefix("MQRC_").unwrap_or(&text);

@@ -151,8 +151,8 @@ pub struct SeenId {
     pub until: Timestamp,
 }
 
-/// Which of a session's numbered puts or units of work took effect. Under a key below 2^64, it holds
-/// the numbers of one end of a link between queue managers instead.
+/// Which of a session's numbered puts or units of work took effect. Under a key whose upper 64 bits
+/// are all set, it holds the numbers of one end of a link between queue managers instead.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     /// The highest that did; 0 for none.
@@ -210,9 +210,14 @@ pub enum ObjectKind {
 
 /// How many messages left a queue without being consumed, since it was created.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+#[warn(missing_docs)]
 pub struct Removed {
+    /// Their time to live ran out.
     pub expired: u64,
+    /// An administrator removed them.
     pub purged: u64,
+    /// They were set aside.
     pub dead_lettered: u64,
     /// By an overflow policy, or at their producer's request in place of dead-lettering.
     pub discarded: u64,
@@ -223,6 +228,7 @@ pub struct Removed {
 impl Removed {
     /// Each count at the higher of its two values.
     #[must_use]
+    #[doc(hidden)]
     pub fn highest(self, other: Self) -> Self {
         Self {
             expired: self.expired.max(other.expired),

@@ -1,5 +1,7 @@
 //! A refusal that explains itself.
 
+#![warn(missing_docs)]
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,11 +10,15 @@ use crate::ReasonCode;
 
 /// The reason code, the object, the cause and the remedy.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Refusal {
+    /// The number to match on.
     pub code: ReasonCode,
     /// The queue or other object's name; empty when there is none.
     pub object: String,
+    /// What was wrong, in words that may change.
     pub cause: String,
+    /// What to do about it, likewise.
     pub remedy: String,
 }
 

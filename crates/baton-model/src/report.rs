@@ -50,7 +50,7 @@ impl ReportOptions {
         self.0 & 0x40 != 0
     }
 
-    pub fn passes_message_id(self) -> bool {
+    pub(crate) fn passes_message_id(self) -> bool {
         self.0 & 0x80 != 0
     }
 

@@ -1,4 +1,4 @@
-//! Sizes, durations and switches as people write them.
+//! Counts, sizes, durations and switches as people write them.
 
 use std::time::Duration;
 
@@ -6,6 +6,11 @@ fn split_number(text: &str) -> Option<(u64, String)> {
     let text = text.trim();
     let digits = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
     Some((text[..digits].parse().ok()?, text[digits..].trim().to_ascii_lowercase()))
+}
+
+/// "1 message", "2 messages".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Reads `4096`, `64KiB`, `4MB` or `1G`. Every unit is a power of 1,024, as in MQ and EMS.

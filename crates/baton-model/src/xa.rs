@@ -1,15 +1,14 @@
-//! Branches of global transactions: their names, and what is stored of one that is prepared.
+//! Branches of global transactions: their names and states.
+
+#![warn(missing_docs)]
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::attribute::Settings;
-use crate::gateway::Heading;
-use crate::record::{BodyId, Place, QueueId};
-use crate::{MessageInfo, Priority, ReasonCode, Refusal, Timestamp};
+pub use crate::prepared::{Answer, PreparedGet, PreparedPut, PreparedRoute, StoredBranch};
+use crate::{ReasonCode, Refusal};
 
 /// The longest global id or branch qualifier, as XA has it.
 const MAX_PART_BYTES: usize = 64;
@@ -40,14 +39,17 @@ impl Xid {
         Err(Refusal::new(ReasonCode::OPTIONS_ERROR, xid, cause))
     }
 
+    /// The number that says how to read the other two parts.
     pub fn format_id(&self) -> i32 {
         self.format_id
     }
 
+    /// Names the global transaction.
     pub fn global_id(&self) -> &[u8] {
         &self.global_id
     }
 
+    /// Names this branch of it.
     pub fn qualifier(&self) -> &[u8] {
         &self.qualifier
     }
@@ -106,82 +108,19 @@ impl From<Xid> for String {
     }
 }
 
+/// How far a branch has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum BranchState {
     /// Not yet prepared, and never stored.
     Active,
     /// In doubt: only its transaction manager knows how it should end.
     Prepared,
-    /// Settled by hand, and remembered until it is forgotten.
+    /// Committed by hand, and remembered until it is forgotten.
     Committed,
+    /// Likewise, but rolled back.
     RolledBack,
-}
-
-/// A branch as `$sys.meta` has it: only its persistent work, and none once it is settled by hand.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct StoredBranch {
-    pub state: BranchState,
-    /// Who started it, and when.
-    pub user: String,
-    pub client_id: String,
-    pub began_at: Timestamp,
-    pub gets: Vec<PreparedGet>,
-    pub puts: Vec<PreparedPut>,
-    /// The attributes of the topics that it published on, as they were then.
-    pub topics: Vec<Settings>,
-}
-
-/// A locked message, and what a commit does with it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PreparedGet {
-    pub at: Place,
-    pub answer: Answer,
-    /// With [`Answer::Rejected`], the consumer's words.
-    pub words: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Answer {
-    Accepted,
-    Released,
-    Failed,
-    Rejected,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PreparedPut {
-    /// Staged and kept in the store of every route.
-    pub body: BodyId,
-    pub priority: Priority,
-    pub info: MessageInfo,
-    pub dedup_id: Option<u128>,
-    pub routes: Vec<PreparedRoute>,
-}
-
-/// One of the queues that a prepared put goes to.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PreparedRoute {
-    pub queue: QueueId,
-    /// A named store's object; `None` for the journal.
-    pub store: Option<QueueId>,
-    pub is_subscription: bool,
-    /// It came by a topic or a bridge.
-    pub is_copy: bool,
-    /// Its duplicate id had been seen when it was put.
-    pub is_repeat: bool,
-    /// What its duplicate id is mixed with.
-    pub source_key: u64,
-    pub heading: Option<Arc<Heading>>,
-    /// An index into [`StoredBranch::topics`].
-    pub topic: Option<u32>,
-}
-
-impl StoredBranch {
-    /// Its gets, and its puts once for each route.
-    pub fn messages(&self) -> usize {
-        self.gets.len() + self.puts.iter().map(|put| put.routes.len()).sum::<usize>()
-    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,8 @@
 //! durations since any fixed origin.
 //!
 //! Sequence numbers have 64 bits here, so they never wrap. The wire carries the low 32.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod decode;
 mod encode;

@@ -2,6 +2,8 @@
 //!
 //! A [`Message`] is a list of typed fields, sent on a [`Subject`]. [`Client`] is the state of one
 //! connection. TIBCO publishes neither format: these are the ones that the open daemon `sassrv` uses.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod advisory;
 mod client;

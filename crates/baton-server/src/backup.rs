@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use baton_model::clock::wall_clock;
 use baton_model::{ReasonCode, Refusal, wire};
 use baton_store::backup::{Origin, Writer};
 use baton_store::{Export, StoreError};
@@ -12,7 +13,6 @@ use tokio::sync::{Semaphore, mpsc};
 
 use crate::amqp::Shared;
 use crate::encryption::KeyFile;
-use crate::hub::wall_clock;
 use crate::stores::Stores;
 
 const MOST_AT_ONCE: usize = 4;

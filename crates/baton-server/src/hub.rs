@@ -4,11 +4,12 @@
 //! message pays no hop to an engine thread.
 
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use baton_engine::{Command, ConnectionId, Effect, Engine, Put, StoreId, StoreRequest};
 use baton_model::access::Denial;
 use baton_model::admin::{Figures, Peer};
+pub use baton_model::clock::wall_clock;
 use baton_model::{ReasonCode, Refusal, Timestamp};
 use baton_store::Store;
 use parking_lot::Mutex;
@@ -66,10 +67,6 @@ struct Route {
 }
 
 pub type Knocks = SmallVec<[Knock; 8]>;
-
-pub fn wall_clock() -> Timestamp {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Timestamp)
-}
 
 impl Hub {
     pub fn new(
@@ -311,10 +308,14 @@ impl Hub {
             }
         }
         for errand in output.errands.drain(..) {
-            self.orders.give(errand);
-        }
-        for errand in output.host_errands.drain(..) {
-            self.errand_desk.get().expect("it is set before any client is let in").give(errand);
+            match errand.entry() {
+                Some(_) => self.orders.give(errand),
+                None => self
+                    .errand_desk
+                    .get()
+                    .expect("it is set before any client is let in")
+                    .give(errand),
+            }
         }
         let (stopped, finished) = (core.engine.is_stopped(), core.engine.is_finished());
         let deadline = core.engine.next_deadline().unwrap_or(Timestamp::MAX);

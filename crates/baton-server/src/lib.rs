@@ -2,6 +2,8 @@
 //!
 //! Nothing here decides what a queue does. Connection tasks turn frames into commands and effects
 //! into frames; each store has a thread; they all meet the engine in the hub.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod amqp;
 mod auth;

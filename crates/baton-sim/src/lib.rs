@@ -1,4 +1,6 @@
 //! The real engine, store and replication on a simulated clock, network and disk, replayable from a seed.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod directory;
 mod disk;

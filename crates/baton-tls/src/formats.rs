@@ -30,6 +30,14 @@ pub fn read_password(path: &Path) -> Result<String> {
     password_in(&mut Reader::default(), path)
 }
 
+/// The same for a setting whose file must hold something, with the error as text.
+pub fn read_secret(path: &Path) -> Result<String, String> {
+    match read_password(path).map_err(|error| error.to_string())? {
+        secret if secret.is_empty() => Err(format!("{}: its first line is empty", path.display())),
+        secret => Ok(secret),
+    }
+}
+
 pub fn password_in(reader: &mut Reader, path: &Path) -> Result<String> {
     let text = String::from_utf8(reader.read(path)?)
         .map_err(|_| TlsError::in_file(path, "is not UTF-8 text"))?;

@@ -5,6 +5,8 @@
 //! makes such files. Every failure is a [`TlsError`] that names its cause.
 //!
 //! Sessions are never resumed, so each connection's certificate meets the current revocation lists.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 #![warn(missing_docs)]
 
@@ -32,7 +34,7 @@ pub use authority::{Authority, Issued, is_host, layout};
 pub use certificate::Certificate;
 pub use connector::{ClientFiles, Connector};
 pub use error::TlsError;
-pub use formats::{DEFAULT_PASSWORD, read_password};
+pub use formats::{DEFAULT_PASSWORD, read_password, read_secret};
 pub use session::ClientSession;
 
 type Result<T, E = TlsError> = std::result::Result<T, E>;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_client::admin::{self, Alerts};
+use baton_model::admin::{self, Alerts};
 use baton_model::refusal::Printable;
 use baton_model::units::parse_duration;
 use clap::{Args, Subcommand};

@@ -1,8 +1,8 @@
 //! `baton key`.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
+use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
 use baton_server::encryption::{self, KeyFile, KeyId, Keyring};
 use clap::{Args, Subcommand};
@@ -123,8 +123,8 @@ fn list(keys: &Keyring, users: &Users) -> Outcome<Vec<Listed>> {
 fn table(listed: &[Listed]) -> String {
     let mut table = Table::new(["KEY", ">AGE", "STATE"]);
     for key in listed {
-        let age = (SystemTime::UNIX_EPOCH + Duration::from_millis(key.made_at_ms)).elapsed();
-        table.row([&key.id, &elapsed(age.unwrap_or_default().as_millis() as u64), &key.state]);
+        let age = wall_clock().saturating_sub(key.made_at_ms);
+        table.row([&key.id, &elapsed(age), &key.state]);
     }
     table.render()
 }

@@ -6,7 +6,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use baton_client::ReasonCode;
-use baton_client::admin::{Alert, Figures, Role, RunState, Severity};
+use baton_client::admin::{Role, RunState};
+use baton_model::admin::{Alert, Figures, Severity};
 use baton_model::refusal::Printable;
 use serde::Serialize;
 

@@ -2,11 +2,8 @@
 
 use std::fmt::Display;
 
-use baton_client::admin::{
-    Admin, DeleteOptions, HaltStatus, Order, QueueAttributes, QueueStatus, QueueType, ResumeAction,
-    Usage,
-};
-use baton_model::attribute::CATALOGUE;
+use baton_client::admin::{Admin, DeleteOptions, HaltStatus, QueueStatus, ResumeAction};
+use baton_model::attribute::{CATALOGUE, Order, QueueAttributes, QueueType, Usage};
 use baton_model::refusal::Printable;
 use clap::{ArgGroup, Subcommand};
 use serde_json::json;

@@ -1,11 +1,11 @@
 //! `baton replica`.
 
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
-use baton_client::admin::{Duty, GroupStatus, NodeNumber, Promotion};
 use baton_client::{ClientBuilder, ErrorKind};
+use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
-use baton_model::replica::parse_member;
+use baton_model::replica::{Duty, GroupStatus, NodeNumber, Promotion, parse_member};
 use baton_model::units::parse_duration;
 use clap::Subcommand;
 use serde_json::json;
@@ -171,7 +171,7 @@ async fn transfer(
 }
 
 fn promoted(Promotion { generation, heard_at, lag }: Promotion) -> String {
-    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+    let now = wall_clock();
     let missing = match heard_at.map(|at| elapsed(now.saturating_sub(at))) {
         Some(ago) => format!(
             "It last heard from an active node {ago} ago, and lacks all that was committed since.\n\

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::fmt::Display;
 use std::time::Duration;
 
-use baton_client::admin::{GroupStatus, Lag, MemberState, NodeNumber, Role, Status};
+use baton_client::admin::{Role, Status};
 use baton_client::{Client, ClientBuilder, ReasonCode, Reconnect};
+use baton_model::replica::{GroupStatus, Lag, MemberState, NodeNumber};
 use serde::Serialize;
 
 use crate::context::Context;

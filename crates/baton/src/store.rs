@@ -2,7 +2,8 @@
 
 use std::fmt::Display;
 
-use baton_client::admin::{Admin, StoreState, StoreStatus};
+use baton_client::admin::Admin;
+use baton_model::admin::{StoreState, StoreStatus};
 use baton_model::refusal::Printable;
 use clap::Subcommand;
 use serde_json::json;

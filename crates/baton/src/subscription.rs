@@ -1,6 +1,7 @@
 //! `baton subscription`.
 
-use baton_client::admin::{Admin, AdminRequest, SubscriptionStatus};
+use baton_client::admin::{Admin, SubscriptionStatus};
+use baton_model::admin::AdminRequest;
 use baton_model::refusal::Printable;
 use clap::Subcommand;
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! `baton trace`.
 
-use baton_client::admin::TraceStep;
+use baton_model::admin::TraceStep;
 use clap::Args;
 
 use crate::arguments::parse_not_blank;

@@ -1,6 +1,7 @@
 //! `baton transaction`.
 
-use baton_client::admin::{BranchState, BranchStatus, Xid};
+use baton_client::admin::{BranchState, BranchStatus};
+use baton_model::admin::Xid;
 use clap::Subcommand;
 use serde_json::json;
 

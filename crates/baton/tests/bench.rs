@@ -5,7 +5,8 @@ mod support;
 use std::process::{Command, Output};
 
 use baton_client::Client;
-use baton_client::admin::{Family, NO_ATTRIBUTES};
+use baton_client::admin::NO_ATTRIBUTES;
+use baton_model::gateway::Family;
 use serde_json::Value;
 use support::{BATON, Broker};
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use baton_tls::read_secret;
 use lettre::message::header::ContentType;
 use lettre::message::{Mailbox, MessageBuilder};
 use lettre::transport::smtp::authentication::Credentials;
@@ -11,7 +12,7 @@ use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use serde::Deserialize;
 
 use super::off_thread;
-use crate::config::{anchor, read_secret, split_address};
+use crate::config::{anchor, split_address};
 use crate::notice::{Change, Notice};
 
 type Transport = AsyncSmtpTransport<Tokio1Executor>;

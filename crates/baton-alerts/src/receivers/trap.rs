@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use async_snmp::{Auth, Client, Retry, UsmConfig};
+use baton_tls::read_secret;
 use serde::Deserialize;
 
 use super::off_thread;
-use crate::config::{anchor, read_secret, split_address};
+use crate::config::{anchor, split_address};
 use crate::notice::Notice;
 use crate::snmp::{Identity, User, notification};
 

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 
-use baton_tls::{ClientFiles, ClientSession, Connector};
+use baton_tls::{ClientFiles, ClientSession, Connector, read_secret};
 use bytes::{Bytes, BytesMut};
 use http_body_util::Full;
 use hyper::client::conn::http1;
@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream
 use tokio::net::TcpStream;
 
 use super::off_thread;
-use crate::config::{anchor, read_secret};
+use crate::config::anchor;
 use crate::notice::Notice;
 
 const CHUNK_BYTES: usize = 16 << 10;

@@ -8,13 +8,13 @@ use async_snmp::{
     AgentBuilder, BoxFuture, GetNextResult, GetResult, HandlerResult, MibHandler, Oid,
     RequestContext, SecurityLevel, SecurityModel,
 };
+use baton_tls::read_secret;
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 
 use super::table::Subtree;
 use super::{Identity, SnmpConfig, mib};
 use crate::Watch;
-use crate::config::read_secret;
 
 const INTERNET: [u32; 4] = [1, 3, 6, 1];
 /// A walk is thousands of requests, which share one look at the figures.

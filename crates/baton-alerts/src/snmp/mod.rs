@@ -13,11 +13,13 @@ use std::time::Instant;
 use async_snmp::{
     AuthProtocol, AuthoritativeEngine, Oid, PersistedAuthoritativeEngine, PrivProtocol,
 };
+use baton_model::clock::wall_clock;
+use baton_tls::read_secret;
 use serde::Deserialize;
 
 pub use self::agent::Agent;
 pub use self::mib::notification;
-use crate::config::{anchor, read_secret};
+use crate::config::anchor;
 
 /// Under Net-SNMP's playpen, which is for those without an enterprise number.
 const DEFAULT_ROOT: &str = "1.3.6.1.4.1.8072.9999.9999.9414";
@@ -76,7 +78,7 @@ impl SnmpConfig {
 fn start_engine(id: &str) -> Result<AuthoritativeEngine, String> {
     let malformed = || "snmp.engine_id: expected 5 to 32 bytes in hexadecimal".to_owned();
     let id = hex::decode(id.trim_start_matches("0x")).map_err(|_| malformed())?;
-    let seconds = (crate::watch::now() / 1000).saturating_sub(SECONDS_TO_2025);
+    let seconds = (wall_clock() / 1000).saturating_sub(SECONDS_TO_2025);
     let boots = seconds.clamp(1, i32::MAX as u64 - 2) as u32;
     let before = PersistedAuthoritativeEngine::new(id, boots).map_err(|_| malformed())?;
     AuthoritativeEngine::restart(before, |_| Ok::<(), Infallible>(())).map_err(|it| it.to_string())

@@ -174,11 +174,13 @@ pub struct Described {
 
 impl Described {
     /// Whether the descriptor is this one, in either of its two forms.
+    #[doc(hidden)]
     pub fn is(&self, number: u64, name: &str) -> bool {
         self.descriptor == Value::Ulong(number) || self.descriptor.as_str() == Some(name)
     }
 
     /// The descriptor's number, if it was sent as one or is the name of a standard type.
+    #[doc(hidden)]
     pub fn number(&self) -> Option<u64> {
         match &self.descriptor {
             Value::Ulong(number) => Some(*number),

@@ -8,7 +8,9 @@ mod filter;
 mod session;
 
 use self::session::{Entry, ResultCode, Session};
-use crate::config::{LdapConfig, read_secret};
+use baton_tls::read_secret;
+
+use crate::config::LdapConfig;
 use crate::endpoint::{Endpoint, Protocol, Settings};
 use crate::identity::{Failure, Identity};
 

@@ -41,7 +41,10 @@ fn a_mistake_is_named() {
         ("callout.url = 'http://localhost:99999'", "a URL like https://"),
         ("callout = { url = 'https://localhost', ca_file = 'secret' }", "holds no certificate"),
         ("callout = { url = 'http://localhost', ca_file = 'secret' }", "does not use TLS"),
-        ("callout = { url = 'http://localhost', token_file = 'empty' }", "empty is empty"),
+        (
+            "callout = { url = 'http://localhost', token_file = 'empty' }",
+            "empty: its first line is empty",
+        ),
         ("callout = { url = 'http://localhost', timeout_seconds = 0 }", "at least 1"),
         ("jwt = { issuer = 'i', audience = 'a' }", "either keys_file or keys_url"),
         ("jwt = { issuer = 'i', audience = '', keys_file = 'keys' }", "may not be empty"),
@@ -56,7 +59,7 @@ fn a_mistake_is_named() {
     for (setting, words) in [
         ("bind_password = 'hunter2'", "unknown field `bind_password`"),
         ("bind_dn = 'cn=me'", "go together"),
-        ("bind_dn = 'cn=me'\nbind_password_file = 'absent'", "cannot read"),
+        ("bind_dn = 'cn=me'\nbind_password_file = 'absent'", "cannot be read"),
         ("user_filter = '(uid=ann)'", "user_filter must be"),
         ("user_filter = 'uid={user}'", "user_filter must be"),
         ("user_attribute = 'a b'", "user_attribute is not"),

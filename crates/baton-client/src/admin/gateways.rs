@@ -1,5 +1,7 @@
 //! Admin commands for gateways: routes, transports, and the channels that are not for clients.
 
+use baton_model::gateway::{Family, GatewayStatus, Resolution};
+
 use super::*;
 
 /// The answer to [`Admin::gateway_ping`].
@@ -12,6 +14,7 @@ pub struct Ping {
     pub round_trip: Duration,
 }
 
+#[doc(hidden)]
 impl Admin {
     /// Creates a gateway, with attributes such as `[("type", "receiver")]`. It starts at once.
     pub async fn gateway_create(

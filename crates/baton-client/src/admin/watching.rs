@@ -1,7 +1,10 @@
 //! Admin commands for watching a queue manager: figures, alerts, traces and its log.
 
+use baton_model::admin::{Alerts, Figures, TraceStep};
+
 use super::*;
 
+#[doc(hidden)]
 impl Admin {
     /// Everything that is measured, as far as the user may view it. With `latency`, each queue
     /// has its own histogram.

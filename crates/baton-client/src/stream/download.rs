@@ -170,6 +170,7 @@ impl Download {
     }
 
     /// Frees the message's memory and stops reading it, so that many can be held unanswered.
+    #[doc(hidden)]
     pub fn forget_contents(&mut self) {
         self.delivery.take_message();
         (self.arriving, self.gathered, self.leftover) = Default::default();

@@ -30,6 +30,7 @@ impl<C: Continuation> Pieces for Continued<C> {
     }
 }
 
+#[doc(hidden)]
 impl Producer {
     /// [`start_put`](Self::start_put) for an encoded message, which is always confirmed.
     ///
@@ -55,6 +56,7 @@ impl Producer {
     }
 }
 
+#[doc(hidden)]
 impl UnitOfWork {
     /// Puts an encoded message without waiting. The confirmation says whether the broker took it
     /// into the unit.
@@ -69,6 +71,7 @@ impl UnitOfWork {
     }
 }
 
+#[doc(hidden)]
 impl Download {
     /// The first bytes of the message's encoding, and whether there are more. That uses up the body,
     /// which must be unread.

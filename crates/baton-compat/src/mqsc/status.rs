@@ -1,10 +1,9 @@
 //! DISPLAY of what is going on: queues, channels, connections, listeners and services.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use baton_model::admin::{
     AdminReply, AdminRequest, ConnectionStatus, EntryKind, QueueType, RunState,
 };
+use baton_model::clock::wall_clock;
 use baton_model::gateway::{GatewayState, GatewayStatus};
 use baton_model::{ReasonCode, Timestamp};
 use time::OffsetDateTime;
@@ -31,8 +30,7 @@ fn yes_or_no(is_so: bool) -> &'static str {
 }
 
 fn ago(millis: u64) -> Timestamp {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    (now.as_millis() as u64).saturating_sub(millis)
+    wall_clock().saturating_sub(millis)
 }
 
 /// In UTC.

@@ -73,7 +73,7 @@ impl Engine {
         command: AdminRequest,
     ) -> Result<(), Refusal> {
         use AdminRequest::*;
-        let instead = match command.clone() {
+        let (exists, alteration) = match command.clone() {
             StoreCreate { name, mut attributes } => {
                 // An export hides the secrets in a URL.
                 attributes.retain(|_, value| !value.contains("***"));
@@ -85,42 +85,33 @@ impl Engine {
             }
             QueueCreate { name, attributes } => {
                 let (name, attributes) = spelled_out(&name, &attributes);
-                QueueAlter { name, attributes }
+                (self.names.contains_key(name.as_str()), QueueAlter { name, attributes })
             }
-            TopicCreate { name, attributes } => TopicAlter { name, attributes },
-            UserCreate { name, attributes } => UserAlter { name, attributes },
-            GroupCreate { name, attributes } => GroupAlter { name, attributes },
-            ChannelCreate { name, attributes } => ChannelAlter { name, attributes },
+            TopicCreate { name, attributes } => {
+                (self.show_topic(&name).is_ok_and(|it| it.defined), TopicAlter { name, attributes })
+            }
+            UserCreate { name, attributes } => {
+                (self.user_status(&name).is_ok(), UserAlter { name, attributes })
+            }
+            GroupCreate { name, attributes } => {
+                (self.group_members(&name).is_ok(), GroupAlter { name, attributes })
+            }
+            ChannelCreate { name, attributes } => {
+                (self.show_channel(&name).is_ok(), ChannelAlter { name, attributes })
+            }
             GatewayCreate { family, name, attributes } => {
-                if let Some(id) = self.network.gateways.find(family, &name)
+                let existing = self.network.gateways.find(family, &name);
+                if let Some(id) = existing
                     && self.amended_gateway(id, &attributes)?.1
                         == self.network.gateways.by_id[&id].own
                 {
                     // Altering it would end its connections.
                     return Ok(());
                 }
-                GatewayAlter { family, name, attributes }
+                (existing.is_some(), GatewayAlter { family, name, attributes })
             }
             other => return self.execute(from, other).map(drop),
         };
-        match self.execute(from, instead) {
-            Err(refusal)
-                if refusal.code == ReasonCode::UNKNOWN_OBJECT_NAME && !self.has(&command) =>
-            {
-                self.execute(from, command).map(drop)
-            }
-            altered => altered.map(drop),
-        }
-    }
-
-    /// Whether what a command would create exists, so that only something that it names is unknown.
-    fn has(&self, command: &AdminRequest) -> bool {
-        match command {
-            AdminRequest::QueueCreate { name, .. } => self.find_queue(name).is_ok(),
-            AdminRequest::TopicCreate { name, .. } => {
-                self.show_topic(name).is_ok_and(|it| it.defined)
-            }
-            _ => false,
-        }
+        self.execute(from, if exists { alteration } else { command }).map(drop)
     }
 }

@@ -29,7 +29,7 @@ use baton_model::record::QueueId;
 use baton_model::{ReasonCode, Refusal};
 pub use chosen::Chore;
 pub use entries::Entries;
-pub use errands::{Errand, HostErrand};
+pub use errands::Errand;
 pub use queues::Resumption;
 pub use rehearsal::Rehearsal;
 
@@ -51,7 +51,7 @@ impl Engine {
             return self.reply(key, tag, Barrier::NONE, AdminReply::Refused(refusal));
         } else if let Some(empty) = self.empty_list(key.0, &request) {
             return self.reply(key, tag, Barrier::NONE, empty);
-        } else if self.hand_out(key, tag, &request) || self.hand_to_host(key, tag, &request) {
+        } else if self.hand_out(key, tag, &request) {
             return;
         }
         let (writes, narrows) = (self.outbox.writes, self.may_narrow_access(&request));

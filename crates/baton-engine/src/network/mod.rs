@@ -6,6 +6,7 @@
 
 mod addressing;
 mod adverts;
+mod agents;
 mod arrivals;
 mod demand;
 mod exports;
@@ -22,6 +23,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 pub use addressing::{ANY_GROUP, circle};
+pub use agents::Assignment;
 use baton_model::attribute::{QueueType, Settings};
 use baton_model::gateway::{Heading, LANE_COUNT};
 use baton_model::load::Recovered;
@@ -29,7 +31,7 @@ use baton_model::message::NEVER;
 use baton_model::record::{ObjectKind, Place, QueueId};
 use baton_model::{MessageInfo, Position, QueueName, Timestamp, epoch};
 pub use exports::uses_transports;
-pub use gateways::{Assignment, Gateway, Gateways};
+pub use gateways::{Gateway, Gateways};
 pub use ledger::Ledgers;
 use rustc_hash::FxHashMap;
 pub use sending::Outlet;

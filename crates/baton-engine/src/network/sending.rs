@@ -322,7 +322,7 @@ impl Engine {
                 }
                 let sender = self.network.gateways.get_mut(id);
                 (sender.sent, sender.busy_at) = (sender.sent + 1, Some(self.now));
-                (sender.failures, sender.problem) = (0, None);
+                sender.forget_failures();
             }
             Some(&Outlet::Stream { route, .. }) if !is_control => {
                 let route = self.network.gateways.get_mut(route);
@@ -353,7 +353,7 @@ impl Engine {
         let Some(sender_id) = gateways.sender_of(queue.name.as_str()) else { return };
         let sender = gateways.get_mut(sender_id);
         if sender.state == GatewayState::Running && queue.backlog.depth == 0 {
-            (sender.failures, sender.problem) = (0, None);
+            sender.forget_failures();
         }
         let interval = sender.attributes.disconnect_interval;
         if interval == 0 || sender.is_stopped() {

@@ -70,7 +70,7 @@ impl<T: PartialEq> Tree<T> {
     }
 
     /// The counter of a pattern that has values.
-    pub fn hits(&self, pattern: &TopicName) -> Option<&Cell<u64>> {
+    pub(crate) fn hits(&self, pattern: &TopicName) -> Option<&Cell<u64>> {
         self.node(pattern).filter(|node| !node.values.is_empty()).map(|node| &node.hits)
     }
 

@@ -29,14 +29,22 @@ pub struct User {
 
 /// All that is shown of a user.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+#[warn(missing_docs)]
 pub struct UserStatus {
+    /// Its name.
     pub name: String,
+    /// What it is for.
     pub description: String,
+    /// It has a password here.
     pub has_password: bool,
+    /// That of the certificate which stands for it.
     pub subject: Option<String>,
+    /// It may log in.
     pub enabled: bool,
-    /// The built-in ones.
+    /// The built-in groups that it is in.
     pub groups: Vec<String>,
+    /// How many it has now.
     pub connections: u64,
 }
 
@@ -47,10 +55,16 @@ pub struct Group {
     pub members: BTreeSet<String>,
 }
 
+/// A built-in group of users.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
+#[warn(missing_docs)]
 pub struct GroupMembers {
+    /// Its name.
     pub name: String,
+    /// What it is for.
     pub description: String,
+    /// Their names, in order.
     pub members: Vec<String>,
 }
 

@@ -1,18 +1,24 @@
 //! A grant: someone's rights on something.
 
+#![warn(missing_docs)]
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Right, Rights, check_name, shell_word};
+use super::{Right, Rights, check_name};
 use crate::attribute::Settings;
 use crate::wire::TEMPORARY_PATTERN;
-use crate::{QueueName, ReasonCode, Refusal, TopicName};
+use crate::{QueueName, ReasonCode, Refusal, TopicName, shell};
 
+/// Whom a grant is for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub enum Principal {
+    /// A user, from any source.
     User(String),
+    /// A group, from any source. `all` has every user but `anonymous`.
     Group(String),
 }
 
@@ -21,22 +27,32 @@ pub enum Principal {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Object {
+    /// The queue manager itself.
     Manager,
+    /// A queue, by name.
     Queue(String),
+    /// A topic, by name.
     Topic(String),
 }
 
+/// Someone's rights on something.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Grant {
+    /// Who has them.
     pub to: Principal,
+    /// What they are on.
     pub on: Object,
+    /// The rights.
     pub rights: Rights,
 }
 
 /// Whether someone may do something, and why.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(not(feature = "exhaustive"), non_exhaustive)]
 pub struct Decision {
+    /// The answer.
     pub allowed: bool,
     /// The grant or setting that decides, in words.
     pub rule: String,
@@ -47,7 +63,7 @@ pub struct Decision {
 fn option((kind, name): (&str, &str)) -> String {
     // A value that begins with a dash would pass for an option.
     let between = if name.starts_with('-') { '=' } else { ' ' };
-    format!("--{kind}{between}{}", shell_word(name))
+    format!("--{kind}{between}{}", shell::quote(name))
 }
 
 impl Principal {
@@ -68,17 +84,19 @@ impl Object {
         }
     }
 
-    /// Empty for the queue manager.
+    /// Its name, which is empty for the queue manager.
     pub fn name(&self) -> &str {
         self.parts().map_or("", |(_, name)| name)
     }
 
     /// As `baton grant` takes it in a shell. Empty for the queue manager.
+    #[doc(hidden)]
     pub fn as_option(&self) -> String {
         self.parts().map(option).unwrap_or_default()
     }
 
     /// All that can be granted on it.
+    #[doc(hidden)]
     pub fn rights(&self) -> Rights {
         use Right::*;
         Rights::of(match self {
@@ -88,6 +106,7 @@ impl Object {
         })
     }
 
+    #[doc(hidden)]
     pub fn is_pattern(&self) -> bool {
         match self {
             Self::Manager => false,
@@ -98,6 +117,7 @@ impl Object {
 
     /// As grants name it: a topic with dots, and a temporary destination as the entry for all.
     #[must_use]
+    #[doc(hidden)]
     pub fn canonical(&self) -> Self {
         let lasting = |name: &str| match name.starts_with("$tmp.") {
             true => TEMPORARY_PATTERN.to_owned(),
@@ -111,6 +131,7 @@ impl Object {
     }
 
     /// Whether this pattern matches all that `other` does. No leading wildcard matches a `$`.
+    #[doc(hidden)]
     pub fn covers(&self, other: &Self) -> bool {
         let ((Self::Queue(ours), Self::Queue(theirs)) | (Self::Topic(ours), Self::Topic(theirs))) =
             (self, other)
@@ -125,7 +146,13 @@ impl Object {
 }
 
 impl Grant {
+    /// These rights on this object, for this user or group.
+    pub fn new(to: Principal, on: Object, rights: impl Into<Rights>) -> Self {
+        Self { to, on, rights: rights.into() }
+    }
+
     /// The same under canonical names, or what is wrong with it.
+    #[doc(hidden)]
     pub fn checked(self) -> Result<Self, Refusal> {
         check_name(self.to.parts().1)?;
         match &self.on {
@@ -149,18 +176,21 @@ impl Grant {
     }
 
     /// The command that makes it.
+    #[doc(hidden)]
     pub fn command(&self) -> String {
         let options = self.on.parts().into_iter().chain([self.to.parts()]);
         format!("baton grant {} {}", self.rights, Vec::from_iter(options.map(option)).join(" "))
     }
 
     /// As it is stored.
+    #[doc(hidden)]
     pub fn settings(&self) -> Settings {
         let rights = self.rights.to_string();
         let pairs = self.on.parts().into_iter().chain([self.to.parts(), ("rights", &rights)]);
         pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
+    #[doc(hidden)]
     pub fn from_settings(settings: &Settings) -> Option<Self> {
         let get = |name| settings.get(name).cloned();
         let to = get("user").map(Principal::User).or(get("group").map(Principal::Group))?;

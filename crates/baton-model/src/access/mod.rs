@@ -63,12 +63,3 @@ fn settings<const N: usize>(pairs: [(&str, String); N]) -> Settings {
     let given = pairs.into_iter().filter(|(_, value)| !value.is_empty());
     given.map(|(name, value)| (name.to_owned(), value)).collect()
 }
-
-/// A name as one word of a command to paste.
-fn shell_word(text: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "._-/@%:".contains(c);
-    match text.chars().all(is_plain) && !text.is_empty() {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
-}

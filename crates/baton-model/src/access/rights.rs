@@ -1,27 +1,38 @@
 //! What a grant allows.
 
+#![warn(missing_docs)]
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+/// Something that a grant can allow.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Right {
+    /// To connect to the queue manager.
     Connect,
+    /// To put on a queue.
     Send,
+    /// To get from a queue.
     Receive,
+    /// To read a queue without consuming.
     Browse,
+    /// To publish on a topic.
     Publish,
-    /// Without being durable.
+    /// To subscribe, without being durable.
     Subscribe,
     /// To make, use, change and end durable subscriptions.
     Durable,
-    /// To use one that exists.
+    /// To use a durable subscription that exists.
     UseDurable,
+    /// To create the object.
     Create,
+    /// To see its definition and counts.
     View,
+    /// To create, view, change and delete it.
     Administer,
 }
 
@@ -41,11 +52,13 @@ const NAMES: [(Right, &str); 11] = [
 
 impl Right {
     /// Whether it is about definitions, rather than about messages or connecting.
+    #[doc(hidden)]
     pub fn is_administrative(self) -> bool {
         matches!(self, Self::Create | Self::View | Self::Administer)
     }
 
     /// The rights on the same object of which any one gives this.
+    #[doc(hidden)]
     pub fn given_by(self) -> Rights {
         match self {
             Self::UseDurable => Rights::of(&[self, Self::Durable]),
@@ -80,32 +93,39 @@ impl FromStr for Right {
 pub struct Rights(u16);
 
 impl Rights {
+    /// The set of these.
     pub fn of(rights: &[Right]) -> Self {
         Self(rights.iter().fold(0, |bits, right| bits | 1 << *right as u16))
     }
 
+    /// Whether it has none.
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
 
+    /// Whether it has this one.
     pub fn contains(self, right: Right) -> bool {
         self.meets(right.into())
     }
 
+    #[doc(hidden)]
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 
+    /// These and the others.
     #[must_use]
     pub fn with(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
 
+    /// These, less the others.
     #[must_use]
     pub fn without(self, other: Self) -> Self {
         Self(self.0 & !other.0)
     }
 
+    /// Each right in it.
     pub fn iter(self) -> impl Iterator<Item = Right> {
         NAMES.into_iter().map(|(right, _)| right).filter(move |right| self.contains(*right))
     }

@@ -4,6 +4,7 @@ mod entry;
 mod figures;
 mod request;
 mod status;
+mod store;
 mod watching;
 
 pub use entry::{Entry, EntryKind, EntryState};
@@ -11,6 +12,7 @@ pub use figures::*;
 pub use request::AdminRequest;
 use serde::{Deserialize, Serialize};
 pub use status::*;
+pub use store::{StoreState, StoreStatus};
 pub use watching::*;
 
 use crate::Refusal;

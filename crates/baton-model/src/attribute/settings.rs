@@ -1,6 +1,7 @@
 //! What a definition sets itself, and what it inherits from wildcard entries.
 
-use super::{Attribute, CATALOGUE, Inheritance, QueueAttributes, QueueType, Settings, Usage};
+use super::catalogue::Inheritance;
+use super::{Attribute, CATALOGUE, QueueAttributes, QueueType, Settings, Usage};
 use crate::address::Kind;
 use crate::name::closest;
 use crate::wire::TEMPORARY_PATTERN;

@@ -9,7 +9,7 @@ use crate::units::parse_switch;
 use crate::{ReasonCode, Refusal, Selector, TopicName};
 
 /// As much credit as a receiver gives.
-pub const MAX_WINDOW: usize = 8192;
+pub(crate) const MAX_WINDOW: usize = 8192;
 const MAX_VALUE_BYTES: usize = 16 << 10;
 const MIN_HEARTBEAT_MS: u64 = 500;
 

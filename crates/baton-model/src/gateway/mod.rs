@@ -12,7 +12,7 @@ mod transport;
 use std::fmt;
 
 pub use advert::{Advert, Interest, Neighbour};
-pub use attributes::{GatewayAttribute, GatewayAttributes, MAX_WINDOW, TopicFilter, is_type};
+pub use attributes::{GatewayAttribute, GatewayAttributes, TopicFilter, is_type};
 pub use daemon::DaemonAddress;
 pub use multicast::MulticastAttributes;
 use serde::{Deserialize, Serialize};

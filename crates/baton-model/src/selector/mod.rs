@@ -31,9 +31,9 @@ use crate::keys::{IdKey, id_key};
 use crate::{ReasonCode, Refusal};
 
 /// The longest selector, in bytes.
-pub const MAX_SELECTOR_BYTES: usize = 32 << 10;
+pub(crate) const MAX_SELECTOR_BYTES: usize = 32 << 10;
 /// How deeply parentheses, signs and `NOT` may nest.
-pub const MAX_SELECTOR_DEPTH: usize = 64;
+pub(crate) const MAX_SELECTOR_DEPTH: usize = 64;
 
 /// A parsed selector. It is cheap to clone, and equal to another with the same text.
 #[derive(Clone)]

@@ -79,18 +79,14 @@ fn operand(value: Value) -> Operand<'static> {
     }
 }
 
-fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
-    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
-}
-
 /// `plain` goes before a string that does not begin with `ID:`.
 pub fn jms_id<'a>(id: Id<'a>, plain: &str) -> Option<Cow<'a, str>> {
     Some(Cow::Owned(match id {
         Id::Other(Value::Ulong(number)) => format!("ID:AMQP_ULONG:{number}"),
-        Id::Other(Value::Binary(bytes)) => format!("ID:AMQP_BINARY:{}", hex(&bytes)),
+        Id::Other(Value::Binary(bytes)) => format!("ID:AMQP_BINARY:{}", hex::encode_upper(&bytes)),
         Id::Other(Value::Uuid(bytes)) => {
-            let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex(&bytes[group]));
+            let groups =
+                [0..4, 4..6, 6..8, 8..10, 10..16].map(|group| hex::encode_upper(&bytes[group]));
             format!("ID:AMQP_UUID:{}", groups.join("-").to_lowercase())
         }
         Id::Other(_) => return None,

@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use baton_model::clock::wall_clock;
 use baton_store::backup::Reader;
 use baton_store::encryption::{KeyId, Keyring};
 
 use super::key_file::{open, parse, refusal};
 use crate::data_dir::DataDir;
-use crate::hub::wall_clock;
 use crate::{Database, ServerError};
 
 /// Makes a file with one key, and never replaces one.

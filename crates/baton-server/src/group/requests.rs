@@ -7,6 +7,7 @@ use std::path::Path;
 
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::attribute::FAILSAFE_STORE;
+use baton_model::clock::wall_clock;
 use baton_model::record::{Change, Record};
 use baton_model::replica::{GroupStatus, check_address};
 use baton_model::{ReasonCode, Refusal};
@@ -15,7 +16,6 @@ use baton_store::backup::{Origin, Writer};
 
 use super::Group;
 use crate::encryption::{KeyFile, Keyring};
-use crate::hub::wall_clock;
 
 /// What is left to do about a request.
 pub enum Outcome {

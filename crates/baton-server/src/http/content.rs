@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use baton_amqp::{Body, Contents, DecodeError, Id, Message, SectionWalk, Timestamp, Value};
+use baton_model::clock::wall_clock;
 use baton_model::keys::NO_PREFIX;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::wire::DEFLATE_ENCODING;
@@ -12,7 +13,6 @@ use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_zlib_with_limit};
 use super::Failure;
 use super::session::Visit;
 use crate::amqp::fields::{jms_id, scan_head};
-use crate::hub::wall_clock;
 
 /// The longest body that is put or given.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
@@ -20,16 +20,6 @@ pub const MAX_BODY_BYTES: usize = 8 << 20;
 pub const MAX_MESSAGE_BYTES: usize = MAX_BODY_BYTES + CHUNK_BYTES;
 /// A map or a list takes many times its length once decoded.
 const MAX_STRUCTURE_BYTES: usize = 256 << 10;
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-pub fn from_hex(text: &str) -> Option<Vec<u8>> {
-    let digit = |byte: u8| char::from(byte).to_digit(16);
-    let byte = |pair: &[u8]| Some((digit(pair[0])? * 16 + digit(*pair.get(1)?)?) as u8);
-    text.as_bytes().chunks(2).map(byte).collect()
-}
 
 pub fn random<const BYTES: usize>() -> Result<[u8; BYTES], Refusal> {
     let mut bytes = [0; BYTES];
@@ -55,8 +45,10 @@ pub fn id_text(id: &Value) -> Option<String> {
 pub fn id_value(text: &str) -> Value {
     let typed = || match text.strip_prefix("ID:AMQP_")?.split_once(':')? {
         ("ULONG", digits) => digits.parse().ok().map(Value::Ulong),
-        ("BINARY", digits) => from_hex(digits).map(|bytes| Value::Binary(bytes.into())),
-        ("UUID", digits) => from_hex(&digits.replace('-', ""))?.try_into().ok().map(Value::Uuid),
+        ("BINARY", digits) => hex::decode(digits).ok().map(|bytes| Value::Binary(bytes.into())),
+        ("UUID", digits) => {
+            hex::decode(digits.replace('-', "")).ok()?.try_into().ok().map(Value::Uuid)
+        }
         ("STRING" | "NO_PREFIX", rest) => Some(rest.into()),
         _ => None,
     };
@@ -65,7 +57,7 @@ pub fn id_value(text: &str) -> Value {
 
 /// Gives a message the time of its put, and unless it has one an id as MQ's. Returns the id.
 pub fn stamp(message: &mut Message) -> Result<String, Refusal> {
-    let fresh = format!("ID:{}", hex(&random::<24>()?));
+    let fresh = format!("ID:{}", hex::encode(random::<24>()?));
     let properties = message.properties.get_or_insert_default();
     let (now, ttl) = (wall_clock().cast_signed(), message.header.and_then(|header| header.ttl));
     properties.creation_time = Some(Timestamp(now));

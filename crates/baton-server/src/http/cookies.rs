@@ -13,7 +13,7 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
 use ring::digest::{SHA256, digest};
 
 use super::call::Call;
-use super::content::{from_hex, hex, random};
+use super::content::random;
 use super::failure::{Answer, Failure};
 use super::session::Session;
 use crate::amqp::Proof;
@@ -44,7 +44,7 @@ fn id_of(cookie: &str) -> Vec<u8> {
 
 /// Each key seals only once.
 fn cipher(cookie: &str) -> Option<(LessSafeKey, Nonce)> {
-    let key = UnboundKey::new(&CHACHA20_POLY1305, &from_hex(cookie)?).ok()?;
+    let key = UnboundKey::new(&CHACHA20_POLY1305, &hex::decode(cookie).ok()?).ok()?;
     Some((LessSafeKey::new(key), Nonce::assume_unique_for_key([0; 12])))
 }
 
@@ -98,7 +98,7 @@ impl Cookies {
     }
 
     fn issue(&self, user: String, password: String) -> Result<String, Refusal> {
-        let cookie = hex(&random::<32>()?);
+        let cookie = hex::encode(random::<32>()?);
         let (key, nonce) = cipher(&cookie).expect("it has a key's length");
         let mut sealed_password = password.into_bytes();
         key.seal_in_place_append_tag(nonce, Aad::empty(), &mut sealed_password)

@@ -17,7 +17,7 @@ use ring::digest::{SHA256, digest};
 use tokio::sync::{Notify, OwnedSemaphorePermit};
 use tokio::time::{Instant, timeout};
 
-use super::content::{hex, random};
+use super::content::random;
 use super::failure::Answer;
 use super::{BUDGET_BYTES, Failure, Site};
 use crate::amqp::{Direct, Proof, Shared};
@@ -220,7 +220,7 @@ impl Visit {
         let mut direct = Direct::new(arrival, shared);
         direct.prove(&claim.proof).await.map_err(|it| Failure::from(it).asking_for_login())?;
         // No other client can guess it, and so hold it against this one.
-        let client_id = format!("http-{}", hex(&random::<8>()?));
+        let client_id = format!("http-{}", hex::encode(random::<8>()?));
         if let Err(refusal) = direct.connect(client_id, &claim.channel, &claim.product).await {
             let failure = Failure::from(refusal);
             let has_proved = direct.peer().login.source.is_some();

@@ -10,12 +10,12 @@ use baton_compat::{Finding, Manager, Report, Verdict, ask};
 use baton_engine::Rehearsal;
 use baton_model::Refusal;
 use baton_model::admin::{AdminReply, AdminRequest, Definitions};
+use baton_model::clock::wall_clock;
 use guard::Guard;
 use line::Line;
 use script::Script;
 
 use crate::board::attend;
-use crate::hub::wall_clock;
 use crate::stores::Stores;
 use crate::{Config, ServerError};
 

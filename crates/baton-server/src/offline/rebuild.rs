@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use baton_model::attribute::{FAILSAFE_STORE, Settings, StoreAttributes, StoreSpec, StoreType};
+use baton_model::clock::wall_clock;
 use baton_model::record::{Change, Definition, ObjectKind, QueueId, Record};
 use baton_store::StoreError;
 use baton_store::export::Import;
@@ -14,7 +15,6 @@ use serde::Serialize;
 use super::survey::{PreparedBranch, Survey};
 use crate::data_dir::{DataDir, store_path};
 use crate::encryption::{KeyFile, KeyId};
-use crate::hub::wall_clock;
 use crate::stores::placing::{Placements, check_names, placed};
 use crate::stores::{Tenancy, open_named};
 use crate::{Database, ServerError};

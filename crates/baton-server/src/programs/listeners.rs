@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
 use baton_model::admin::{Entry, EntryKind, EntryState};
+use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal};
 use tokio::net::TcpListener;
@@ -12,7 +13,6 @@ use tokio::task::JoinSet;
 
 use super::{Site, has_value, value};
 use crate::amqp::Shared;
-use crate::hub::wall_clock;
 use crate::listener::accept;
 
 /// MQ's, which it also takes 0 for.

@@ -5,7 +5,8 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use baton_engine::Errand;
-use baton_model::admin::{Entry, EntryKind, EntryState};
+use baton_model::admin::{AdminReply, Entry, EntryKind, EntryState};
+use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal};
 use tokio::process::Child;
@@ -15,7 +16,7 @@ use tokio::time::timeout;
 
 use super::arguments::{SERVER_PID, words};
 use super::{ProcessGroup, Site, has_value, output, value};
-use crate::hub::{Hub, wall_clock};
+use crate::hub::Hub;
 
 /// Of a service with SERVTYPE(COMMAND).
 const MAX_PROCESSES: usize = 64;
@@ -77,13 +78,15 @@ impl Service {
     }
 
     async fn obey(&mut self, errand: Option<Errand>) {
-        let outcome = match (self.entry(), errand.as_ref().is_none_or(|errand| errand.starts)) {
+        let outcome = match (self.entry(), errand.as_ref().is_none_or(Errand::starts)) {
             (Err(deleted), _) => Err(deleted),
             (Ok(entry), true) => self.start(&entry),
             (Ok(entry), false) => self.stop(Some(entry)).await,
         };
         if let Some(errand) = errand {
-            self.hub.with_engine(|engine, _| engine.finish_errand(errand, outcome));
+            self.hub.with_engine(|engine, _| {
+                engine.finish_errand(errand, outcome.map(|()| AdminReply::Done))
+            });
         }
     }
 

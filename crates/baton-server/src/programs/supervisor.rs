@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use baton_engine::{Engine, Errand};
-use baton_model::admin::EntryKind;
+use baton_model::admin::{AdminReply, EntryKind};
 use tokio::sync::{Mutex, mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -87,17 +87,20 @@ impl Supervisor {
         // A deleted service's task ends, with whatever its commands left behind.
         self.services.retain(|name, _| hub.ask(|it| it.entry(EntryKind::Service, name).is_ok()));
         while self.tasks.try_join_next().is_some() {}
-        if errand.kind == EntryKind::Service {
-            return self.tell_service(errand.name.clone(), Some(errand));
+        let (kind, name) = errand.entry().expect("the hub gives it no other errands");
+        if kind == EntryKind::Service {
+            return self.tell_service(name.to_owned(), Some(errand));
         }
-        let outcome = match hub.ask(|engine| engine.entry(errand.kind, &errand.name)) {
-            Ok(entry) if errand.starts => self.listeners.start(&entry).await,
+        let outcome = match hub.ask(|engine| engine.entry(kind, name)) {
+            Ok(entry) if errand.starts() => self.listeners.start(&entry).await,
             found => {
-                self.listeners.stop(&errand.name).await;
+                self.listeners.stop(name).await;
                 found.map(drop)
             }
         };
-        hub.with_engine(|engine, _| engine.finish_errand(errand, outcome));
+        hub.with_engine(|engine, _| {
+            engine.finish_errand(errand, outcome.map(|()| AdminReply::Done))
+        });
     }
 
     async fn end(self) {

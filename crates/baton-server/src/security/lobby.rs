@@ -1,10 +1,11 @@
 //! The connections that have not logged in. They are limited, yet cannot keep a newcomer out.
 
 use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv6Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use baton_auth::origin;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::Instant;
@@ -34,14 +35,6 @@ pub struct Ticket {
     place: (IpAddr, u64),
     /// Completes if its holder is turned out.
     pub turned_out: oneshot::Receiver<()>,
-}
-
-/// One IPv6 host may have a whole network of addresses.
-fn origin(address: IpAddr) -> IpAddr {
-    match address.to_canonical() {
-        IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-        address => address,
-    }
 }
 
 impl State {

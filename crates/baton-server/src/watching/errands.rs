@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use baton_alerts::Watch;
-use baton_engine::HostErrand;
+use baton_engine::Errand;
 use baton_model::admin::{AdminReply, AdminRequest};
 use baton_model::{ReasonCode, Refusal};
 use tokio::sync::mpsc;
@@ -15,13 +15,13 @@ use crate::log_config::parse_level;
 /// Where an engine leaves its errands. They are begun in order.
 #[derive(Clone)]
 pub struct ErrandDesk {
-    queue: mpsc::UnboundedSender<(Weak<Hub>, HostErrand)>,
+    queue: mpsc::UnboundedSender<(Weak<Hub>, Errand)>,
     hub: Weak<Hub>,
 }
 
 impl ErrandDesk {
     pub(super) fn open(alerts: Arc<Watch>, level: LogLevel) -> Self {
-        let (queue, mut errands) = mpsc::unbounded_channel::<(Weak<Hub>, HostErrand)>();
+        let (queue, mut errands) = mpsc::unbounded_channel::<(Weak<Hub>, Errand)>();
         tokio::spawn(async move {
             while let Some((hub, errand)) = errands.recv().await {
                 let (alerts, level) = (alerts.clone(), level.clone());
@@ -35,7 +35,7 @@ impl ErrandDesk {
                         request => alerts.answer(request, &errand.user),
                     };
                     if let Some(hub) = hub.upgrade() {
-                        hub.with_engine(|engine, _| engine.finish_host_errand(errand, outcome));
+                        hub.with_engine(|engine, _| engine.finish_errand(errand, outcome));
                     }
                 });
                 // A stalled disk must not hide the alert that tells of it.
@@ -52,7 +52,7 @@ impl ErrandDesk {
         Self { queue: self.queue.clone(), hub: Arc::downgrade(hub) }
     }
 
-    pub fn give(&self, errand: HostErrand) {
+    pub fn give(&self, errand: Errand) {
         // If nobody listens, the process is ending.
         let _ = self.queue.send((self.hub.clone(), errand));
     }

@@ -1,6 +1,7 @@
 //! Client channels in `baton channel`.
 
-use baton_client::admin::{Admin, ChannelStatus, Rule, RuleAction};
+use baton_client::admin::Admin;
+use baton_model::access::{ChannelStatus, Rule, RuleAction};
 use baton_model::refusal::Printable;
 use clap::{Args, Subcommand};
 use serde::Serialize;

@@ -1,7 +1,6 @@
 //! The reports of `backup`, `restore` and `check`, as text.
 
-use std::time::{Duration, SystemTime};
-
+use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
 use baton_server::encryption::KeyId;
 use baton_server::offline::{Backup, Checked, Contents, Rebuilt};
@@ -9,9 +8,7 @@ use baton_server::offline::{Backup, Checked, Contents, Rebuilt};
 use crate::output::{Table, counted, elapsed};
 
 pub fn backup(backup: &Backup) -> String {
-    let taken_at = SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(backup.taken_at_ms));
-    let age = taken_at.and_then(|it| it.elapsed().ok()).unwrap_or_default();
-    let age = elapsed(age.as_millis() as u64);
+    let age = elapsed(wall_clock().saturating_sub(backup.taken_at_ms));
     let unread =
         || "Its checksums hold; `baton check --backup` with --key-file reads it.".to_owned();
     format!(

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use baton_model::refusal::Printable;
+use baton_model::shell;
 use baton_tls::layout;
 
 pub fn start_server(directory: &Path) -> String {
@@ -38,9 +39,5 @@ pub fn install_server(name: &str, out: &Path) -> String {
 }
 
 fn for_shell(path: &Path) -> String {
-    let text = Printable(&path.to_string_lossy()).to_string();
-    match text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-@".contains(c)) {
-        true => text,
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
+    shell::quote(&Printable(&path.to_string_lossy()).to_string())
 }

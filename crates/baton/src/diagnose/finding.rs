@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use baton_client::admin::Severity;
+use baton_model::admin::Severity;
 use baton_model::refusal::Printable;
+use baton_model::shell::quote;
 use serde::Serialize;
 
 use crate::output::word;
@@ -136,15 +137,6 @@ fn option(name: &str, value: &str) -> String {
         "" => format!(" --{name}"),
         _ if value.starts_with('-') => format!(" --{name}={}", quote(value)),
         _ => format!(" --{name} {}", quote(value)),
-    }
-}
-
-pub fn quote(text: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || "._-/@%:,=".contains(c);
-    // To zsh, a word that begins with `=` is a program's path.
-    match text.chars().all(is_plain) && !text.is_empty() && !text.starts_with('=') {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
 

@@ -14,6 +14,7 @@ use std::time::Duration;
 use baton_client::admin::Role;
 use baton_client::{ReasonCode, Refusal};
 use baton_model::refusal::Printable;
+use baton_model::shell::quote;
 use baton_model::units::parse_duration;
 use clap::Args;
 use serde::Serialize;
@@ -26,7 +27,7 @@ use crate::local::Local;
 use crate::nodes::{self, Node, Roll};
 use crate::output::counted;
 use bundle::Bundle;
-use finding::{Finding, Kind, baton, quote};
+use finding::{Finding, Kind, baton};
 use judge::Limits;
 use observe::Observation;
 

@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use baton_client::admin::{
-    Admin, BranchStatus, ConnectionStatus, Decision, Figures, Object, QueuePurpose, QueueStatus,
-    RecentRefusal, Right, Role, TopicStatus, UserStatus,
+    Admin, BranchStatus, ConnectionStatus, Decision, Object, QueueStatus, Right, Role, TopicStatus,
+    UserStatus,
 };
 use baton_client::{Client, ReasonCode, Result, Wait};
 use baton_compat::dlq::Letter;
+use baton_model::admin::{Figures, QueuePurpose, RecentRefusal};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::judge::{self, Limits};

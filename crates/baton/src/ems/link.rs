@@ -1,12 +1,11 @@
 //! The shell's connection, which `connect` may replace.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use baton_client::ClientBuilder;
 use baton_compat::ems::{ADMIN_CLIENT_PREFIX, Login, Server, amqp_url};
 use baton_compat::{Manager, ask};
 use baton_model::access::ADMINISTRATOR;
 use baton_model::admin::{AdminReply, AdminRequest};
+use baton_model::clock::wall_clock;
 use baton_model::{ReasonCode, Refusal};
 use baton_server::Rehearsal;
 
@@ -74,8 +73,7 @@ impl<'a> Link<'a> {
         let mut remote = Remote::connect(self.builder(&Login::default())?)??;
         let found = ask!(remote, AdminRequest::Definitions, AdminReply::Definitions(it) => it)?;
         let said = format!("Checked against a copy of the definitions of {}.", found.manager);
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Ok((Rehearsal::of(found, now.as_millis() as u64), said))
+        Ok((Rehearsal::of(found, wall_clock()), said))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The attributes of services, processes and listeners, under MQSC's names.
 
-use baton_client::admin::{EntryKind, Settings};
+use baton_client::admin::Settings;
+use baton_model::admin::EntryKind;
 
 use crate::failure::{Failure, Outcome};
 

@@ -3,12 +3,11 @@
 mod attributes;
 
 use std::fmt::Display;
-use std::time::SystemTime;
 
-use baton_client::admin::{
-    Admin, AdminReply, AdminRequest, Entry, EntryKind, EntryState, Settings,
-};
+use baton_client::admin::{Admin, Settings};
 use baton_client::{ReasonCode, Refusal};
+use baton_model::admin::{AdminReply, AdminRequest, Entry, EntryKind, EntryState};
+use baton_model::clock::wall_clock;
 use clap::Subcommand;
 use serde::Serialize;
 
@@ -71,7 +70,7 @@ impl Report {
         let Some(state) = self.state.as_ref().filter(|state| state.running) else {
             return "stopped".to_owned();
         };
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let now = wall_clock();
         let pid = state.pid.map(|pid| format!(" as process {pid}"));
         let place = state.address.as_ref().map(|address| format!(" at {address}")).or(pid);
         let time = elapsed(now.saturating_sub(state.since));

@@ -1,10 +1,9 @@
 //! A queue manager for an interpreter to talk to: the real one, or a likeness.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use baton_client::{Client, ClientBuilder, Reconnect};
 use baton_compat::{Manager, ask};
 use baton_model::admin::{AdminReply, AdminRequest};
+use baton_model::clock::wall_clock;
 use baton_model::{ReasonCode, Refusal};
 use baton_server::Rehearsal;
 use tokio::runtime::Runtime;
@@ -54,7 +53,7 @@ impl Drop for Remote {
 /// A likeness of the queue manager, and a sentence that says what it is like. If none is running,
 /// and none was named, it is like a new one.
 pub fn rehearsal(context: &Context) -> Outcome<(Rehearsal, String)> {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+    let now = wall_clock();
     match Remote::connect(context.builder()?)? {
         Ok(mut remote) => {
             let found = ask!(remote, AdminRequest::Definitions, AdminReply::Definitions(it) => it)?;

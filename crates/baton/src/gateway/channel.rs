@@ -1,8 +1,8 @@
 //! `baton channel`, which serves client channels and gateways alike.
 
 use baton_client::ReasonCode;
-use baton_client::admin::{Family, Resolution, Settings};
-use baton_model::gateway::{GatewayAttributes, is_type};
+use baton_client::admin::Settings;
+use baton_model::gateway::{Family, GatewayAttributes, Resolution, is_type};
 use clap::{Subcommand, ValueEnum};
 use serde_json::json;
 

@@ -1,7 +1,6 @@
 //! The help of each family's commands, from the catalogue.
 
-use baton_client::admin::{Family, GatewayType};
-use baton_model::gateway::{GatewayAttribute, GatewayAttributes};
+use baton_model::gateway::{Family, GatewayAttribute, GatewayAttributes, GatewayType};
 use clap::Command;
 
 use crate::access::CLIENT_CHANNEL_HELP;

@@ -4,7 +4,8 @@ mod channel;
 mod help;
 mod report;
 
-use baton_client::admin::{Admin, Family, Settings};
+use baton_client::admin::{Admin, Settings};
+use baton_model::gateway::Family;
 use baton_model::refusal::Printable;
 pub use channel::Channel;
 use clap::Subcommand;

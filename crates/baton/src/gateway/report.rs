@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use baton_client::Refusal;
-use baton_client::admin::{GatewayStatus, Reach};
+use baton_model::clock::wall_clock;
+use baton_model::gateway::{GatewayStatus, Reach};
 
 use crate::output::{LATEST_MS, Table, elapsed, fields};
 
@@ -88,5 +89,5 @@ fn since(gateway: &GatewayStatus) -> SystemTime {
 
 /// By this host's clock, which may be behind the queue manager's.
 fn age(gateway: &GatewayStatus) -> String {
-    elapsed(since(gateway).elapsed().unwrap_or_default().as_millis() as u64)
+    elapsed(wall_clock().saturating_sub(gateway.since))
 }

@@ -9,6 +9,7 @@ use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
 use baton_model::refusal::Printable;
+pub use baton_model::units::counted;
 pub use printer::{Layout, Printer};
 use serde_json::json;
 pub use table::{Table, fields};
@@ -33,11 +34,6 @@ pub fn tell(context: &Context, report: &impl serde::Serialize, what: &str, name:
 
 pub fn tell_deleted(context: &Context, kind: &str, name: &str) -> Outcome {
     tell(context, &json!({ "name": name, "deleted": true }), &format!("Deleted {kind}"), name)
-}
-
-/// "1 message", "2 messages".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A time in its two largest units.

@@ -1,7 +1,8 @@
 //! An overview as lines that fit a screen.
 
-use baton_client::admin::{Alert, GatewayFigures, GroupStatus, QueueFigures, Severity};
+use baton_model::admin::{Alert, GatewayFigures, QueueFigures, Severity};
 use baton_model::refusal::Printable;
+use baton_model::replica::GroupStatus;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::overview::{Overview, Queue, Sort};

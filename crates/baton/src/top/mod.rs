@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use baton_client::admin::{Alert, Figures};
 use baton_client::{Client, ClientBuilder, Reconnect};
+use baton_model::admin::{Alert, Figures};
 use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;

@@ -3,10 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use baton_client::admin::{
-    Alert, ChannelFigures, Figures, GatewayFigures, GroupStatus, HostFigures, QueueFigures, Status,
-    StoreFigures, StoreState,
+use baton_client::admin::Status;
+use baton_model::admin::{
+    Alert, ChannelFigures, Figures, GatewayFigures, HostFigures, QueueFigures, StoreFigures,
+    StoreState,
 };
+use baton_model::replica::GroupStatus;
 use clap::ValueEnum;
 use serde::Serialize;
 

@@ -5,10 +5,10 @@ mod load;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use baton_client::{Browser, Bytes, Client, Consumer, ConsumerOptions, Download, Wait};
 use baton_compat::messages::Format;
+use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
 use clap::{Args, ValueEnum};
 use serde_json::json;
@@ -87,7 +87,7 @@ impl Drop for Batch {
 
 /// In milliseconds since 1970.
 fn now() -> i64 {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as i64)
+    wall_clock().cast_signed()
 }
 
 /// A whole encoded message, of which `front` has been read.

@@ -12,7 +12,8 @@ async fn a_queue_is_managed_from_creation_to_deletion() {
     assert_eq!(admin.queue_create("A.1", NO_ATTRIBUTES).await.unwrap().name, "A.1");
     assert_eq!(code(admin.queue_create("A.1", NO_ATTRIBUTES).await), 2100);
     let altered = admin.queue_alter("A.1", [("max_depth", "5")]).await.unwrap();
-    assert_eq!(altered.attributes.max_depth, 5);
+    assert_eq!(altered.attribute("max_depth").as_deref(), Some("5"));
+    assert_eq!(altered.attribute("colour"), None);
     assert_eq!(admin.queue_list(Some("A.*")).await.unwrap().len(), 1);
 
     put_all(&client, "A.1", numbers(0..3)).await;
@@ -21,6 +22,22 @@ async fn a_queue_is_managed_from_creation_to_deletion() {
     client.put("A.1", "one more").await.unwrap();
     admin.queue_delete("A.1", DeleteOptions::new().purge(true)).await.unwrap();
     assert_eq!(code(admin.queue_show("A.1").await), 2085);
+}
+
+#[tokio::test]
+async fn any_command_goes_as_json() {
+    let (_broker, client) = broker_and_client().await;
+    let admin = client.admin();
+    let create = r#"{"command": "channel_create", "name": "APPS"}"#;
+    let reply: serde_json::Value = admin.command(create).await.unwrap().parse().unwrap();
+    assert_eq!(reply["channel"]["name"], "APPS");
+    assert_eq!(code(admin.command(create).await), 2100);
+    let delete = r#"{"command": "channel_delete", "name": "APPS"}"#;
+    assert_eq!(admin.command(delete).await.unwrap(), r#""done""#);
+    for bad in ["", "{", r#"{"command": "dance"}"#] {
+        let error = admin.command(bad).await.unwrap_err();
+        assert_eq!(error.kind(), baton_client::ErrorKind::Refused, "{error}");
+    }
 }
 
 #[tokio::test]

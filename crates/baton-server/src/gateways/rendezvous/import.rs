@@ -4,11 +4,11 @@
 //! is refused goes to the dead-letter queue at once, rather than holding up every subject.
 
 use std::convert::Infallible;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use baton_amqp::{Message, Timestamp};
 use baton_engine::{Node, Target};
 use baton_model::address::Kind;
+use baton_model::clock::wall_clock;
 use baton_model::{ReasonCode, Refusal};
 use baton_rendezvous::{Event, Publication};
 
@@ -145,10 +145,7 @@ impl<'a> Import<'a> {
             self.ids_given += 1;
             format!("ID:{}.{}", self.session, self.ids_given).into()
         });
-        properties.creation_time.get_or_insert_with(|| {
-            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-            Timestamp(now.as_millis() as i64)
-        });
+        properties.creation_time.get_or_insert_with(|| Timestamp(wall_clock().cast_signed()));
         let is_temporary = matches!(to, Node::Either(_));
         message.message_annotations.insert(names::DESTINATION_KIND, jms_kind(kind, is_temporary));
     }

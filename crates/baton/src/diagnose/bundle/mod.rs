@@ -5,10 +5,12 @@ mod redact;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use baton_client::Client;
-use baton_client::admin::{AdminReply, AdminRequest, Role};
+use baton_client::admin::Role;
+use baton_model::admin::{AdminReply, AdminRequest};
+use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -118,7 +120,7 @@ impl Bundle {
             let mut header = tar::Header::new_gnu();
             header.set_size(content.len() as u64);
             header.set_mode(0o600);
-            header.set_mtime(UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+            header.set_mtime(wall_clock() / 1000);
             archive.append_data(&mut header, format!("{FOLDER}/{name}"), content.as_bytes())?;
         }
         let file = archive.into_inner()?.finish()?;

@@ -1,7 +1,9 @@
 //! Queues and subscriptions that are at a limit.
 
 use baton_client::ReasonCode;
-use baton_client::admin::{OverflowPolicy, QueueFigures, TopicStatus};
+use baton_client::admin::TopicStatus;
+use baton_model::admin::QueueFigures;
+use baton_model::attribute::OverflowPolicy;
 use baton_model::units::parse_size;
 
 use super::queues::Queue;

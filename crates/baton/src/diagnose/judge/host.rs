@@ -1,9 +1,8 @@
 //! Disks, stores, certificates and replicas.
 
-use baton_client::admin::{
-    CertificateFigures, Duty, GroupStatus, Histogram, MemberState, MemberStatus, RunState,
-    StoreFigures, StoreState,
-};
+use baton_client::admin::RunState;
+use baton_model::admin::{CertificateFigures, Histogram, StoreFigures, StoreState};
+use baton_model::replica::{Duty, GroupStatus, MemberState, MemberStatus};
 
 use super::Limits;
 use crate::diagnose::finding::{Finding, Kind, baton};
@@ -154,7 +153,7 @@ fn member(member: &MemberStatus, limits: &Limits) -> Option<Finding> {
         _ => return None,
     };
     let duty = if member.duty == Duty::Voter { "voter" } else { "recovery replica" };
-    let lacks = |lag: &baton_client::admin::Lag| {
+    let lacks = |lag: &baton_model::replica::Lag| {
         format!("It lacks {}, and is {} behind.", counted(lag.messages, "message"), elapsed(lag.ms))
     };
     let finding = Finding::warning(

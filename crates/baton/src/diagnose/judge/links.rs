@@ -1,9 +1,8 @@
 //! Connections that fail: our own, and those of channels, routes and transports.
 
-use baton_client::admin::{
-    Figures, GatewayFigures, GatewayState, GatewayType, QueueFigures, QueuePurpose,
-};
 use baton_client::{ReasonCode, Refusal};
+use baton_model::admin::{Figures, GatewayFigures, QueueFigures, QueuePurpose};
+use baton_model::gateway::{GatewayState, GatewayType};
 
 use super::Limits;
 use crate::diagnose::finding::{Finding, Kind, baton};

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use baton_client::ReasonCode;
-use baton_client::admin::{HaltStatus, QueueFigures, QueuePurpose, QueueStatus};
+use baton_client::admin::{HaltStatus, QueueStatus};
 use baton_compat::dlq::reason_text;
+use baton_model::admin::{QueueFigures, QueuePurpose};
 
 use super::work::stuck_unit;
 use super::{Limits, MOST_LISTED, full};

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use baton_client::ReasonCode;
-use baton_client::admin::{Object, RecentRefusal, Right};
+use baton_client::admin::{Object, Right};
 use baton_model::access::ANONYMOUS;
+use baton_model::admin::RecentRefusal;
 use baton_model::wire::TEMPORARY_PATTERN;
 
 use super::{Limits, MOST_LISTED};

@@ -1,7 +1,7 @@
 //! The edges of the judging that a real broker cannot be brought to on demand.
 
-use baton_client::admin::{Figures, QueueFigures, Severity, StoreState};
 use baton_client::{ReasonCode, Refusal};
+use baton_model::admin::{Figures, QueueFigures, Severity, StoreState};
 use serde_json::json;
 
 use super::*;
