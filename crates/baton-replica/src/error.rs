@@ -1,6 +1,8 @@
 //! Why a node stopped, or ceased to be active.
 
-use baton_store::StoreError;
+use std::io;
+
+use baton_store::{Disk, StoreError};
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -23,4 +25,13 @@ pub struct Deposed;
 /// Whether a sound copy of the store would cure it.
 pub fn is_damage(error: &StoreError) -> bool {
     matches!(error, StoreError::Damaged { .. } | StoreError::Missing { .. })
+}
+
+pub fn io_error(
+    disk: &dyn Disk,
+    action: &'static str,
+    name: &str,
+) -> impl FnOnce(io::Error) -> StoreError {
+    let path = disk.path(name);
+    move |source| StoreError::Io { action, path, source }
 }

@@ -8,6 +8,7 @@ use baton_store::log::Stamp;
 use baton_store::{Disk, StoreError};
 use serde::{Deserialize, Serialize};
 
+use crate::error::io_error;
 use crate::group::{Charter, Lineage, MemberId};
 
 pub const STATE_FILE: &str = "replica.state";
@@ -53,15 +54,6 @@ pub struct State {
 /// Whether a journal's directory belongs to a member of a group.
 pub fn is_replicated(disk: &dyn Disk) -> Result<bool, StoreError> {
     Ok(State::read(disk)?.is_some_and(|state| state.lineage.is_some()))
-}
-
-pub fn io_error(
-    disk: &dyn Disk,
-    action: &'static str,
-    name: &str,
-) -> impl FnOnce(io::Error) -> StoreError {
-    let path = disk.path(name);
-    move |source| StoreError::Io { action, path, source }
 }
 
 impl State {

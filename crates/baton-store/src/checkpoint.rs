@@ -18,7 +18,7 @@ use crate::format::manifest::Manifest;
 use crate::format::{BLOCK, page};
 use crate::index::{Catalog, Delta, Directory, Entry, FileUsage, PageKey, PageRef, summarize};
 use crate::journal::Cursor;
-use crate::sharing::survey;
+use crate::shared_bodies::survey;
 
 const WRITE_BYTES: usize = 128 << 10;
 /// Less than this is cheaper to copy than to read by itself.

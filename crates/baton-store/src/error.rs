@@ -74,6 +74,11 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    /// The store at `path` is full, though no write has failed.
+    pub fn no_room(path: String) -> Self {
+        Self::Io { action: "find room in", path, source: io::ErrorKind::StorageFull.into() }
+    }
+
     pub fn is_disk_full(&self) -> bool {
         use io::ErrorKind::{QuotaExceeded, StorageFull};
         matches!(self, Self::Io { source, .. } if matches!(source.kind(), StorageFull | QuotaExceeded))

@@ -3,6 +3,8 @@
 //! The rest of Baton sees only [`Store`]. [`FileStore`] implements it on a [`Disk`], which is a
 //! directory in production and a faulty fake in simulation. `docs/storage.md` gives the format.
 //! [`PostgresStore`] implements it on a database.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 mod checkpoint;
 mod compaction;
@@ -22,7 +24,7 @@ mod maintenance;
 mod postgres;
 mod scrub;
 pub mod shared;
-mod sharing;
+mod shared_bodies;
 
 use std::time::Duration;
 

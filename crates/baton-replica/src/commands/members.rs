@@ -9,8 +9,8 @@ use openraft::AsyncRuntime;
 
 use super::{failed, refuse};
 use crate::group::{Member, MemberId, Note, Roster, is_majority};
+use crate::line::Line;
 use crate::node::{Change, Node};
-use crate::raft::Line;
 use crate::{Host, TICK};
 
 const MOST_MEMBERS: usize = 16;

@@ -10,9 +10,9 @@ use openraft::AsyncRuntime;
 
 use super::{failed, refuse};
 use crate::group::{Charter, Fork, Lineage, Member, Roster};
+use crate::line::Line;
 use crate::message::{Answer, Request};
 use crate::node::Node;
-use crate::raft::Line;
 use crate::{Host, PATIENCE};
 
 impl<H: Host> Node<H> {

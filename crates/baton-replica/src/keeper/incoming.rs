@@ -11,9 +11,10 @@ use baton_store::log::{LogStore, is_store_file};
 use baton_store::{Disk, FileStore, Opening, StoreError};
 
 use super::Keeper;
+use crate::error::io_error;
 use crate::group::{Lineage, MemberId};
 use crate::message::Summary;
-use crate::state::{State, Swap, io_error};
+use crate::state::{State, Swap};
 
 const PREFIX: &str = "incoming-";
 

@@ -157,10 +157,7 @@ impl Keeper {
             while !store.append(charter.since, &payload)? {
                 match store.upkeep(Default::default())? {
                     baton_store::Upkeep::Run(job) => job(),
-                    _ => {
-                        let source = std::io::ErrorKind::StorageFull.into();
-                        return Err(StoreError::Io { action: "find room in", path, source });
-                    }
+                    _ => return Err(StoreError::no_room(path)),
                 }
             }
         }

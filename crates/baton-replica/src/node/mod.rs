@@ -1,5 +1,6 @@
 //! One node: what its tasks share, and starting them.
 
+mod founding;
 mod life;
 mod membership;
 mod probes;
@@ -7,6 +8,7 @@ mod repair;
 mod retention;
 mod signal;
 mod status;
+mod trouble;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

@@ -8,8 +8,8 @@ use baton_model::replica::NodeNumber;
 use openraft::AsyncRuntime;
 
 use super::{Node, Signal};
+use crate::line::Line;
 use crate::message::{Answer, Report, Request};
-use crate::raft::Line;
 use crate::{Host, PATIENCE};
 
 const INTERVAL: Duration = Duration::from_millis(100);

@@ -10,8 +10,8 @@ use openraft::AsyncRuntime;
 
 use super::Node;
 use crate::keeper::{Failed, View};
+use crate::line::Line;
 use crate::message::Request;
-use crate::raft::Line;
 use crate::{Host, PATIENCE, TICK};
 
 /// Past this, a new copy is the safer cure.

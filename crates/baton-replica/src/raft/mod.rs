@@ -16,7 +16,6 @@ use bytes::Bytes;
 use openraft::impls::{BoxedErrorSource, InlineBatch, OneshotResponder};
 use openraft::vote::leader_id_std::{CommittedLeaderId, LeaderId};
 use openraft::{EntryPayload, OptionalSend, RaftTypeConfig, SnapshotPolicy};
-pub use peer::Line;
 pub use service::serve;
 
 use crate::group::{Charter, Member, MemberId, Note, Roster};

@@ -8,9 +8,8 @@ mod secret;
 
 use std::io;
 use std::sync::Arc;
-use std::time::SystemTime;
 
-use baton_model::Timestamp;
+use baton_model::{Timestamp, clock};
 use baton_store::Disk;
 use futures_util::future::BoxFuture;
 use openraft::impls::TokioRuntime;
@@ -70,7 +69,7 @@ impl Host for System {
     }
 
     fn wall_clock(&self) -> Timestamp {
-        SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Timestamp)
+        clock::wall_clock()
     }
 }
 

@@ -1,8 +1,10 @@
 //! A catalog as records.
 
-use baton_model::record::{Change, QueueId, Record};
+use baton_model::position::LANES;
+use baton_model::record::{Change, Content, Place, QueueId, Record};
+use baton_model::{MessageInfo, Position};
+use bytes::Bytes;
 
-use super::lane_changes;
 use crate::index::{Catalog, QueueState};
 
 /// What comes before the messages.
@@ -51,4 +53,19 @@ fn queue_records(queue: QueueId, state: &QueueState) -> impl Iterator<Item = Rec
         Record::Commit(vec![Change::Halt { queue, group, halt: Some(Box::new(halt.clone())) }])
     });
     define.into_iter().chain([Record::Commit(changes)]).chain(halts)
+}
+
+/// Sets a queue's next sequence numbers and delivery marks. It must have no messages yet.
+fn lane_changes(queue: QueueId, next_sequence: &[u64; LANES], marks: &[u64; LANES]) -> Vec<Change> {
+    let mut changes = Vec::new();
+    for lane in 0..LANES {
+        let place = |sequence| Place { queue, position: Position::new(lane, sequence) };
+        // Only a put raises the next sequence number, so an empty message comes and goes.
+        if let Some(at) = next_sequence[lane].checked_sub(1).map(place) {
+            let (info, content) = (MessageInfo::default(), Content::Inline(Bytes::new()));
+            changes.extend([Change::Put { at, info, content }, Change::Remove { at, size: None }]);
+        }
+        changes.extend((marks[lane] > 0).then(|| Change::Mark { at: place(marks[lane]) }));
+    }
+    changes
 }

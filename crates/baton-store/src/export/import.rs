@@ -1,6 +1,5 @@
 //! Filling a new store with exported records, on one thread.
 
-use std::io;
 use std::time::Instant;
 
 use baton_model::record::Record;
@@ -58,8 +57,7 @@ impl Import {
             }
             // Nothing will be consumed, so a full store stays full.
             if !has_progressed || self.store.is_full() {
-                let (path, source) = (self.place.clone(), io::ErrorKind::StorageFull.into());
-                return Err(StoreError::Io { action: "find room in", path, source });
+                return Err(StoreError::no_room(self.place.clone()));
             }
         }
         self.weight = 0;

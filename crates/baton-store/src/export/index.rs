@@ -6,18 +6,15 @@ use baton_model::record::{BodyId, Change, Content, Place, Record};
 use rustc_hash::FxHashMap;
 
 use super::catalog::{first_records, last_records};
-use super::{Export, PIECE_BYTES};
+use super::{BODY, Export, MOST_SHARED, PIECE_BYTES};
 use crate::StoreError;
 use crate::files::Extent;
 use crate::format::page;
 use crate::index::{Catalog, Entry, Held, PageKey, seen};
 use crate::inspect::{Fate, Findings, Tolerant};
 
-/// Each large message is put before the next is staged, and real staged bodies come after all.
-const BODY: BodyId = BodyId(0);
-/// Bodies of one chunk stay shared only if they are this long, and among the first so many.
+/// Bodies of one chunk stay shared only if they are this long.
 const LEAST_SHARED_BYTES: u32 = 256;
-const MOST_SHARED: usize = 100_000;
 
 /// What is still to be exported. A step may put smaller ones in its place.
 enum Step {

@@ -4,11 +4,10 @@ use baton_model::xa::{
     Answer, BranchState, PreparedGet, PreparedPut, PreparedRoute, StoredBranch, Xid,
 };
 
-use super::fields::{Field, converted, fields};
+use super::fields::{Field, converted, fields, tags};
 
-const STATES: [BranchState; 4] =
-    [BranchState::Active, BranchState::Prepared, BranchState::Committed, BranchState::RolledBack];
-const ANSWERS: [Answer; 4] = [Answer::Accepted, Answer::Released, Answer::Failed, Answer::Rejected];
+tags!(BranchState { Active = 0, Prepared = 1, Committed = 2, RolledBack = 3 });
+tags!(Answer { Accepted = 0, Released = 1, Failed = 2, Rejected = 3 });
 
 fields!(StoredBranch { state, user, client_id, began_at, gets, puts, topics });
 fields!(PreparedGet { at, answer, words });
@@ -26,6 +25,4 @@ fields!(PreparedRoute {
 
 converted! {
     Xid as String: ToString::to_string, |text| text.parse().ok();
-    BranchState as u8: |state| *state as u8, |tag| STATES.get(usize::from(tag)).copied();
-    Answer as u8: |answer| *answer as u8, |tag| ANSWERS.get(usize::from(tag)).copied();
 }

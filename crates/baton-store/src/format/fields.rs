@@ -113,27 +113,45 @@ macro_rules! converted {
 }
 pub(super) use converted;
 
-const OBJECT_KINDS: [ObjectKind; 14] = [
-    ObjectKind::Queue,
-    ObjectKind::Topic,
-    ObjectKind::Subscription,
-    ObjectKind::DynamicQueue,
-    ObjectKind::Bridge,
-    ObjectKind::Manager,
-    ObjectKind::Store,
-    ObjectKind::User,
-    ObjectKind::Group,
-    ObjectKind::Grant,
-    ObjectKind::Channel,
-    ObjectKind::Gateway,
-    ObjectKind::Advert,
-    ObjectKind::Entry,
-];
+/// Encodes an enum as a byte. The numbers are given, so that its variants may change places.
+macro_rules! tags {
+    ($type:ident { $($variant:ident = $tag:literal),* $(,)? }) => {
+        impl Field for $type {
+            fn put(&self, out: &mut Vec<u8>) {
+                out.push(match self { $(Self::$variant => $tag),* });
+            }
+
+            fn get(input: &mut &[u8]) -> Option<Self> {
+                match u8::get(input)? {
+                    $($tag => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+pub(super) use tags;
+
+tags!(ObjectKind {
+    Queue = 0,
+    Topic = 1,
+    Subscription = 2,
+    DynamicQueue = 3,
+    Bridge = 4,
+    Manager = 5,
+    Store = 6,
+    User = 7,
+    Group = 8,
+    Grant = 9,
+    Channel = 10,
+    Gateway = 11,
+    Advert = 12,
+    Entry = 13,
+});
 
 converted! {
     bool as u8: |flag| u8::from(*flag), |byte| (byte <= 1).then_some(byte == 1);
     Priority as u8: |priority| priority.get(), Priority::new;
-    ObjectKind as u8: |kind| *kind as u8, |tag| OBJECT_KINDS.get(usize::from(tag)).copied();
     Position as u64: |position| position.bits(), Position::from_bits;
     PageId as Position: |page| page.position(0), |position| Some(position.page());
     QueueName as String: ToString::to_string, |name| Some(QueueName::trusted(&name));

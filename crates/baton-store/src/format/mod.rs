@@ -4,12 +4,16 @@ pub mod backup;
 pub mod batch;
 mod branch;
 pub mod fields;
+#[cfg(test)]
+mod fixture_coverage;
 pub mod header;
 pub mod info;
 pub mod manifest;
 pub mod page;
-pub mod pages;
+pub mod page_row;
 pub mod record;
+#[cfg(test)]
+mod record_tests;
 pub mod sealed;
 mod transit;
 

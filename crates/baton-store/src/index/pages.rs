@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::{PageKey, PageRef};
 use crate::format::fields::Field;
-use crate::format::pages::{LEAST_ROW_BYTES, MOST_ROW_BYTES, get_key, get_row, put_row, skip_row};
+use crate::format::page_row::{
+    LEAST_ROW_BYTES, MOST_ROW_BYTES, get_key, get_row, put_row, skip_row,
+};
 
 #[derive(Clone, Default)]
 pub struct Pages(Arc<Rows>);

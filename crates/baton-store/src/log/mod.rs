@@ -5,7 +5,6 @@ pub mod payload;
 mod wounds;
 
 use std::collections::VecDeque;
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -187,8 +186,7 @@ impl LogStore {
                 return Ok(());
             }
         }
-        let source = io::ErrorKind::StorageFull.into();
-        Err(StoreError::Io { action: "find room in", path, source })
+        Err(StoreError::no_room(path))
     }
 
     pub fn outline(&mut self) -> Result<Recovered, StoreError> {

@@ -9,13 +9,7 @@ use crate::format::record::{self, Encoder, NOTE};
 /// Encodes records until there are `target` bytes, and says how many that took.
 pub fn encode(records: &[Record], target: usize) -> (Bytes, usize) {
     let (mut batch, mut contents, mut count) = (BlockBuffer::default(), Vec::new(), 0);
-    let mut expected = 0;
-    let fitting = records.iter().take_while(|record| {
-        let has_room = expected < target;
-        expected += record.weight();
-        has_room
-    });
-    let records = &records[..fitting.count()];
+    let records = record::up_to_weight(records, target);
     batch.tail().reserve(records.iter().map(Record::weight).sum());
     for record in records {
         Encoder { batch: &mut batch, contents: &mut contents }.record(record);

@@ -8,11 +8,12 @@ use baton_model::position::{PAGE_SLOTS, PageId};
 use baton_model::record::{Change, Content, Place, QueueId, Record};
 
 use super::ledger::Ledger;
+use super::opening::recognize;
 use super::rows::{Body, Entry, Key, Shelf};
 use super::session::{Session, call};
 use super::snapshot::{Pages, Snapshot, counts};
-use super::target::Target;
-use super::{PostgresStore, read, recognize, schema, suffix_of};
+use super::target::{Target, suffix_of};
+use super::{PostgresStore, read, schema};
 use crate::encryption::Keyring;
 use crate::export::PIECE_BYTES;
 use crate::index::seen;
@@ -34,10 +35,9 @@ impl PostgresStore {
         expected: Option<(u64, u64)>,
         keys: Option<&Keyring>,
     ) -> Result<Inspection, StoreError> {
-        let refused = |what| StoreError::DatabaseRefused { path: "the url".to_owned(), what };
         let suffix = expected.map_or_else(|| suffix_of(name), |(id, _)| id);
-        let target = Target::new(name, suffix, attributes).map_err(refused)?;
-        let owner = getrandom::u64().map_err(|error| refused(error.to_string()))?.cast_signed();
+        let target = Target::of_store(name, suffix, attributes)?;
+        let owner = schema::new_owner()?;
         let mut lock = schema::connect_and_lock(&target, owner, None)?;
         let header = match expected {
             Some((id, decided)) => {

@@ -5,9 +5,9 @@
 
 use baton_model::attribute::StoreAttributes;
 
+use super::schema;
 use super::session::{Session, call};
-use super::target::Target;
-use super::{schema, suffix_of};
+use super::target::{Target, suffix_of};
 use crate::StoreError;
 
 const TABLE: &str = "
@@ -42,13 +42,11 @@ pub struct Sighting {
 impl PostgresLease {
     /// For the queue manager whose journal is the store `name`. It does not connect yet.
     pub fn new(name: &str, attributes: &StoreAttributes) -> Result<Self, StoreError> {
-        let refused = |what| StoreError::DatabaseRefused { path: "the url".to_owned(), what };
-        let target = |stem: &str| Target::new(stem, suffix_of(name), attributes).map_err(refused);
-        let holder = getrandom::u64().map_err(|error| refused(error.to_string()))?.cast_signed();
+        let target = |stem: &str| Target::of_store(stem, suffix_of(name), attributes);
         Ok(Self {
             target: target(&format!("lease_{name}"))?,
             journal: target(name)?,
-            holder,
+            holder: schema::new_owner()?,
             session: None,
         })
     }
@@ -92,11 +90,7 @@ impl PostgresLease {
 
     /// Takes leave, which releases the lease.
     pub fn close(&mut self) {
-        if let Some(mut session) = self.session.take()
-            && session.rows(call!("SELECT pg_advisory_unlock_all()::text")).is_ok()
-        {
-            session.close();
-        }
+        self.session.take().into_iter().for_each(Session::unlock_and_close);
     }
 
     fn connected<T>(
@@ -123,10 +117,7 @@ impl PostgresLease {
         schema::lock(session, &self.target)?;
         if session.value(call!(EXISTS, "lease"))? != Some(true) {
             let first = match session.value(call!(EXISTS, &store))? {
-                // A store that was restored has no such column yet.
-                Some(true) => format!(
-                    "(SELECT coalesce(max((to_jsonb(it) ->> 'generation')::int8), 0) FROM {store} it)"
-                ),
+                Some(true) => format!("(SELECT coalesce(max(generation), 0) FROM {store})"),
                 _ => "0".to_owned(),
             };
             session.script(&format!(

@@ -7,6 +7,7 @@ mod batch;
 mod inspect;
 mod lease;
 mod ledger;
+mod opening;
 mod read;
 mod rows;
 mod schema;
@@ -26,12 +27,13 @@ use batch::Batch;
 pub use lease::{PostgresLease, Sighting};
 use ledger::Ledger;
 use schema::Header;
-use session::{Session, call};
+use session::Session;
 use snapshot::Snapshot;
 use target::Target;
 
-use crate::encryption::{Keychain, Keyring, Protection};
-use crate::{Export, Opened, Opening, Store, StoreError, Upkeep};
+use crate::encryption::{Keychain, Keyring};
+use crate::format::record::up_to_weight;
+use crate::{Export, Store, StoreError, Upkeep};
 
 /// A batch ends with the record that takes it past this weight.
 const BATCH_BYTES: usize = 4 << 20;
@@ -70,112 +72,6 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
-    /// Recovers or creates the store that `attributes` point to. A refused open changes nothing.
-    ///
-    /// [`StoreError::Unavailable`] means that it may work later: the database is down, or another
-    /// process has the store open. It blocks, so it is not for a thread that runs async tasks.
-    pub fn open(
-        name: &str,
-        attributes: &StoreAttributes,
-        opening: Opening,
-        keys: Option<&Keyring>,
-    ) -> Result<Opened, StoreError> {
-        Self::open_in(None, name, attributes, opening, keys)
-    }
-
-    /// Like [`open`](Self::open). Given the generation of a lease, it ends the connection of any
-    /// former owner, which can never open the store again.
-    pub fn open_in(
-        generation: Option<u64>,
-        name: &str,
-        attributes: &StoreAttributes,
-        opening: Opening,
-        keys: Option<&Keyring>,
-    ) -> Result<Opened, StoreError> {
-        let suffix = match opening {
-            Opening::New { id } | Opening::Existing { id, .. } => id,
-            Opening::Any { .. } => suffix_of(name),
-        };
-        let refused = |what| StoreError::DatabaseRefused { path: "the url".to_owned(), what };
-        let target = Target::new(name, suffix, attributes).map_err(refused)?;
-        let owner = getrandom::u64().map_err(|error| refused(error.to_string()))?.cast_signed();
-        let mut session = schema::connect_and_lock(&target, owner, generation)?;
-        let header = recognize(&mut session, &target, opening, keys)?;
-        let keychain = header.unlock(keys, target.place())?;
-        session.cipher = keychain.as_ref().map(Keychain::cipher);
-        let ledger = Ledger::read(&mut session, header.batch)?;
-        let mut settlement = None;
-        if let Opening::Existing { decided, .. } = opening {
-            if !ledger.catalog.is_in_step(decided) {
-                let (path, found) = (target.place(), ledger.catalog.settled);
-                return Err(StoreError::OutOfStep { path, found, expected: decided });
-            }
-            settlement = ledger.catalog.prepared.is_some().then_some(Record::Settle(decided));
-        }
-        let mut recovered = read::outline(&mut session, &ledger)?;
-        schema::claim(&mut session, &header, owner, generation)?;
-
-        let mut store = Self {
-            name: name.to_owned(),
-            suffix,
-            target,
-            identity: header.identity,
-            owner,
-            generation,
-            disk_bytes: schema::disk_bytes(&mut session)?,
-            session: Some(session),
-            keychain,
-            ledger,
-            committed: header.batch,
-            unreported: None,
-            replay_room: 0,
-            timeouts: 0,
-            measure_at: Duration::ZERO,
-            sweep_at: Some(Duration::ZERO),
-            failed: false,
-        };
-        if let Some(record) = settlement {
-            store.append(&[record])?;
-            recovered = store.connected(read::outline)?;
-        }
-        Ok(Opened { store: Box::new(store), recovered, torn_tail: None })
-    }
-
-    /// Of the store that [`Opening::Any`] finds, which may be in use. `None` if there is none.
-    pub fn protection(
-        name: &str,
-        attributes: &StoreAttributes,
-    ) -> Result<Option<Protection>, StoreError> {
-        let refused = |what| StoreError::DatabaseRefused { path: "the url".to_owned(), what };
-        let target = Target::new(name, suffix_of(name), attributes).map_err(refused)?;
-        let mut session = Session::connect(&target, "baton key")?;
-        let header = schema::inspect(&mut session, &target)?;
-        session.close();
-        let key = header.map(|header| header.keychain.map(|wrapped| wrapped.key));
-        Ok(key.map(|key| Protection { place: target.place(), key, older_key: None }))
-    }
-
-    /// What is wrong with the form of a URL, without quoting it.
-    pub fn check_url(url: &str) -> Result<(), String> {
-        Target::of_url(url).map(drop)
-    }
-
-    /// Whether a well-formed URL has a user or a password in it.
-    pub fn url_has_credentials(url: &str) -> bool {
-        Target::of_url(url)
-            .is_ok_and(|it| it.config.get_user().is_some() || it.config.get_password().is_some())
-    }
-
-    /// Whether a well-formed URL names the schema, which then holds only one store.
-    pub fn url_has_schema(url: &str) -> bool {
-        Target::of_url(url).is_ok_and(|it| it.is_schema_given)
-    }
-
-    /// How messages refer to the store that [`Opening::Any`] finds.
-    pub fn place_of(name: &str, attributes: &StoreAttributes) -> Result<String, String> {
-        Target::new(name, suffix_of(name), attributes).map(|it| it.place())
-    }
-
     /// Does `work` once the database has caught up with the ledger.
     fn connected<T>(
         &mut self,
@@ -217,7 +113,7 @@ impl PostgresStore {
         let header = schema::inspect(&mut session, &self.target)?;
         let header = header.ok_or_else(|| StoreError::Missing { path: session.place() })?;
         self.check(&session, &header)?;
-        schema::claim(&mut session, &header, self.owner, self.generation)?;
+        schema::claim(&mut session, self.owner, self.generation)?;
         if let Some(own) = &self.keychain {
             // A standby of the database may have missed a rotation, though it has every batch.
             if header.keychain.is_none_or(|found| own.wrapped.is_later_than(&found)) {
@@ -259,14 +155,8 @@ impl PostgresStore {
     }
 
     fn next_batch(&mut self, records: &[Record]) -> Result<Batch, StoreError> {
-        let mut weight = 0;
-        let has_room = |record: &&Record| {
-            let had_room = weight < BATCH_BYTES;
-            weight += record.weight();
-            had_room
-        };
-        let count = records.iter().take_while(has_room).count();
-        let mut batch = Batch::new(self.committed + 1, &records[..count], &mut self.ledger)?;
+        let records = up_to_weight(records, BATCH_BYTES);
+        let mut batch = Batch::new(self.committed + 1, records, &mut self.ledger)?;
         match self.replay_room.checked_sub(ROW_BYTES + batch.note.bytes.len()) {
             Some(room) => self.replay_room = room,
             None => {
@@ -275,32 +165,6 @@ impl PostgresStore {
             }
         }
         Ok(batch)
-    }
-}
-
-/// A store whose identity is not known beforehand is found by its name alone.
-fn suffix_of(name: &str) -> u64 {
-    crc32fast::hash(name.as_bytes()).into()
-}
-
-/// Finds the store that `opening` expects, or makes it.
-fn recognize(
-    session: &mut Session,
-    target: &Target,
-    opening: Opening,
-    keys: Option<&Keyring>,
-) -> Result<Header, StoreError> {
-    let path = target.place();
-    match (opening, schema::inspect(session, target)?) {
-        (Opening::Existing { .. }, None) => Err(StoreError::Missing { path }),
-        (Opening::Existing { id, .. }, Some(found)) if found.identity != id => {
-            Err(StoreError::Foreign { path })
-        }
-        (Opening::New { .. }, Some(found)) if found.batch > 0 => Err(StoreError::Occupied { path }),
-        (Opening::New { id }, found) | (Opening::Any { new_id: id }, found @ None) => {
-            schema::create(session, target, id, found.is_some(), keys)
-        }
-        (_, Some(found)) => Ok(found),
     }
 }
 
@@ -382,11 +246,7 @@ impl Store for PostgresStore {
 
     /// Every reported batch is durable already, so this needs no database.
     fn close(&mut self) -> Result<(), StoreError> {
-        if let Some(mut session) = self.session.take()
-            && session.rows(call!("SELECT pg_advisory_unlock_all()::text")).is_ok()
-        {
-            session.close();
-        }
+        self.session.take().into_iter().for_each(Session::unlock_and_close);
         match std::mem::replace(&mut self.failed, true) {
             true => Err(StoreError::Stopped),
             false => Ok(()),

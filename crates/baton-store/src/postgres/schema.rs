@@ -25,9 +25,7 @@ const LOCK_HOLDER: &str = "
 const PRESENT_TABLES: &str = "
     SELECT relname::text FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
     WHERE nspname = $1::text AND relname = ANY($2::text[])";
-/// Only a store that has been opened under a lease has the last column.
-const HEADER: &str =
-    "SELECT identity, owner, batch, keychain, (to_jsonb(store) ->> 'generation')::int8 FROM store";
+const HEADER: &str = "SELECT identity, owner, batch, keychain, generation FROM store";
 const BYTES: &str =
     "SELECT sum(pg_total_relation_size(name::regclass))::int8 FROM unnest($1::text[]) name";
 
@@ -54,6 +52,10 @@ impl Header {
             found => found.map(|wrapped| wrapped.open(keys, &path)).transpose(),
         }
     }
+}
+
+pub fn new_owner() -> Result<i64, StoreError> {
+    getrandom::u64().map(u64::cast_signed).map_err(StoreError::NoRandomness)
 }
 
 /// Connects, and ends the former connections of `owner`.
@@ -134,7 +136,7 @@ pub fn inspect(session: &mut Session, target: &Target) -> Result<Option<Header>,
     // Another version may have other tables and columns.
     require("store")?;
     match session.value::<i32>(call!("SELECT version FROM store"))? {
-        Some(VERSION) => {}
+        Some(1..=VERSION) => {}
         Some(found) if found > VERSION => {
             let (found, supported) = (found.cast_unsigned(), VERSION.cast_unsigned());
             return Err(StoreError::NewerFormat { path: place, found, supported });
@@ -201,20 +203,9 @@ pub fn set_keychain(session: &mut Session, owner: i64, new: &Wrapped) -> Result<
 
 /// Being a commit, this also waits until those before it are as durable as the server makes them.
 /// One whose connection ended while it waited for a synchronous standby may not have been.
-pub fn claim(
-    session: &mut Session,
-    found: &Header,
-    owner: i64,
-    generation: Option<u64>,
-) -> Result<(), StoreError> {
-    let Some(generation) = generation.map(u64::cast_signed) else {
-        return session.rows(call!("UPDATE store SET owner = $1", owner)).map(drop);
-    };
-    // This waits for every reader of the table, so it is not for each takeover.
-    if found.generation.is_none() {
-        session.script("ALTER TABLE store ADD COLUMN IF NOT EXISTS generation bigint")?;
-    }
-    session.rows(call!("UPDATE store SET owner = $1, generation = $2", owner, generation)).map(drop)
+pub fn claim(session: &mut Session, owner: i64, generation: Option<u64>) -> Result<(), StoreError> {
+    let sql = "UPDATE store SET owner = $1, generation = coalesce($2, generation)";
+    session.rows(call!(sql, owner, generation.map(u64::cast_signed))).map(drop)
 }
 
 pub fn destroy(session: &mut Session, target: &Target) -> Result<(), StoreError> {

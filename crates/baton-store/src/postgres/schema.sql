@@ -6,7 +6,8 @@ CREATE TABLE store (
     owner bigint NOT NULL,
     batch bigint NOT NULL,
     entries bigint NOT NULL,
-    keychain bytea
+    keychain bytea,
+    generation bigint
 );
 
 CREATE TABLE catalog (

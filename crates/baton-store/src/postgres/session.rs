@@ -148,6 +148,13 @@ impl Session {
         StoreError::DatabaseDamaged { path: self.place(), what }
     }
 
+    /// The locks are free once this returns, rather than when the server's process has ended.
+    pub fn unlock_and_close(mut self) {
+        if self.rows(call!("SELECT pg_advisory_unlock_all()::text")).is_ok() {
+            self.close();
+        }
+    }
+
     /// Takes leave, so that the database logs no lost connection.
     pub fn close(self) {
         let Self { client, connection, statements, mut driver, .. } = self;

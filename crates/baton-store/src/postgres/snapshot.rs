@@ -16,16 +16,12 @@ use super::session::{Session, call, unavailable};
 use super::target::Target;
 use crate::StoreError;
 use crate::encryption::Cipher;
-use crate::export::{Export, PIECE_BYTES, catalog};
+use crate::export::{BODY, Export, MOST_SHARED, PIECE_BYTES, catalog};
 use crate::index::seen;
 use crate::inspect::{Findings, Tolerant};
 
 /// Nobody's commit waits for an export, and it cannot be resumed.
 const LEAST_PATIENCE: Duration = Duration::from_secs(60);
-/// Each large message is put before the next is staged, and real staged bodies come after all.
-const BODY: BodyId = BodyId(0);
-/// Bodies of one chunk stay shared only while fewer than this many are.
-const MOST_SHARED: usize = 100_000;
 
 const SHARED_BODIES: &str = "
     SELECT id FROM unnest($1::int8[]) id

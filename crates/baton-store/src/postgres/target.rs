@@ -10,7 +10,9 @@ use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, TargetSessionAttrs};
 
+use super::PostgresStore;
 use super::tls::{Mode, Tls};
+use crate::StoreError;
 
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(5);
 /// PostgreSQL cuts longer names short.
@@ -99,8 +101,18 @@ impl Target {
         Ok(Self { config, tls, schema, is_schema_given, patience })
     }
 
+    /// Like [`new`](Self::new), for a store that is about to be used.
+    pub fn of_store(
+        name: &str,
+        identity: u64,
+        attributes: &StoreAttributes,
+    ) -> Result<Self, StoreError> {
+        Self::new(name, identity, attributes)
+            .map_err(|what| StoreError::DatabaseRefused { path: "the url".to_owned(), what })
+    }
+
     /// What the URL says by itself.
-    pub fn of_url(url: &str) -> Result<Self, String> {
+    fn of_url(url: &str) -> Result<Self, String> {
         let mut attributes = StoreAttributes::default();
         url.clone_into(&mut attributes.url);
         Self::new("", 0, &attributes)
@@ -120,6 +132,34 @@ impl Target {
         let database = config.get_dbname().unwrap_or_default();
         format!("schema {schema} of postgresql://{}/{database}", hosts.join(","))
     }
+}
+
+impl PostgresStore {
+    /// What is wrong with the form of a URL, without quoting it.
+    pub fn check_url(url: &str) -> Result<(), String> {
+        Target::of_url(url).map(drop)
+    }
+
+    /// Whether a well-formed URL has a user or a password in it.
+    pub fn url_has_credentials(url: &str) -> bool {
+        Target::of_url(url)
+            .is_ok_and(|it| it.config.get_user().is_some() || it.config.get_password().is_some())
+    }
+
+    /// Whether a well-formed URL names the schema, which then holds only one store.
+    pub fn url_has_schema(url: &str) -> bool {
+        Target::of_url(url).is_ok_and(|it| it.is_schema_given)
+    }
+
+    /// How messages refer to the store that [`Opening::Any`] finds.
+    pub fn place_of(name: &str, attributes: &StoreAttributes) -> Result<String, String> {
+        Target::new(name, suffix_of(name), attributes).map(|it| it.place())
+    }
+}
+
+/// A store whose identity is not known beforehand is found by its name alone.
+pub fn suffix_of(name: &str) -> u64 {
+    crc32fast::hash(name.as_bytes()).into()
 }
 
 fn own_schema(name: &str, identity: u64) -> String {

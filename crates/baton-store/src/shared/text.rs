@@ -21,7 +21,7 @@ pub fn after_heading<'a>(
         Some(found) if found > VERSION => {
             Err(StoreError::NewerFormat { path: path.to_owned(), found, supported: VERSION })
         }
-        found => Ok((found == Some(VERSION)).then_some(rest)),
+        found => Ok(found.filter(|found| *found > 0).map(|_| rest)),
     }
 }
 
