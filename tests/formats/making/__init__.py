@@ -1,0 +1,1 @@
+"""Filling queue managers, and writing down what they were given. It serves the next set."""
