@@ -1,10 +1,12 @@
 //! Numbers every message, and checks that each arrives exactly once.
 
 use std::cell::{Cell, RefCell};
+use std::time::Instant;
 
 use baton_client::Message;
 
 use super::Result;
+use super::stopwatch::Stopwatch;
 
 const NUMBER_BYTES: usize = size_of::<u64>();
 
@@ -16,6 +18,7 @@ pub struct Ledger {
     overtakes: Cell<u64>,
     /// One bit for each number.
     seen: RefCell<Vec<u64>>,
+    pub stopwatch: Option<RefCell<Stopwatch>>,
 }
 
 impl Ledger {
@@ -27,6 +30,14 @@ impl Ledger {
             received: Cell::new(0),
             overtakes: Cell::new(0),
             seen: RefCell::default(),
+            stopwatch: None,
+        }
+    }
+
+    /// Does nothing unless messages are being timed.
+    pub fn with_stopwatch(&self, act: impl FnOnce(&mut Stopwatch, Instant)) {
+        if let Some(watch) = &self.stopwatch {
+            act(&mut watch.borrow_mut(), Instant::now());
         }
     }
 
@@ -48,6 +59,7 @@ impl Ledger {
         if number.is_multiple_of(64) {
             self.seen.borrow_mut().push(0);
         }
+        self.with_stopwatch(|watch, now| watch.start_below(number + 1, now));
         let mut body = self.body.clone();
         body[..NUMBER_BYTES].copy_from_slice(&number.to_le_bytes());
         let message = Message::bytes(body);
@@ -76,6 +88,7 @@ impl Ledger {
             return Err(format!("message {number} arrived twice").into());
         }
         *word |= bit;
+        self.with_stopwatch(|watch, now| watch.stop(number, now));
         self.received.set(self.received() + 1);
         Ok(number)
     }

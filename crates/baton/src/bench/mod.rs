@@ -8,6 +8,7 @@ mod probe;
 mod queues;
 mod run;
 mod scenario;
+mod stopwatch;
 mod stream;
 mod units;
 
@@ -75,6 +76,10 @@ pub struct Bench {
     /// In A and B, pause the producers while so many messages are sent and not yet consumed
     #[arg(long, value_name = "N", value_parser = parse_count)]
     max_gap: Option<u64>,
+
+    /// Also time each message from its put to its receipt
+    #[arg(long)]
+    latency: bool,
 
     /// Say on standard error when each timed window opens and closes, for a harness or profiler
     #[arg(long)]
@@ -155,6 +160,7 @@ impl Bench {
             warmup: self.warmup,
             duration: self.duration,
             marks: self.marks,
+            times_messages: self.latency,
             allows_overtaking: self.allow_overtaking,
         };
         if let Some(template) = &self.address {
@@ -185,7 +191,10 @@ fn print_row(measurement: &Measurement, is_first: bool) -> io::Result<()> {
         writeln!(out, "{:<8}  {:>10}  {:>10}  LOAD", "SCENARIO", "MESSAGES/S", "CHECKED")?;
     }
     let Measurement { scenario, rate, checked, .. } = measurement;
-    writeln!(out, "{scenario:<8}  {rate:>10.0}  {checked:>10}  {}", scenario.description())
+    writeln!(out, "{scenario:<8}  {rate:>10.0}  {checked:>10}  {}", scenario.description())?;
+    let Some(it) = &measurement.latency else { return Ok(()) };
+    let [p50, p99, p999, worst] = [it.p50, it.p99, it.p999, it.worst].map(|seconds| seconds * 1e3);
+    writeln!(out, "{:34}p50 {p50:.2} ms, p99 {p99:.2}, p99.9 {p999:.2}, worst {worst:.2}", "")
 }
 
 fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {

@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::ledger::Ledger;
 use super::queues::Queues;
 use super::scenario::Scenario;
+use super::stopwatch::Latency;
 use super::{Result, fan_out, stream, units};
 
 /// A run fails once no message has been sent or received for this long.
@@ -27,6 +28,7 @@ pub struct Settings {
     pub warmup: Duration,
     pub duration: Duration,
     pub marks: bool,
+    pub times_messages: bool,
     pub allows_overtaking: bool,
 }
 
@@ -44,6 +46,8 @@ pub struct Measurement {
     /// Those that came before an earlier one, where the scenario is about order.
     pub overtakes: u64,
     pub size: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency: Option<Latency>,
 }
 
 pub struct Window {
@@ -68,7 +72,8 @@ pub async fn measure(
     settings: Settings,
     queues: Queues,
 ) -> Result<Measurement> {
-    let ledger = Ledger::new(settings.size, !matches!(scenario, Scenario::C | Scenario::D));
+    let mut ledger = Ledger::new(settings.size, !matches!(scenario, Scenario::C | Scenario::D));
+    ledger.stopwatch = settings.times_messages.then(Default::default);
     let (confirmed, is_stopping) = Default::default();
     let run = Rc::new(Run { settings, queues, ledger, confirmed, is_stopping });
     let load = async {
@@ -93,7 +98,8 @@ pub async fn measure(
     if overtakes > 0 && !run.settings.allows_overtaking {
         return Err(format!("{overtakes} of {checked} messages overtook an earlier one").into());
     }
-    Ok(Measurement { scenario, rate, messages, seconds, checked, overtakes, size })
+    let latency = run.ledger.stopwatch.as_ref().and_then(|watch| watch.borrow().latency());
+    Ok(Measurement { scenario, rate, messages, seconds, checked, overtakes, size, latency })
 }
 
 /// A connection on this thread, which waits out no outage.
@@ -147,6 +153,7 @@ impl Run {
         if self.settings.marks {
             eprintln!("{event}");
         }
+        self.ledger.with_stopwatch(|watch, now| watch.mark(now));
         (Instant::now(), self.confirmed.get().min(self.ledger.received()))
     }
 
