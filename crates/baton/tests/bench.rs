@@ -100,6 +100,20 @@ async fn a_message_that_the_run_did_not_send_fails_it_and_is_kept() {
 }
 
 #[test]
+fn a_paced_run_keeps_to_its_rate_and_times_its_messages() {
+    let (broker, began) = (Broker::dev(), std::time::Instant::now());
+
+    let report = json(&briefly(&broker, &["B", "--rate", "200", "--json"]));
+
+    let most = 200.0 * began.elapsed().as_secs_f64();
+    assert!((1.0..=most).contains(&report[0]["checked"].as_f64().unwrap()));
+    let times = ["p50", "p99", "p999", "worst"].map(|it| report[0]["latency"][it].as_f64());
+    assert!(times[0] > Some(0.0) && times.is_sorted(), "{times:?}");
+    let refused = briefly(&broker, &["C", "--rate", "200"]);
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("only for scenarios A and B"));
+}
+
+#[test]
 fn strict_order_is_checked_and_not_assumed() {
     let output = briefly(&Broker::dev(), &["S", "--address", "UNORDERED.{}"]);
 

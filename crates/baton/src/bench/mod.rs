@@ -4,6 +4,7 @@ mod backlog;
 mod fan_out;
 mod ledger;
 mod limits;
+mod pacer;
 mod probe;
 mod queues;
 mod run;
@@ -77,6 +78,10 @@ pub struct Bench {
     #[arg(long, value_name = "N", value_parser = parse_count)]
     max_gap: Option<u64>,
 
+    /// In A and B, put so many messages a second, and time each from when it is due
+    #[arg(long, value_name = "N", value_parser = parse_count, conflicts_with = "max_gap")]
+    rate: Option<u64>,
+
     /// Also time each message from its put to its receipt
     #[arg(long)]
     latency: bool,
@@ -135,6 +140,10 @@ impl Bench {
         if self.consumer_url.is_some() && !scenarios.iter().all(is_stream) {
             return Err("--consumer-url is only for scenarios A, B and C".into());
         }
+        let is_paceable = |it: &Scenario| matches!(it, Scenario::A | Scenario::B);
+        if self.rate.is_some() && !scenarios.iter().all(is_paceable) {
+            return Err("--rate is only for scenarios A and B".into());
+        }
         let mut measurements = Vec::new();
         for &scenario in scenarios {
             let measurement = self.measure(scenario).await;
@@ -160,7 +169,8 @@ impl Bench {
             warmup: self.warmup,
             duration: self.duration,
             marks: self.marks,
-            times_messages: self.latency,
+            times_messages: self.latency || self.rate.is_some(),
+            rate: self.rate,
             allows_overtaking: self.allow_overtaking,
         };
         if let Some(template) = &self.address {

@@ -29,6 +29,8 @@ pub struct Settings {
     pub duration: Duration,
     pub marks: bool,
     pub times_messages: bool,
+    /// Messages a second, if the producers are paced.
+    pub rate: Option<u64>,
     pub allows_overtaking: bool,
 }
 

@@ -8,6 +8,7 @@ use baton_client::{Client, Consumer, ConsumerOptions, Producer};
 use tokio::sync::Notify;
 
 use super::Result;
+use super::pacer::Pacer;
 use super::run::{Run, Tasks, Window, join};
 
 pub const PREFETCH: u32 = 1024;
@@ -28,11 +29,26 @@ struct Stream {
 
 /// Durable messages between this many producers and as many consumers.
 pub async fn confirmed(run: &Rc<Run>, pairs: usize, in_flight: usize) -> Result<Window> {
+    if let Some(rate) = run.settings.rate {
+        return paced(run, pairs, in_flight, rate).await;
+    }
     let produce = move |stream: Rc<Stream>, producer| async move {
         stream.put_confirmed(&producer, in_flight).await
     };
     let max_gap = run.settings.max_gap.unwrap_or(u64::MAX);
     drive(run, pairs, (max_gap, max_gap / 4 * 3), ConsumerOptions::new(), produce).await
+}
+
+async fn paced(run: &Rc<Run>, pairs: usize, in_flight: usize, rate: u64) -> Result<Window> {
+    let pacer = Rc::new(Pacer::default());
+    let produce = |stream: Rc<Stream>, producer| {
+        let pacer = pacer.clone();
+        async move { pacer.produce(&stream.run, &producer, in_flight).await }
+    };
+    tokio::select! {
+        window = drive(run, pairs, (u64::MAX, 0), ConsumerOptions::new(), produce) => window,
+        error = pacer.tick(run, rate) => Err(error),
+    }
 }
 
 /// Non-persistent messages from one producer to one consumer, neither acknowledged.
