@@ -132,7 +132,7 @@ fn limits_follow_from_the_measured_times_and_leave_no_file() {
     let rate = |scenario: &str| limits["rates"][scenario].as_f64().unwrap();
     assert!((rate("A") * (sync + round_trip) - 1.0).abs() < 1e-9);
     assert!((rate("T") * (sync + 3.0 * round_trip) - 1.0).abs() < 1e-9);
-    assert!(rate("B") > 0.0);
+    assert!(rate("B") > 0.0 && limits["sync_p99_seconds"].as_f64() >= Some(sync));
     assert_eq!(directory.path().read_dir().unwrap().count(), 0);
 }
 

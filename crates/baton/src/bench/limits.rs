@@ -41,6 +41,7 @@ impl Limits {
         let other = direct.unwrap_or(buffered);
         let best = Disk {
             sync_seconds: buffered.sync_seconds.min(other.sync_seconds),
+            sync_p99_seconds: buffered.sync_p99_seconds.min(other.sync_p99_seconds),
             bytes_per_second: buffered.bytes_per_second.max(other.bytes_per_second),
         };
         let round_trip_seconds = probe::round_trip_seconds(size)?;
@@ -58,11 +59,14 @@ impl Limits {
 
     fn print(&self, out: &mut impl Write) -> io::Result<()> {
         for (name, disk) in [("Buffered", Some(self.buffered)), ("Direct", self.direct)] {
-            let Some(Disk { sync_seconds, bytes_per_second }) = disk else { continue };
+            let Some(Disk { sync_seconds, sync_p99_seconds, bytes_per_second }) = disk else {
+                continue;
+            };
             let (micros, megabytes) = (sync_seconds * 1e6, bytes_per_second / 1e6);
+            let p99 = sync_p99_seconds * 1e6;
             writeln!(
                 out,
-                "{name} writes: {micros:.0} µs to sync 4 KiB, {megabytes:.0} MB/s synced"
+                "{name} writes: {micros:.0} µs to sync 4 KiB (p99 {p99:.0}), {megabytes:.0} MB/s synced"
             )?;
         }
         writeln!(out, "Loopback round trip: {:.0} µs\n", self.round_trip_seconds * 1e6)?;

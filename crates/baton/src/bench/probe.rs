@@ -21,6 +21,7 @@ const SAMPLING_TIME: Duration = Duration::from_millis(500);
 pub struct Disk {
     /// A write of one block and its `fdatasync`.
     pub sync_seconds: f64,
+    pub sync_p99_seconds: f64,
     /// Sequential writes of 1 MiB, each synced.
     pub bytes_per_second: f64,
 }
@@ -69,13 +70,18 @@ fn time_disk(file: &File) -> io::Result<Disk> {
     let buffer = noise(CHUNK_BYTES + BLOCK_BYTES);
     let aligned = &buffer[buffer.as_ptr().align_offset(BLOCK_BYTES)..];
     let synced_write = |length: usize| {
-        median_seconds(|index| {
+        quantiles(|index| {
             file.write_all_at(&aligned[..length], (index * length % FILE_BYTES) as u64)?;
             file.sync_data()
         })
     };
-    let sync_seconds = synced_write(BLOCK_BYTES)?;
-    Ok(Disk { sync_seconds, bytes_per_second: CHUNK_BYTES as f64 / synced_write(CHUNK_BYTES)? })
+    let [sync_seconds, sync_p99_seconds] = synced_write(BLOCK_BYTES)?;
+    let [chunk_seconds, _] = synced_write(CHUNK_BYTES)?;
+    Ok(Disk {
+        sync_seconds,
+        sync_p99_seconds,
+        bytes_per_second: CHUNK_BYTES as f64 / chunk_seconds,
+    })
 }
 
 /// The time to send this many bytes to another thread over TCP and to get one back.
@@ -91,10 +97,11 @@ pub fn round_trip_seconds(size: usize) -> io::Result<f64> {
         while server.read_exact(&mut request).and_then(|()| server.write_all(&[0])).is_ok() {}
     });
     let request = noise(size);
-    median_seconds(|_| client.write_all(&request).and_then(|()| client.read_exact(&mut [0])))
+    Ok(quantiles(|_| client.write_all(&request).and_then(|()| client.read_exact(&mut [0])))?[0])
 }
 
-fn median_seconds(mut operation: impl FnMut(usize) -> io::Result<()>) -> io::Result<f64> {
+/// The median and the 99th percentile of its seconds.
+fn quantiles(mut operation: impl FnMut(usize) -> io::Result<()>) -> io::Result<[f64; 2]> {
     let deadline = Instant::now() + SAMPLING_TIME;
     let mut samples = Vec::new();
     while samples.is_empty() || Instant::now() < deadline {
@@ -103,5 +110,5 @@ fn median_seconds(mut operation: impl FnMut(usize) -> io::Result<()>) -> io::Res
         samples.push(started.elapsed());
     }
     samples.sort_unstable();
-    Ok(samples[samples.len() / 2].as_secs_f64())
+    Ok([50, 99].map(|percent| samples[samples.len() * percent / 100].as_secs_f64()))
 }
