@@ -10,6 +10,7 @@ mod admin;
 mod backlog;
 mod branch;
 mod bridges;
+mod choosy;
 mod command;
 mod connection;
 mod dates;

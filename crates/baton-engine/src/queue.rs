@@ -14,6 +14,7 @@ use baton_model::{MessageInfo, Position, Priority, QueueAttributes, QueueName, T
 
 use crate::StoreId;
 use crate::backlog::{Backlog, Entry};
+use crate::choosy::Choosy;
 use crate::connection::Route;
 use crate::dates::Dates;
 use crate::duplicates::SeenIds;
@@ -81,7 +82,7 @@ pub struct Queue {
     pub producers: Vec<LinkKey>,
     /// Producers that `flow_control` has stopped, each with the limit that did.
     pub stalled: Vec<(LinkKey, u64)>,
-    /// Consumers that could take a message now, longest-waiting first.
+    /// Consumers that could take a message now, longest-waiting first, but for idle followers.
     pub waiting: VecDeque<LinkKey>,
     /// Consumers and browsers that are owed the answer to a drain.
     pub draining: Vec<LinkKey>,
@@ -89,7 +90,7 @@ pub struct Queue {
     pub active: Option<LinkKey>,
     pub opened_exclusively: bool,
     /// Its consumers that have a cursor.
-    pub choosy: Vec<LinkKey>,
+    pub choosy: Choosy,
     /// It is on the engine's list for the next dispatch.
     pub dirty: bool,
     /// How often a remote queue has chosen among its queue managers.
@@ -144,7 +145,7 @@ impl Queue {
             draining: Vec::new(),
             active: None,
             opened_exclusively: false,
-            choosy: Vec::new(),
+            choosy: Choosy::default(),
             dirty: false,
             choices: Cell::new(0),
             locked: 0,
@@ -292,27 +293,37 @@ impl Queue {
         self.barrier
     }
 
-    pub fn forget_link(&mut self, key: LinkKey) {
-        if self.consumers.contains(&key) {
-            self.turns.iter_mut().for_each(|turns| turns.forget(key));
-            self.trigger.iter_mut().for_each(|it| it.note_consumer_gone(&self.attributes));
-        }
-        for links in [
-            &mut self.consumers,
-            &mut self.browsers,
-            &mut self.producers,
-            &mut self.draining,
-            &mut self.choosy,
-        ] {
-            links.retain(|other| *other != key);
-        }
+    pub fn forget_producer(&mut self, key: LinkKey) {
+        strike_off(&mut self.producers, key);
         self.stalled.retain(|(other, _)| *other != key);
-        self.waiting.retain(|other| *other != key);
+    }
+
+    /// A consumer or a browser.
+    pub fn forget_reader(&mut self, key: LinkKey) {
+        strike_off(&mut self.draining, key);
+        if strike_off(&mut self.browsers, key) || !strike_off(&mut self.consumers, key) {
+            return;
+        }
+        self.turns.iter_mut().for_each(|turns| turns.forget(key));
+        self.trigger.iter_mut().for_each(|it| it.note_consumer_gone(&self.attributes));
+        self.choosy.remove(key);
+        self.leave_line(key);
         self.active.take_if(|active| *active == key);
         self.opened_exclusively &= !self.consumers.is_empty();
+    }
+
+    pub fn leave_line(&mut self, key: LinkKey) {
+        if let Some(place) = self.waiting.iter().position(|other| *other == key) {
+            self.waiting.remove(place);
+        }
     }
 
     pub fn links(&self) -> impl Iterator<Item = LinkKey> {
         self.consumers.iter().chain(&self.browsers).chain(&self.producers).copied()
     }
+}
+
+/// Says whether it was there. With thousands of links, this is several times faster than `retain`.
+fn strike_off(links: &mut Vec<LinkKey>, key: LinkKey) -> bool {
+    links.iter().position(|other| *other == key).map(|at| links.remove(at)).is_some()
 }

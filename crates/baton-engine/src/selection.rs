@@ -1,5 +1,6 @@
 //! Reading a queue selectively: what a selector sees, and where a reader has got to.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use baton_model::admin::EventMessage;
@@ -57,35 +58,57 @@ pub struct Candidate<'a> {
 impl Candidate<'_> {
     pub fn passes(&self, selector: Option<&Selector>, encoding: &Encoding) -> bool {
         let Some(selector) = selector else { return true };
-        let rendered = self.info.report().map(|it| (encoding.render_report)(self.head, it));
-        let read =
-            |field: &Field| (encoding.read_field)(rendered.as_deref().unwrap_or(self.head), field);
-        let count = self.info.attempts.delivery_count();
-        let field = |field: &Field| match (field, &self.info.dead_letter) {
-            (Field::Priority, _) => Operand::Exact(self.priority.get().into()),
+        let view = self.view(encoding);
+        selector.matches(&|field: &Field| view.field(field))
+    }
+
+    pub(crate) fn view<'a>(&'a self, encoding: &'a Encoding) -> View<'a> {
+        View { message: self, encoding, rendered: OnceCell::new() }
+    }
+}
+
+/// What selectors see of a message.
+pub struct View<'a> {
+    message: &'a Candidate<'a>,
+    encoding: &'a Encoding,
+    /// A report's own first chunk.
+    rendered: OnceCell<Bytes>,
+}
+
+impl View<'_> {
+    pub fn field(&self, field: &Field) -> Operand<'_> {
+        let Candidate { priority, info, sender, .. } = self.message;
+        let count = info.attempts.delivery_count();
+        match (field, &info.dead_letter) {
+            (Field::Priority, _) => Operand::Exact(priority.get().into()),
             (Field::DeliveryCount, _) => Operand::Exact(i128::from(count) + 1),
             (Field::Redelivered, _) => Operand::Bool(count > 0),
-            (Field::DeliveryMode, _) => Operand::Text(
-                if self.info.durable { "PERSISTENT" } else { "NON_PERSISTENT" }.into(),
-            ),
-            (Field::Expiration, Some(_)) => Operand::Exact(0),
-            (Field::Expiration, _) if self.info.traits.has(Traits::IMPOSED_EXPIRY) => {
-                Operand::Exact(0)
+            (Field::DeliveryMode, _) => {
+                Operand::Text(if info.durable { "PERSISTENT" } else { "NON_PERSISTENT" }.into())
             }
+            (Field::Expiration, Some(_)) => Operand::Exact(0),
+            (Field::Expiration, _) if info.traits.has(Traits::IMPOSED_EXPIRY) => Operand::Exact(0),
             (Field::Property(name), _) if &**name == wire::SENDER => {
-                self.sender.map_or(Operand::Null, |user| Operand::Text(user.into()))
+                sender.map_or(Operand::Null, |user| Operand::Text(user.into()))
             }
             (Field::Property(name), Some(why)) => match &**name {
                 wire::DLQ_REASON => Operand::Text(why.reason.to_string().into()),
                 wire::DEDUP_ID => Operand::Null,
-                wire::DLQ_DEDUP_ID => read(&Field::Property(wire::DEDUP_ID.into())),
+                wire::DLQ_DEDUP_ID => self.read(&Field::Property(wire::DEDUP_ID.into())),
                 wire::DLQ_SOURCE => Operand::Text(why.source.as_str().into()),
                 wire::DLQ_DETAIL => Operand::Text(why.detail.as_str().into()),
-                _ => read(field),
+                _ => self.read(field),
             },
-            _ => read(field),
-        };
-        selector.matches(&field)
+            _ => self.read(field),
+        }
+    }
+
+    fn read(&self, field: &Field) -> Operand<'_> {
+        let (head, Encoding { read_field, render_report, .. }) = (self.message.head, self.encoding);
+        match self.message.info.report() {
+            Some(it) => read_field(self.rendered.get_or_init(|| render_report(head, it)), field),
+            None => read_field(head, field),
+        }
     }
 }
 
@@ -94,10 +117,12 @@ impl Candidate<'_> {
 pub struct Cursor {
     /// In each lane, the first sequence number that it has not passed.
     next: [u64; LANES],
-    /// Messages that came back to a place that it had passed.
+    /// Messages that came back to a place that it had passed, or that a lookout pointed out.
     returned: BTreeSet<Position>,
     /// It stops only at messages that may have this id.
     pub id: Option<IdKey>,
+    /// It leaves the reading to its queue's lookout, and counts everything as passed.
+    pub is_following: bool,
 }
 
 impl Cursor {
@@ -126,7 +151,7 @@ impl Cursor {
                 continue;
             }
             let rest = Position::new(lane, self.next[lane])..=Position::new(lane, end - 1);
-            match backlog.find(rest, self.id, |_| true) {
+            match backlog.find(rest, self.id, None) {
                 next @ (Next::Ready(at) | Next::NeedsLoad(at)) => {
                     self.next[lane] = at.sequence();
                     return next;
@@ -151,5 +176,26 @@ impl Cursor {
 
     pub fn forget(&mut self, position: Position) {
         self.returned.remove(&position);
+    }
+
+    /// One that has passed all that a queue has.
+    pub fn at(mut ends: [u64; LANES]) -> Self {
+        ends[DELAYED_LANE..].fill(0);
+        Self { next: ends, ..Self::default() }
+    }
+
+    /// How many of the messages behind it are yet to be looked at.
+    pub fn noted(&self) -> usize {
+        self.returned.len()
+    }
+
+    pub fn follow(&mut self) {
+        (self.next, self.is_following) = ([u64::MAX; LANES], true);
+    }
+
+    /// Reads for itself again, from where the one that it followed is.
+    pub fn take_over(&mut self, from: &Self) {
+        (self.next, self.is_following) = (from.next, false);
+        self.returned.extend(&from.returned);
     }
 }

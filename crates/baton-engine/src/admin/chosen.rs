@@ -229,7 +229,7 @@ impl Engine {
         let deleted = || Refusal::new(ReasonCode::Q_DELETED, "", "the queue was deleted");
         let queue = self.queues.get(&at.queue).ok_or_else(deleted)?;
         self.get_refusal(queue).map_or(Ok(()), Err)?;
-        match queue.backlog.find(at.position..=at.position, None, |_| true) {
+        match queue.backlog.find(at.position..=at.position, None, None) {
             Next::Nothing if queue.backlog.is_held(at.position) => {
                 let cause = "a consumer holds the message, or it waits out a redelivery delay";
                 return Err(Refusal::new(ReasonCode::OBJECT_IN_USE, &queue.name, cause)

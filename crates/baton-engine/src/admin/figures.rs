@@ -126,7 +126,7 @@ impl Engine {
         let has_age = backlog.depth > 0 && !rules.token;
         let oldest = has_age.then(|| backlog.oldest_put_at(self.started_at)).flatten();
         let holder = self.holder_of(queue);
-        let line = queue.waiting.iter().filter(|key| Some(**key) != holder);
+        let line = self.line_of(queue).filter(|key| Some(*key) != holder);
         QueueFigures {
             name: queue.name.as_str().to_owned(),
             purpose: self.purpose_of(queue),

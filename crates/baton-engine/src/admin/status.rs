@@ -139,8 +139,11 @@ impl Engine {
 
     pub(super) fn token_status(&self, id: QueueId) -> TokenStatus {
         let queue = &self.queues[&id];
-        let line: BTreeMap<ConnectionId, usize> =
-            queue.waiting.iter().enumerate().rev().map(|(place, key)| (key.0, place)).collect();
+        let mut line = BTreeMap::<ConnectionId, u64>::new();
+        for key in self.line_of(queue) {
+            let ticket = self.consumers[&key].ticket;
+            line.entry(key.0).and_modify(|it| *it = ticket.min(*it)).or_insert(ticket);
+        }
         let mut workers: Vec<TokenWorker> =
             self.connections.keys().filter_map(|connection| self.worker(*connection, id)).collect();
         workers.sort_by_key(|worker| {

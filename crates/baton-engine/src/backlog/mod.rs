@@ -4,6 +4,7 @@
 
 mod age;
 mod filter;
+mod group_tags;
 mod page;
 mod paging;
 mod search;

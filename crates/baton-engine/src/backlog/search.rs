@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use baton_model::keys::IdKey;
+use baton_model::Position;
+use baton_model::keys::{GroupKey, IdKey};
 use baton_model::position::DELAYED_LANE;
-use baton_model::{MessageInfo, Position};
 
 use super::Backlog;
 
@@ -47,12 +47,12 @@ impl Backlog {
         Next::Nothing
     }
 
-    /// The first message in the range that is not held, has the id if one is given, and is wanted.
+    /// The first message in the range that is not held, and has the id and group, if given.
     pub fn find(
         &self,
         range: RangeInclusive<Position>,
         id: Option<IdKey>,
-        is_wanted: impl Fn(&MessageInfo) -> bool,
+        group: Option<GroupKey>,
     ) -> Next {
         let (first, last) = range.into_inner();
         for (page_id, page) in self.pages.range(first.page()..=last.page()) {
@@ -62,11 +62,17 @@ impl Backlog {
             let start = first.max(page_id.position(0));
             let Some(window) = page.whole_window() else { return Next::NeedsLoad(start) };
             let mut from = start.slot();
-            while let Some(slot) = window.ready.first_from(from)
+            let next = |from| match group {
+                Some(group) => window.first_of_group(from, group),
+                None => window.ready.first_from(from),
+            };
+            while let Some(slot) = next(from)
                 && page_id.position(slot) <= last
             {
-                let info = &window.get(slot).expect("a ready slot is occupied").info;
-                if id.is_none_or(|id| info.keys.ids().contains(&id)) && is_wanted(info) {
+                let keys = window.get(slot).expect("a ready slot is occupied").info.keys;
+                if id.is_none_or(|id| keys.ids().contains(&id))
+                    && group.is_none_or(|group| keys.group == group)
+                {
                     return Next::Ready(page_id.position(slot));
                 }
                 from = slot + 1;

@@ -1,13 +1,19 @@
 //! A page's messages while they are in memory.
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 
 use baton_model::MessageInfo;
+use baton_model::keys::GroupKey;
 use baton_model::position::SlotSet;
 use bytes::Bytes;
 
+use super::group_tags::GroupTags;
 use crate::StoreId;
 use crate::outbox::Barrier;
+
+/// With this many entries, tags add under a tenth to a window's size, and so need no counting.
+const LEAST_FOR_TAGS: usize = 96;
 
 #[derive(Clone)]
 pub struct Entry {
@@ -31,6 +37,8 @@ pub struct Window {
     first_slot: usize,
     entries: VecDeque<Option<Entry>>,
     head_bytes: usize,
+    /// Made by the first search for a group.
+    group_tags: OnceCell<Box<GroupTags>>,
     /// The entries that no consumer holds.
     pub ready: SlotSet,
     /// Some of the page's messages are still being loaded, so none may be handed out.
@@ -59,7 +67,25 @@ impl Window {
         (self.first_slot..).zip(&self.entries).filter_map(|(slot, e)| Some((slot, e.as_ref()?)))
     }
 
+    /// The first ready slot from `from` on that may have a message of the group.
+    pub fn first_of_group(&self, mut from: usize, group: GroupKey) -> Option<usize> {
+        if self.entries.len() < LEAST_FOR_TAGS {
+            return self.ready.first_from(from);
+        }
+        let groups = || self.slots().map(|(slot, entry)| (slot, entry.info.keys.group));
+        let tags = self.group_tags.get_or_init(|| Box::new(groups().collect()));
+        loop {
+            match tags.first_from(from, group)? {
+                slot if self.ready.contains(slot) => return Some(slot),
+                slot => from = slot + 1,
+            }
+        }
+    }
+
     pub fn insert(&mut self, slot: usize, entry: Entry) {
+        if let Some(tags) = self.group_tags.get_mut() {
+            tags.set(slot, entry.info.keys.group);
+        }
         if self.entries.is_empty() {
             self.first_slot = slot;
         }
@@ -89,6 +115,7 @@ impl Window {
         while self.entries.pop_back_if(|entry| entry.is_none()).is_some() {}
         if self.entries.len() < self.entries.capacity() / 4 {
             self.entries.shrink_to_fit();
+            self.group_tags.take();
         }
     }
 

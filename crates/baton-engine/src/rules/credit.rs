@@ -52,7 +52,7 @@ impl Engine {
             self.join_line(key);
         } else {
             consumer.waiting_since = None;
-            self.queue_mut(id).waiting.retain(|other| *other != key);
+            self.queue_mut(id).leave_line(key);
         }
         self.touch(id);
     }
@@ -78,7 +78,7 @@ impl Engine {
         consumer.keeps_place = false;
         if consumer.waiting_since.is_some() {
             let id = consumer.queue;
-            self.queue_mut(id).waiting.retain(|other| *other != key);
+            self.queue_mut(id).leave_line(key);
             self.join_line(key);
         }
     }

@@ -13,7 +13,7 @@ use crate::turns::{Group, Mode, Turns};
 use crate::{Effect, Engine};
 
 /// How much of the messages themselves one load brings.
-const READ_AHEAD_BYTES: usize = 512 << 10;
+pub(super) const READ_AHEAD_BYTES: usize = 512 << 10;
 /// Messages may each need a read of their own, and a queue's first delivery waits for all of them.
 const FIRST_READ_BYTES: usize = 4 << 10;
 /// These are kept track of in memory, so a queue with so many delivers nothing until some go on.
@@ -38,6 +38,8 @@ struct Loading {
     head: bool,
     /// Browsers and consumers with a selector, who hold up nobody else.
     selective: Vec<LinkKey>,
+    /// All the lookout's followers.
+    lookout: bool,
 }
 
 impl Engine {
@@ -139,7 +141,8 @@ impl Engine {
             queue.active = queue.consumers.first().copied();
         }
         let (active, all_alike) = (queue.active, queue.choosy.is_empty());
-        let mut loading = Loading::default();
+        let mut loading =
+            Loading { lookout: !all_alike && self.look_out(id), ..Loading::default() };
         // The consumers before this one in the line can take none of what is left.
         let mut passed = 0;
         while let Some(&key) = self.queues[&id].waiting.get(passed) {
@@ -149,6 +152,9 @@ impl Engine {
                 continue;
             }
             match self.serve(id, key) {
+                Attempt::Nothing if selective && self.may_step_aside(key) => {
+                    self.queue_mut(id).waiting.remove(passed);
+                }
                 attempt @ (Attempt::Loading | Attempt::Nothing) => {
                     match (attempt, selective) {
                         (Attempt::Loading, true) => loading.selective.push(key),
@@ -197,7 +203,14 @@ impl Engine {
             let queue = self.queues.get_mut(&id).expect("the queue exists");
             let consumer = self.consumers.get_mut(&key).expect("the link is open");
             let next = match (&mut consumer.cursor, &mut queue.turns) {
-                (Some(cursor), _) => cursor.seek(&queue.backlog, &queue.next_sequence),
+                (Some(cursor), _) => {
+                    let next = cursor.seek(&queue.backlog, &queue.next_sequence);
+                    let unread = queue.choosy.held_up_at().filter(|_| cursor.is_following);
+                    if next.position().zip(unread).is_some_and(|(at, unread)| at > unread) {
+                        return Attempt::Loading;
+                    }
+                    next
+                }
                 (None, Some(turns)) => turns.next_for(key, &queue.backlog, &queue.next_sequence),
                 (None, None) => queue.backlog.first(),
             };
@@ -293,7 +306,8 @@ impl Engine {
         for key in std::mem::take(&mut self.queue_mut(id).draining) {
             let consumer = self.consumers.get_mut(&key).expect("the link is open");
             let awaits_load = if consumer.options.browse || consumer.options.selector.is_some() {
-                loading.selective.contains(&key)
+                let is_following = consumer.cursor.as_ref().is_some_and(|it| it.is_following);
+                loading.selective.contains(&key) || (is_following && loading.lookout)
             } else {
                 loading.head
             };

@@ -79,7 +79,7 @@ impl Engine {
             let queue = self.queues.get_mut(&id).expect("the queue exists");
             let halt = queue.halts.get(&group).filter(|_| action == ResumeAction::DeadLetter);
             if let Some(&Halt { position, deliveries, .. }) = halt {
-                match queue.backlog.find(position..=position, None, |_| true) {
+                match queue.backlog.find(position..=position, None, None) {
                     Next::NeedsLoad(_) => {
                         queue.backlog.load(position, 0, &mut self.pages, &mut self.outbox);
                         return Ok(());

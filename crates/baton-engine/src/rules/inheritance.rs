@@ -106,7 +106,7 @@ impl Engine {
             } else if queue.is_ordered() {
                 consumer.skip.clear();
                 consumer.cursor = None;
-                queue.choosy.retain(|other| *other != key);
+                queue.choosy.remove(key);
             }
             consumer.set_prefetch(queue.attributes.prefetch);
             self.review_waiting(key);

@@ -229,7 +229,10 @@ impl Engine {
             if let Destination::Queue(id) = destination
                 && let Some(queue) = self.queues.get_mut(&id)
             {
-                queue.forget_link(key);
+                match is_producer {
+                    true => queue.forget_producer(key),
+                    false => queue.forget_reader(key),
+                }
                 self.touch(id);
             }
             left.push((key, destination));

@@ -19,6 +19,7 @@ mod inheritance;
 mod lingering;
 mod links;
 mod locks;
+mod lookout;
 mod naming;
 mod notices;
 mod opening;

@@ -142,7 +142,9 @@ impl Engine {
             queue.browsers.push(key);
         } else {
             queue.consumers.push(key);
-            queue.choosy.extend(options.selector.as_ref().map(|_| key));
+            if options.selector.is_some() {
+                queue.choosy.add(key);
+            }
             queue.opened_exclusively = options.exclusive;
         }
         let mut consumer = Consumer::new(key, id, options);

@@ -183,9 +183,10 @@ impl Engine {
             consumer.skip.insert(at.position);
             if consumer.cursor.is_none() {
                 consumer.cursor = Some(Box::default());
-                queue.choosy.push(link);
+                queue.choosy.add(link);
                 queue.turns.iter_mut().for_each(|turns| turns.forget(link));
             }
+            self.stop_following(link);
             self.review_waiting(link);
         }
     }
@@ -243,10 +244,11 @@ impl Engine {
 
     fn restore(&mut self, at: Place) {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
-        for key in &queue.choosy {
+        for key in queue.choosy.readers() {
             let cursor = &mut self.consumers.get_mut(key).expect("the link is open").cursor;
             cursor.iter_mut().for_each(|cursor| cursor.note_return(at.position));
         }
+        queue.choosy.note_return(at.position);
         if let Some(turns) = &mut queue.turns {
             turns.note_return(at.position, &queue.backlog.entry(at.position).info);
         }
@@ -262,7 +264,7 @@ impl Engine {
         let queue = self.queues.get_mut(&at.queue).expect("the queue exists");
         let entry = queue.backlog.remove(at.position, &mut self.pages);
         queue.flagged.remove(&at.position);
-        for key in &queue.choosy {
+        for key in queue.choosy.readers() {
             let consumer = self.consumers.get_mut(key).expect("the link is open");
             consumer.skip.remove(&at.position);
             consumer.cursor.iter_mut().for_each(|cursor| cursor.forget(at.position));

@@ -34,7 +34,7 @@ impl Queue {
             let firsts = (0..LANES).rev().filter_map(|lane| {
                 let end = self.next_sequence[lane].checked_sub(1)?;
                 let range = Position::new(lane, 0)..=Position::new(lane, end);
-                let first = self.backlog.find(range, None, |_| true);
+                let first = self.backlog.find(range, None, None);
                 first.position().map(|_| (lane, first))
             });
             match firsts.min_by_key(|(lane, _)| self.oldest[*lane]) {

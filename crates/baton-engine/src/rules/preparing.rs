@@ -273,7 +273,7 @@ impl Engine {
         while let Some(&Get { at, .. }) = branch.work.gets.get(*done) {
             let range = at.position..=at.position;
             let queue = self.queues.get_mut(&at.queue);
-            match queue.map(|queue| (queue.backlog.find(range, None, |_| true), queue)) {
+            match queue.map(|queue| (queue.backlog.find(range, None, None), queue)) {
                 Some((Next::NeedsLoad(_), queue)) => {
                     queue.backlog.load(at.position, 0, &mut self.pages, &mut self.outbox);
                     return false;

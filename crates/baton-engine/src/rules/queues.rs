@@ -99,7 +99,7 @@ impl Engine {
             let keep = here.map(|(position, _)| *position).collect();
             self.outbox.record(store, Record::Purge { queue: id, keep, removed: queue.removed });
         }
-        for key in &queue.choosy {
+        for key in queue.choosy.readers() {
             let skip = &mut self.consumers.get_mut(key).expect("the link is open").skip;
             skip.retain(|skipped| held.binary_search_by_key(skipped, |(at, _)| *at).is_ok());
         }

@@ -237,9 +237,13 @@ impl Engine {
                 let store =
                     topic.as_ref().map_or(StoreId::JOURNAL, |it| self.stores.named_by(&it.store));
                 let channel = self.add_multicast(routing, name, topic.as_deref());
-                for id in self.topics.subscribers.hit(name) {
-                    let queue = &self.queues[id];
-                    if !self.network.multicast.serves(*id, channel) && self.wants(queue, routing) {
+                // Apart from `routing`, whose routes grow meanwhile.
+                let (info, sender) = (routing.info, routing.sender.clone());
+                let (priority, sender, head) = (put.priority, sender.as_deref(), &put.bytes);
+                let message = Candidate { priority, info, sender, head };
+                for id in self.topics.subscribers.hit(name, &message.view(&self.config.encoding)) {
+                    let queue = &self.queues[&id];
+                    if !self.network.multicast.serves(id, channel) && self.wants(queue, routing) {
                         let route = routing.route_to(queue);
                         routing.routes.push(Route {
                             store: if route.store.is_durable() { store } else { route.store },

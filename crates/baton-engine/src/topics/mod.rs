@@ -1,5 +1,6 @@
 //! Topics and subscriptions. A subscription is a queue that publications are put on.
 
+mod subscribers;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use baton_model::attribute::Settings;
 use baton_model::record::QueueId;
 use baton_model::wire::TEMPORARY_PATTERN;
 use baton_model::{QueueAttributes, Selector, TopicName};
+use subscribers::Subscribers;
 pub use tree::Tree;
 
 use crate::ConnectionId;
@@ -23,7 +25,7 @@ pub struct Topics {
     /// Those that an administrator created, which may have wildcards, and temporary ones.
     pub defined: BTreeMap<QueueId, Topic>,
     pub definitions: Tree<QueueId>,
-    pub subscribers: Tree<QueueId>,
+    pub subscribers: Subscribers,
     pub named: BTreeMap<SubscriptionKey, QueueId>,
     pub monitors: Monitors,
     /// How many definitions set an attribute, and what those come to for topics in use.
@@ -189,13 +191,13 @@ impl Topics {
     }
 
     pub fn subscribe(&mut self, id: QueueId, subscription: &Subscription) {
-        self.subscribers.insert(&subscription.topic, id);
+        self.subscribers.insert(id, subscription);
         self.monitors.count(&subscription.topic, 1);
         self.named.extend(subscription.key.clone().map(|key| (key, id)));
     }
 
     pub fn unsubscribe(&mut self, id: QueueId, subscription: &Subscription) {
-        self.subscribers.remove(&subscription.topic, &id);
+        self.subscribers.remove(id, subscription);
         self.monitors.count(&subscription.topic, -1);
         if let Some(key) = &subscription.key {
             self.named.remove(key);

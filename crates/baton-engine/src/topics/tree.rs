@@ -27,33 +27,40 @@ impl<T> Default for Tree<T> {
     }
 }
 
-impl<T: PartialEq> Tree<T> {
+impl<T> Tree<T> {
     pub fn insert(&mut self, pattern: &TopicName, value: T) {
-        let node = pattern.levels().fold(self, |node, level| match level {
+        self.edit(pattern, |values| values.push(value));
+    }
+
+    pub fn remove(&mut self, pattern: &TopicName, value: &T)
+    where
+        T: PartialEq,
+    {
+        self.edit(pattern, |values| values.retain(|other| other != value));
+    }
+
+    /// Changes the values that are filed under a pattern.
+    pub(crate) fn edit(&mut self, pattern: &TopicName, change: impl FnOnce(&mut Vec<T>)) {
+        let node = pattern.levels().fold(&mut *self, |node, level| match level {
             Level::Literal(word) => node.literals.entry(word.into()).or_default(),
             Level::One => node.one.get_or_insert_default(),
             Level::Any => node.any.get_or_insert_default(),
         });
-        node.values.push(value);
+        change(&mut node.values);
+        if node.values.is_empty() {
+            self.prune(&mut pattern.levels());
+        }
     }
 
-    pub fn remove(&mut self, pattern: &TopicName, value: &T) {
-        self.remove_below(&mut pattern.levels(), value);
-    }
-
-    /// Returns whether this node is left empty.
-    fn remove_below<'a>(
-        &mut self,
-        levels: &mut impl Iterator<Item = Level<'a>>,
-        value: &T,
-    ) -> bool {
+    /// Removes the empty nodes along a pattern, and returns whether this one is left empty.
+    fn prune<'a>(&mut self, levels: &mut impl Iterator<Item = Level<'a>>) -> bool {
         match levels.next() {
-            None => self.values.retain(|other| other != value),
-            Some(Level::One) => drop(self.one.take_if(|node| node.remove_below(levels, value))),
-            Some(Level::Any) => drop(self.any.take_if(|node| node.remove_below(levels, value))),
+            None => {}
+            Some(Level::One) => drop(self.one.take_if(|node| node.prune(levels))),
+            Some(Level::Any) => drop(self.any.take_if(|node| node.prune(levels))),
             Some(Level::Literal(word)) => {
-                if self.literals.get_mut(word).is_some_and(|node| node.remove_below(levels, value))
-                {
+                let child = self.literals.get_mut(word);
+                if child.is_some_and(|node| node.prune(levels)) {
                     self.literals.remove(word);
                 }
             }

@@ -47,7 +47,7 @@ impl Parked {
     /// Moves up to the group's first message.
     pub fn seek(&mut self, backlog: &Backlog, group: GroupKey) -> Next {
         while let Some((first, last)) = self.0.first_mut() {
-            let found = backlog.find(*first..=*last, None, |info| info.keys.group == group);
+            let found = backlog.find(*first..=*last, None, Some(group));
             if let Some(at) = found.position() {
                 *first = at;
                 return found;

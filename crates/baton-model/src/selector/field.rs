@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// A header as its JMS getter returns it, or an application property.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Field {
     CorrelationId,
     DeliveryCount,

@@ -15,6 +15,7 @@
 
 mod evaluate;
 mod field;
+mod index;
 mod lexer;
 mod like;
 mod parser;
@@ -25,6 +26,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use field::{Field, Operand};
+pub use index::SelectorIndex;
 use parser::{Comparison, Expression};
 
 use crate::keys::{IdKey, id_key};

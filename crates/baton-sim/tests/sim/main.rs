@@ -11,6 +11,7 @@ mod export;
 mod labels;
 mod limits;
 mod links;
+mod many_selectors;
 mod model;
 mod ordered_workers;
 mod ordering;

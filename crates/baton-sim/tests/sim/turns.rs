@@ -216,6 +216,27 @@ fn a_million_live_groups_take_no_memory_of_their_own() {
     assert!(status.messages > GROUPS && status.cache_bytes < 8 << 20);
 }
 
+#[test]
+fn many_busy_groups_on_whole_pages_each_keep_their_order() {
+    let mut node = Node::start(SimDisk::new(0), &Setup::roomy(), START, 0).unwrap();
+    create(&mut node, "Q", &[("order", "group")]).unwrap();
+    // They share their lower bits in threes.
+    let group_of = |number: u64| ((number % 3) << 16) + number % 50 + 1;
+    let message = |number| Numbered::durable(number, 8).in_group(group_of(number));
+    fill(&mut node, "Q", (0..1000).map(message));
+    let (mut held, mut expected) = (join(&mut node, A, 9999), Vec::from_iter(0..150));
+    for later in 1000..1900 {
+        assert_eq!(numbers(&held), expected);
+        message(later).puts("Q", None).into_iter().for_each(|put| node.send(A, put));
+        let at = later as usize * 7 % 40;
+        answer(&mut node, A, &held.remove(at), Outcome::Accepted);
+        let next = expected.remove(at) + 150;
+        expected.push(next);
+        held.extend(deliveries(&mut node, A));
+    }
+    assert!(expected.iter().any(|number| *number > 1000));
+}
+
 /// P17 and P18.
 #[test]
 fn on_any_queue_a_group_waits_for_its_consumer_while_others_go_on() {
