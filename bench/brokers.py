@@ -174,6 +174,9 @@ class Baton(BacklogBroker):
         return []
 
     def launch(self, limits: Limits) -> None:
+        self.launch_alone()
+
+    def launch_alone(self) -> None:
         listeners = ["--listen", f"{LOOPBACK}:{self.port}", "--http", f"{LOOPBACK}:0"]
         command = [self.options.binary, "serve", "--dev", "--data", "data", *listeners]
         self.spawn("baton", [*command, *self.serve_options()], self.port)
@@ -338,10 +341,11 @@ class Nats(BacklogBroker):
     name = NATS
     greeting = (b"", b"INFO")
     SUBSCRIBERS: Mapping[str, int] = {"C": 1, "D": SUBSCRIBERS_IN_D}
+    PAIRS: Mapping[str, int] = {"A": 1, "B": 4}
     notes: Mapping[str, str] = dict.fromkeys(
         SUBSCRIBERS,
         "core NATS, driven over its own protocol, by a client that only checks and counts",
-    )
+    ) | dict.fromkeys(PAIRS, "a JetStream work queue with `sync_interval: always`")
 
     def install(self) -> None:
         self.binary = install.nats()
@@ -349,17 +353,20 @@ class Nats(BacklogBroker):
         self.version = output_of([self.binary, "--version"]).split()[-1].removeprefix("v")
 
     def why_unsupported(self, scenario: str) -> str | None:
-        return "core NATS stores nothing" if SCENARIOS[scenario].in_flight else None
+        return None if scenario in self.notes else "it has no transactions"
 
     def bench_command(self, *arguments: str) -> Command:
         common = ("--server", f"{LOOPBACK}:{self.port}", "--size", str(self.options.size))
         return [self.load_client, *common, *arguments]
 
     def load_command(self, scenario: str, seconds: float) -> Command:
-        return self.bench_command(
-            *("fan-out", "--subscribers", str(self.SUBSCRIBERS[scenario])),
-            *("--warmup", str(self.options.warmup), "--duration", str(seconds)),
-        )
+        timing = ("--warmup", str(self.options.warmup), "--duration", str(seconds))
+        if pairs := self.PAIRS.get(scenario):
+            in_flight = (SCENARIOS[scenario].in_flight or 0) // pairs
+            shape = ["durable", "--pairs", str(pairs), "--in-flight", str(in_flight)]
+        else:
+            shape = ["fan-out", "--subscribers", str(self.SUBSCRIBERS[scenario])]
+        return self.bench_command(*shape, *timing)
 
     def fill_command(self, backlog: Backlog, count: int) -> Command:
         return self.bench_command("fill", str(count), "--queues", str(backlog.queues))
@@ -371,6 +378,10 @@ class Nats(BacklogBroker):
         command: Command = [self.binary, "--addr", LOOPBACK, "--port", str(self.port)]
         has_backlog = any(scenario in BACKLOGS for scenario in self.scenarios)
         storage = ["--jetstream", "--store_dir", "data"] if has_backlog else []
+        if any(scenario in self.PAIRS for scenario in self.scenarios):
+            config = self.directory / "nats.conf"
+            config.write_text("jetstream { store_dir: data, sync_interval: always }\n")
+            storage = ["--config", config.name]
         self.spawn("nats", [*command, *storage], self.port)
 
 

@@ -19,6 +19,7 @@ BEST_PEER = "best peer"
 EVERY_PEER = "every peer"
 LIMIT = "the limit"
 NATS = "NATS"
+PACED = "L"
 REPLICATED = "R"
 STRAINED = "X"
 SHARES_OF_B = {OVER_TLS: 0.7, IN_A_CROWD: 0.9}

@@ -6,13 +6,14 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from processes import output_of, progress
+from processes import BenchError, output_of, progress
 
 BENCH = Path(__file__).resolve().parent
 ROOT = BENCH.parent
 TOOLS = ROOT / ".tools"
 WORK = TOOLS / "bench"
 
+NATS_VERSION = "2.10.27"
 RAMQP_VERSION = "0.9.5"
 RABBITMQ_SERIES = "4.2"
 CLASS_PATH_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:build-classpath"
@@ -42,16 +43,15 @@ def rabbitmq() -> Path:
 
 
 def nats() -> Path:
-    """The one on the PATH, or else Debian's, unpacked so that no service is started."""
-    if found := shutil.which("nats-server"):
-        return Path(found)
-    root = TOOLS / "nats"
-    binary = root / "usr/sbin/nats-server"
+    """Built from source, since Debian's is too old to sync before it confirms."""
+    root = TOOLS / f"nats-{NATS_VERSION}"
+    binary = root / "nats-server"
     if not binary.exists():
-        progress("Fetching nats-server")
-        root.mkdir(parents=True, exist_ok=True)
-        output_of(["apt-get", "download", "nats-server"], cwd=root)
-        output_of(["dpkg-deb", "--extract", max(root.glob("*.deb")), root])
+        progress("Building nats-server, which takes a minute")
+        # `scripts/setup` installs one there if the system has none.
+        go = shutil.which("go", path=TOOLS / "go/bin") or "go"
+        module = f"github.com/nats-io/nats-server/v2@v{NATS_VERSION}"
+        output_of(["env", "CGO_ENABLED=0", f"GOBIN={root}", go, "install", module])
     return binary
 
 
@@ -63,9 +63,22 @@ def conda_prefix(name: str, package: str, proof: str) -> Path:
     return prefix
 
 
-def java_project(name: str) -> list[Path]:
-    """Compiles the sources of a Maven project in this folder, and gives its class path."""
-    pom, sources = BENCH / name / "pom.xml", sorted((BENCH / name).glob("*.java"))
+def proton_client() -> tuple[Path, str]:
+    """Compiles the load generator on Qpid Proton C, and gives it with that library's version."""
+    try:
+        version = output_of(["pkg-config", "--modversion", "libqpid-proton"])
+    except BenchError:
+        raise BenchError("Qpid Proton C is needed: in Debian, libqpid-proton11-dev") from None
+    binary, sources = WORK / "proton-load", sorted((BENCH / "proton").glob("*.c"))
+    flags = output_of(["pkg-config", "--cflags", "--libs", "libqpid-proton"]).split()
+    WORK.mkdir(parents=True, exist_ok=True)
+    output_of(["cc", "-O2", "-Wall", "-Wextra", "-o", binary, *sources, *flags])
+    return binary, version
+
+
+def java_project(name: str, pom: Path | None = None) -> list[Path]:
+    """Compiles the sources in a folder here, and gives their class path."""
+    pom, sources = pom or BENCH / name / "pom.xml", sorted((BENCH / name).glob("*.java"))
     classes = WORK / "java" / name
     classes.mkdir(parents=True, exist_ok=True)
     listing = classes / f"class-path-{hashlib.sha256(pom.read_bytes()).hexdigest()[:16]}"

@@ -10,12 +10,14 @@ import install
 from processes import BenchError, progress
 
 
-def launch(name: str, options: argparse.Namespace, run: Callable[[Path], int]) -> int:
+def launch(
+    name: str, options: argparse.Namespace, run: Callable[[Path], int], package: str = "baton"
+) -> int:
     """Gives the status of `run`, which finds the binary's full path in `options`."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        options.binary = (options.binary or install.workspace_binary("baton")).resolve()
+        options.binary = (options.binary or install.workspace_binary(package)).resolve()
         options.data.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=options.data.resolve()) as directory:
             return run(Path(directory))

@@ -60,8 +60,8 @@ def describe(directory: Path) -> str:
     )
 
 
-def setting(command: str, method: str, directory: Path, broker: str) -> str:
+def setting(command: str, method: str, directory: Path, *versions: str) -> str:
     """The section that ends a report."""
     typed = " ".join([f"bench/{command}", *sys.argv[1:]])
-    lines = (f"Command: `{typed}`", method, describe(directory), broker)
+    lines = (f"Command: `{typed}`", method, describe(directory), *versions)
     return "## Setting\n\n" + "\n".join(f"- {line}" for line in lines)

@@ -13,11 +13,22 @@ from pathlib import Path
 
 import footprint
 import install
+import latency
 import machine
 import report
 from brokers import BROKERS as ON_FILES
 from brokers import BacklogBroker, Broker
-from goals import BACKLOGS, IDLE, NATS, PLAIN_BACKLOG, REPLICATED, SCENARIOS, STRAINED
+from goals import (
+    BACKLOGS,
+    IDLE,
+    NATS,
+    PACED,
+    PLAIN_BACKLOG,
+    REPLICATED,
+    SCENARIOS,
+    STRAINED,
+    best_peer,
+)
 from groups import GROUPS
 from load import measure, measure_limits
 from postgres import BatonOnPostgres
@@ -26,7 +37,7 @@ from results import BATON, Cell, Results
 from strains import STRAINS
 
 BROKERS: dict[str, type[Broker]] = ON_FILES | {"postgres": BatonOnPostgres}
-FIRST_WARMUP_SECONDS = 1.0
+FIRST_WARMUP_SECONDS = 0.5
 
 
 def has_footprint(kind: type[Broker], scenario: str) -> bool:
@@ -38,13 +49,13 @@ def has_footprint(kind: type[Broker], scenario: str) -> bool:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
     option = parser.add_argument
-    scenarios = [*SCENARIOS, STRAINED, *BACKLOGS, IDLE]
+    scenarios = [*SCENARIOS, PACED, STRAINED, *BACKLOGS, IDLE]
     option("--scenarios", nargs="+", type=str.upper, choices=scenarios, default=scenarios)
     option("--brokers", nargs="+", type=str.lower, choices=BROKERS, default=list(BROKERS))
     option("--rounds", type=int, default=5, help="runs of each scenario on each broker (5)")
-    option("--duration", type=float, default=3, help="seconds in a timed window (3)")
-    option("--warmup", type=float, default=0.7, help="seconds of load before each window (0.7)")
-    option("--jvm-warmup", type=float, default=10, help="seconds a scenario for Artemis, once (10)")
+    option("--duration", type=float, default=1.5, help="seconds in a timed window (1.5)")
+    option("--warmup", type=float, default=0.5, help="seconds of load before each window (0.5)")
+    option("--jvm-warmup", type=float, default=8, help="seconds a scenario for Artemis, once (8)")
     option("--size", type=int, default=1024, help="bytes in a message's body (1024)")
     option("--depths", nargs="+", type=int, default=[10**6, 10**7], help="backlogs for F (1M 10M)")
     option("--fill-seconds", type=float, default=150, help="the most to reach each depth (150)")
@@ -58,7 +69,9 @@ def parse_arguments() -> argparse.Namespace:
     counts = (options.rounds, options.fill_memory, *options.depths)
     if not all(0 < number < math.inf for number in (*times, *counts)):
         parser.error("rounds, times, depths and sizes must be above zero")
-    chosen = list(dict.fromkeys(options.scenarios))
+    options.is_paced = PACED in options.scenarios
+    # L takes its pace from B.
+    chosen = list(dict.fromkeys([*options.scenarios, *["B"] * options.is_paced]))
     options.is_replicated = REPLICATED in chosen
     options.is_strained = STRAINED in chosen and "baton" in options.brokers
     options.scenarios = [name for name in chosen if name in SCENARIOS and name != REPLICATED]
@@ -77,7 +90,9 @@ def parse_arguments() -> argparse.Namespace:
     return options
 
 
-def run_once(broker: Broker, cell: Cell, options: argparse.Namespace, *, is_warmup: bool) -> None:
+def run_once(
+    broker: Broker, cell: Cell, options: argparse.Namespace, pace: int | None, *, is_warmup: bool
+) -> None:
     """Runs a scenario while every other broker is frozen, and notes the outcome in its cell."""
     if cell.unsupported or cell.failure:
         return
@@ -86,7 +101,7 @@ def run_once(broker: Broker, cell: Cell, options: argparse.Namespace, *, is_warm
         seconds = options.jvm_warmup if broker.runs_on_jvm else min(seconds, FIRST_WARMUP_SECONDS)
     try:
         with broker.awake():
-            sample = measure(broker, cell.scenario, seconds)
+            sample = measure(broker, cell.scenario, seconds, pace)
     except BenchError as error:
         cell.failure = str(error)
         progress(f"  {cell.scenario} on {broker.name} failed: {error}")
@@ -97,15 +112,36 @@ def run_once(broker: Broker, cell: Cell, options: argparse.Namespace, *, is_warm
 
 
 def run_rounds(
-    brokers: list[Broker], scenarios: list[str], results: Results, options: argparse.Namespace
+    brokers: list[Broker],
+    scenarios: list[str],
+    results: Results,
+    options: argparse.Namespace,
+    pace: int | None = None,
 ) -> None:
-    for number in range(options.rounds + 1):
+    # Paced rounds follow those of B, which have warmed the brokers.
+    for number in range(1 if pace else 0, options.rounds + 1):
         progress(f"Round {number} of {options.rounds}" if number else "Warming up")
         # Rotating the order keeps any broker from always inheriting the same one's disk state.
         first = number % len(brokers)
         for scenario in scenarios:
             for broker in brokers[first:] + brokers[:first]:
-                run_once(broker, results.cell(scenario, broker.name), options, is_warmup=not number)
+                cell = results.cell(scenario, broker.name)
+                run_once(broker, cell, options, pace, is_warmup=not number)
+
+
+def run_paced(brokers: list[Broker], results: Results, options: argparse.Namespace) -> None:
+    """Baton and the best peer in B. Slower ones could not keep the pace."""
+    if not (peer := best_peer(results, "B")):
+        progress(f"{PACED} is left out: no peer has run B, which sets its pace")
+        return
+    results.pace = math.ceil(latency.SHARE_OF_PEERS_RATE * peer.rate)
+    brokers = [broker for broker in brokers if broker.name in (BATON, peer.broker)]
+    results.paced = [
+        Cell("B", it.name, unsupported="its client has no pacing" if it.name == NATS else None)
+        for it in brokers
+    ]
+    progress(f"{PACED}: B at {results.pace:,}/s")
+    run_rounds(brokers, ["B"], replace(results, cells=results.paced), options, results.pace)
 
 
 def run_groups(data: Path, results: Results, options: argparse.Namespace) -> None:
@@ -185,6 +221,8 @@ def benchmark(options: argparse.Namespace, stack: ExitStack) -> Results:
     )
     if options.scenarios:
         run_rounds(brokers, options.scenarios, results, options)
+    if options.is_paced:
+        run_paced(brokers, results, options)
     for broker in brokers:
         broker.stop()
     if options.is_replicated:
@@ -217,7 +255,7 @@ def main() -> int:
         return 130
     save(results)
     print(report.markdown(results))
-    failures = [cell.failure for cell in results.cells + results.strains]
+    failures = [cell.failure for cell in results.cells + results.paced + results.strains]
     return int(any(failures) or any(row.failure for row in results.footprints))
 
 

@@ -66,6 +66,11 @@ def cpu_seconds(pids: Sequence[int]) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def exact_cpu_seconds(pid: int) -> float:
+    """One process's own, to the nanosecond. The clock is that of `clock_getcpuclockid`."""
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def memory_bytes(pids: Sequence[int], field: str = "VmRSS") -> int:
     """Their resident memory, or with `VmHWM` the sum of its peaks."""
     total = 0

@@ -5,13 +5,15 @@ from collections.abc import Callable
 from statistics import median
 
 import footprint_report
+import latency
 from goals import SCENARIOS, SHARES_OF_B, best_peer, judge, judge_postgres, skips_syncs, verdict_of
 from results import BATON, ON_POSTGRES, Cell, Results
-from tables import table
+from tables import spread, table
 
 
 def markdown(results: Results) -> str:
     sections = rate_sections(results) if results.cells else {}
+    sections |= latency.section(results)
     if results.strains:
         sections["X: scenario B under strain"] = strains(results.strains)
     sections |= footprint_report.sections(results.footprints)
@@ -25,6 +27,7 @@ def rate_sections(results: Results) -> dict[str, str]:
         f"{BATON}'s ratios": ratios(results),
         "Device flushes per message": by_broker(results, flushes),
         "Broker CPU seconds per million messages": by_broker(results, cpu),
+        "The load generator's CPU time, as a share of one core": by_broker(results, client_share),
         "Goals": goals(results),
     }
 
@@ -42,9 +45,8 @@ def by_broker(results: Results, figure: Callable[[Cell], str]) -> str:
 
 
 def rate(cell: Cell) -> str:
-    rates = [sample.rate for sample in cell.samples]
     label = ", unsynced" if skips_syncs(cell) else ""
-    return f"{cell.rate:,.0f} ({min(rates):,.0f} to {max(rates):,.0f}){label}"
+    return spread([sample.rate for sample in cell.samples]) + label
 
 
 def flushes(cell: Cell) -> str:
@@ -58,10 +60,18 @@ def cpu(cell: Cell) -> str:
     return f"{cell.cpu_seconds_per_million:,.1f}"
 
 
+def client_share(cell: Cell) -> str:
+    return f"{cell.client_share:.0%}"
+
+
 def notes(results: Results) -> str:
     lines = [f"- {name}: {SCENARIOS[name].description}." for name in results.scenarios]
-    gaps = defaultdict(list)
-    for cell in results.cells:
+    return "\n\n" + "\n".join(lines + remarks(results.cells))
+
+
+def remarks(cells: list[Cell]) -> list[str]:
+    lines, gaps = [], defaultdict(list)
+    for cell in cells:
         subject = f"- {cell.broker}, {cell.scenario}"
         if cell.note:
             lines.append(f"{subject}: {cell.note}.")
@@ -76,7 +86,7 @@ def notes(results: Results) -> str:
             lines.append(f"{subject}: too few flushes to have synced before each confirm.")
     for (broker, reason), scenarios in gaps.items():
         lines.append(f"- {broker}, {', '.join(scenarios)}, unsupported: {reason}.")
-    return "\n\n" + "\n".join(lines)
+    return lines
 
 
 def ratios(results: Results) -> str:
@@ -138,7 +148,7 @@ def strains(cells: list[Cell]) -> str:
 
 
 def setting(results: Results) -> str:
-    limits, cells = results.limits, results.cells + results.strains
+    limits, cells = results.limits, results.cells + results.paced + results.strains
     stolen = [sample.stolen_share for cell in cells for sample in cell.samples]
     theft = (
         f"The host took {median(stolen):.0%} of the processors' time in the median window, "

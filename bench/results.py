@@ -1,6 +1,8 @@
 """What a benchmark found."""
 
+import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from statistics import median
 
 BATON = "Baton"
@@ -15,6 +17,18 @@ class Limits:
     bytes_per_second: float
     round_trip_seconds: float
     rates: dict[str, float]
+    sync_p99_seconds: float | None = None
+
+
+@dataclass(frozen=True)
+class Latency:
+    """In seconds, but for the fewest messages in one second."""
+
+    p50: float
+    p99: float
+    p999: float
+    worst: float
+    slowest_second: int | None
 
 
 @dataclass(frozen=True)
@@ -28,7 +42,9 @@ class Sample:
     overtakes: int
     stolen_share: float
     cpu_seconds: float
+    client_cpu_seconds: float
     flushes: int | None
+    latency: Latency | None = None
 
 
 @dataclass
@@ -55,6 +71,14 @@ class Cell:
         return median(sample.cpu_seconds / sample.messages * 1e6 for sample in self.samples)
 
     @property
+    def broker_share(self) -> float:
+        return median(sample.cpu_seconds / sample.seconds for sample in self.samples)
+
+    @property
+    def client_share(self) -> float:
+        return median(sample.client_cpu_seconds / sample.seconds for sample in self.samples)
+
+    @property
     def flushes_per_message(self) -> float | None:
         shares = [s.flushes / s.messages for s in self.samples if s.flushes is not None]
         return median(shares) if shares else None
@@ -66,6 +90,10 @@ def mebibytes(size: float | None) -> str:
 
 def milliseconds(seconds: float | None) -> str:
     return "" if seconds is None else f"{seconds * 1000:,.0f} ms"
+
+
+def fine_milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:,.2f} ms"
 
 
 @dataclass
@@ -108,6 +136,23 @@ class Results:
     footprints: list[Footprint] = field(default_factory=list)
     # Row X. The first is plain B.
     strains: list[Cell] = field(default_factory=list)
+    # Row L, and the messages a second that it puts.
+    paced: list[Cell] = field(default_factory=list)
+    pace: int | None = None
+
+    @staticmethod
+    def read_rates(path: Path) -> "Results":
+        """What was saved there, without the rows that are not in `cells`."""
+        saved = json.loads(path.read_text())
+        try:
+            cells = [
+                Cell(**cell | {"samples": [Sample(**sample) for sample in cell["samples"]]})
+                for cell in saved["cells"]
+            ]
+            setting = {name: saved[name] for name in ("command", "method", "hardware", "versions")}
+            return Results(**setting, limits=Limits(**saved["limits"]), cells=cells)
+        except (KeyError, TypeError) as error:
+            raise ValueError(f"it is no results file of this benchmark: {error!r}") from None
 
     @property
     def scenarios(self) -> list[str]:

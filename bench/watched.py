@@ -22,7 +22,7 @@ from brokers import Baton
 from launch import launch
 from processes import LOOPBACK, BenchError, free_port, progress
 from results import Cell
-from tables import table
+from tables import spread, table
 
 SCENARIO = "B"
 GOAL_SHARE = 0.97
@@ -111,9 +111,8 @@ class Watched(Baton):
 
 def report(plain: Cell, watched: Cell, watchers: tuple[Watcher, ...]) -> str:
     def row(cell: Cell) -> list[str]:
-        rates = [sample.rate for sample in cell.samples]
-        spread = f"{cell.rate:,.0f} ({min(rates):,.0f} to {max(rates):,.0f})"
-        return [cell.broker, spread, f"{cell.cpu_seconds_per_million:.2f}"]
+        rates = spread([sample.rate for sample in cell.samples])
+        return [cell.broker, rates, f"{cell.cpu_seconds_per_million:.2f}"]
 
     def request_row(path: str, answers: list[tuple[float, int]]) -> list[str]:
         seconds, sizes = zip(*answers, strict=True)

@@ -20,7 +20,8 @@ pub struct Connection {
 
 #[derive(Debug, PartialEq)]
 enum Frame<'a> {
-    Message(&'a [u8]),
+    /// Its body, and where to reply if anywhere.
+    Message(&'a [u8], &'a [u8]),
     Ping,
     Pong,
     Info,
@@ -34,7 +35,7 @@ impl Connection {
         let mut connection = Self { socket, input: BytesMut::with_capacity(INPUT_BYTES) };
         let greeting = format!("CONNECT {{\"verbose\":false}}\r\n{commands}PING\r\n");
         connection.write(greeting.as_bytes()).await?;
-        while !connection.read(|_| Err("a message came before any was sent".into())).await? {}
+        while !connection.read(|_, _| Err("a message came before any was sent".into())).await? {}
         Ok(connection)
     }
 
@@ -42,8 +43,11 @@ impl Connection {
         Ok(self.socket.write_all(bytes).await?)
     }
 
-    /// Reads once, passes on each whole message, and tells whether a pong came.
-    pub async fn read(&mut self, mut on_message: impl FnMut(&[u8]) -> Result<()>) -> Result<bool> {
+    /// Reads once, passes on each whole message with its reply subject, and tells whether a pong came.
+    pub async fn read(
+        &mut self,
+        mut on_message: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<bool> {
         self.input.reserve(INPUT_BYTES / 2);
         if self.socket.read_buf(&mut self.input).await? == 0 {
             return Err("the server closed the connection".into());
@@ -51,7 +55,7 @@ impl Connection {
         let mut has_pong = false;
         while let Some((frame, length)) = parse(&self.input)? {
             match frame {
-                Frame::Message(body) => on_message(body)?,
+                Frame::Message(body, reply_to) => on_message(body, reply_to)?,
                 Frame::Ping => self.write(b"PONG\r\n").await?,
                 Frame::Pong => has_pong = true,
                 Frame::Info => {}
@@ -71,10 +75,14 @@ fn parse(input: &[u8]) -> Result<Option<(Frame<'_>, usize)>> {
         b"PONG" => Frame::Pong,
         _ if line.starts_with(b"INFO ") => Frame::Info,
         _ if line.starts_with(b"MSG ") => {
-            let size = line.rsplit(|byte| *byte == b' ').next().unwrap_or_default();
+            let mut words = line.rsplit(|byte| *byte == b' ');
+            let size = words.next().unwrap_or_default();
+            // Every subscription here has the id 1.
+            let reply_to = words.next().filter(|word| *word != b"1").unwrap_or_default();
             let end = start + str::from_utf8(size)?.parse::<usize>()?;
             let is_whole = input.len() >= end + LINE_END.len();
-            return Ok(is_whole.then(|| (Frame::Message(&input[start..end]), end + LINE_END.len())));
+            let message = || (Frame::Message(&input[start..end], reply_to), end + LINE_END.len());
+            return Ok(is_whole.then(message));
         }
         _ => return Err(format!("the server said {}", line.escape_ascii()).into()),
     };
@@ -89,7 +97,9 @@ mod tests {
     fn a_message_counts_only_once_it_is_whole() {
         let input = b"MSG bench 1 4\r\na\r\nb\r\nPING\r\n";
         assert!((0..21).all(|length| parse(&input[..length]).unwrap().is_none()));
-        assert_eq!(parse(input).unwrap(), Some((Frame::Message(b"a\r\nb"), 21)));
+        assert_eq!(parse(input).unwrap(), Some((Frame::Message(b"a\r\nb", b""), 21)));
+        let answerable = parse(b"MSG bench 1 ack.7 0\r\n\r\n").unwrap();
+        assert_eq!(answerable, Some((Frame::Message(b"", b"ack.7"), 23)));
         assert_eq!(parse(&input[21..]).unwrap(), Some((Frame::Ping, 6)));
         assert!(parse(b"-ERR 'Slow Consumer'\r\n").is_err());
     }

@@ -4,31 +4,28 @@
 use std::cell::Cell;
 use std::net::SocketAddr;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
 
 use clap::value_parser;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use crate::Result;
 use crate::connection::{Connection, SUBJECT};
+use crate::timing::{PATIENCE, Timing};
 
 /// How far the publisher may run ahead of the slowest subscriber.
 const MAX_GAP: u64 = 4096;
 const WRITE_BYTES: usize = 256 << 10;
 const NUMBER_BYTES: usize = size_of::<u64>();
-const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Options {
     #[arg(long, value_parser = value_parser!(u16).range(1..))]
     subscribers: u16,
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    warmup: Duration,
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
-    duration: Duration,
+    #[command(flatten)]
+    timing: Timing,
 }
 
 struct Load {
@@ -56,12 +53,9 @@ pub async fn measure(server: SocketAddr, size: u32, options: Options) -> Result<
     }
     let publisher = Connection::open(server, "").await?;
     let timing = async {
-        sleep(options.warmup).await;
-        let (opened, before) = load.mark("window opens");
-        sleep(options.duration).await;
-        let (closed, after) = load.mark("window closes");
+        let window = options.timing.window(|| load.received()).await;
         load.is_stopping.set(true);
-        Ok((after - before, (closed - opened).as_secs_f64()))
+        Ok(window)
     };
     let run = async { tokio::try_join!(timing, load.publish(publisher)) };
     let ((messages, seconds), ()) = tokio::select! {
@@ -75,11 +69,6 @@ impl Load {
     /// How many messages every subscriber has had.
     fn received(&self) -> u64 {
         self.counts.iter().map(Cell::get).min().unwrap_or(0)
-    }
-
-    fn mark(&self, event: &str) -> (Instant, u64) {
-        eprintln!("{event}");
-        (Instant::now(), self.received())
     }
 
     /// Returns once the window has closed and every message has arrived.
@@ -113,7 +102,7 @@ impl Load {
         index: usize,
         mut connection: Connection,
     ) -> Box<dyn std::error::Error> {
-        let check = |body: &[u8]| {
+        let check = |body: &[u8], _: &[u8]| {
             let due = self.counts[index].replace(self.counts[index].get() + 1);
             match body.strip_prefix(&due.to_le_bytes()) == Some(&self.filler) {
                 true => Ok(()),
@@ -127,9 +116,4 @@ impl Load {
             }
         }
     }
-}
-
-fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
-    let time = text.parse().ok().and_then(|number| Duration::try_from_secs_f64(number).ok());
-    time.ok_or("expected a number of seconds")
 }

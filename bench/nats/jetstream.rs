@@ -15,23 +15,28 @@ const IN_FLIGHT: u64 = 4096;
 const BATCH: u64 = 256;
 const REPORT_EVERY: u64 = 10_000;
 
-fn body(size: u32) -> Vec<u8> {
+pub fn body(size: u32) -> Vec<u8> {
     (0..=u8::MAX).cycle().take(size as usize).collect()
 }
 
-fn request(subject: &str, payload: &[u8]) -> Vec<u8> {
-    [format!("PUB {subject} {INBOX} {}\r\n", payload.len()).as_bytes(), payload, b"\r\n"].concat()
+pub fn request(subject: &str, inbox: &str, payload: &[u8]) -> Vec<u8> {
+    [format!("PUB {subject} {inbox} {}\r\n", payload.len()).as_bytes(), payload, b"\r\n"].concat()
 }
 
-async fn open(server: SocketAddr) -> Result<Connection> {
-    Connection::open(server, &format!("SUB {INBOX} 1\r\n")).await
+pub async fn open(server: SocketAddr, inbox: &str) -> Result<Connection> {
+    Connection::open(server, &format!("SUB {inbox} 1\r\n")).await
 }
 
-async fn ask(connection: &mut Connection, subject: &str, payload: &str) -> Result<Vec<u8>> {
-    connection.write(&request(subject, payload.as_bytes())).await?;
+pub async fn ask(
+    connection: &mut Connection,
+    inbox: &str,
+    subject: &str,
+    payload: &str,
+) -> Result<Vec<u8>> {
+    connection.write(&request(subject, inbox, payload.as_bytes())).await?;
     let mut answers = Vec::new();
     while answers.is_empty() {
-        let keep = |answer: &[u8]| {
+        let keep = |answer: &[u8], _: &[u8]| {
             answers.push(answer.to_vec());
             Ok(())
         };
@@ -40,7 +45,7 @@ async fn ask(connection: &mut Connection, subject: &str, payload: &str) -> Resul
     Ok(answers.swap_remove(0))
 }
 
-fn check(answer: &[u8]) -> Result<()> {
+pub fn check(answer: &[u8]) -> Result<()> {
     match answer.windows(7).any(|window| window == b"\"error\"") {
         true => Err(format!("the server said {}", answer.escape_ascii()).into()),
         false => Ok(()),
@@ -50,21 +55,21 @@ fn check(answer: &[u8]) -> Result<()> {
 /// Makes work queues in files, and a consumer of the first, unless they exist. Then deals them
 /// `count` messages.
 pub async fn fill(server: SocketAddr, size: u32, count: u64, queues: u64) -> Result<()> {
-    let mut connection = open(server).await?;
+    let mut connection = open(server, INBOX).await?;
     let mut frames = Vec::new();
     for number in 0..queues {
         let (name, subject) = (format!("{STREAM}{number}"), format!("{SUBJECT}.{number}"));
         let stream = json!({"name": name, "subjects": [subject], "storage": "file", "retention": "workqueue"});
         let create = format!("$JS.API.STREAM.CREATE.{name}");
-        check(&ask(&mut connection, &create, &stream.to_string()).await?)?;
-        frames.push(request(&subject, &body(size)));
+        check(&ask(&mut connection, INBOX, &create, &stream.to_string()).await?)?;
+        frames.push(request(&subject, INBOX, &body(size)));
     }
     let config = json!({"durable_name": CONSUMER, "ack_policy": "explicit"});
     let consumer = json!({"stream_name": format!("{STREAM}0"), "config": config});
     let create = format!("$JS.API.CONSUMER.DURABLE.CREATE.{STREAM}0.{CONSUMER}");
     let known = format!("$JS.API.CONSUMER.INFO.{STREAM}0.{CONSUMER}");
-    if check(&ask(&mut connection, &known, "").await?).is_err() {
-        check(&ask(&mut connection, &create, &consumer.to_string()).await?)?;
+    if check(&ask(&mut connection, INBOX, &known, "").await?).is_err() {
+        check(&ask(&mut connection, INBOX, &create, &consumer.to_string()).await?)?;
     }
 
     let (mut frames, mut batch) = (frames.iter().cycle(), Vec::new());
@@ -77,7 +82,7 @@ pub async fn fill(server: SocketAddr, size: u32, count: u64, queues: u64) -> Res
             connection.write(&batch).await?;
             sent += more;
         }
-        let confirm = |answer: &[u8]| {
+        let confirm = |answer: &[u8], _: &[u8]| {
             check(answer)?;
             confirmed += 1;
             if confirmed % REPORT_EVERY == 0 || confirmed == count {
@@ -94,14 +99,14 @@ pub async fn fill(server: SocketAddr, size: u32, count: u64, queues: u64) -> Res
 pub async fn first(server: SocketAddr, size: u32) -> Result<()> {
     let began = Instant::now();
     let mut connection = loop {
-        match open(server).await {
+        match open(server, INBOX).await {
             Ok(connection) => break connection,
             Err(error) if began.elapsed().as_secs() >= 300 => return Err(error),
             Err(_) => tokio::time::sleep(began.elapsed() / 50).await,
         }
     };
     let next = format!("$JS.API.CONSUMER.MSG.NEXT.{STREAM}0.{CONSUMER}");
-    if ask(&mut connection, &next, "1").await? != body(size) {
+    if ask(&mut connection, INBOX, &next, "1").await? != body(size) {
         return Err("a message arrived that `fill` did not put, or that was altered".into());
     }
     println!("delivered");

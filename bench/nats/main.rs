@@ -1,8 +1,10 @@
 //! The benchmark's client for NATS, which does not speak AMQP.
 
 mod connection;
+mod durable;
 mod fan_out;
 mod jetstream;
+mod timing;
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
@@ -24,6 +26,8 @@ struct Options {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Scenarios A and B
+    Durable(durable::Options),
     /// Scenarios C and D
     FanOut(fan_out::Options),
     /// Build the backlog of scenario F
@@ -49,6 +53,7 @@ async fn main() -> ExitCode {
 
 async fn run(Options { server, size, command }: Options) -> Result<()> {
     match command {
+        Command::Durable(options) => println!("{}", durable::measure(server, size, options).await?),
         Command::FanOut(options) => println!("{}", fan_out::measure(server, size, options).await?),
         Command::Fill { count, queues } => jetstream::fill(server, size, count, queues).await?,
         Command::First => jetstream::first(server, size).await?,
