@@ -127,7 +127,7 @@ fn every_kind_of_record_keeps_its_bytes_and_reads_back_and_no_prefix_does() {
     // A fixture cannot show every field that has changed places with a like one.
     let mut all = Vec::new();
     records.to_vec().put(&mut all);
-    assert_eq!((all.len(), crc32fast::hash(&all)), (0, 0), "the format has changed");
+    assert_eq!((all.len(), crc32fast::hash(&all)), (1690, 0xf9bc_e102), "the format has changed");
 
     for record in records {
         let (mut batch, mut written, mut read) = (BlockBuffer::default(), vec![], vec![]);
