@@ -5,7 +5,8 @@ mod support;
 use std::process::{Command, Output};
 
 use baton_client::Client;
-use baton_client::admin::{Family, NO_ATTRIBUTES};
+use baton_client::admin::NO_ATTRIBUTES;
+use baton_model::gateway::Family;
 use serde_json::Value;
 use support::{BATON, Broker};
 
@@ -99,6 +100,20 @@ async fn a_message_that_the_run_did_not_send_fails_it_and_is_kept() {
 }
 
 #[test]
+fn a_paced_run_keeps_to_its_rate_and_times_its_messages() {
+    let (broker, began) = (Broker::dev(), std::time::Instant::now());
+
+    let report = json(&briefly(&broker, &["B", "--rate", "200", "--json"]));
+
+    let most = 200.0 * began.elapsed().as_secs_f64();
+    assert!((1.0..=most).contains(&report[0]["checked"].as_f64().unwrap()));
+    let times = ["p50", "p99", "p999", "worst"].map(|it| report[0]["latency"][it].as_f64());
+    assert!(times[0] > Some(0.0) && times.is_sorted(), "{times:?}");
+    let refused = briefly(&broker, &["C", "--rate", "200"]);
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("only for scenarios A and B"));
+}
+
+#[test]
 fn strict_order_is_checked_and_not_assumed() {
     let output = briefly(&Broker::dev(), &["S", "--address", "UNORDERED.{}"]);
 
@@ -117,7 +132,7 @@ fn limits_follow_from_the_measured_times_and_leave_no_file() {
     let rate = |scenario: &str| limits["rates"][scenario].as_f64().unwrap();
     assert!((rate("A") * (sync + round_trip) - 1.0).abs() < 1e-9);
     assert!((rate("T") * (sync + 3.0 * round_trip) - 1.0).abs() < 1e-9);
-    assert!(rate("B") > 0.0);
+    assert!(rate("B") > 0.0 && limits["sync_p99_seconds"].as_f64() >= Some(sync));
     assert_eq!(directory.path().read_dir().unwrap().count(), 0);
 }
 

@@ -15,6 +15,7 @@
 
 mod evaluate;
 mod field;
+mod index;
 mod lexer;
 mod like;
 mod parser;
@@ -25,15 +26,16 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use field::{Field, Operand};
+pub use index::SelectorIndex;
 use parser::{Comparison, Expression};
 
 use crate::keys::{IdKey, id_key};
 use crate::{ReasonCode, Refusal};
 
 /// The longest selector, in bytes.
-pub const MAX_SELECTOR_BYTES: usize = 32 << 10;
+pub(crate) const MAX_SELECTOR_BYTES: usize = 32 << 10;
 /// How deeply parentheses, signs and `NOT` may nest.
-pub const MAX_SELECTOR_DEPTH: usize = 64;
+pub(crate) const MAX_SELECTOR_DEPTH: usize = 64;
 
 /// A parsed selector. It is cheap to clone, and equal to another with the same text.
 #[derive(Clone)]

@@ -4,10 +4,12 @@ mod backlog;
 mod fan_out;
 mod ledger;
 mod limits;
+mod pacer;
 mod probe;
 mod queues;
 mod run;
 mod scenario;
+mod stopwatch;
 mod stream;
 mod units;
 
@@ -76,6 +78,14 @@ pub struct Bench {
     #[arg(long, value_name = "N", value_parser = parse_count)]
     max_gap: Option<u64>,
 
+    /// In A and B, put so many messages a second, and time each from when it is due
+    #[arg(long, value_name = "N", value_parser = parse_count, conflicts_with = "max_gap")]
+    rate: Option<u64>,
+
+    /// Also time each message from its put to its receipt
+    #[arg(long)]
+    latency: bool,
+
     /// Say on standard error when each timed window opens and closes, for a harness or profiler
     #[arg(long)]
     marks: bool,
@@ -130,6 +140,10 @@ impl Bench {
         if self.consumer_url.is_some() && !scenarios.iter().all(is_stream) {
             return Err("--consumer-url is only for scenarios A, B and C".into());
         }
+        let is_paceable = |it: &Scenario| matches!(it, Scenario::A | Scenario::B);
+        if self.rate.is_some() && !scenarios.iter().all(is_paceable) {
+            return Err("--rate is only for scenarios A and B".into());
+        }
         let mut measurements = Vec::new();
         for &scenario in scenarios {
             let measurement = self.measure(scenario).await;
@@ -155,6 +169,8 @@ impl Bench {
             warmup: self.warmup,
             duration: self.duration,
             marks: self.marks,
+            times_messages: self.latency || self.rate.is_some(),
+            rate: self.rate,
             allows_overtaking: self.allow_overtaking,
         };
         if let Some(template) = &self.address {
@@ -185,7 +201,10 @@ fn print_row(measurement: &Measurement, is_first: bool) -> io::Result<()> {
         writeln!(out, "{:<8}  {:>10}  {:>10}  LOAD", "SCENARIO", "MESSAGES/S", "CHECKED")?;
     }
     let Measurement { scenario, rate, checked, .. } = measurement;
-    writeln!(out, "{scenario:<8}  {rate:>10.0}  {checked:>10}  {}", scenario.description())
+    writeln!(out, "{scenario:<8}  {rate:>10.0}  {checked:>10}  {}", scenario.description())?;
+    let Some(it) = &measurement.latency else { return Ok(()) };
+    let [p50, p99, p999, worst] = [it.p50, it.p99, it.p999, it.worst].map(|seconds| seconds * 1e3);
+    writeln!(out, "{:34}p50 {p50:.2} ms, p99 {p99:.2}, p99.9 {p999:.2}, worst {worst:.2}", "")
 }
 
 fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
