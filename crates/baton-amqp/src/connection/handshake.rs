@@ -73,12 +73,8 @@ impl Connection {
     /// Before our open this refuses the connection, and does not wait for the peer's close.
     pub fn close(&mut self, error: Option<Error>) {
         if matches!(self.outbound, Outbound::Negotiating | Outbound::HeaderSent) {
-            if let Inbound::Sasl(SaslStep::Init | SaslStep::Response)
-            | Inbound::Owed(SaslStep::Verdict) = self.inbound
-            {
-                let outcome = SaslOutcome { code: SaslCode::Sys, additional_data: None };
-                crate::frame::write(self.output.buffer(), Layer::Sasl, 0, &outcome, &[]);
-            }
+            // A login that is under way gets no outcome. Qpid JMS and Proton would take one for a
+            // refusal of their password, and stop reconnecting.
             self.inbound = Inbound::Done;
         }
         if self.outbound == Outbound::HeaderSent {

@@ -67,6 +67,14 @@ fn failed_authentication_finishes_both_ends() {
 }
 
 #[test]
+fn a_close_during_a_login_gives_no_verdict_on_it() {
+    let (mut client, mut server) = awaiting_verdict();
+    server.close(None);
+    assert_eq!(client.hear_from(&mut server), []);
+    assert!(server.is_finished());
+}
+
+#[test]
 fn pipelined_input_waits_for_each_decision() {
     let mut bytes = SASL_HEADER.to_vec();
     frame::write(&mut bytes, Layer::Sasl, 0, &SaslInit::anonymous(), &[]);
