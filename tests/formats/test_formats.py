@@ -69,16 +69,8 @@ def test_a_data_directory_opens_whole_and_goes_on(kept: str, kind: str, tmp_path
         open_and_use(site, books)
 
 
-TAKES_EMPTY_ENTRIES_FOR_DAMAGE = pytest.mark.xfail(
-    strict=True, reason="baton check takes the empty entry that begins a term for damage"
-)
-
-
 @for_every_set
-@pytest.mark.parametrize(
-    "kind",
-    ["lone", "encrypted", "shared", pytest.param("group", marks=TAKES_EMPTY_ENTRIES_FOR_DAMAGE)],
-)
+@pytest.mark.parametrize("kind", ["lone", "encrypted", "shared", "group"])
 def test_a_check_finds_no_damage(kept: str, kind: str, tmp_path: Path) -> None:
     folder, _ = copy_of(kept, kind, tmp_path)
     site = Site(kind, folder, tmp_path)

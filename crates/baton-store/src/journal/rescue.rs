@@ -95,6 +95,8 @@ impl Rescue<'_> {
         let is_as_sealed = self.index.files.is_encrypted()
             && header.length > 0
             && batch.as_ref().is_some_and(sums_up);
+        // A group's term begins with an empty batch, but zeroes prove nothing of a broken header.
+        let batch = batch.filter(|_| is_sound || header.length > 0);
         let payload = batch.and_then(|it| self.payload(at, header, it.slice(BATCH_HEADER_BYTES..)));
         let mut contents = Vec::new();
         let records = payload.as_ref().and_then(|(it, _)| record::decode(it, 0, &mut contents));
@@ -124,7 +126,7 @@ impl Rescue<'_> {
     /// The records as far as they can be read, and whether they prove to be intact.
     fn payload(&self, at: Cursor, header: BatchHeader, stored: Bytes) -> Option<(Bytes, bool)> {
         let Some(cipher) = &self.index.files.cipher else {
-            let is_intact = header.length > 0 && crc32fast::hash(&stored) == header.checksum;
+            let is_intact = crc32fast::hash(&stored) == header.checksum;
             return Some((stored, is_intact));
         };
         sealed::open(cipher, at.records_place(), &stored).map(|it| (it.records.into(), it.is_whole))
