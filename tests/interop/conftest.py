@@ -1,4 +1,3 @@
-import fcntl
 import os
 import subprocess
 from pathlib import Path
@@ -7,7 +6,10 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness.broker import BINARY, REPOSITORY, Broker  # noqa: E402
+from harness.broker import BINARY, Broker  # noqa: E402
+from harness.channel_pair import Pair  # noqa: E402
+from harness.examples import built  # noqa: E402
+from harness.operations import furnish  # noqa: E402
 from harness.raw_peer import RawPeer  # noqa: E402
 from harness.shell import Shell  # noqa: E402
 from harness.sites import Sites  # noqa: E402
@@ -41,6 +43,13 @@ def broker(start_broker):
 
 
 @pytest.fixture
+def secured(start_broker):
+    broker = start_broker(dev=False)
+    furnish(broker)
+    return broker
+
+
+@pytest.fixture
 def client(broker):
     return broker.connect()
 
@@ -49,6 +58,11 @@ def client(broker):
 def sites(tmp_path):
     with Sites(tmp_path) as started:
         yield started
+
+
+@pytest.fixture
+def pair(sites):
+    return Pair(sites)
 
 
 @pytest.fixture
@@ -74,12 +88,7 @@ def java():
 @pytest.fixture(scope="session")
 def java_example():
     """The Java example's build directory, which also has Qpid JMS under lib/."""
-    project = REPOSITORY / "examples/java"
-    # Test processes run side by side.
-    with (project / "pom.xml").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", project, "package"], check=True)
-    return project / "target"
+    return built("java").parent
 
 
 @pytest.fixture(scope="session")

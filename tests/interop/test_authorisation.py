@@ -1,26 +1,40 @@
 """Every operation on every path, HTTP included: as anonymous, without the right, and with it."""
 
-import json
 import re
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
-from proton import Message, int32, symbol
+from proton import Message, symbol
 
-from harness.access import PASSWORD, add_user, audit_records, denied, grant, log_in, revoke
+from harness.access import PASSWORD, add_user, denied, grant, log_in
 from harness.errors import RefusedError
-from harness.links import bodies
+from harness.operations import (
+    COA,
+    DEAD,
+    GRANT,
+    LISTS,
+    XID,
+    admin_reply_to_queue,
+    ask,
+    bridged,
+    durable,
+    entry,
+    leave_durable,
+    made,
+    others_branch,
+    put,
+    receive,
+    relay,
+    with_entry,
+    xa,
+)
 from harness.rest import Rest, basic
 from harness.sources import find_subscription, subscribe, temporary_topic
-from harness.waiting import eventually, wait_until
 
 QUEUE_RIGHTS = {"send", "receive", "browse", "create", "view", "administer"}
 TOPIC_RIGHTS = {"publish", "subscribe", "durable", "use_durable", "create", "view", "administer"}
 IMPLIED_BY = {"use_durable": {"durable"}, "create": {"administer"}, "view": {"administer"}}
-XID = "1:01:02"
 GATEWAY = {"family": "channel", "name": "G"}
-GRANT = {"to": {"user": "x"}, "on": "manager", "rights": ["connect"]}
 
 
 @dataclass
@@ -34,45 +48,10 @@ class Case:
     then: int = None
 
 
-def ask(command, **arguments):
-    def act(client):
-        reply = client.admin(command, **arguments)
-        if "refused" in reply:
-            refusal = reply["refused"]
-            info = refusal | {"reason-code": refusal["code"]}
-            description = f"{refusal['code']} {refusal['cause']}"
-            raise RefusedError("amqp:unauthorized-access", description, info)
-        return reply
-
-    act.route = (command, arguments)
-    return act
-
-
-def put(address, **fields):
-    return lambda client: client.sender(address).send(Message(body="m", **fields))
-
-
-def relay(address):
-    return lambda client: client.sender(None).send(Message(body="m", address=address))
-
-
 def put_in_unit(client):
     unit = client.transaction()
     client.sender(None).send(Message(body="m", address="Q"), unit)
     unit.commit()
-
-
-def receive(address):
-    return lambda client: client.receiver(address)
-
-
-def durable(topic, **options):
-    return lambda client: subscribe(client, topic, "kept", durable=True, **options).detach()
-
-
-def leave_durable(broker):
-    with broker.connect(name="app") as client:
-        durable("t.a")(client)
 
 
 def control_workers(client):
@@ -88,41 +67,6 @@ def others_temporary(open_it):
         broker.temporary = open_it(broker.connect()).address
 
     return arrange
-
-
-def xa(client, operation, unit=None, **fields):
-    properties = {"operation": operation, "xid": XID}
-    client.sender("$xa").send(Message(properties=properties, **fields), unit)
-
-
-def prepare_branch(client):
-    unit = client.transaction()
-    xa(client, "start", unit)
-    client.sender("Q").send("m", unit)
-    unit.commit()
-    xa(client, "prepare")
-
-
-def others_branch(broker):
-    prepare_branch(broker.connect())
-
-
-def recover(client):
-    replies = client.temporary_queue()
-    xa(client, "recover", reply_to=replies.address)
-    return replies.get().body.split()
-
-
-def admin_reply_to_queue(client):
-    client.sender("$admin").send(Message(reply_to="Q", body=json.dumps({"command": "topic_list"})))
-
-
-def bridged(source, target):
-    return lambda broker: broker.admin("bridge_create", source=source, target=target)
-
-
-def made(kind, name, **attributes):
-    return lambda broker: broker.admin(f"{kind}_create", name=name, attributes=attributes)
 
 
 def with_rule(broker):
@@ -143,14 +87,6 @@ def with_stopped_sender(broker):
     broker.admin("gateway_stop", **GATEWAY)
 
 
-def entry(kind, name, **attributes):
-    return {"kind": kind, "name": name, "attributes": attributes}
-
-
-def with_entry(kind, name):
-    return lambda broker: broker.admin("entry_put", entry=entry(kind, name))
-
-
 def create_queue(**attributes):
     return ask("queue_create", name="NEW", attributes=attributes)
 
@@ -163,8 +99,6 @@ def viewing(command, arrange=None, then=None, **arguments):
     return command, Case(["view"], ask(command, **arguments), arrange, then)
 
 
-COA = {"JMS_IBM_Report_COA": int32(1 << 8)}
-DEAD = "SYSTEM.DEAD.LETTER.QUEUE"
 SERVICE = {"kind": "service", "name": "S"}
 NOTHING = {"attributes": {}}
 CHOSEN = {"queue": "Q", "positions": ["4.0"]}
@@ -370,26 +304,6 @@ ROUTES = {name: case.act.route for name, case in CASES.items() if hasattr(case.a
 # After these, the user cannot ask again.
 FINAL = ["stop", "user_alter", "subscription_delete"]
 DONE_ALREADY = [2046, 2085, 2100, 65550, 65554, 65555]
-# These are refused to nobody, and show only what the user may view.
-LISTS = ["queue_list", "topic_list", "subscription_list", "bridge_list", "transaction_list"]
-
-
-@pytest.fixture
-def secured(start_broker):
-    broker = start_broker(dev=False)
-    with broker.connect() as client:
-        for name, attributes in {
-            "Q": {},
-            "dynamic.>": {},
-            "TO.Q": {"type": "alias", "target": "Q"},
-            "TO.T": {"type": "alias", "target": "topic://t.a"},
-            "MODEL": {"type": "model"},
-            "KEEP": {"type": "model", "definition_type": "permanent"},
-        }.items():
-            ask("queue_create", name=name, attributes=attributes)(client)
-        ask("topic_create", name="t.>")(client)
-    add_user(broker, "user")
-    return broker
 
 
 def all_but(case, need):
@@ -456,314 +370,3 @@ def test_the_table_has_every_admin_command(secured):
     cause = secured.connect().admin("unheard_of")["refused"]["cause"]
     commands = set(re.findall(r"`(\w+)`", cause)) - {"unheard_of"}
     assert {"status", "channel_rule_remove"} <= commands <= {*CASES, *LISTS, "figures"}
-
-
-def test_lists_show_only_what_the_user_may_view(secured):
-    leave_durable(secured)
-    others_branch(secured)
-    bridged("topic:t.a", "queue:Q")(secured)
-    client = log_in(secured, "user")
-
-    def counts():
-        return [len(*client.admin(command).values()) for command in LISTS]
-
-    assert counts() == [0, 0, 0, 0, 0]
-    grant(secured, "user", "view queue Q", "view topic t.*")
-    assert counts() == [1, 1, 1, 1, 0]
-    grant(secured, "user", "view")
-    assert counts() == [len(secured.admin(command)) for command in LISTS]
-
-
-def test_so_do_the_figures(secured):
-    leave_durable(secured)
-    client = log_in(secured, "user")
-    with denied(secured):
-        client.sender("Q")
-
-    def seen():
-        figures = client.admin("figures")["figures"]
-        queues = [it["topic"] or it["name"] for it in figures["queues"]]
-        recent = [it["user"] for code in figures["refusals"] for it in code["recent"]]
-        has_whole = any(figures[it] for it in ("stores", "channels", "refusals", "host"))
-        return queues, [it["name"] for it in figures["topics"]], has_whole, recent
-
-    assert seen() == ([], [], False, [])
-    grant(secured, "user", "view queue Q", "view topic t.*")
-    assert seen() == (["t.a", "Q"], ["t.a"], False, [])
-    grant(secured, "user", "view")
-    assert seen() == (["t.a", "$sys.undelivered", "Q", DEAD], ["t.>", "t.a"], True, [])
-    grant(secured, "user", "administer")
-    assert seen()[3] == ["user"]
-
-
-def test_picking_where_a_consumer_could_not_needs_administer(secured):
-    client = log_in(secured, "user")
-    for name, attributes in {
-        "STRICT": {"order": "strict"},
-        "GROUPS": {"order": "group"},
-        "ACTIVE": {"exclusive": True},
-        "UNSHARED": {"share": False},
-    }.items():
-        secured.create(name, **attributes)
-        secured.put(name, ["first", "second"])
-        secured.connect().receiver(name)
-        delete = ask("messages_delete", queue=name, positions=["4.1"])
-        grant(secured, "user", f"receive queue {name}")
-        with denied(secured, "lacks administer"):
-            delete(client)
-        grant(secured, "user", f"administer queue {name}")
-        assert delete(client)["handled"]["done"] == 1
-
-
-def test_a_leading_wildcard_gives_no_monitor_topic(secured):
-    grant(secured, "user", "subscribe topic >", "subscribe topic #")
-    with denied(secured, "lacks subscribe"):
-        log_in(secured, "user").receiver("$sys.monitor.admin.change")
-
-
-def test_a_retry_needs_the_right_to_put_each_letter(secured):
-    secured.put("Q", ["m"])
-    with secured.connect() as client:
-        client.receiver("Q").get().reject()
-    grant(secured, "user", f"receive queue {DEAD}")
-    retry = ask("messages_retry", queue=DEAD, positions=["4.0"])
-    [[_, refusal]] = retry(log_in(secured, "user"))["handled"]["left"]
-    assert (refusal["code"], secured.depth(DEAD)) == (2035, 1)
-    grant(secured, "user", "send queue Q")
-    assert retry(log_in(secured, "user"))["handled"] == {"done": 1, "left": []}
-
-    def audited():
-        requests = [(it["user"], it.get("request", {})) for it in audit_records(secured)]
-        return [user for user, it in requests if it.get("command") == "messages_retry"]
-
-    eventually(audited, ["user", "user"])
-
-
-def test_recovery_lists_the_branches_that_the_user_may_settle(secured):
-    grant(secured, "user", "send queue Q")
-    add_user(secured, "viewer", "view")
-    prepare_branch(log_in(secured, "user"))
-    secured.crash_and_restart()
-    assert recover(log_in(secured, "viewer")) == []
-    assert recover(secured.connect()) == [XID]
-    client = log_in(secured, "user")
-    assert recover(client) == [XID]
-    xa(client, "commit")
-    assert bodies(secured.browse("Q")) == ["m"]
-
-
-def test_a_wildcard_needs_one_grant_over_all_that_it_matches(secured):
-    grant(secured, "user", "subscribe topic t.a", "subscribe topic t.*")
-    client = log_in(secured, "user")
-    client.receiver("t.*")
-    for wider in ("t.>", ">", "*.a", "topic://t/#"):
-        with denied(secured, "covers all that the wildcard matches"):
-            client.receiver(wider)
-
-
-def test_a_leading_wildcard_leaves_out_the_queue_managers_own(secured):
-    grant(secured, "user", "send,receive queue >")
-    client, temporary = log_in(secured, "user"), secured.connect().temporary_queue()
-    client.receiver("Q")
-    for address in ("$sys.undelivered", temporary.address):
-        with denied(secured):
-            client.sender(address)
-
-
-def test_a_user_needs_no_grant_for_its_own_temporary_queue(secured):
-    replies = log_in(secured, "user").temporary_queue()
-    other = log_in(secured, "user")
-    other.sender(replies.address).send("m")
-    assert replies.get().body == "m"
-    grant(secured, "user", "receive queue $TMP$.>")
-    with denied(secured, "only the connection that made"):
-        other.receiver(replies.address)
-
-
-def test_ending_a_durable_subscription_takes_more_than_using_it(secured):
-    leave_durable(secured)
-    grant(secured, "user", "use_durable topic t.a")
-    client = log_in(secured, "user", name="app")
-    link = find_subscription(client, "kept")
-    link.close()
-    assert link.link.remote_condition.info["reason-code"] == 2035
-    assert secured.subscriptions("name") == [("kept",)]
-    grant(secured, "user", "durable topic t.a")
-    find_subscription(log_in(secured, "user", name="app"), "kept").close()
-    assert secured.subscriptions("name") == []
-
-
-def test_only_the_queue_managers_administrator_sets_secure_or_what_a_trigger_starts(secured):
-    grant(secured, "user", "administer queue Q")
-    for attributes in ({"SECURE": "false"}, {"PROCESS": "P"}, {"TRIGDATA": "d"}):
-        with denied(secured, "lacks administer on the queue manager"):
-            ask("queue_alter", name="Q", attributes=attributes)(log_in(secured, "user"))
-
-
-def test_whoever_may_connect_may_look_up_a_factory_but_not_list_them(secured):
-    with_entry("factory", "F")(secured)
-    client = log_in(secured, "user")
-    assert ask("entry_show", kind="factory", name="F")(client)["entry"]["name"] == "F"
-    with denied(secured, "lacks view"):
-        ask("entry_list", kind="factory")(client)
-
-
-def test_a_refusal_makes_nothing_and_does_not_tell_what_exists(secured):
-    secured.create("SECRET1")
-    grant(secured, "user", "send queue SECRET2")
-    client = log_in(secured, "user")
-    for name in ("dynamic.a", "SECRET1", "SECRET3"):
-        with denied(secured):
-            client.sender(name)
-    with pytest.raises(RefusedError, match="2085") as caught:
-        client.sender("SECRET2")
-    assert "SECRET1" not in caught.value.description
-    assert "dynamic.a" not in [queue["name"] for queue in secured.admin("queue_list")]
-
-
-def test_a_grant_of_create_makes_a_destination_on_first_use(secured):
-    grant(secured, "user", "send,create queue app.>", "publish,create topic news.>")
-    client = log_in(secured, "user")
-    relay("app.a")(client)
-    put("topic://news.a")(client)
-    assert bodies(secured.browse("app.a")) == ["m"]
-    assert secured.admin("topic_show", name="news.a")["defined"]
-
-
-def test_a_revoked_right_stops_open_links_at_once(secured):
-    rights = ["send queue Q", "receive queue Q", "subscribe topic t.>"]
-    grant(secured, "user", *rights, "publish topic t.a")
-    client = log_in(secured, "user")
-    links = [client.sender("Q"), client.receiver("Q"), client.receiver("t.*")]
-    anywhere, unaffected = client.sender(None), client.sender("t.a")
-    anywhere.send(Message(body="m", address="Q"))
-    links[1].get()
-    for right, link in zip(rights, links, strict=True):
-        revoke(secured, "user", right)
-        with denied(secured, f"lacks {right.split()[0]}"):
-            link.wait_for_detach()
-    with denied(secured):
-        anywhere.send(Message(body="late", address="Q"))
-    unaffected.send("m")
-    assert bodies(secured.browse("Q")) == ["m"]
-
-
-@pytest.mark.parametrize(
-    ("command", "arguments"),
-    [
-        ("group_alter", {"name": "G", "attributes": {"remove": "user"}}),
-        ("group_delete", {"name": "G"}),
-        ("user_alter", {"name": "user", "attributes": {"enabled": "false"}}),
-        ("user_delete", {"name": "user"}),
-        ("revoke", {"grant": GRANT | {"to": {"user": "user"}}}),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_so_does_every_other_way_to_lose_it(secured, command, arguments):
-    made("group", "G", members="user")(secured)
-    secured.admin(
-        "grant", grant={"to": {"group": "G"}, "on": {"queue": "Q"}, "rights": ["receive"]}
-    )
-    link = log_in(secured, "user").receiver("Q")
-    secured.admin(command, **arguments)
-    with denied(secured):
-        link.wait_for_detach()
-
-
-def test_a_deleted_user_leaves_nothing_to_the_next_of_its_name(secured):
-    grant(secured, "user", "send queue Q")
-    made("group", "G", members="user,other")(secured)
-    secured.admin("user_delete", name="user")
-    secured.crash_and_restart()
-    assert secured.admin("grant_list") == []
-    assert secured.admin("group_show", name="G")["members"] == ["other"]
-
-
-def test_secure_false_opens_messages_but_not_definitions(secured):
-    secured.alter("dynamic.>", secure=False)
-    secured.admin("topic_alter", name="t.>", attributes={"secure": "false"})
-    made("topic", "t.closed", secure="true")(secured)
-    client = log_in(secured, "user")
-    link = client.receiver("dynamic.a")
-    client.receiver("t.open.*")
-    for act in (receive("t.*"), put("t.closed"), ask("queue_purge", name="dynamic.a")):
-        with denied(secured):
-            act(client)
-    secured.alter("dynamic.>", secure="inherit")
-    with denied(secured):
-        link.wait_for_detach()
-
-
-def test_authorization_disabled_lets_anyone_at_messages_but_not_definitions(secured):
-    secured.admin("manager_alter", attributes={"authorization": "disabled"})
-    client = secured.connect(user=None)
-    put("Q")(client)
-    with denied(secured):
-        ask("queue_purge", name="Q")(client)
-    with denied(secured, "lacks subscribe"):
-        client.receiver("$sys.monitor.connection.*")
-    secured.admin("manager_alter", attributes={"authorization": "enabled"})
-    with denied(secured, "lacks connect"):
-        client.wait_for_close()
-
-
-def test_a_report_needs_a_temporary_queue_that_exists(secured):
-    client = log_in(secured, "user")
-    own = client.temporary_queue()
-    put(own.address, reply_to=own.address, properties=COA)(client)
-    with denied(secured, "$TMP$.>"):
-        put(own.address, reply_to="$tmp.1.999", properties=COA)(client)
-    assert secured.depth(DEAD) == 0
-
-
-def test_a_command_whose_reply_is_not_allowed_is_not_carried_out(secured):
-    secured.put("Q", ["m"])
-    grant(secured, "user", "administer queue Q")
-    purge = Message(reply_to="dynamic.r", body=json.dumps({"command": "queue_purge", "name": "Q"}))
-    with denied(secured, "lacks send"):
-        log_in(secured, "user").sender("$admin").send(purge)
-    assert secured.depth("Q") == 1
-
-
-def test_a_users_admin_replies_keep_to_the_queues_limits(secured):
-    secured.alter("Q", max_depth=1)
-    grant(secured, "user", "send queue Q")
-    client = log_in(secured, "user")
-    admin_reply_to_queue(client)
-    with pytest.raises(RefusedError, match="2053"):
-        admin_reply_to_queue(client)
-
-
-def test_no_user_takes_every_branch(secured):
-    client = log_in(secured, "user")
-    link = client.sender("$xa")
-
-    def start(number):
-        properties = {"operation": "start", "xid": f"2:{number:04x}:"}
-        link.send(Message(properties=properties), client.transaction())
-
-    for number in range(2048):
-        start(number)
-    with pytest.raises(RefusedError, match="its share"):
-        start(2048)
-    add_user(secured, "other", "send queue Q")
-    prepare_branch(log_in(secured, "other"))
-
-
-def test_deleting_a_user_whose_connections_end_each_other(secured):
-    add_user(secured, "other")
-    grant(secured, "shared", "connect")
-    made("channel", "C", user="shared")(secured)
-    instance = {symbol("baton-instance"): "one"}
-    sole = {"name": "id", "channel": "C", "capabilities": ["sole-connection-for-container"]}
-    holder = log_in(secured, "user", **sole)
-    log_in(secured, "user", channel="C", properties=instance)
-    with ThreadPoolExecutor() as threads:
-        contender = threads.submit(log_in, secured, "other", properties=instance, **sole)
-        # The contender takes the second connection's place when it first asks.
-        wait_until(lambda: secured.admin("channel_show", name="C")["connections"] == 1, "it")
-        log_in(secured, "user", channel="C", properties=instance)
-        secured.admin("user_delete", name="user")
-        contender.result().temporary_queue()
-    with pytest.raises(RefusedError):
-        holder.wait_for_close()

@@ -14,10 +14,10 @@ from harness.errors import refused
 from harness.gateways import Gateway, interests
 from harness.links import bodies, encoded
 from harness.partner import advert, open_adverts, open_link, open_raw_link, waybill, with_waybill
+from harness.reports import asking
 from harness.sites import Sites, dead_letters
 from harness.sources import consumed, subscribe
 from harness.waiting import eventually
-from test_reports import asking
 
 LAST_NUMBER = 2**64 - 1
 sources = itertools.count(1)

@@ -1,7 +1,5 @@
-"""Runs the programs in examples/ as their README does. Other files test the token workers."""
+"""The programs in examples/, through faults and mistakes. Other files test the token workers."""
 
-import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -10,18 +8,11 @@ import sys
 import pytest
 from proton import Message
 
-from harness.broker import DEAD_LETTER_QUEUE, REPOSITORY
+from harness.broker import DEAD_LETTER_QUEUE
+from harness.examples import EXAMPLES, built, program
 from harness.links import bodies
 from harness.waiting import DEADLINE_SECONDS, eventually, wait_until
 
-
-def program(name):
-    """scripts/setup installs a toolchain under .tools if the machine's own is too old."""
-    path = f"{REPOSITORY}/.tools/{name}/bin{os.pathsep}{os.environ['PATH']}"
-    return shutil.which(name, path=path) or name
-
-
-EXAMPLES = REPOSITORY / "examples"
 REPLY_SERVER = [sys.executable, EXAMPLES / "python/reply_server.py"]
 REQUEST = [sys.executable, EXAMPLES / "python/request.py"]
 PUBLISH = [program("node"), EXAMPLES / "node/publish.js"]
@@ -71,28 +62,19 @@ def start(broker):
 
 
 @pytest.fixture(scope="session")
-def orders(tmp_path_factory):
+def orders():
     """The Go example."""
-    binary = tmp_path_factory.mktemp("go") / "orders"
-    subprocess.run([program("go"), "build", "-o", binary], cwd=EXAMPLES / "go", check=True)
-    return binary
+    return built("go")
 
 
 @pytest.fixture(scope="session")
 def ordered_worker(java):
-    return [*java, "-jar", packaged("jms") / "ordered-worker.jar"]
+    return [*java, "-jar", built("jms")]
 
 
 @pytest.fixture(scope="session")
 def spring_orders(java):
-    return [*java, "-jar", packaged("spring") / "spring-orders.jar"]
-
-
-def packaged(name):
-    """Needs the JMS client in Maven's local repository, where scripts/setup puts it."""
-    project = EXAMPLES / name
-    subprocess.run(["mvn", "--batch-mode", "--quiet", "--file", project, "package"], check=True)
-    return project / "target"
+    return [*java, "-jar", built("spring")]
 
 
 def test_go_sends_once_and_acknowledges_or_rejects(broker, start, orders):

@@ -8,12 +8,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from proton import Message
 
 from harness.access import PASSWORD, add_user, log_in, run_as_owner
 from harness.broker import BINARY
 from harness.client import Client
-from harness.errors import refused
+from harness.errors import RefusedError, refused
 from harness.links import bodies, counted
+from harness.operations import prepare_branch
 from harness.waiting import DEADLINE_SECONDS, eventually
 
 SASL_HEADER = b"AMQP\x03\x01\x00\x00"
@@ -167,3 +169,19 @@ def test_a_unit_of_work_that_is_too_old_is_backed_out(broker, client):
         client.wait_for_close()
     assert counted(broker.browse("Q")) == [("held", 1)]
     waiting.commit()
+
+
+def test_no_user_takes_every_branch(secured):
+    client = log_in(secured, "user")
+    link = client.sender("$xa")
+
+    def start(number):
+        properties = {"operation": "start", "xid": f"2:{number:04x}:"}
+        link.send(Message(properties=properties), client.transaction())
+
+    for number in range(2048):
+        start(number)
+    with pytest.raises(RefusedError, match="its share"):
+        start(2048)
+    add_user(secured, "other", "send queue Q")
+    prepare_branch(log_in(secured, "other"))

@@ -17,10 +17,10 @@ from harness.gateways import (
 )
 from harness.links import bodies
 from harness.partner import open_adverts, open_link
+from harness.reports import asking, feedback
 from harness.sites import Sites, accept, arrivals, dead_letters
 from harness.sources import consumed, subscribe
 from harness.waiting import wait_until
-from test_reports import asking, feedback
 from test_tls import baton
 
 

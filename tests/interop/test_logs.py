@@ -13,6 +13,7 @@ from proton import Message
 
 from harness.access import add_user, log_in
 from harness.broker import BINARY, REPOSITORY
+from harness.commands import baton
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
 TEXT_LINE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{15}Z +(ERROR|WARN|INFO|DEBUG) (BTN\d{4}) (.+)")
@@ -173,3 +174,10 @@ def test_a_wrong_setting_stops_the_start(tmp_path, variables, status, words):
     [line] = ended.stderr.splitlines()
     assert ended.returncode == status
     assert words in line
+
+
+def test_the_command_line_shows_and_sets_the_level(broker):
+    assert baton(broker, "log", "level").stdout == "info\n"
+    baton(broker, "log", "level", "debug")
+    assert json.loads(baton(broker, "log", "level", "--json").stdout) == {"level": "debug"}
+    assert "debug" in baton(broker, "log", "level", "loud", status=1).stderr

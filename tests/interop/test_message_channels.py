@@ -1,53 +1,16 @@
-"""Sender and receiver channels through failures, and what their operators do about those."""
-
-import shutil
-import time
+"""What sender and receiver channels carry, and what they do with what they cannot deliver."""
 
 import pytest
 from proton import Message
 
-from harness.access import run_as_owner
 from harness.broker import DEAD_LETTER_QUEUE
+from harness.channel_pair import UNDELIVERABLE, Pair
 from harness.errors import refused
 from harness.gateways import Gateway, channel, refusal, remote_queue
 from harness.links import bodies, counted
-from harness.relay import BACK, OUTWARD
+from harness.relay import OUTWARD
+from harness.reports import asking
 from harness.sites import accept, arrivals, dead_letters
-from harness.waiting import wait_until
-from test_reports import asking
-
-SEQUENCE_MISMATCH, IN_DOUBT, UNDELIVERABLE = 65540, 65541, 65542
-START_OF_2025 = 1_735_689_600
-
-
-class Pair:
-    """A channel from A to B by way of a relay, and A's remote queue Q."""
-
-    def __init__(self, sites, **attributes):
-        self.a, self.b = sites.start("AB")
-        self.wire = sites.relay(self.b)
-        self.b.create("Q")
-        self.sender, self.receiver = channel(self.a, self.b, url=self.wire.url, **attributes)
-        remote_queue(self.a, "Q", "B")
-
-    def carry(self, contents):
-        self.a.put("Q", contents)
-        self.sender.expect(backlog=0)
-
-    def put_in_doubt(self, contents, lost):
-        self.sender.expect(state="running")
-        self.wire.lose(lost)
-        self.a.put("Q", contents)
-        self.sender.expect(in_doubt=len(contents))
-
-    def replace_receiver(self):
-        self.receiver.ask("delete")
-        self.receiver.create(type="receiver")
-
-
-@pytest.fixture
-def pair(sites):
-    return Pair(sites)
 
 
 def test_both_ends_count_what_was_carried_and_keep_the_number_through_a_crash(pair):
@@ -136,124 +99,6 @@ def test_a_prepared_put_is_sent_at_its_commit_after_a_crash(pair):
     assert intact
 
 
-@pytest.mark.parametrize("lost", [OUTWARD, BACK], ids=["messages lost", "confirmations lost"])
-def test_doubt_settles_itself_even_after_both_ends_crash(pair, lost):
-    pair.carry([0, 1])
-    pair.put_in_doubt([2, 3, 4], lost)
-    pair.receiver.expect(sequence=5 if lost == BACK else 2)
-    pair.wire.cut()
-    pair.a.crash_and_restart()
-    pair.b.crash_and_restart()
-    pair.sender.expect(in_doubt=3, sequence=2, backlog=3)
-    assert pair.sender.refusal("delete") == IN_DOUBT
-    assert pair.sender.refusal("reset") == IN_DOUBT
-
-    pair.wire.mend()
-    pair.carry([5])
-    pair.sender.expect(in_doubt=0, sequence=6)
-    assert bodies(pair.b.consume("Q")) == list(range(6))
-
-
-def test_no_more_than_the_window_is_in_doubt(sites):
-    pair = Pair(sites, window=3)
-    pair.put_in_doubt([0, 1, 2], BACK)
-    pair.a.put("Q", range(3, 10))
-    pair.sender.expect(backlog=10, in_doubt=3)
-    pair.receiver.expect(sequence=3)
-    pair.wire.mend()
-    assert bodies(arrivals(pair.b, "Q", 10)) == list(range(10))
-
-
-@pytest.mark.parametrize(("lost", "action"), [(BACK, "commit"), (OUTWARD, "backout")])
-def test_an_operator_resolves_doubt_when_the_receiver_is_gone(pair, lost, action):
-    pair.carry([0])
-    pair.put_in_doubt([1, 2], lost)
-    pair.receiver.expect(sequence=3 if lost == BACK else 1)
-    assert pair.sender.refusal("resolve", action=action) == 2042
-    pair.wire.cut()
-    pair.a.put("Q", [3])
-    pair.replace_receiver()
-    pair.wire.mend()
-    pair.sender.expect(state="stopped", code=IN_DOUBT, in_doubt=2, backlog=3)
-
-    pair.sender.ask("resolve", action=action)
-    pair.a.crash_and_restart()
-    pair.sender.expect(state="stopped", in_doubt=0, backlog=1 if action == "commit" else 3)
-    pair.sender.ask("reset")
-    pair.sender.ask("start")
-    assert bodies(arrivals(pair.b, "Q", 4)) == [0, 1, 2, 3]
-
-
-def test_a_mistaken_backout_repeats_nothing_at_the_same_receiver(pair):
-    pair.put_in_doubt([0, 1], BACK)
-    pair.receiver.expect(sequence=2)
-    pair.sender.ask("stop")
-    pair.sender.ask("resolve", action="backout")
-    pair.wire.mend()
-    pair.sender.ask("start")
-    pair.carry([2])
-    assert bodies(pair.b.consume("Q")) == [0, 1, 2]
-
-
-def test_a_replaced_receiver_stops_the_sender_until_it_is_reset(pair):
-    pair.carry([0, 1])
-    pair.replace_receiver()
-    pair.sender.expect(state="stopped", code=SEQUENCE_MISMATCH)
-    pair.a.put("Q", [2])
-    pair.sender.ask("start")
-    pair.sender.expect(state="stopped", code=SEQUENCE_MISMATCH, backlog=1)
-
-    pair.sender.ask("reset", sequence=100)
-    pair.sender.ask("start")
-    assert bodies(arrivals(pair.b, "Q", 3)) == [0, 1, 2]
-    for end in (pair.sender, pair.receiver):
-        end.expect(state="running", sequence=100, code=None)
-
-
-def save(broker, way):
-    """Returns what takes the broker back to this moment."""
-    saved = broker.data.with_suffix(".saved")
-    if way == "backup":
-        run_as_owner(broker, f'"$BINARY" backup {saved} --url {broker.url}', check=True)
-    else:
-        broker.stop()
-        shutil.copytree(broker.data, saved)
-        broker.start()
-
-    def restore():
-        epoch = broker.admin("status")["epoch"]
-        broker.kill()
-        # The tests start brokers more often than once a second.
-        wait_until(lambda: time.time() - START_OF_2025 > epoch + 1, "the clock to pass the epoch")
-        shutil.rmtree(broker.data)
-        if way == "backup":
-            run_as_owner(broker, f'"$BINARY" restore {saved} --data "$DATA"', check=True)
-        else:
-            saved.rename(broker.data)
-        broker.start()
-
-    return restore
-
-
-def test_a_sender_that_was_put_back_from_a_copy_loses_and_repeats_nothing(pair):
-    pair.sender.ask("stop")
-    pair.a.put("Q", ["saved"])
-    restore = save(pair.a, "copy")
-    pair.sender.ask("start")
-    pair.carry(["since"])
-    restore()
-    pair.a.put("Q", ["after"])
-    pair.sender.ask("start")
-    assert bodies(arrivals(pair.b, "Q", 3)) == ["saved", "since", "after"]
-
-
-def test_a_reset_at_the_receiver_does_not_stop_a_healthy_sender(pair):
-    pair.carry([0, 1])
-    pair.receiver.ask("reset")
-    pair.carry([2])
-    pair.sender.expect(state="running", sequence=3)
-
-
 def test_no_put_can_block_a_channel(pair):
     pair.a.put("Q", [asking("COA", reply_to="R?x")])
     pair.a.admin("manager_alter", attributes={"default_xmit_queue": "B"})
@@ -262,21 +107,6 @@ def test_no_put_can_block_a_channel(pair):
             pair.a.put(address, ["too long"])
     pair.carry(["next"])
     assert bodies(pair.b.consume("Q")) == ["body", "next"]
-
-
-def test_retries_run_out_while_no_message_gets_through(sites):
-    pair = Pair(sites, message_retry="1h", short_retries=3, long_retries=0)
-    pair.b.alter("Q", put="disabled")
-    pair.a.put("Q", ["kept"])
-    pair.sender.expect(state="stopped", code=2051, backlog=1)
-
-
-def test_a_client_with_the_senders_name_does_not_keep_it_out(pair):
-    pair.sender.ask("stop")
-    pair.receiver.expect(state="inactive")
-    with pair.b.connect(name="A", capabilities=["sole-connection-for-container"]):
-        pair.sender.ask("start")
-        pair.carry(["through"])
 
 
 def test_bridges_to_each_others_queues_make_no_loop(pair):
@@ -289,25 +119,6 @@ def test_bridges_to_each_others_queues_make_no_loop(pair):
     assert bodies(arrivals(pair.b, "Q", 1)) == ["once"]
     pair.b.put("HOME", ["last"])
     assert bodies(arrivals(pair.a, "HOME", 2)) == ["once", "last"]
-
-
-@pytest.mark.parametrize(("end", "way"), [("a", "backup"), ("b", "backup"), ("b", "copy")])
-def test_a_restored_end_stops_the_sender_until_it_is_reset(pair, end, way):
-    pair.carry(["saved"])
-    restore = save(getattr(pair, end), way)
-    getattr(pair, end).restart()
-    pair.carry(["since"])
-    pair.wire.cut()
-    restore()
-    pair.a.put("Q", ["after"])
-    pair.wire.mend()
-    pair.sender.expect(state="stopped", code=SEQUENCE_MISMATCH, backlog=1)
-
-    pair.sender.ask("reset")
-    pair.sender.ask("start")
-    pair.sender.expect(state="running", backlog=0)
-    kept = ["saved", "since"] if end == "a" else ["saved"]
-    assert bodies(pair.b.consume("Q")) == [*kept, "after"]
 
 
 def test_a_full_queue_is_waited_for_and_keeps_its_order(sites):
@@ -376,106 +187,6 @@ def test_without_a_dead_letter_queue_the_channel_stops_and_says_why(pair, hindra
     assert bodies(arrivals(pair.b, "Q", 3)) == sent
 
 
-def test_retries_are_short_then_long_and_then_it_stops(pair):
-    pair.sender.ask("stop")
-    pair.wire.cut()
-    pair.sender.alter(short_retries=3, long_retries=2, long_interval="200ms")
-    calls, started = pair.wire.calls, pair.sender.ask("start")["since"]
-    pair.a.put("Q", ["kept"])
-    stopped = pair.sender.expect(state="stopped", backlog=1)
-    assert pair.wire.calls - calls == 1 + 3 + 2
-    assert stopped["since"] - started >= 3 * 20 + 2 * 200
-    assert stopped["problem"]["cause"]
-
-    pair.wire.mend()
-    pair.sender.ask("start")
-    assert bodies(arrivals(pair.b, "Q", 1)) == ["kept"]
-
-
-def test_a_start_ends_the_pause_before_a_retry(sites):
-    pair = Pair(sites, short_interval="1h")
-    pair.sender.expect(state="running")
-    pair.wire.mend()
-    pair.sender.expect(state="retrying")
-    pair.sender.ask("start")
-    pair.sender.expect(state="running", code=None)
-
-
-def test_a_stopped_receiver_stays_so_through_a_restart_and_its_sender_keeps_trying(pair):
-    pair.receiver.ask("stop")
-    pair.a.put("Q", ["waits"])
-    pair.b.crash_and_restart()
-    pair.receiver.expect(state="stopped")
-    pair.sender.expect(state="retrying", code=2537, backlog=1)
-    pair.receiver.ask("start")
-    assert bodies(arrivals(pair.b, "Q", 1)) == ["waits"]
-
-
-def test_heartbeats_keep_an_idle_channel_up_and_both_ends_notice_silence(sites):
-    pair = Pair(sites, heartbeat="500ms", short_interval="1h")
-    pair.carry(["before"])
-    for direction in (OUTWARD, BACK):
-        for _ in range(2):
-            before = pair.wire.carried[direction]
-            wait_until(lambda: pair.wire.carried[direction] > before, "a heartbeat")  # noqa: B023
-    pair.sender.expect(state="running")
-
-    pair.wire.lose(OUTWARD, BACK)
-    # Well before a client's 30 seconds are up.
-    wait_until(lambda: pair.receiver.status()["state"] == "inactive", "the receiver", seconds=10)
-    pair.sender.expect(state="retrying")
-    assert pair.wire.calls == 1
-
-
-def test_a_sender_dials_on_demand_and_hangs_up_when_idle(sites):
-    pair = Pair(sites, disconnect_interval="150ms")
-    pair.sender.expect(state="inactive")
-    assert pair.wire.calls == 0
-    for number in (1, 2):
-        pair.carry([number])
-        pair.sender.expect(state="inactive", code=None)
-        pair.receiver.expect(state="inactive")
-        assert pair.wire.calls == number
-
-    pair.wire.cut()
-    pair.a.put("Q", [3])
-    pair.a.crash_and_restart()
-    pair.wire.mend()
-    assert bodies(arrivals(pair.b, "Q", 3)) == [1, 2, 3]
-
-
-def test_a_ping_asks_the_far_end_and_disturbs_nothing(pair):
-    since = pair.receiver.expect(state="running")["since"]
-    answer = pair.sender.ask("ping")
-    assert (answer["manager"], answer["round_trip_us"] > 0) == ("B", True)
-    pair.receiver.expect(state="running", since=since, sequence=0)
-    assert pair.receiver.refusal("ping") == 2046
-
-    pair.sender.ask("stop")
-    assert pair.sender.ask("ping")["manager"] == "B"
-    pair.receiver.ask("stop")
-    assert pair.sender.refusal("ping") == 2537
-    pair.receiver.ask("delete")
-    assert pair.sender.refusal("ping") == 2540
-    pair.wire.cut()
-    assert pair.sender.refusal("ping") in (2009, 2059, 2538)
-
-
-def test_a_sender_says_what_is_missing_and_goes_on_once_that_is_there(sites):
-    a, b = sites.start("AB")
-    sender = Gateway(a, "channel", "LATE")
-    sender.create(type="sender", url=b.url, xmit_queue="B", short_interval="20ms")
-    sender.alter(short_retries=100_000)
-    sender.expect(state="retrying", code=2196)
-    a.create("B")
-    sender.expect(state="retrying", code=2092)
-    a.alter("B", usage="xmit")
-    a.put("queue://B/Q", ["waits"])
-    sender.expect(state="retrying", code=2540)
-    Gateway(b, "channel", "LATE").create(type="receiver")
-    assert bodies(arrivals(b, "Q", 1)) == ["waits"]
-
-
 def test_mistakes_in_definitions_are_refused(pair):
     def creating(name, **attributes):
         return Gateway(pair.a, "channel", name).refusal("create", attributes=attributes)
@@ -494,18 +205,6 @@ def test_mistakes_in_definitions_are_refused(pair):
     assert refusal(pair.a, "queue_delete", name="B") == 2042
     with refused(2042):
         pair.a.connect().receiver("B")
-
-
-def test_a_second_sender_cannot_take_over_a_receiver(sites, pair):
-    pair.carry(["from A"])
-    [other] = sites.start("C")
-    other.create("B", usage="xmit")
-    other.put("queue://B/Q", ["from C"])
-    intruder = Gateway(other, "channel", "A.B")
-    intruder.create(type="sender", url=pair.b.url, xmit_queue="B")
-    intruder.expect(state="stopped", code=SEQUENCE_MISMATCH, backlog=1)
-    pair.carry(["again from A"])
-    assert bodies(pair.b.consume("Q")) == ["from A", "again from A"]
 
 
 def test_load_is_spread_over_those_that_are_up_but_a_group_stays_together(sites):

@@ -10,6 +10,7 @@ from harness.errors import refused
 from harness.gateways import channel, remote_queue
 from harness.links import bodies, counted
 from harness.raw_peer import composite, encode
+from harness.reports import FULL_DATA, asking, feedback
 from harness.sites import Sites, arrivals, dead_letters
 from harness.sources import consumed, subscribe
 from test_delivery_delay import after, delayed, has_come
@@ -26,7 +27,6 @@ from test_messages import (
     section,
     without_header,
 )
-from test_reports import FULL_DATA, asking, feedback
 from test_sections import SECTION_BYTES, to_be_joined
 
 

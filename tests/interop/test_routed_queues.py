@@ -8,10 +8,10 @@ from harness.errors import refused
 from harness.gateways import Gateway, await_path, refusal, route
 from harness.links import bodies, counted
 from harness.relay import BACK
+from harness.reports import asking, feedback
 from harness.sites import Sites, accept, arrivals, dead_letters
 from harness.sources import consumed, select
 from harness.waiting import wait_until
-from test_reports import asking, feedback
 
 
 def share(name, owner, *others, **attributes):

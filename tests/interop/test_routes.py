@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 from proton import Message
 
+from harness.channel_pair import save
 from harness.errors import refused
 from harness.gateways import Gateway, await_interest, await_path, interests, route
 from harness.links import bodies, counted
@@ -12,7 +13,6 @@ from harness.relay import BACK, OUTWARD
 from harness.sites import Sites, accept, arrivals
 from harness.sources import consumed, subscribe
 from harness.waiting import eventually, wait_until
-from test_message_channels import save
 
 
 def start_global(sites, names):

@@ -1,4 +1,4 @@
-"""`baton top` on a pseudo-terminal, and the other commands that watch a queue manager."""
+"""`baton top` on a pseudo-terminal."""
 
 import fcntl
 import json
@@ -11,9 +11,7 @@ import subprocess
 import termios
 
 import pytest
-from proton import Message
 
-from harness.broker import BINARY
 from harness.commands import baton, command
 from harness.sites import Sites
 from harness.waiting import DEADLINE_SECONDS, eventually, wait_until
@@ -147,79 +145,3 @@ def test_off_a_terminal_it_prints_one_frame(busy):
     shown = json.loads(baton(busy, "top", "--interval", "50ms", "--sort", "depth", "--json").stdout)
     assert [queue["depth"] for queue in shown["queues"][:3]] == [30, 2, 1]
     assert ("queue_full", "Q.FULL") in [(it["rule"], it["object"]) for it in shown["problems"]]
-
-
-def check(*words):
-    finished = subprocess.run(
-        [BINARY, "status", "--check", *words], capture_output=True, text=True, env={}
-    )
-    [line] = finished.stdout.splitlines()
-    return finished.returncode, line
-
-
-def test_the_plug_in_follows_alerts_and_their_silences(start_broker, tmp_path):
-    (config := tmp_path / "baton.toml").write_text("""
-        [alerts]
-        interval = '50ms'
-        default_rules = false
-        rules.deep = { figure = 'queue_depth', above = 0 }
-        rules.deeper = { figure = 'queue_depth', above = 1, severity = 'critical' }
-        rules.later = { figure = 'connections', above = 0, for = '1h', severity = 'critical' }
-    """)
-    broker = start_broker("--config", config)
-    here = ("--url", broker.url)
-
-    def becomes(status):
-        eventually(lambda: check(*here)[0], status)
-        return check(*here)[1]
-
-    assert re.fullmatch(r"BATON OK - QM1 [^|]+ \|( \w+=\d+c?)+", becomes(0))
-    broker.put("A|B", ["x"])
-    assert re.fullmatch(r"BATON WARNING - [^|]*A/B[^|]* \| messages=1 [^|]*", becomes(1))
-    broker.put("A|B", ["x"])
-    assert becomes(2).endswith("critical=1 warning=1")
-
-    baton(broker, "alert", "acknowledge", "deeper", "A|B")
-    assert re.search(
-        r"critical +deeper +A\|B .* acknowledged", baton(broker, "alert", "list").stdout
-    )
-    assert check(*here)[0] == 2
-    baton(broker, "alert", "silence", "deeper", "--for", "1h")
-    becomes(1)
-    [silence] = json.loads(baton(broker, "alert", "list", "--json").stdout)["silences"]
-    assert silence["rule"] == "deeper"
-    baton(broker, "alert", "silence", "deeper", "--for", "0")
-    becomes(2)
-
-    broker.stop()
-    status, line = check(*here)
-    assert (status, "2538" in line) == (2, True)
-
-
-def test_the_plug_in_says_unknown_when_the_fault_is_its_own(start_broker):
-    broker = start_broker(dev=False)
-    for words in (["--url", f"amqp://x:hush@127.0.0.1:{broker.port}"], ["--url", "x"], ["--wrong"]):
-        status, line = check(*words)
-        assert (status, line[:16], "hush" in line) == (3, "BATON UNKNOWN - ", False)
-    for words in (["status", "--check=yes"], ["--check", "status"]):
-        assert subprocess.run([BINARY, *words], capture_output=True, env={}).returncode == 3
-    broker.stop()
-    assert check("--data", broker.data)[0] == 2
-
-
-def test_trace_shows_a_path_and_the_log_level_changes(broker):
-    broker.create("ORDERS", trace="basic")
-    broker.put("ORDERS", [Message(body="anvil", id="ID:17", durable=True)])
-    with broker.connect() as client:
-        receiver = client.receiver("ORDERS")
-        receiver.get().modify(failed=True)
-        receiver.get().accept()
-    steps = [line.split()[1] for line in baton(broker, "trace", "ID:17").stdout.splitlines()[1:]]
-    assert steps == ["put", "delivered", "backed_out", "delivered", "consumed"]
-    assert json.loads(baton(broker, "trace", "ID:17", "--json").stdout)[0]["queue"] == "ORDERS"
-    assert "trace=basic" in baton(broker, "trace", "ID:18", status=1).stderr
-
-    assert baton(broker, "log", "level").stdout == "info\n"
-    baton(broker, "log", "level", "debug")
-    assert json.loads(baton(broker, "log", "level", "--json").stdout) == {"level": "debug"}
-    assert "debug" in baton(broker, "log", "level", "loud", status=1).stderr

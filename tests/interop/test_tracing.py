@@ -1,8 +1,11 @@
 """The paths of traced messages."""
 
+import json
+
 from proton import Message
 
 from harness.broker import DEAD_LETTER_QUEUE
+from harness.commands import baton
 from harness.errors import refused
 
 
@@ -55,3 +58,16 @@ def test_only_the_latest_steps_are_kept(broker, client):
         client.receiver("topic://t")
     broker.put("topic://t", [traced(f"ID:{number}") for number in range(101)])
     assert [len(path(broker, f"ID:{number}")) for number in (0, 1, 100)] == [0, 100, 100]
+
+
+def test_the_command_line_shows_a_path(broker):
+    broker.create("ORDERS", trace="basic")
+    broker.put("ORDERS", [Message(body="anvil", id="ID:17", durable=True)])
+    with broker.connect() as client:
+        receiver = client.receiver("ORDERS")
+        receiver.get().modify(failed=True)
+        receiver.get().accept()
+    steps = [line.split()[1] for line in baton(broker, "trace", "ID:17").stdout.splitlines()[1:]]
+    assert steps == ["put", "delivered", "backed_out", "delivered", "consumed"]
+    assert json.loads(baton(broker, "trace", "ID:17", "--json").stdout)[0]["queue"] == "ORDERS"
+    assert "trace=basic" in baton(broker, "trace", "ID:18", status=1).stderr

@@ -9,6 +9,9 @@ from typing import Any
 from harness.broker import BINARY, Broker
 from harness.waiting import DEADLINE_SECONDS, wait_until
 
+# It and a child of its own stay until they are told to go.
+DAEMON = 'sleep 600 & echo "$$ $!"; wait'
+
 
 class Host:
     def __init__(self, folder: Path) -> None:
@@ -47,6 +50,10 @@ def is_alive(pid: int | str) -> bool:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except OSError:
         return False
+
+
+def await_end(line: str) -> None:
+    wait_until(lambda: not any(map(is_alive, line.split())), f"the end of {line}")
 
 
 def command_line(broker: Broker, *words: object) -> list[str]:

@@ -93,7 +93,7 @@ class Publication:
 class Daemon:
     """Serves one client at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, port: int = 0) -> None:
         self.refuses = False
         # It reads and reports publications, but sends nothing back, so there are no receipts.
         self.is_mute = False
@@ -102,7 +102,7 @@ class Daemon:
         self.heard: queue.Queue[Publication] = queue.Queue()
         self._client: socket.socket | None = None
         self._writing = threading.Lock()
-        self._server = socketserver.TCPServer(("127.0.0.1", 0), self._serve)
+        self._server = socketserver.TCPServer(("127.0.0.1", port), self._serve)
         self.port = self._server.server_address[1]
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
 
