@@ -207,8 +207,10 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
+    /// A standby that takes over ends the handshakes that are under way, so that counts too.
     fn has_met_standby(&self) -> bool {
-        self.failures.iter().any(|(_, refusal)| refusal.code == ReasonCode::STANDBY_Q_MGR)
+        let signs = [ReasonCode::STANDBY_Q_MGR, ReasonCode::CONNECTION_BROKEN];
+        self.failures.iter().any(|(_, refusal)| signs.contains(&refusal.code))
     }
 
     /// Whether each of the listed addresses ends at a certificate or a login that a person has to

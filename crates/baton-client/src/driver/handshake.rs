@@ -122,17 +122,19 @@ impl<'a> Handshake<'a> {
         let mut amqp = Connection::client(config, true, Duration::ZERO);
         let mut input = BytesMut::with_capacity(4096);
         reader.decrypt(&mut input).map_err(failed)?;
-        let mut _turn = None;
+        let (mut _turn, mut is_logging_in) = (None, false);
         loop {
             match amqp.poll_event(&mut input, started.elapsed()).map_err(no_answer)? {
                 Some(Event::SaslMechanisms(offer)) => {
                     amqp.sasl_init(login.begin(&offer)?).map_err(no_answer)?;
+                    is_logging_in = true;
                 }
                 Some(Event::SaslChallenge(challenge)) => {
                     amqp.sasl_response(login.answer(&challenge)?).map_err(no_answer)?;
                 }
                 Some(Event::SaslOutcome(outcome)) => {
                     login.finish(&outcome)?;
+                    is_logging_in = false;
                     _turn = timeout(LONGEST_TURN, self.turn_to_open.lock()).await.ok();
                     let idle = IdleTimeout::after(self.settings.idle_timeout);
                     amqp.open(self.open(endpoint), idle, started.elapsed()).map_err(no_answer)?;
@@ -156,7 +158,10 @@ impl<'a> Handshake<'a> {
                     // If writing fails, reading gives whatever the broker said before it went.
                     let _ = writer.write_all(amqp.output()).await;
                     amqp.advance_output(amqp.output_len());
-                    if reader.read(&mut input).await.map_err(failed)? == 0 {
+                    let read = reader.read(&mut input).await;
+                    if is_logging_in && !matches!(read, Ok(1..)) {
+                        return Err(Error::broken("it hung up during the login").into());
+                    } else if read.map_err(failed)? == 0 {
                         return Err(hung_up(&input).into());
                     }
                 }

@@ -8,8 +8,8 @@ use rustix::process::Signal;
 
 use crate::fixtures::*;
 use crate::proxy::Proxy;
-use crate::support::BATON;
 use crate::support::group::Group;
+use crate::support::{BATON, Broker};
 
 fn twice(url: &str) -> String {
     format!("{url},{}", url.trim_start_matches("amqp://"))
@@ -41,6 +41,38 @@ async fn a_standby_turns_a_client_to_the_active_node_or_says_that_there_is_none(
     let error = soon(Client::connect(&group.url())).await.unwrap_err();
     assert_eq!((error.kind(), error.reason_code().0), (ErrorKind::Disconnected, 2543));
     assert_eq!(error.refusal().object, group[standby].address);
+}
+
+#[tokio::test]
+async fn a_first_connection_that_a_takeover_cuts_off_tries_again() {
+    // Its login is held up, or else its open.
+    for frames_sent in [1, 3] {
+        let flags = ["--dev", "--standby"];
+        let (mut active, mut standby) = (Broker::with_flags(&flags), Broker::unstarted(&flags));
+        std::os::unix::fs::symlink(active.data(), standby.data()).unwrap();
+        standby.start();
+        let proxy = Proxy::to(&standby).await;
+        proxy.requests.lose_after(2 * frames_sent);
+        let take_over = async {
+            eventually("a frame is held up", async || proxy.requests.has_lost_something()).await;
+            active.kill();
+        };
+        let (client, ()) = tokio::join!(soon(Client::connect(&proxy.url)), take_over);
+        client.unwrap().put("Q", "served").await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_first_login_that_gets_no_outcome_tries_again() {
+    let broker = Broker::dev();
+    let proxy = Proxy::to(&broker).await;
+    proxy.requests.lose_after(2);
+    let hang_up = async {
+        eventually("the login is held up", async || proxy.requests.has_lost_something()).await;
+        proxy.cut();
+    };
+    let (client, ()) = tokio::join!(soon(Client::connect(&proxy.url)), hang_up);
+    client.unwrap().put("Q", "served").await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
