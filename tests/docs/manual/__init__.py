@@ -1,0 +1,1 @@
+"""Reading the documentation, and doing what it says."""
