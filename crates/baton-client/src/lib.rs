@@ -87,7 +87,7 @@ pub use {error::Answer, stream::Continuation};
 
 /// Compiles the examples in the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust-client.md")]
-#[doc = include_str!("../../../docs/token-pattern.md")]
-#[doc = include_str!("../../../docs/xa.md")]
+#[doc = include_str!("../manual/rust-client.md")]
+#[doc = include_str!("../manual/token-pattern.md")]
+#[doc = include_str!("../manual/xa.md")]
 struct Manual;
