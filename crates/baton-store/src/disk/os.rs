@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+
+use baton_platform::files::{self, FileExt, OpenOptionsExt};
 
 use super::{Disk, DiskFile};
 use crate::format::{BLOCK, BlockBuffer};
@@ -22,7 +23,7 @@ impl OsDisk {
         fs::create_dir_all(directory)?;
         // A new directory's own name has to last as well as the files in it.
         for parent in fs::canonicalize(directory)?.ancestors().skip(1).take(2) {
-            match File::open(parent) {
+            match files::open_directory(parent) {
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
                 opened => opened?.sync_all()?,
             }
@@ -43,8 +44,7 @@ impl OsDisk {
 
     /// The size of the file system that holds `directory`.
     pub fn capacity(directory: &Path) -> io::Result<u64> {
-        let stats = rustix::fs::statvfs(directory)?;
-        Ok(stats.f_blocks.saturating_mul(stats.f_frsize))
+        Ok(files::space(directory)?.total_bytes)
     }
 
     fn file(&self, name: &str, options: &mut OpenOptions) -> io::Result<Arc<dyn DiskFile>> {
@@ -83,17 +83,13 @@ impl Disk for OsDisk {
     }
 
     fn sync(&self) -> io::Result<()> {
-        if self.durable { File::open(&self.directory)?.sync_all() } else { Ok(()) }
+        if self.durable { files::sync_directory(&self.directory) } else { Ok(()) }
     }
 
     fn free_bytes(&self) -> io::Result<u64> {
-        let stats = rustix::fs::statvfs(&self.directory)?;
+        let space = files::space(&self.directory)?;
         // Some network and user-space file systems report no size at all.
-        Ok(if stats.f_blocks == 0 {
-            u64::MAX
-        } else {
-            stats.f_bavail.saturating_mul(stats.f_frsize)
-        })
+        Ok(if space.total_bytes == 0 { u64::MAX } else { space.free_bytes })
     }
 
     fn path(&self, name: &str) -> String {
@@ -133,7 +129,7 @@ impl DiskFile for OsFile {
 
     fn read_fresh(&self, buffer: &mut [u8]) -> io::Result<()> {
         // A file that is deleted, moved or replaced can still be read, but nobody else writes it.
-        if std::fs::metadata(&self.path)?.ino() != self.file.metadata()?.ino() {
+        if !files::is_at(&self.file, &self.path)? {
             return Err(io::ErrorKind::NotFound.into());
         }
         if self.uncached.get().is_none() {
@@ -175,6 +171,7 @@ impl DiskFile for OsFile {
         if self.durable { self.file.sync_data() } else { Ok(()) }
     }
 
+    #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
     fn forget_cache(&self, from: u64) -> io::Result<()> {
         #[cfg(target_os = "linux")]
         rustix::fs::fadvise(&self.file, from, None, rustix::fs::Advice::DontNeed)?;
