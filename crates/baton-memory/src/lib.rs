@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use mimalloc::MiMalloc;
 
 /// The longest block that mimalloc keeps in its smallest pages.
-const SMALL_BYTES: usize = if cfg!(target_env = "gnu") { 8 << 10 } else { usize::MAX };
+const SMALL_BYTES: usize = if cfg!(all(unix, target_env = "gnu")) { 8 << 10 } else { usize::MAX };
 
 pub struct Allocator;
 
@@ -69,16 +69,16 @@ unsafe impl GlobalAlloc for Allocator {
 unsafe extern "C" {
     safe fn mi_malloc(size: usize) -> *mut std::ffi::c_void;
     safe fn mi_collect(force: bool);
-    #[cfg(target_env = "gnu")]
+    #[cfg(all(unix, target_env = "gnu"))]
     safe fn malloc_trim(keep: usize) -> std::ffi::c_int;
-    #[cfg(target_env = "gnu")]
+    #[cfg(all(unix, target_env = "gnu"))]
     safe fn mallopt(parameter: std::ffi::c_int, value: std::ffi::c_int) -> std::ffi::c_int;
 }
 
 /// Has the C library keep free blocks until [`release`], so that a busy process reuses them
 /// without page faults. Call it before there is a second thread.
 pub fn configure() {
-    #[cfg(target_env = "gnu")]
+    #[cfg(all(unix, target_env = "gnu"))]
     {
         let (trim_threshold, mmap_threshold, arena_max) = (-1, -3, -8);
         mallopt(trim_threshold, 32 << 20);
@@ -109,7 +109,7 @@ pub fn refuse_unasked_huge_pages() {
 /// Gives back what is free in this thread's heap, and in the shared ones.
 pub fn release() {
     mi_collect(true);
-    #[cfg(target_env = "gnu")]
+    #[cfg(all(unix, target_env = "gnu"))]
     malloc_trim(0);
 }
 
