@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
+use baton_platform::process::processor_time;
 
 use crate::hub::Hub;
 
@@ -14,10 +14,6 @@ const BUSY: Duration = Duration::from_millis(250);
 const FEW_COMMANDS: u64 = 100;
 /// Less work than this has not left enough to be worth waking every thread.
 const WORTHWHILE: Duration = Duration::from_millis(3);
-
-pub fn processor_time() -> Duration {
-    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
-}
 
 /// Runs for ever. Each thread has a heap that only it can tidy.
 pub async fn keep_tidy(hub: Arc<Hub>) -> ! {
