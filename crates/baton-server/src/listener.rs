@@ -9,8 +9,8 @@ use baton_engine::ConnectionId;
 use baton_model::access::ANONYMOUS;
 use baton_model::admin::Peer;
 use baton_model::{ReasonCode, Refusal};
+use baton_platform::process::raise_open_file_limit;
 use baton_tls::Certificate;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
@@ -29,10 +29,7 @@ const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// Raises the process's limit on open files as far as it may, and says how many clients that fits.
 pub fn connection_limit() -> u32 {
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    // Where that is not allowed, the old limit stands and is read back below.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    let files = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let files = raise_open_file_limit().unwrap_or(u64::MAX);
     files.saturating_sub(RESERVED_DESCRIPTORS).clamp(files.min(64) / 4, MAX_CONNECTIONS) as u32
 }
 
