@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use baton_model::name::closest;
+use baton_platform::signals::Signals;
 use baton_server::{
     Config, GroupOverrides, LogOverrides, Overrides, SecurityOverrides, Server, ServerError,
     SharingOverrides,
 };
 use clap::Args;
 use clap::builder::BoolishValueParser;
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::backup::moved_stores;
 use crate::logging::Log;
@@ -290,27 +290,24 @@ fn serve(config: &Config, log: &Log) -> Result<(), ServerError> {
         move |error: std::io::Error| ServerError::System { action, cause: error.to_string() }
     };
     let served = baton_server::run_threads(async {
-        let mut terminate = signal(SignalKind::terminate()).map_err(system("catch signals"))?;
-        let mut interrupt = signal(SignalKind::interrupt()).map_err(system("catch signals"))?;
+        let mut signals = Signals::stop().map_err(system("catch signals"))?;
         let server = Server::start(config).await?;
         let (name, urls) = (&config.name, urls(config, &server));
         tracing::info!(name: "BTN0001", "{name} has started at {urls}, as Baton {VERSION}");
         log.flush();
         // Whoever started us may not be reading.
         let _ = writeln!(std::io::stdout(), "{name} is ready at {urls}");
+        baton_platform::process::announce_ready();
 
         let stopper = server.stopper();
         tokio::spawn(async move {
-            let mut next_signal = async || {
-                tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-            };
-            next_signal().await;
+            signals.next().await;
             tracing::info!(
                 name: "BTN0003",
                 "quiescing; signal again to back out units of work and stop at once"
             );
             stopper.quiesce();
-            next_signal().await;
+            signals.next().await;
             stopper.stop_now();
         });
         server.wait().await?;
