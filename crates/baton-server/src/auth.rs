@@ -1,11 +1,11 @@
 //! The administrator's secret, which `--dev` does without.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use baton_model::access::ADMINISTRATOR;
+use baton_platform::files::{OpenOptionsExt, permits_any, sync_directory};
 
 use crate::ServerError;
 
@@ -31,8 +31,7 @@ impl Authenticator {
             );
         }
         let secret = fs::read_to_string(path).map_err(ServerError::file("read", path))?;
-        let mode =
-            fs::metadata(path).map_err(ServerError::file("read", path))?.permissions().mode();
+        let file = fs::metadata(path).map_err(ServerError::file("read", path))?;
         if common.is_some_and(|common| common != secret.trim()) {
             tracing::warn!(
                 name: "BTN0203",
@@ -42,7 +41,7 @@ impl Authenticator {
         }
         let problem = match secret.trim() {
             "" => "is empty; delete it to have a new one made",
-            _ if mode & 0o077 != 0 => "is open to other users; run chmod 600 on it",
+            _ if permits_any(&file, 0o077) => "is open to other users; run chmod 600 on it",
             secret => return Ok(Self::Administrator { secret: secret.to_owned() }),
         };
         Err(ServerError::Setting(format!("{} {problem}", path.display())))
@@ -85,5 +84,5 @@ pub fn write_private(path: &Path, secret: &str) -> io::Result<()> {
     writeln!(file, "{secret}")?;
     file.sync_all()?;
     fs::rename(&unfinished, path)?;
-    path.parent().map_or(Ok(()), |directory| File::open(directory)?.sync_all())
+    path.parent().map_or(Ok(()), sync_directory)
 }

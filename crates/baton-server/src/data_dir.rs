@@ -2,17 +2,15 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use baton_model::attribute::{StoreAttributes, StoreSpec, StoreType};
+use baton_platform::files::{self, DirBuilderExt, OpenOptionsExt};
+use baton_platform::process::is_alive;
 use baton_store::disk::OsDisk;
 use baton_store::encryption::{Keyring, Protection};
 use baton_store::{FileStore, Opened, Opening, PostgresStore, StoreConfig, StoreError, shared};
-use rustix::fs::{Dir, DirEntry, Mode, OFlags};
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
 
 use crate::encryption::KeyFile;
 use crate::standby::{self, Database, Outside, Title, marker};
@@ -60,28 +58,28 @@ pub fn create_private(path: &Path) -> Result<(), ServerError> {
 
 /// Keeps every other store, of any queue manager, out of a directory. It is created if need be.
 pub fn lock_directory(path: &Path) -> Result<File, ServerError> {
-    lock_directory_by(path, File::try_lock)
+    lock_directory_by(path, files::lock_directory)
 }
 
 /// Keeps out every store but those of instances with standbys, and those too if it is `new`.
 pub fn share_directory(path: &Path, new: bool) -> Result<File, ServerError> {
-    lock_directory_by(path, |directory| {
+    lock_directory_by(path, |path| {
+        let directory = File::open(path).map_err(TryLockError::Error)?;
         if new {
             directory.try_lock()?;
             directory.unlock().map_err(TryLockError::Error)?;
         }
-        directory.try_lock_shared()
+        directory.try_lock_shared().map(|()| directory)
     })
 }
 
 fn lock_directory_by(
     path: &Path,
-    lock: impl FnOnce(&File) -> Result<(), TryLockError>,
+    lock: impl FnOnce(&Path) -> Result<File, TryLockError>,
 ) -> Result<File, ServerError> {
     create_private(path)?;
-    let directory = File::open(path).map_err(ServerError::file("open", path))?;
-    match lock(&directory) {
-        Ok(()) => Ok(directory),
+    match lock(path) {
+        Ok(lock) => Ok(lock),
         Err(TryLockError::Error(error)) => Err(ServerError::file("lock", path)(error)),
         Err(TryLockError::WouldBlock) => {
             Err(ServerError::Setting(format!("{} is in use by another store", path.display())))
@@ -104,6 +102,10 @@ impl DataDir {
     pub fn lock_for(config: &Config) -> Result<Self, ServerError> {
         let (path, sharing) = (&*config.data, &config.sharing);
         let is_shared = sharing.standby && sharing.database.is_none();
+        if is_shared && !files::LOCKS_ARE_ADVISORY {
+            let cause = "on Windows, --standby needs --database; or run a replicated group";
+            return Err(ServerError::Setting(cause.to_owned()));
+        }
         let key_file = config.key_file.as_deref().map(KeyFile::read).transpose()?;
         let data = Self::with_lock(path, Some(Self::make_lock(path)?), is_shared)?;
         let data = Self { permits_standby: sharing.standby, key_file, ..data };
@@ -185,8 +187,13 @@ impl DataDir {
         }
         let lock_path = path.join("lock");
         // NFS locks only what is open for writing, and a read-only mount opens nothing so.
-        let open =
-            || File::options().append(true).open(&lock_path).or_else(|_| File::open(&lock_path));
+        let open = || {
+            File::options()
+                .read(true)
+                .append(true)
+                .open(&lock_path)
+                .or_else(|_| File::open(&lock_path))
+        };
         let lock = has("lock")?.then(open).transpose();
         let lock = lock.map_err(ServerError::file("open", &lock_path))?;
         Self { key_file: key_file.cloned(), ..Self::with_lock(path, lock, false)? }.on(database)
@@ -211,8 +218,7 @@ impl DataDir {
             Err(TryLockError::WouldBlock) => {
                 let pid = fs::read_to_string(&lock_path).ok().and_then(|t| t.trim().parse().ok());
                 // Whoever has not claimed the directory has left an old number there.
-                let is_alive = |pid: &Pid| test_kill_process(*pid) != Err(Errno::SRCH);
-                let pid = pid.filter(|pid| *pid > 0).and_then(Pid::from_raw).filter(is_alive);
+                let pid = pid.filter(|pid| is_alive(*pid));
                 let holder = pid.map_or_else(String::new, |pid| format!(" (process {pid})"));
                 let directory = path.to_owned();
                 return Err(match is_shared {
@@ -260,13 +266,13 @@ impl DataDir {
     /// Keeps every queue manager out, also after a crash, until [`Self::mark_finished`].
     pub fn mark_unfinished(&self) -> Result<(), ServerError> {
         let marker = self.path.join(UNFINISHED);
-        let marked = File::create(&marker).and_then(|_| File::open(&self.path)?.sync_all());
+        let marked = File::create(&marker).and_then(|_| files::sync_directory(&self.path));
         marked.map_err(ServerError::file("create", &marker))
     }
 
     pub fn mark_finished(&self) -> Result<(), ServerError> {
         let marker = self.path.join(UNFINISHED);
-        let removed = fs::remove_file(&marker).and_then(|()| File::open(&self.path)?.sync_all());
+        let removed = fs::remove_file(&marker).and_then(|()| files::sync_directory(&self.path));
         removed.map_err(ServerError::file("remove", &marker))
     }
 
@@ -334,12 +340,7 @@ impl DataDir {
     }
 
     pub fn has_journal(&self) -> bool {
-        // `read_dir` would fetch hundreds of names to give the first.
-        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        let entries =
-            rustix::fs::open(self.journal_path(), flags, Mode::empty()).and_then(Dir::new);
-        let is_file = |entry: DirEntry| ![c".", c".."].contains(&entry.file_name());
-        entries.is_ok_and(|mut entries| entries.any(|entry| entry.map_or(true, is_file)))
+        files::has_entries(&self.journal_path())
     }
 
     pub fn open_journal(&self) -> Result<Opened, ServerError> {

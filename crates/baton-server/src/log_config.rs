@@ -1,11 +1,11 @@
 //! The settings of the log. The program that embeds the server writes it.
 
 use std::fs::File;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use baton_model::units::parse_size;
+use baton_platform::files::OpenOptionsExt;
 use parking_lot::RwLock;
 use tracing::Level;
 

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::{fmt, fs};
 
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
+use baton_platform::process::is_alive;
 
 pub const ANNOUNCEMENT: &str = "local.url";
 
@@ -25,8 +24,7 @@ impl Local {
         let Ok(text) = fs::read_to_string(self.data.join("lock")) else {
             return self.name.is_some();
         };
-        let pid = text.trim().parse().ok().filter(|pid| *pid > 0).and_then(Pid::from_raw);
-        pid.is_none_or(|pid| test_kill_process(pid) == Err(Errno::SRCH))
+        !text.trim().parse().is_ok_and(is_alive)
     }
 }
 

@@ -1,10 +1,10 @@
 //! `baton request`.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
 use baton_client::{ReasonCode, Refusal, Wait};
+use baton_platform::process::argument_bytes;
 use clap::Args;
 
 use crate::arguments::parse_wait;
@@ -40,7 +40,7 @@ impl Request {
     pub async fn run(self, context: &Context) -> Outcome {
         let Self { queue, message, input, wait, template } = self;
         let request = template.message(match message {
-            Some(text) => text.into_vec(),
+            Some(text) => argument_bytes(text),
             None => read_whole(input.open_body()?).map_err(|error| input.failure(error))?,
         });
         let asked =

@@ -1,25 +1,32 @@
-//! Requests to stop: SIGTERM and SIGINT.
+//! Signals, for a command.
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use std::io;
+
+use baton_platform::signals::Signals as Caught;
 
 use crate::failure::{Failure, Outcome};
 
-pub struct Signals {
-    terminate: Signal,
-    interrupt: Signal,
-}
+pub struct Signals(Caught);
 
 impl Signals {
-    /// From now on, neither signal ends the process.
+    /// From now on, neither SIGTERM nor SIGINT ends the process.
     pub fn catch() -> Outcome<Self> {
-        let catch = |kind| signal(kind).map_err(Failure::cannot("catch signals"));
-        Ok(Self {
-            terminate: catch(SignalKind::terminate())?,
-            interrupt: catch(SignalKind::interrupt())?,
-        })
+        Self::of(Caught::stop())
+    }
+
+    pub fn catch_hang_up() -> Outcome<Self> {
+        Self::of(Caught::hang_up())
+    }
+
+    pub fn catch_resize() -> Outcome<Self> {
+        Self::of(Caught::resize())
+    }
+
+    fn of(caught: io::Result<Caught>) -> Outcome<Self> {
+        caught.map(Self).map_err(Failure::cannot("catch signals"))
     }
 
     pub async fn next(&mut self) {
-        tokio::select! { _ = self.terminate.recv() => {}, _ = self.interrupt.recv() => {} }
+        self.0.next().await;
     }
 }

@@ -2,11 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
-use std::os::unix::fs::FileExt;
 
 use baton_client::{Download, Error, Upload};
 use baton_model::limits::{CHUNK_BYTES, MAX_MESSAGE_LENGTH};
 use baton_model::utf8::Validator;
+use baton_platform::files::FileExt;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::failure::{Failure, Outcome};

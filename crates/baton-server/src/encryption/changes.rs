@@ -2,10 +2,10 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use baton_model::clock::wall_clock;
+use baton_platform::files::{OpenOptionsExt, copy_owner, is_at, sync_directory};
 use baton_store::backup::Reader;
 use baton_store::encryption::{KeyId, Keyring};
 
@@ -98,20 +98,17 @@ fn change(
     if !fs::metadata(path).map_err(failed)?.is_file() {
         return Err(refusal(path, "only a regular file can be changed"));
     }
-    let (file, real, old) = loop {
+    let (file, real) = loop {
         let (file, real) = (open(path)?, fs::canonicalize(path).map_err(failed)?);
         file.lock().map_err(ServerError::file("lock", path))?;
-        let locked = file.metadata().map_err(failed)?;
-        if fs::metadata(&real).map_err(failed)?.ino() == locked.ino() {
-            break (file, real, locked);
+        if is_at(&file, &real).map_err(failed)? {
+            break (file, real);
         }
     };
     let keys = how(&parse(&file, path)?)?;
     let replace = |new: &File, draft: &Path| {
         // Root may be rotating the keys of a service's user.
-        if new.metadata()?.uid() != old.uid() {
-            fchown(new, Some(old.uid()), Some(old.gid())).and_then(|()| new.sync_all())?;
-        }
+        copy_owner(&file, new)?;
         fs::rename(draft, &real)
     };
     publish(&real, &keys, replace).map(|()| keys).map_err(ServerError::file("replace", path))
@@ -129,7 +126,7 @@ fn publish(
     let written = file.write_all(keys.reveal().as_bytes()).and_then(|()| file.sync_all());
     let named = written.and_then(|()| name(&file, &draft));
     drop(fs::remove_file(&draft));
-    named.and_then(|()| File::open(directory)?.sync_all())
+    named.and_then(|()| sync_directory(directory))
 }
 
 fn random() -> io::Result<u64> {

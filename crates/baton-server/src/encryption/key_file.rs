@@ -2,10 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use baton_platform::files::{permits_any, sync_directory};
 use baton_store::StoreError;
 use baton_store::encryption::{Keyring, Protection};
 use parking_lot::Mutex;
@@ -39,7 +39,7 @@ pub(super) fn open(path: &Path) -> Result<File, ServerError> {
 pub(super) fn parse(file: &File, path: &Path) -> Result<Keyring, ServerError> {
     let mut bytes = Vec::new();
     let read = file.take(MOST_BYTES + 1).read_to_end(&mut bytes).and_then(|_| file.metadata());
-    if read.map_err(|error| refusal(path, error))?.permissions().mode() & 0o077 != 0 {
+    if permits_any(&read.map_err(|error| refusal(path, error))?, 0o077) {
         return Err(refusal(path, "it is open to other users; run chmod 600 on it"));
     } else if bytes.len() as u64 > MOST_BYTES {
         return Err(refusal(path, "it is longer than 1 MiB"));
@@ -52,7 +52,7 @@ pub(super) fn parse(file: &File, path: &Path) -> Result<Keyring, ServerError> {
 /// No data may come to depend on a key that a power cut could take out of the file again.
 fn make_durable(file: &File, path: &Path) -> Result<(), ServerError> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem, Unsupported};
-    let sync_name = |real: PathBuf| File::open(real.parent().unwrap_or(&real))?.sync_all();
+    let sync_name = |real: PathBuf| sync_directory(real.parent().unwrap_or(&real));
     match file.sync_all().and_then(|()| sync_name(fs::canonicalize(path)?)) {
         // Secrets are often mounted where nothing can be synced, or need be.
         Err(error)

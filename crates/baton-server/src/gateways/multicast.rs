@@ -9,7 +9,7 @@ use baton_model::gateway::MulticastAttributes;
 use baton_model::multicast::Broadcast;
 use baton_model::{ReasonCode, Refusal};
 use baton_pgm::{Counts, MAX_PACKET_BYTES, Sender, SenderConfig};
-use rustix::io::Errno;
+use baton_platform::host::dropped_datagram;
 use tokio::net::UdpSocket;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -147,8 +147,8 @@ impl<'a> OnAir<'a> {
             }
             self.report_at.get_or_insert(now + REPORT_DELAY);
             if let Err(error) = self.socket.send_to(&self.datagram, self.broadcast.group).await
-                // A full queue or this host's firewall has dropped it, as a network might.
-                && !matches!(Errno::from_io_error(&error), Some(Errno::NOBUFS | Errno::PERM))
+                // This host may drop one, as a network might.
+                && !dropped_datagram(&error)
             {
                 return Err(error);
             }

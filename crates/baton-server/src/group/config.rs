@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::net::SocketAddr;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use baton_model::replica::{NodeNumber, check_address, parse_member};
+use baton_platform::files::permits_any;
 
 use crate::ServerError;
 use crate::config::{parse_address, setting};
@@ -78,12 +78,14 @@ impl GroupConfig {
 
 fn read_secret(path: &Path) -> Result<String, ServerError> {
     let bytes = fs::read(path).map_err(ServerError::file("read", path))?;
-    let mode = fs::metadata(path).map_err(ServerError::file("read", path))?.permissions().mode();
+    let file = fs::metadata(path).map_err(ServerError::file("read", path))?;
     // An editor on one host may have added a byte order mark or a line end.
     let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
     let problem = match text.map(|text| text.trim_start_matches('\u{feff}').trim()) {
         None => "is not UTF-8 text".to_owned(),
-        Some(_) if mode & 0o007 != 0 => "is open to other users; run chmod 600 on it".to_owned(),
+        Some(_) if permits_any(&file, 0o007) => {
+            "is open to other users; run chmod 600 on it".to_owned()
+        }
         Some(text) if text.chars().count() < LEAST_SECRET_CHARS => {
             format!("must hold at least {LEAST_SECRET_CHARS} random characters")
         }

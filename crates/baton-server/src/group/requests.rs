@@ -1,8 +1,7 @@
 //! The admin requests that are about the group rather than the engine.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use baton_model::admin::{AdminReply, AdminRequest};
@@ -11,6 +10,7 @@ use baton_model::clock::wall_clock;
 use baton_model::record::{Change, Record};
 use baton_model::replica::{GroupStatus, check_address};
 use baton_model::{ReasonCode, Refusal};
+use baton_platform::files::{OpenOptionsExt, sync_directory};
 use baton_store::Export;
 use baton_store::backup::{Origin, Writer};
 
@@ -116,9 +116,7 @@ fn save(
         file.write_all(&writer.end().map_err(io::Error::other)?)?;
         file.sync_all()?;
         fs::rename(&unfinished, path)?;
-        path.parent()
-            .map_or(Ok(()), |directory| File::open(directory)?.sync_all())
-            .map(|()| messages)
+        path.parent().map_or(Ok(()), sync_directory).map(|()| messages)
     };
     write().inspect_err(|_| drop(fs::remove_file(&unfinished)))
 }

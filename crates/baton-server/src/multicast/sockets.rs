@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddrV4};
 
 use baton_model::gateway::MulticastAttributes;
 use baton_model::multicast::Broadcast;
+use baton_platform::host::address_to_hear;
 use socket2::{Domain, Socket, Type};
 use tokio::net::UdpSocket;
 
@@ -60,7 +61,7 @@ pub fn receiving(broadcast: &Broadcast, interface: &str) -> io::Result<UdpSocket
     let socket = udp()?;
     socket.set_reuse_address(true)?;
     socket.set_recv_buffer_size(RECEIVE_BUFFER_BYTES)?;
-    socket.bind(&group.into())?;
+    socket.bind(&address_to_hear(group).into())?;
     socket.join_ssm_v4(source.ip(), group.ip(), &local_address(interface, source)?)?;
     UdpSocket::from_std(socket.into())
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use baton_model::units::parse_duration;
 use baton_model::{ReasonCode, Refusal};
+use baton_platform::children::least_environment;
 use serde::Deserialize;
 use tokio::process::Command;
 
@@ -18,7 +19,6 @@ use super::arguments::{Inserts, MQTMC2, Pattern};
 use crate::ServerError;
 use crate::config::{Quantity, read_file, setting};
 
-const SEARCH_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 /// No other variable is inherited: any might be a secret.
 const INHERITED: [&str; 3] = ["LANG", "LC_ALL", "TZ"];
 
@@ -188,7 +188,7 @@ impl Allowed {
     pub fn command(&self, directions: &Directions) -> Command {
         let mut command = Command::new(&self.path);
         command.current_dir(self.directory.as_deref().unwrap_or(Path::new("/")));
-        command.stdin(Stdio::null()).env_clear().env("PATH", SEARCH_PATH);
+        command.stdin(Stdio::null()).env_clear().envs(least_environment());
         command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         let login = directions.login.iter().filter(|_| self.login);
         command.envs(directions.public.iter().chain(login).cloned()).envs(&self.environment);

@@ -5,7 +5,6 @@ mod arguments;
 mod config;
 mod listeners;
 mod output;
-mod process_group;
 mod service;
 mod site;
 mod supervisor;
@@ -15,7 +14,6 @@ pub use arguments::words;
 use baton_model::admin::Entry;
 pub(crate) use config::ProgramsFile;
 pub use config::{Allowed, Directions, Programs};
-pub use process_group::ProcessGroup;
 pub(crate) use site::Site;
 pub(crate) use supervisor::{Orders, run};
 

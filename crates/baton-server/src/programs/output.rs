@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use baton_model::{ReasonCode, Refusal};
-use rustix::fs::{Mode, OFlags, fcntl_setfl};
+use baton_platform::files::open_for_output;
 
 /// `allowed` has files, and directories whose own files may be used. A bare name is in the first
 /// directory.
@@ -15,9 +15,9 @@ pub fn open(allowed: &[PathBuf], name: &str) -> Result<Stdio, Refusal> {
     let mut directories = allowed.iter().filter(|path| path.is_dir()).peekable();
     let wanted = directories.peek().map_or_else(|| PathBuf::from(name), |first| first.join(name));
     let holds_it = |directory: &&PathBuf| wanted.parent() == Some(directory.as_path());
-    let (path, links) = match (directories.find(holds_it), wanted.file_name()) {
-        _ if allowed.iter().any(|path| path == Path::new(name)) => (name.into(), OFlags::empty()),
-        (Some(directory), Some(file)) => (directory.join(file), OFlags::NOFOLLOW),
+    let (path, may_be_link) = match (directories.find(holds_it), wanted.file_name()) {
+        _ if allowed.iter().any(|path| path == Path::new(name)) => (name.into(), true),
+        (Some(directory), Some(file)) => (directory.join(file), false),
         _ => {
             let cause = "this host does not allow a service's output there";
             return Err(Refusal::new(ReasonCode::NOT_AUTHORIZED, name, cause).with_remedy(
@@ -25,15 +25,8 @@ pub fn open(allowed: &[PathBuf], name: &str) -> Result<Stdio, Refusal> {
             ));
         }
     };
-    // A pipe without a reader must not block this thread, but may block the program.
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::CLOEXEC | OFlags::NONBLOCK | links;
-    let opened = rustix::fs::open(&path, flags | OFlags::NOCTTY, Mode::RUSR | Mode::WUSR);
-    opened.and_then(|file| fcntl_setfl(&file, OFlags::APPEND).map(|()| file.into())).map_err(
-        |why| {
-            Refusal::new(ReasonCode::RESOURCE_PROBLEM, name, format!("it cannot be written: {why}"))
-                .with_remedy(
-                    "Name a file that the queue manager may write, and that is not a link.",
-                )
-        },
-    )
+    open_for_output(&path, may_be_link).map(Stdio::from).map_err(|why| {
+        Refusal::new(ReasonCode::RESOURCE_PROBLEM, name, format!("it cannot be written: {why}"))
+            .with_remedy("Name a file that the queue manager may write, and that is not a link.")
+    })
 }

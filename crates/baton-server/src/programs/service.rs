@@ -9,13 +9,14 @@ use baton_model::admin::{AdminReply, Entry, EntryKind, EntryState};
 use baton_model::clock::wall_clock;
 use baton_model::refusal::Printable;
 use baton_model::{ReasonCode, Refusal};
+use baton_platform::children::ProcessGroup;
 use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::arguments::{SERVER_PID, words};
-use super::{ProcessGroup, Site, has_value, output, value};
+use super::{Site, has_value, output, value};
 use crate::hub::Hub;
 
 /// Of a service with SERVTYPE(COMMAND).

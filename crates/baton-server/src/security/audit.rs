@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -10,6 +9,7 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::SystemTime;
 
 use baton_model::access::{AuditEvent, AuditRecord};
+use baton_platform::files::OpenOptionsExt;
 use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::oneshot;

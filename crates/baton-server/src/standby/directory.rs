@@ -2,10 +2,10 @@
 
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use baton_platform::files::{FileExt, OpenOptionsExt};
 use baton_store::disk::OsDisk;
 use baton_store::shared::{Claim, last_generation};
 use baton_store::{Sighting, StoreError};

@@ -2,9 +2,10 @@
 //! the wrong settings would begin with no messages, and say nothing.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use baton_platform::files::sync_directory;
 use baton_store::shared::text::{after_heading, heading};
 
 use super::Database;
@@ -29,7 +30,8 @@ pub fn read(data: &Path) -> Result<Option<String>, ServerError> {
 
 pub fn write(data: &Path, database: &Database) -> Result<(), ServerError> {
     let path = path(data);
-    let written = fs::write(&path, format!("{}{}\n", heading(NAME), database.place));
-    let sync = |()| [&path, data].into_iter().try_for_each(|it| File::open(it)?.sync_all());
-    written.and_then(sync).map_err(ServerError::file("write", &path))
+    let text = format!("{}{}\n", heading(NAME), database.place);
+    let written = File::create(&path)
+        .and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()));
+    written.and_then(|()| sync_directory(data)).map_err(ServerError::file("write", &path))
 }

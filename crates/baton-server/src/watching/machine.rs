@@ -6,11 +6,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use baton_model::admin::HostFigures;
+use baton_platform::process::{open_file_limit, processor_time};
 use parking_lot::{Condvar, Mutex};
-use rustix::process::{Resource, getrlimit};
 
 use super::process;
-use crate::tidying::processor_time;
 
 /// An older sample is renewed for whoever asks next,
 const FRESH: Duration = Duration::from_millis(500);
@@ -42,7 +41,7 @@ impl Machine {
         let sample = self.sample(take_sample);
         HostFigures {
             cpu_ms: Some(processor_time().as_millis() as u64),
-            max_open_files: getrlimit(Resource::Nofile).current,
+            max_open_files: open_file_limit(),
             ..sample
         }
     }
@@ -68,14 +67,14 @@ impl Machine {
 }
 
 fn take_sample(data: &Path) -> HostFigures {
-    let disk = rustix::fs::statvfs(data).ok();
+    let disk = baton_platform::files::space(data).ok();
     HostFigures {
         cores: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u64),
         resident_bytes: process::resident_bytes(),
         memory_bytes: process::memory_bytes(),
         open_files: process::open_files(),
-        disk_bytes: disk.as_ref().map(|it| it.f_blocks.saturating_mul(it.f_frsize)),
-        disk_free_bytes: disk.as_ref().map(|it| it.f_bavail.saturating_mul(it.f_frsize)),
+        disk_bytes: disk.map(|it| it.total_bytes),
+        disk_free_bytes: disk.map(|it| it.free_bytes),
         ..HostFigures::default()
     }
 }

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use baton_model::refusal::Printable;
+use baton_platform::files::of_stream;
 use baton_server::offline::{self, Storage};
 use clap::Args;
 use serde_json::json;
@@ -71,7 +71,7 @@ impl Restore {
 /// A backup, and how errors refer to it.
 pub fn open(path: &Path) -> Outcome<(File, String)> {
     let (file, name) = match path == Path::new("-") {
-        true => (io::stdin().as_fd().try_clone_to_owned().map(File::from), "standard input".into()),
+        true => (of_stream(io::stdin()), "standard input".into()),
         false => (File::open(path), path.display().to_string()),
     };
     Ok((file.map_err(Failure::cannot(format!("read {name}")))?, name))

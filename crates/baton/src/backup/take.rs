@@ -2,10 +2,10 @@
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use baton_model::refusal::Printable;
+use baton_platform::files::{of_stream, open_directory};
 use baton_server::offline;
 use bytes::{Buf, Bytes};
 use clap::Args;
@@ -85,7 +85,7 @@ type Unfinished = (NamedTempFile, PathBuf);
 
 fn open(path: &Path, is_stdout: bool) -> io::Result<(File, Option<Unfinished>)> {
     if is_stdout {
-        return Ok((io::stdout().as_fd().try_clone_to_owned()?.into(), None));
+        return Ok((of_stream(io::stdout())?, None));
     } else if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         // A pipe or a device is written to, not replaced.
         return Ok((File::options().write(true).open(path)?, None));
@@ -105,7 +105,7 @@ fn finish(file: &File, unfinished: Option<Unfinished>) -> io::Result<()> {
     temporary.persist(&path)?;
     // A directory that may be written but not read cannot be synced.
     path.parent()
-        .and_then(|it| File::open(it).ok())
+        .and_then(|it| open_directory(it).ok())
         .map_or(Ok(()), |directory| directory.sync_all())
 }
 

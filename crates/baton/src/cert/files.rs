@@ -1,10 +1,10 @@
 //! Writing certificates and keys: whole, and never over one that exists.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, DirBuilder};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use baton_platform::files::{DirBuilderExt, set_mode, sync_directory};
 use tempfile::NamedTempFile;
 
 use crate::failure::{Failure, Outcome};
@@ -49,7 +49,7 @@ impl NewFiles {
 pub fn replace_public(path: &Path, contents: &str) -> Outcome {
     let replace = || {
         beside(path, contents.as_bytes(), PUBLIC)?.persist(path)?;
-        fs::File::open(directory_of(path))?.sync_all()
+        sync_directory(directory_of(path))
     };
     replace().map_err(Failure::cannot(format!("write {}", path.display())))
 }
@@ -58,7 +58,7 @@ fn beside(path: &Path, contents: &[u8], mode: u32) -> io::Result<NamedTempFile> 
     DirBuilder::new().recursive(true).mode(0o755).create(directory_of(path))?;
     let mut file = NamedTempFile::new_in(directory_of(path))?;
     file.write_all(contents)?;
-    file.as_file().set_permissions(Permissions::from_mode(mode))?;
+    set_mode(file.as_file(), mode)?;
     file.as_file().sync_all()?;
     Ok(file)
 }

@@ -254,7 +254,7 @@ fn from_now(days: u32) -> Range<SystemTime> {
 
 /// None if it is not fit for a certificate.
 fn own_host_name() -> Vec<String> {
-    let name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+    let name = baton_platform::host::name();
     Some(name).into_iter().filter(|name| baton_tls::is_host(name)).collect()
 }
 

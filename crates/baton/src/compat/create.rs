@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::process::ExitCode;
 
 use baton_client::admin::StopMode;
 use baton_compat::{Report, Verdict, mqsc};
+use baton_platform::files::DirBuilderExt;
 use baton_server::Rehearsal;
 
 use super::exit::{Ending, Exit};

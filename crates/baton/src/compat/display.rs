@@ -66,7 +66,7 @@ pub fn dspmq(words: Vec<OsString>) -> Ending<ExitCode> {
         }
         if arguments.has("-x") && !is_ended {
             let mode = word(if status.ends_with("standby") { "Standby" } else { "Active" });
-            let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            let host = baton_platform::host::name();
             line += &format!("\n    INSTANCE({host}) MODE({mode})");
         }
         output::print(&line)?;

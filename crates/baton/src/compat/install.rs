@@ -38,7 +38,7 @@ impl Compat {
         for link in &links {
             // If an old one cannot go, making the new one says so.
             let _ = fs::remove_file(link);
-            let made = std::os::unix::fs::symlink(&program, link);
+            let made = baton_platform::files::link_program(&program, link);
             made.map_err(Failure::cannot(format!("make {}", link.display())))?;
         }
         let place = directory.to_string_lossy();

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitCode, Stdio};
+
+use baton_platform::children::detach;
 
 use super::exit::{Ending, Exit};
 use super::flags::Syntax;
@@ -65,7 +66,7 @@ pub fn launch(home: &Home, init: Option<&Path>) -> Ending<Child> {
     let program = std::env::current_exe().map_err(Exit::unexpected)?;
 
     let mut serve = Command::new(&program);
-    serve.arg0("baton").arg("serve").arg("--config").arg(home.config());
+    detach(&mut serve, "baton").arg("serve").arg("--config").arg(home.config());
     serve.arg("--data").arg(home.data()).arg("--name").arg(&home.name);
     serve.args(init.iter().flat_map(|path| [Path::new("--init"), path]));
     // They would make every queue manager of this shell the same one.
@@ -73,8 +74,7 @@ pub fn launch(home: &Home, init: Option<&Path>) -> Ending<Child> {
     for name in variables.filter(|name| name.as_encoded_bytes().starts_with(b"BATON_")) {
         serve.env_remove(name);
     }
-    // In a group of its own, it is spared the terminal's Ctrl-C and hang-up.
-    serve.current_dir(&home.directory).process_group(0);
+    serve.current_dir(&home.directory);
     serve.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
     let mut server = serve.spawn().map_err(Exit::cannot("run", &program))?;
 

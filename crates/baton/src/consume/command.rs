@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use baton_client::{Download, Error, Message};
 use baton_model::limits::MAX_MESSAGE_LENGTH;
-use baton_server::programs::ProcessGroup;
+use baton_platform::children::{self, ProcessGroup};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, ChildStdin, Command};
 
@@ -38,8 +38,8 @@ impl Invocation<'_> {
     /// Gives the command's output, if it is captured, or why it failed. The outer failure is the
     /// worker's. Cancelling this kills the command and all that it started.
     pub async fn run(&self, body: &mut Download, captures: bool) -> Outcome<Outcome<Output>> {
-        let mut shell = Command::new("/bin/sh");
-        shell.arg("-c").arg(self.command).stdin(Stdio::piped());
+        let mut shell = children::shell(self.command);
+        shell.stdin(Stdio::piped());
         shell.stdout(if captures { Stdio::piped() } else { Stdio::inherit() });
         self.describe_message(&mut shell);
 

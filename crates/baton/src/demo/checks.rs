@@ -18,7 +18,7 @@ pub async fn run(client: &Client) -> Outcome<Vec<Check>> {
     let output = client.browse(OUTPUT).await?.collect().await?;
     let numbers: Vec<u64> = output
         .iter()
-        .map(|message| message.as_text().and_then(|text| text.parse().ok()).unwrap_or(0))
+        .map(|message| message.as_text().and_then(|text| text.trim_end().parse().ok()).unwrap_or(0))
         .collect();
     let tokens = client.admin().queue_show(TOKENS).await?.depth;
     let left = client.admin().queue_show(INPUT).await?.depth;

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::process::Stdio;
 use std::time::Duration;
 
-use baton_server::programs::ProcessGroup;
+use baton_platform::children::{COPY_INPUT, ProcessGroup};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
@@ -61,7 +61,7 @@ impl Stage {
 
     pub fn add_worker(&mut self) -> Outcome {
         let url = self.url();
-        let job = ["consume", INPUT, "--token", TOKENS, "--exec", "cat", "--to", OUTPUT];
+        let job = ["consume", INPUT, "--token", TOKENS, "--exec", COPY_INPUT, "--to", OUTPUT];
         let worker =
             self.spawn(&[&job[..], &["--url", &url]].concat(), Stdio::null(), "workers.log");
         self.workers.push(worker?);

@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use baton_platform::files::OpenOptionsExt;
 use baton_server::LogConfig;
 use tracing::Level;
 

@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Seek, SeekFrom, Write};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use baton_client::{BodyKind, Download, Message};
+use baton_platform::files::{of_stream, open_directory};
 
 use super::message::{body, for_terminal, json_around, json_for_terminal, to_json};
 use super::pieces::Form;
@@ -154,14 +154,13 @@ impl Sink {
     fn open(path: Option<&Path>) -> io::Result<Self> {
         let file = match path {
             Some(path) => File::create(path)?,
-            // Unlike `Stdout`, a file hides no error and can be synced.
-            None => io::stdout().as_fd().try_clone_to_owned()?.into(),
+            None => of_stream(io::stdout())?,
         };
         let (is_terminal, is_on_disk) = (file.is_terminal(), file.metadata()?.is_file());
         // A new file survives a power cut only once its directory is synced. One that may be
         // written but not read cannot be.
         if let Some(path) = path.filter(|_| is_on_disk)
-            && let Some(Ok(directory)) = path.canonicalize()?.parent().map(File::open)
+            && let Some(Ok(directory)) = path.canonicalize()?.parent().map(open_directory)
         {
             directory.sync_all()?;
         }

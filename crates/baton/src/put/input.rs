@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Seek, Write};
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 
 use baton_model::limits::MAX_MESSAGE_LENGTH;
+use baton_platform::files::of_stream;
 use clap::Args;
 
 use crate::failure::{Failure, Outcome};
@@ -25,7 +25,7 @@ impl Input {
         if io::stdin().is_terminal() {
             let _ = writeln!(io::stderr(), "Reading standard input; end it with Ctrl-D.");
         }
-        Ok(io::stdin().as_fd().try_clone_to_owned().map_err(|error| self.failure(error))?.into())
+        of_stream(io::stdin()).map_err(|error| self.failure(error))
     }
 
     /// Opens it as one body, and refuses a file that is too long for that.

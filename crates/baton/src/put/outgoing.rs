@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::os::unix::ffi::OsStringExt;
 
 use baton_client::{Destination, Message};
+use baton_platform::process::argument_bytes;
 use clap::Args;
 use tokio::sync::mpsc;
 
@@ -91,7 +91,7 @@ impl Outgoing {
 
     fn source(&self) -> Outcome<Source> {
         if !self.messages.is_empty() {
-            let texts = self.messages.clone().into_iter().map(|text| Ok(text.into_vec()));
+            let texts = self.messages.clone().into_iter().map(|text| Ok(argument_bytes(text)));
             return Ok(Source::Several(Box::new(texts)));
         } else if !self.lines {
             return self.input.open_body().map(Source::Whole);

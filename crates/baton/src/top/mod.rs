@@ -11,7 +11,6 @@ use std::time::Duration;
 use baton_client::{Client, ClientBuilder, Reconnect};
 use baton_model::admin::{Alert, Figures};
 use clap::Args;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
@@ -69,9 +68,8 @@ impl Top {
 
     async fn show(self, mut watch: Watch, mut overview: Overview) -> Outcome {
         let Self { interval, mut sort, .. } = self;
-        let catch = |kind| signal(kind).map_err(Failure::cannot("catch signals"));
-        let (mut signals, mut resized) = (Signals::catch()?, catch(SignalKind::window_change())?);
-        let (mut hang_up, mut quit) = (catch(SignalKind::hangup())?, catch(SignalKind::quit())?);
+        let (mut signals, mut hang_up) = (Signals::catch()?, Signals::catch_hang_up()?);
+        let mut resized = Signals::catch_resize()?;
         // In a task of its own, a queue manager that does not answer holds up no key.
         let (sender, mut looks) = mpsc::channel(1);
         tokio::spawn(async move {
@@ -97,10 +95,9 @@ impl Top {
                     b'q' | CONTROL_C => return Ok(()),
                     key => sort = Sort::of_key(key).unwrap_or(sort),
                 },
-                _ = resized.recv() => {}
+                () = resized.next() => {}
                 () = signals.next() => return Ok(()),
-                _ = hang_up.recv() => return Ok(()),
-                _ = quit.recv() => return Ok(()),
+                () = hang_up.next() => return Ok(()),
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Read, Write};
 
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
+use baton_platform::terminal::RawMode;
 use tokio::sync::mpsc::{self, Receiver};
 
 use super::frame::{Line, Size, Tone};
@@ -13,7 +13,7 @@ const LEAVE: &str = "\x1b[0m\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 /// Dropping it puts the terminal back as it was.
 pub struct Screen {
-    modes: Option<Termios>,
+    raw_mode: Option<RawMode>,
     has_colour: bool,
 }
 
@@ -22,11 +22,9 @@ impl Screen {
     pub fn take() -> io::Result<(Self, Receiver<u8>)> {
         let (sender, keys) = mpsc::channel(16);
         let has_colour = std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty());
-        let modes = io::stdin().is_terminal().then(|| tcgetattr(io::stdin())).transpose()?;
-        let screen = Self { modes, has_colour };
-        if let Some(mut raw) = screen.modes.clone() {
-            raw.make_raw();
-            tcsetattr(io::stdin(), OptionalActions::Now, &raw)?;
+        let raw_mode = io::stdin().is_terminal().then(RawMode::enter).transpose()?;
+        let screen = Self { raw_mode, has_colour };
+        if screen.raw_mode.is_some() {
             std::thread::spawn(move || {
                 let mut typed = io::stdin().lock().bytes().map_while(Result::ok);
                 typed.try_for_each(|key| sender.blocking_send(key))
@@ -37,9 +35,8 @@ impl Screen {
     }
 
     pub fn size(&self) -> Size {
-        let known = tcgetwinsize(io::stdout()).ok().filter(|it| it.ws_col > 0 && it.ws_row > 0);
-        let (columns, rows) = known.map_or((80, 24), |it| (it.ws_col.into(), it.ws_row.into()));
-        Size { columns, rows }
+        let (rows, columns) = console::Term::stdout().size_checked().unwrap_or((24, 80));
+        Size { columns: columns.into(), rows: rows.into() }
     }
 
     /// Each line is cleared as it is written, since clearing the screen would flicker.
@@ -61,9 +58,6 @@ impl Screen {
 impl Drop for Screen {
     fn drop(&mut self) {
         let _ = send(LEAVE);
-        if let Some(modes) = &self.modes {
-            let _ = tcsetattr(io::stdin(), OptionalActions::Now, modes);
-        }
     }
 }
 

@@ -2,13 +2,12 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Seek, SeekFrom, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
 use baton_client::Bytes;
 use baton_compat::messages::{Format, Reader};
+use baton_platform::files::{FileExt, OpenOptionsExt, of_stream, open_directory, path_of_stdout};
 
 use super::now;
 use crate::failure::{Failure, Outcome};
@@ -36,8 +35,7 @@ impl MessageFile {
         let file = match path {
             // Messages are as private as their queue.
             Some(path) => OpenOptions::new().append(true).create(true).mode(0o600).open(path),
-            // Unlike `Stdout`, a file hides no error and can be synced.
-            None => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+            None => of_stream(io::stdout()),
         };
         let file = file.map_err(cannot())?;
         let is_on_disk = file.metadata().map_err(cannot())?.is_file();
@@ -47,8 +45,8 @@ impl MessageFile {
         // A new file survives a power cut only once its directory is synced. One that may be
         // written but not read cannot be.
         if is_on_disk
-            && let Ok(path) = path.unwrap_or(Path::new("/dev/stdout")).canonicalize()
-            && let Some(Ok(directory)) = path.parent().map(File::open)
+            && let Some(path) = path.map_or_else(path_of_stdout, |it| it.canonicalize().ok())
+            && let Some(Ok(directory)) = path.parent().map(open_directory)
         {
             directory.sync_all().map_err(cannot())?;
         }
@@ -112,11 +110,14 @@ fn prepare(mut file: &File, path: &Path, format: Format, existing: Existing) -> 
         Existing::Refuse => {
             refuse("it exists; add to it with --append, or replace it with --force")
         }
-        Existing::Replace => file.set_len(0),
+        // Windows does not shorten a file that is open only for appending.
+        Existing::Replace => File::create(path).map(drop),
         Existing::Append => {
             let (mut old, mut first, mut last) = (File::open(path)?, [0], [0]);
             old.read_exact_at(&mut first, 0)?;
             old.read_exact_at(&mut last, length - 1)?;
+            // On Windows, those reads have moved its position.
+            old.rewind()?;
             let found = Reader::new(&old, 0).format();
             // Only a byte-order mark of UTF-16 begins so.
             if first[0] >= 0xfe || !found.is_ok_and(|found| found.is_none_or(|it| it == format)) {

@@ -62,13 +62,13 @@ impl Bundle {
         self.add("configuration.json", settings);
         self.add("findings.json", Ok(json!(diagnosis)));
         self.parts.push(("findings.txt", self.redactor.text(&diagnosis.text()) + "\n"));
-        let system = rustix::system::uname();
+        let system = baton_platform::host::system();
         let versions = json!({
             "command": env!("CARGO_PKG_VERSION"),
             "queue_manager": examined.map(|(node, _)| &node.status.version),
-            "system": system.sysname().to_string_lossy(),
-            "release": system.release().to_string_lossy(),
-            "machine": system.machine().to_string_lossy(),
+            "system": system.name,
+            "release": system.release,
+            "machine": system.machine,
         });
         self.add("versions.json", Ok(versions));
         match examined {
