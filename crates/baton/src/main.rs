@@ -9,6 +9,7 @@ mod bench;
 mod bridge;
 mod cert;
 mod compat;
+mod completions;
 mod connection;
 mod consume;
 mod context;
@@ -27,6 +28,7 @@ mod key;
 mod local;
 mod log;
 mod logging;
+mod man;
 mod manager;
 mod moving;
 mod mqsc;
@@ -229,6 +231,10 @@ enum Command {
     Bench(bench::Bench),
     /// Kill workers and a temporary broker, and check that strict order holds
     Demo,
+    /// Print a script that completes commands and options in a shell
+    Completions(completions::Completions),
+    /// Write a manual page for every command
+    Man(man::Man),
 }
 
 fn main() -> ExitCode {
@@ -308,6 +314,8 @@ fn run(arguments: Vec<OsString>, binding: Binding) -> ExitCode {
         Command::Cert(cert) => cert.run(&context),
         Command::Key(key) => key.run(&context),
         Command::Explain(explain) => explain.run(&context),
+        Command::Completions(completions) => completions.run(Cli::command()),
+        Command::Man(man) => man.run(Cli::command(), &context),
         Command::Demo => block_on(demo::run(&context)),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
@@ -334,6 +342,7 @@ fn parse(arguments: Vec<OsString>) -> Result<Cli, clap::Error> {
         "serve" => (OWN_MANAGER, "; set its address with --listen, and TLS with --tls", &["data"]),
         "demo" => (OWN_MANAGER, "", &[]),
         "restore" | "check" | "key" => ("works on files", "; name them with --data", &["data"]),
+        "completions" | "man" => ("needs no queue manager", "", &[]),
         "compat" => ("works on files", "", &[]),
         "cert" => ("works on files", "; name them with --dir", &["tls_password_file"]),
         _ => return Cli::from_arg_matches(&matches),
