@@ -69,7 +69,11 @@ def number_work(book: Book, tag: str) -> None:
 
 def change_store(book: Book, tag: str) -> None:
     queue = book.queue(f"{tag}.MOVED")
-    book.put(queue, "moved to another store")
+    book.send(queue, "moved with its count")
+    receiver = book.receiver(queue)
+    receiver.get().modify(failed=True)
+    receiver.close()
+    book.expect(queue, "moved with its count", count=1)
     book.alter("queue", queue, "store=orders")
     book.wait_for({"command": "store_show", "name": "$sys.failsafe"}, moving_out=0)
 
