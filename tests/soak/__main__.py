@@ -7,7 +7,7 @@ from pathlib import Path
 
 LEAST_MINUTES = 1
 # At a slower pace, a resting client would be silent for longer than a broker allows.
-LEAST_PACE = 0.2
+LEAST_PACE = 0.25
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -18,7 +18,7 @@ from soak.sites import Site
 from soak.stage import Phase, Stage
 
 SETBACKS = (SetbackError, HTTPException, *OUTAGES)
-ROUND_SECONDS = 2.0
+ROUND_SECONDS = 3.0
 HURRIED_SECONDS = 0.01
 RETRY_SECONDS = 0.5
 # For so long after the test itself was stopped, any connection may turn out to have timed out.

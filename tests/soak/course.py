@@ -29,6 +29,7 @@ class Course:
         self.seconds, self.seed, self.pace = minutes * 60, seed, pace
         self.is_judged_fully = minutes >= LEAST_JUDGED_MINUTES
         self.clock = Clock()
+        self.cpu_before = cpu_seconds()
         self.findings: list[str] = []
         self.sections: list[str] = []
 
@@ -95,14 +96,19 @@ class Course:
 
     def text(self) -> str:
         seconds = self.clock.now()
-        cores = sum(os.times()[:4]) / seconds
+        cores = (cpu_seconds() - self.cpu_before) / seconds
         facts = f"It ran for {seconds / 60:.1f} minutes on {cores:.2f} of a core, "
         facts += f"with seed {self.seed} and pace {self.pace:g}."
         if self.clock.pauses:
-            facts += f" That leaves out the {self.clock.pauses} times that the test was stopped."
+            facts += f" Pauses of the test itself, which that leaves out: {self.clock.pauses}."
         verdict = f"# Soak: {'failed' if self.findings else 'passed'}"
         findings = "\n".join(f"- {it}".replace("\n", "\n  ") for it in self.findings)
         return "\n\n".join(filter(None, [verdict, findings, facts, *self.sections]))
+
+
+def cpu_seconds() -> float:
+    """Of this process, and of those that it has seen end."""
+    return sum(os.times()[:4])
 
 
 def soak(minutes: float, seed: int, pace: float) -> int:

@@ -4,6 +4,7 @@ import json
 import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cache
 from http.client import HTTPSConnection
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def jms_bridge(stage: Stage) -> None:
 
 def bulk(stage: Stage, site: Site) -> None:
     """Most of the run's messages, so that a leak of a few bytes for each one shows."""
-    flow = stage.flow("bulk, by put and get", site, batch=2000, size=500, lead=5)
+    flow = stage.flow("bulk, by put and get", site, batch=3000, size=500, lead=5)
     queue = site.queue("BULK", deduplicates=True)
     ledger = stage.account(Ledger(flow.name, flow, may_repeat=True))
 
@@ -123,9 +124,14 @@ class Https:
         return text
 
 
+@cache
+def trusting(authority: Path) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=authority)
+
+
 @contextmanager
 def https(estate: Estate, user: str = USER, password: str = PASSWORD) -> Iterator[Https]:
-    tls = ssl.create_default_context(cafile=estate.tls / "ca.pem")
+    tls = trusting(estate.tls / "ca.pem")
     connection = HTTPSConnection(LOOPBACK, HTTP_PORT, timeout=PATIENCE_SECONDS, context=tls)
     with closing(connection):
         yield Https(connection, basic(user, password))

@@ -1,6 +1,8 @@
 """Looks for stalls and unasked exits, and samples the levels."""
 
 import csv
+import ctypes
+import gc
 import os
 import threading
 import time
@@ -15,7 +17,10 @@ from soak.stage import Phase, Stage
 
 LOOK_SECONDS = 0.5
 STALL_SECONDS = 60
-MOST_SAMPLES = 1200
+MOST_SAMPLES = 720
+LEAST_SAMPLE_SECONDS = 3
+# Proton keeps about 1.5 KiB of each connection that this test has made.
+OWN_MEMORY_SHARES = 8
 
 
 def levels_of(estate: Estate) -> Iterator[Level]:
@@ -28,7 +33,16 @@ def levels_of(estate: Estate) -> Iterator[Level]:
         yield from of_site(site, file_stores)
     # Its tables. Its own log has a limit of its own.
     yield Level("PostgreSQL", "disk", lambda: levels.disk(estate.database.data / "base"))
-    yield from levels.of_processes("This test", lambda: [os.getpid()])
+    memory, *others = levels.of_processes("This test", lambda: [os.getpid()])
+    memory.shares = OWN_MEMORY_SHARES
+    yield from (memory, *others)
+
+
+def free_own_garbage() -> None:
+    """A closed client's buffers are in a cycle, and Python does not know how large they are."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class Watch(threading.Thread):
@@ -46,6 +60,8 @@ class Watch(threading.Thread):
 
     def keep(self) -> None:
         stage = self.stage
+        # What exists by now stays, and need not be searched again and again.
+        gc.freeze()
         began = due = stage.clock.now()
         with (stage.estate.directory / "levels.csv").open("w", buffering=1) as file:
             table = csv.writer(file)
@@ -55,7 +71,8 @@ class Watch(threading.Thread):
                 for finding in self.look(now):
                     stage.find(finding)
                 if now >= due and stage.phase is Phase.SOAKING:
-                    due += max(1, self.seconds / MOST_SAMPLES)
+                    due += max(LEAST_SAMPLE_SECONDS, self.seconds / MOST_SAMPLES)
+                    free_own_garbage()
                     values = [it.sample((now - began) / self.seconds) for it in self.levels]
                     table.writerow([it and round(it, 1) for it in (now - began, *values)])
                 time.sleep(LOOK_SECONDS)
