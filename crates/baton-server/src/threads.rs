@@ -5,6 +5,7 @@
 //! So a store whose syncs are quick may take the helm: between syncs, it runs the connections itself.
 
 use std::io;
+use std::num::NonZero;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
@@ -22,7 +23,11 @@ static HELM: OnceLock<Weak<Helm>> = OnceLock::new();
 
 /// Runs `main` on this thread, and the tasks that it spawns on others. Call it once in a process.
 pub fn run_threads<T>(main: impl Future<Output = T>) -> io::Result<T> {
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1);
+    run_on(std::thread::available_parallelism().map_or(2, NonZero::get), main)
+}
+
+fn run_on<T>(cores: usize, main: impl Future<Output = T>) -> io::Result<T> {
+    let workers = cores - 1;
     let build = |builder: &mut Builder| {
         builder.thread_name("network").on_thread_park(baton_memory::release_if_asked);
         builder.enable_all().build()
@@ -209,6 +214,19 @@ mod tests {
     }
 
     #[test]
+    fn on_any_number_of_cores_tasks_and_timers_run_beside_main() {
+        for cores in [1, 2, 3, 64] {
+            let task = async {
+                tokio::time::timeout(Duration::ZERO, pending::<()>()).await.unwrap_err();
+                (current().name().map(String::from), Handle::current().metrics().num_workers())
+            };
+            let (thread, workers) =
+                run_on(cores, async { tokio::spawn(task).await }).unwrap().unwrap();
+            assert_eq!((thread.as_deref(), workers), (Some("network"), (cores - 1).clamp(1, 8)));
+        }
+    }
+
+    #[test]
     fn a_store_at_the_helm_runs_the_tasks() {
         with_helm(|helm, handle| {
             // The network thread may be slow to let go, or quick to take it back.
@@ -226,11 +244,15 @@ mod tests {
     fn tasks_go_on_while_that_store_is_stuck_at_its_disk() {
         with_helm(|helm, handle| {
             let (turn, (done, is_done)) = (helm.clone().take().unwrap(), mpsc::channel());
-            while !turn.is_over() {
+            loop {
                 let done = done.clone();
+                let was_over = turn.is_over();
                 handle.spawn(async move { done.send(current().name().map(String::from)) });
                 let ran_on = is_done.recv_timeout(Duration::from_secs(60)).unwrap();
                 assert_eq!(ran_on.as_deref(), Some("network"));
+                if was_over {
+                    break;
+                }
             }
         });
     }

@@ -160,6 +160,9 @@ impl<S: AsyncRead + AsyncWrite + Unpin + Send> Addressee for Mutex<Option<Task<S
     fn stand_in(&self, context: &mut Context<'_>) -> bool {
         let Some(mut task) = self.try_lock() else { return false };
         let Some(task) = task.as_mut() else { return true };
+        // A round also reads, and what it finds may start a task or a timer.
+        let runtime = task.client.shared.board.runtime.clone();
+        let _entered = runtime.enter();
         // One round sends the mail, and a second finds nothing more and goes back to sleep.
         matches!(task.poll(context), Poll::Ready(Round::Progress))
             && task.poll(context).is_pending()

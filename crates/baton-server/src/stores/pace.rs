@@ -54,7 +54,7 @@ pub struct Pace {
 
 impl Pace {
     pub fn has_helm(&self) -> bool {
-        self.turn.is_some()
+        self.turn.as_ref().is_some_and(|turn| !turn.is_over())
     }
 
     pub fn note(&mut self, batch: &Synced, now: Instant) {

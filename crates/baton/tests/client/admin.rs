@@ -91,3 +91,21 @@ async fn a_quiesce_waits_for_a_unit_and_an_immediate_stop_does_not() {
         assert_eq!(contents(&client, "Q").await.len(), usize::from(commits));
     }
 }
+
+/// The request may be read by the store's thread, as that sends a confirmation.
+#[tokio::test]
+async fn a_backup_can_be_asked_for_between_puts_on_the_same_connection() {
+    let (_broker, client) = broker_and_client().await;
+    let producer = client.producer("Q").await.unwrap();
+    for _ in 0..20 {
+        for _ in 0..20 {
+            producer.put("quick").await.unwrap();
+        }
+        let confirmation = producer.start_put("under way").await.unwrap();
+        tokio::task::yield_now().await;
+        let mut backup = client.backup().await.unwrap();
+        while backup.next().await.unwrap().is_some() {}
+        confirmation.await.unwrap();
+    }
+    assert_eq!(show(&client, "Q").await.depth, 20 * 21);
+}
