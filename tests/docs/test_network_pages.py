@@ -1,12 +1,10 @@
 """The pages about several hosts."""
 
+import re
+
 from harness.waiting import wait_until
 from manual.page import follows
 from manual.services import PostgreSql, certified, copy, trust
-
-
-def await_subscriptions(host, count):
-    wait_until(lambda: len(host.json("baton subscription list")) >= count, "the subscription")
 
 
 @follows("docs/channels.md")
@@ -106,7 +104,7 @@ def test_multicast(page, site, host):
     subscriber.await_output("subscribed")
     manager.run("baton publish prices.gold 2410")
     subscriber.await_output("2410")
-    assert "BTN1004" not in manager.server.output
+    assert re.search(r"sent +1\b", manager.run("baton channel status FEED"))
 
 
 @follows("docs/high-availability.md")

@@ -105,6 +105,6 @@ def test_diagnosis(page, host):
     host.run("baton grant send --queue ORDERS --user shop")
     for _ in range(2):
         host.run("baton put ORDERS late --url amqp://shop:secret@127.0.0.1", status=1)
-    host.run(page.step("baton diagnose"), status=1, varying=["12 ", "10.0.0.7:51324"])
+    host.run(page.step("baton diagnose"), status=1, varying=["1s", "12 ", "10.0.0.7:51324"])
     host.run(page.step("--bundle"), status=1)
     assert "findings.txt" in host.run("tar tf support.tar.gz")
