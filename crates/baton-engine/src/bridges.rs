@@ -103,6 +103,11 @@ impl Bridges {
         bridge
     }
 
+    /// Those whose source, of either kind, is this very pattern.
+    pub fn with_source(&self, pattern: &TopicName) -> &[QueueId] {
+        self.by_source.exactly(pattern)
+    }
+
     /// Those that copy from this destination, oldest first. None copies to where it copies from.
     pub fn from(&self, kind: Kind, name: &TopicName) -> Vec<QueueId> {
         let applies = |id: &QueueId| {

@@ -10,7 +10,8 @@ use baton_model::attribute::Settings;
 use super::answer::{Block, Fault, Outcome};
 use super::catalogue::Noun;
 use super::grammar::{self, SCOPES};
-use super::security::{Authorities, Policy};
+use super::objects::Object;
+use super::security::{Authorities, Partners, Policy};
 use super::statement::Statement;
 use crate::{Manager, Verdict, ask};
 
@@ -45,6 +46,11 @@ pub struct Known {
     pub queues: Option<Rc<BTreeSet<String>>>,
     pub authorities: Option<Authorities>,
     pub policy: Option<Rc<Policy>>,
+    pub partners: Option<Partners>,
+    /// The sender that last had each transmission queue.
+    pub senders: Option<BTreeMap<String, String>>,
+    /// Subscriptions by name, with `None` for those that the script has changed since.
+    pub subs: Option<BTreeMap<String, Option<Object>>>,
 }
 
 pub struct Interpreter<'a> {

@@ -3,6 +3,7 @@
 mod authorities;
 mod channel_rules;
 mod exporting;
+mod long_scripts;
 mod objects;
 mod syntax;
 

@@ -13,10 +13,10 @@ use crate::rules::wrong_type;
 impl Engine {
     fn find_bridge(&self, Bridge { source, target, .. }: &Bridge) -> Option<QueueId> {
         let same = |a: &End, b: &End| a.is(b.kind, b.name.as_str());
-        let mut bridges = self.bridges.defined.iter();
-        bridges
-            .find(|(_, it)| same(&it.source, source) && same(&it.target, target))
-            .map(|(id, _)| *id)
+        self.bridges.with_source(&source.name).iter().copied().find(|id| {
+            let other = &self.bridges.defined[id];
+            same(&other.source, source) && same(&other.target, target)
+        })
     }
 
     pub(super) fn define_bridge(&mut self, bridge: Bridge) -> Result<(), Refusal> {

@@ -251,7 +251,10 @@ impl Interpreter<'_> {
             let text = "A receiver whose MCAUSER is admin, anonymous or no user's name is closed";
             self.note(Verdict::FailsClosed, &new.name, text);
         }
-        self.enforce_on_default()
+        match old {
+            Some(_) => self.enforce_on_receivers(),
+            None => self.enforce_on_new_receiver(&new.name),
+        }
     }
 
     pub(super) fn remove_channel(&mut self, old: &Object) -> Outcome<()> {
@@ -261,7 +264,7 @@ impl Interpreter<'_> {
             Role::Sender => self.tell(AdminRequest::GatewayDelete { family, name, purge: false }),
             Role::Receiver => {
                 self.tell(AdminRequest::GatewayDelete { family, name, purge: false })?;
-                self.enforce_on_default()
+                self.enforce_on_receivers()
             }
             Role::OnlyKept => {
                 let (kind, name) = entry_of(old);

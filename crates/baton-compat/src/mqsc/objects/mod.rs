@@ -91,7 +91,7 @@ impl Interpreter<'_> {
             Noun::Queue => self.find_queue(name)?,
             Noun::Channel => self.find_channel(name)?,
             Noun::Topic => self.find_topic(name)?,
-            Noun::Sub => self.list_subs(name)?.into_iter().find(|it| it.name == name),
+            Noun::Sub => self.find_sub(name)?,
             _ => self.find_kept(noun, name)?,
         };
         Ok(stored.or_else(|| built_in(noun, name)))

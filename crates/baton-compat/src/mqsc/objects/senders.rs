@@ -152,7 +152,16 @@ impl Interpreter<'_> {
     }
 
     fn alter_sender(&mut self, name: &str, attributes: Settings) -> Outcome<()> {
-        self.tell(AdminRequest::GatewayAlter { family: FAMILY, name: name.to_owned(), attributes })
+        let given = attributes.get("xmit_queue").map(|queue| (queue.clone(), name.to_owned()));
+        self.tell(AdminRequest::GatewayAlter {
+            family: FAMILY,
+            name: name.to_owned(),
+            attributes,
+        })?;
+        if let Some(all) = &mut self.known.senders {
+            all.extend(given);
+        }
+        Ok(())
     }
 
     fn give_queue(&mut self, name: &str, queue: &str) -> Outcome<()> {
@@ -160,8 +169,15 @@ impl Interpreter<'_> {
     }
 
     fn sender_of(&mut self, queue: &str) -> Outcome<Option<GatewayStatus>> {
-        let all = self.gateway_statuses()?;
-        Ok(all.into_iter().find(|it| value(&it.attributes, "xmit_queue") == queue))
+        if self.known.senders.is_none() {
+            let all = self.gateway_statuses()?.into_iter();
+            let pairs = all.map(|it| (value(&it.attributes, "xmit_queue").to_owned(), it.name));
+            self.known.senders = Some(pairs.collect());
+        }
+        let last = self.known.senders.as_ref().and_then(|all| all.get(queue)).cloned();
+        let Some(name) = last else { return Ok(None) };
+        let status = self.gateway_status(&name)?.map(|it| *it);
+        Ok(status.filter(|it| value(&it.attributes, "xmit_queue") == queue))
     }
 
     pub(super) fn save_sender(

@@ -1,11 +1,12 @@
 //! Subscriptions. One with a DEST is a bridge, and a managed one a shared durable subscription.
 
+use std::collections::BTreeMap;
+
 use baton_model::admin::{AdminReply, AdminRequest, EntryKind, SubscriptionStatus};
 use baton_model::attribute::Settings;
 use baton_model::{ReasonCode, Refusal, Selector, TopicName};
 
 use super::links::put;
-use super::topics::is_same_topic;
 use super::{Object, queues};
 use crate::mqsc::answer::{Fault, Outcome, if_found};
 use crate::mqsc::catalogue::Noun;
@@ -54,32 +55,59 @@ fn of_application(status: &SubscriptionStatus, name: &str) -> Object {
 }
 
 impl Interpreter<'_> {
+    pub(super) fn find_sub(&mut self, name: &str) -> Outcome<Option<Object>> {
+        if self.known.subs.is_none() {
+            // Backwards, so that the first of a name stays.
+            let all = self.list_subs("*")?.into_iter().rev();
+            self.known.subs = Some(all.map(|it| (it.name.clone(), Some(it))).collect());
+        }
+        match self.known.subs.as_ref().and_then(|all| all.get(name)) {
+            None => Ok(None),
+            Some(Some(unchanged)) => Ok(Some(unchanged.clone())),
+            Some(None) => Ok(self.list_subs(name)?.into_iter().find(|it| it.name == name)),
+        }
+    }
+
+    fn forget_sub(&mut self, name: &str) {
+        if let Some(all) = &mut self.known.subs {
+            all.insert(name.to_owned(), None);
+        }
+    }
+
     pub(super) fn list_subs(&mut self, generic: &str) -> Outcome<Vec<Object>> {
         let request = AdminRequest::SubscriptionList;
-        let mut native = ask!(self.manager, request, AdminReply::Subscriptions(all) => all)?;
+        let native = ask!(self.manager, request, AdminReply::Subscriptions(all) => all)?;
+        let without_client =
+            native.iter().enumerate().rev().filter(|(_, it)| it.client_id.is_none());
+        let managed = BTreeMap::from_iter(
+            without_client.filter_map(|(place, it)| Some((it.name.clone()?, place))),
+        );
+        // Those that are left are applications'.
+        let mut native = Vec::from_iter(native.into_iter().map(Some));
         let mut all = match generic.ends_with('*') {
             true => self.list_kept(Noun::Sub)?,
             false => Vec::from_iter(self.find_kept(Noun::Sub, generic)?),
         };
         let bridges = if all.is_empty() { Vec::new() } else { self.bridges()? };
+        let ends = |source: &str, target| (source.replace('/', "."), target);
+        let bridges = BTreeMap::from_iter(
+            bridges.into_iter().map(|it| (ends(&it.source, it.target), it.selector)),
+        );
         // One whose bridge or subscription was deleted natively has gone with it.
         all.retain_mut(|sub| {
             sub.show("SUBTYPE", "ADMIN");
             sub.show("DURABLE", "YES");
             let found = match sub.bridge() {
                 _ if !sub.kept.contains_key(TOPIC) => return true,
-                Some((source, target)) => bridges
-                    .iter()
-                    .find(|it| is_same_topic(&it.source, &source) && it.target == target)
-                    .map(|it| it.selector.clone()),
-                None => native
-                    .iter()
-                    .position(|it| it.client_id.is_none() && it.name.as_ref() == Some(&sub.name))
-                    .map(|place| native.remove(place).selector),
+                Some((source, target)) => bridges.get(&ends(&source, target)).cloned(),
+                None => managed
+                    .get(&sub.name)
+                    .and_then(|place| native[*place].take())
+                    .map(|it| it.selector),
             };
             found.map(|it| sub.set("SELECTOR", &plain(&it.unwrap_or_default()))).is_some()
         });
-        for status in &native {
+        for status in native.iter().flatten() {
             let name = match (&status.client_id, &status.name) {
                 (Some(id), Some(name)) => format!("{id}:{name}"),
                 (_, name) => name.clone().unwrap_or_else(|| status.queue.clone()),
@@ -124,6 +152,7 @@ impl Interpreter<'_> {
                 "only the application that made it can change it",
             ));
         }
+        self.forget_sub(&new.name);
         let mut new = new.clone();
         new.kept.remove(TOPIC);
         if !new.is_built_in() {
@@ -203,6 +232,7 @@ impl Interpreter<'_> {
     }
 
     pub(super) fn remove_sub(&mut self, old: &Object) -> Outcome<()> {
+        self.forget_sub(&old.name);
         self.unsubscribe(old)?;
         if !old.is_of_application() {
             self.manager.delete_entry(EntryKind::Sub, &old.name)?;

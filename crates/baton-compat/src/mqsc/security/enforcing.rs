@@ -128,7 +128,7 @@ impl Interpreter<'_> {
         self.remark_on_client(&channel, is_ours && policy.adopts_login);
         let mut derived = rules::for_clients(&policy, &channel, user);
         if name == DEFAULT_CHANNEL {
-            derived = self.with_partners(&policy, derived)?;
+            derived = self.with_partners(derived)?;
         } else if is_of_mqsc(&channel)
             && rules::is_choosy(&channel, &derived)
             && !rules::has_back_stop(&policy)
@@ -238,13 +238,11 @@ impl Interpreter<'_> {
     }
 
     /// The default channel's own rules, after those for administrators and for receivers' senders.
-    fn with_partners(&mut self, policy: &Policy, own: Vec<Rule>) -> Outcome<Vec<Rule>> {
-        let mut partners = Vec::new();
-        for rules in self.bind_partners(policy)?.into_values() {
-            if !own.is_empty() || rules::refuses_any(&rules) {
-                partners.extend(rules);
-            }
-        }
+    fn with_partners(&mut self, own: Vec<Rule>) -> Outcome<Vec<Rule>> {
+        let all = self.take_partners()?;
+        let needed = all.rules.values().filter(|it| !own.is_empty() || rules::refuses_any(it));
+        let partners = Vec::from_iter(needed.flatten().cloned());
+        self.known.partners = Some(all);
         if own.is_empty() && partners.is_empty() {
             return Ok(own);
         }

@@ -17,4 +17,4 @@ mod subjects;
 
 pub use authorities::Authorities;
 pub use enforcing::{Policy, may_lack_rules, native_rules};
-pub use partners::without_binding;
+pub use partners::{Partners, without_binding};
