@@ -22,7 +22,13 @@ impl Engine {
         if needs_no_definition || (!name.has_wildcard() && self.topics.definition(name).is_some()) {
             return Ok(());
         }
-        let remedy = "Create it, or a pattern that covers it, with `baton topic create`.";
+        let remedy = match name.is_reserved() {
+            true => {
+                "Names that start with `$` belong to the queue manager, whose \
+                  own topics are under `$sys.monitor.>`."
+            }
+            false => "Create it, or a pattern that covers it, with `baton topic create`.",
+        };
         Err(Refusal::new(ReasonCode::UNKNOWN_OBJECT_NAME, name, "no such topic")
             .with_remedy(remedy))
     }

@@ -31,6 +31,13 @@ fn subscribers_print_what_matches_as_it_comes() {
 }
 
 #[test]
+fn a_reserved_topic_is_refused_with_a_remedy_that_works() {
+    let broker = Broker::dev();
+    broker.run("subscribe $sys.> --wait 0").fails(&["2085", "`$sys.monitor.>`"]);
+    broker.ok("subscribe $sys.monitor.> --wait 0");
+}
+
+#[test]
 fn a_durable_subscription_collects_between_runs() {
     let mut broker = Broker::dev();
     assert_eq!(broker.ok(&format!("{AUDIT} --wait 0")), "");
