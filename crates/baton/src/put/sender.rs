@@ -7,6 +7,9 @@ use crate::failure::{Failure, Outcome};
 use crate::output::counted;
 
 pub const BATCH_MESSAGES: usize = 2048;
+/// So few go one by one. In a batch, a message that is refused is sent again until it is found, and
+/// the queue manager counts each refusal.
+const FEW_MESSAGES: usize = 8;
 /// A batch that loses its connection this often may be the cause.
 pub const MAX_ATTEMPTS: u32 = 3;
 
@@ -24,7 +27,8 @@ pub async fn put_in_order(
     while input.recv_many(&mut arrived, BATCH_MESSAGES).await > 0 {
         let mut batch = Vec::with_capacity(arrived.len());
         let read = arrived.drain(..).try_for_each(|next| next.map(|message| batch.push(message)));
-        let (mut rest, mut size) = (&batch[..], batch.len());
+        let mut rest = &batch[..];
+        let mut size = if rest.len() <= FEW_MESSAGES { 1 } else { rest.len() };
         while !rest.is_empty() {
             let (part, after) = rest.split_at(size.min(rest.len()));
             match put_together(client, producer, part).await {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::json;
 
-use crate::run::{Run, numbers};
+use crate::run::{Run, assert_has, numbers};
 use crate::support::{Broker, wait_until};
 
 #[test]
@@ -96,6 +96,16 @@ fn a_refusal_midway_leaves_exactly_the_messages_before_it() {
     let words = format!("put SHORT a b {} c", "x".repeat(100));
     broker.run(&words).fails(&["2030", "Put 2 messages"]);
     assert_eq!(broker.ok("get SHORT --all"), "a\nb\n");
+}
+
+#[test]
+fn one_refused_message_of_a_few_is_counted_once() {
+    let broker = Broker::dev();
+    broker.ok("queue create Q max_depth=2");
+    broker.run("put Q a b c d").fails(&["2053", "Put 2 messages"]);
+    let diagnosis = broker.run("diagnose --interval 50ms");
+    diagnosis.ends(1, &[]);
+    assert_has(&String::from_utf8_lossy(&diagnosis.stdout), &["It has refused 1 put "]);
 }
 
 #[test]
