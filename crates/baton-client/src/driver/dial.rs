@@ -201,7 +201,8 @@ impl<'a> Search<'a> {
         }
         tracing::debug!(name: "BTN1102", "cannot connect to {}: {error}", lead.endpoint);
         redirect.into_iter().for_each(|next| self.leads.push_front(next));
-        let refusal = Refusal { object: lead.endpoint.to_string(), ..error.refusal().clone() };
+        let mut refusal = error.refusal().clone();
+        refusal.object = lead.endpoint.to_string();
         self.failures.retain(|(it, _)| it.origin != lead.origin || it.redirects < lead.redirects);
         self.failures.push((lead, refusal));
         Ok(None)
