@@ -86,7 +86,11 @@ class Reader(Consumer):
         return is_ebbing or not ledger.backlog or self.stage.phase is not Phase.SOAKING
 
     def step(self) -> bool:
-        if not (self.is_due() and (taken := self.take())):
+        if not self.is_due():
+            # So that a lost connection shows now, and not long after its cause.
+            self.client.transaction().rollback()
+            return False
+        if not (taken := self.take()):
             return self.waits
         # So that a pause of the test is known before its effects are judged.
         self.stage.clock.now()
