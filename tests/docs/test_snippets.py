@@ -1,6 +1,7 @@
 """The pages' Java and Rust compile."""
 
 import os
+import re
 import subprocess
 
 from harness.broker import REPOSITORY
@@ -42,5 +43,7 @@ def test_the_java_compiles(tmp_path):
 
 
 def test_the_rust_is_among_the_doc_tests():
-    library = (REPOSITORY / "crates/baton-client/src/lib.rs").read_text()
-    assert [str(it) for it in snippets("rust") if f'{it.page}")]' not in library] == []
+    sources = REPOSITORY / "crates/baton-client/src"
+    included = re.findall(r'include_str!\("(.*)"\)', (sources / "lib.rs").read_text())
+    pages = {(sources / name).resolve() for name in included}
+    assert [str(it) for it in snippets("rust") if REPOSITORY / it.page not in pages] == []
