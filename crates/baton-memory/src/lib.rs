@@ -3,6 +3,8 @@
 //! mimalloc is the faster for small blocks. But it keeps longer ones in pages of up to 4 MiB for
 //! each size and thread, which stay resident while one block is in use: after a burst, that was
 //! more than all the live data. So those go to the C library, which can return any free page.
+//!
+//! This crate is internal to Baton, and has no stable interface.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use baton_engine::{Command, ConnectionId, Effect, Engine, Put, StoreId, StoreRequest};
 use baton_model::access::Denial;
 use baton_model::admin::{Figures, Peer};
-pub use baton_model::clock::wall_clock;
+use baton_model::clock::wall_clock;
 use baton_model::{ReasonCode, Refusal, Timestamp};
 use baton_store::Store;
 use parking_lot::Mutex;

@@ -3,6 +3,7 @@
 use baton_amqp::{DecodeError, Header, Scan, SectionWalk, Value, scan};
 use baton_engine::Facts;
 use baton_model::address::Kind;
+use baton_model::clock::wall_clock;
 use baton_model::limits::CHUNK_BYTES;
 use baton_model::message::Traits;
 use baton_model::{ReasonCode, Refusal, Timestamp};
@@ -12,7 +13,6 @@ use super::facts::{self, annotated_kind};
 use super::fields::DELIVERY_TIME;
 use super::joining::{self, Layout};
 use super::partner::Waybill;
-use crate::hub::wall_clock;
 
 /// The longest that a body section's descriptor and length can be.
 const BODY_PREAMBLE_BYTES: usize = 64;

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use baton_engine::{Engine, StoreId};
 use baton_model::attribute::{FAILSAFE_STORE, StoreSpec};
+use baton_model::clock::wall_clock;
 use baton_model::load::Recovered;
 use baton_store::{Opened, Store, StoreConfig, TornTail};
 pub use inbox::{Inbox, Visit};
@@ -24,7 +25,7 @@ use crate::ServerError;
 use crate::data_dir::DataDir;
 use crate::encryption::KeyFile;
 use crate::encryption::rotation::{Rotation, rekey_stores};
-use crate::hub::{Hub, wall_clock};
+use crate::hub::Hub;
 
 /// How often a store that is full or out of reach is tried again.
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
