@@ -3,7 +3,8 @@ import jakarta.jms.JMSContext;
 
 /** Commits one message, which names the JMS API that it went through. */
 public final class Send {
-    private Send() {}
+    private Send() {
+    }
 
     /** Takes a URL and a queue. */
     public static void main(String[] arguments) {
