@@ -78,7 +78,9 @@ def proton() -> Client:
 def jms() -> Client:
     class_path = install.java_project("jms", install.ROOT / "examples/java/pom.xml")
     jar = next(it for it in class_path if it.name.startswith("qpid-jms-client"))
-    jvm = ["java", "-XX:+UseSerialGC", "-Xms512M", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error"]
+    # The full compiler would outlast the warm-up, and compete with the broker.
+    jvm = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms512M"]
+    jvm += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=error"]
     command = [*jvm, "-cp", ":".join(map(str, class_path)), "JmsLoad"]
     return Client("Qpid JMS", command, jar.stem.rpartition("-")[2], runs_on_jvm=True)
 

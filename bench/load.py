@@ -19,6 +19,10 @@ MARKS = ("window opens", "window closes")
 GRACE_SECONDS = 90
 
 
+class EmptyWindowError(BenchError):
+    """On a slow disk, a broker that syncs for each message may answer in bursts seconds apart."""
+
+
 def measure_limits(binary: Path, directory: Path, size: int) -> Limits:
     os.sync()
     command = ["bench", "limits", "--json", "--size", str(size), "--dir", str(directory)]
@@ -50,7 +54,7 @@ class Meter:
         """`output` is that of `baton bench --json`."""
         (run,) = json.loads(output)
         if not run["messages"]:
-            raise BenchError("no message was completed within the window")
+            raise EmptyWindowError("no message was completed within the window")
         flushes, stolen, cpu, client_cpu = (b - a for a, b in zip(*self.readings, strict=True))
         return Sample(
             rate=run["messages"] / run["seconds"],

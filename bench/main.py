@@ -30,7 +30,7 @@ from goals import (
     best_peer,
 )
 from groups import GROUPS
-from load import measure, measure_limits
+from load import EmptyWindowError, measure, measure_limits
 from postgres import BatonOnPostgres
 from processes import BenchError, progress
 from results import BATON, Cell, Results
@@ -38,6 +38,7 @@ from strains import STRAINS
 
 BROKERS: dict[str, type[Broker]] = ON_FILES | {"postgres": BatonOnPostgres}
 FIRST_WARMUP_SECONDS = 0.5
+LONG_WINDOW_SECONDS = 10
 
 
 def has_footprint(kind: type[Broker], scenario: str) -> bool:
@@ -101,7 +102,10 @@ def run_once(
         seconds = options.jvm_warmup if broker.runs_on_jvm else min(seconds, FIRST_WARMUP_SECONDS)
     try:
         with broker.awake():
-            sample = measure(broker, cell.scenario, seconds, pace)
+            try:
+                sample = measure(broker, cell.scenario, seconds, pace)
+            except EmptyWindowError:
+                sample = measure(broker, cell.scenario, LONG_WINDOW_SECONDS, pace)
     except BenchError as error:
         cell.failure = str(error)
         progress(f"  {cell.scenario} on {broker.name} failed: {error}")
