@@ -118,3 +118,37 @@ pub struct Standing {
     pub sequence: u64,
     pub marks: Marks,
 }
+
+#[cfg(test)]
+mod tests {
+    use serde::de::DeserializeOwned;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn survives<T: Serialize + DeserializeOwned>(sent: &Value) {
+        let read: T = serde_json::from_value(sent.clone()).unwrap();
+        assert_eq!(&serde_json::to_value(read).unwrap(), sent);
+    }
+
+    /// The two ends of a link may be of different releases.
+    #[test]
+    fn the_names_on_the_wire_do_not_change() {
+        survives::<Hello>(
+            &json!({"channel": "C", "origin": "A", "source": 7, "onward": ["B"], "reset": 1}),
+        );
+        let marks = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9];
+        survives::<Standing>(
+            &json!({"manager": "B", "identity": 7, "sequence": 2, "marks": marks}),
+        );
+        let demand = json!({"demand": {"into": "Q", "count": 2, "is_more": true}});
+        let dry = json!({"dry": {"refusal": [2016, "gets are disabled"]}});
+        let plain = ["put", "publication", "supply", "return"].map(Value::from);
+        for cargo in plain.into_iter().chain([demand, dry]) {
+            survives::<Heading>(&json!({
+                "cargo": cargo, "name": "Q", "managers": ["B"], "origin": "A", "hops": 1,
+                "is_copy": false,
+            }));
+        }
+    }
+}
