@@ -165,6 +165,9 @@ def test_java_workers_keep_order_through_kills(broker, start, ordered_worker):
     workers[0].kill()
     broker.crash_and_restart()
     assert broker.depth("IN") > 0, "the kills came too late"
+    # A busy machine may need more than one deadline for them all.
+    for count in range(500, len(numbers), 500):
+        wait_until(lambda count=count: broker.depth("OUT") >= count, f"{count} results")
     broker.expect("IN", depth=0)
 
     results = broker.browse("OUT")
