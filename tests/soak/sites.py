@@ -21,7 +21,7 @@ LOOPBACK = "127.0.0.1"
 USER = "app"
 PATIENCE_SECONDS = 30
 MOST_LAG_MS = 500
-# Few enough to be reached while memory is still warming up.
+# The bulk queue reaches this at once, and the slower ones within an hour.
 REMEMBERED_IDS = 4000
 
 
