@@ -53,10 +53,10 @@ def stolen_seconds_a_core() -> float:
 def describe(directory: Path) -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    file_system, device = output_of(["df", "--output=fstype,source", directory]).split()[-2:]
+    file_system = output_of(["df", "--output=fstype", directory]).split()[-1]
     return (
         f"{len(os.sched_getaffinity(0))} cores of {models[0] if models else platform.machine()}, "
-        f"{memory:.0f} GiB of memory, {file_system} on {device}, Linux {platform.release()}"
+        f"{memory:.0f} GiB of memory, {file_system}, Linux {platform.release()}"
     )
 
 
