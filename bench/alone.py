@@ -9,7 +9,7 @@ from statistics import median
 
 import install
 import machine
-from launch import launch
+from launch import are_positive, launch
 from processes import output_of
 from tables import spread, table
 
@@ -47,7 +47,7 @@ def main() -> int:
     option("--binary", type=Path, help="an engine-load binary to use instead of building one")
     parser.set_defaults(data=install.WORK, size=1024)
     options = parser.parse_args()
-    if not all(0 < number < math.inf for number in (options.rounds, options.duration)):
+    if not are_positive(options.rounds, options.duration):
         parser.error("rounds and times must be above zero")
     return launch("bench/alone", options, lambda it: run(options, it), package="engine-load")
 

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import os
 import sys
 import time
@@ -15,7 +14,7 @@ import install
 import load
 import machine
 from brokers import Baton
-from launch import launch
+from launch import are_positive, launch
 from processes import LOOPBACK, Command, free_port, output_of, progress
 from relay import Relay
 from results import Cell
@@ -183,7 +182,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.set_defaults(scenarios=[SCENARIO], warmup=1)
     options = parser.parse_args()
     numbers = (options.rounds, options.duration, options.round_trip, options.size)
-    if not all(0 < number < math.inf for number in numbers):
+    if not are_positive(*numbers):
         parser.error("rounds, times and sizes must be above zero")
     return options
 

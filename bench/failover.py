@@ -1,7 +1,6 @@
 """Times a group's takeover, or holds it at full load, and prints the figures as Markdown."""
 
 import argparse
-import math
 import shutil
 import sys
 import tempfile
@@ -12,7 +11,7 @@ import install
 import machine
 import takeover
 from groups import BatonGroup
-from launch import launch
+from launch import are_positive, launch
 from processes import progress
 
 
@@ -36,7 +35,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.set_defaults(scenarios=["B"], warmup=1)
     options = parser.parse_args()
     numbers = (options.depth, options.rounds, options.hold, options.disk_limit, options.size)
-    if not all(number is None or 0 < number < math.inf for number in numbers):
+    if not are_positive(*numbers):
         parser.error("rounds, times, depths and sizes must be above zero")
     return options
 

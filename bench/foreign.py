@@ -8,7 +8,6 @@ and writes what `baton bench --json --marks` would, or else says why not and exi
 """
 
 import argparse
-import math
 import subprocess
 import sys
 from collections.abc import Callable
@@ -21,7 +20,7 @@ import machine
 import report
 from brokers import BROKERS, Broker, RabbitMq
 from goals import SCENARIOS, skips_syncs
-from launch import launch
+from launch import are_positive, launch
 from load import GRACE_SECONDS, MARKS, Meter, measure_limits, watchdog
 from processes import BenchError, Command, progress
 from results import BATON, Cell, Sample
@@ -204,7 +203,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--artemis-nio", action="store_true", help="give Artemis its NIO journal, not libaio")
     options = parser.parse_args()
     numbers = (options.rounds, options.duration, options.warmup, options.jvm_warmup)
-    if not all(0 < number < math.inf for number in numbers):
+    if not are_positive(*numbers):
         parser.error("rounds and times must be above zero")
     for name in ("scenarios", "brokers", "clients"):
         setattr(options, name, list(dict.fromkeys(getattr(options, name))))

@@ -1,6 +1,7 @@
-"""What surrounds a benchmark: the binary, a scratch directory and the exit status."""
+"""What surrounds a benchmark: its options, the binary, a scratch directory and the exit status."""
 
 import argparse
+import math
 import signal
 import tempfile
 from collections.abc import Callable
@@ -8,6 +9,11 @@ from pathlib import Path
 
 import install
 from processes import BenchError, progress
+
+
+def are_positive(*numbers: float | None) -> bool:
+    """Whether each option that was given is above zero, and finite."""
+    return all(number is None or 0 < number < math.inf for number in numbers)
 
 
 def launch(

@@ -30,6 +30,7 @@ from goals import (
     best_peer,
 )
 from groups import GROUPS
+from launch import are_positive
 from load import EmptyWindowError, measure, measure_limits
 from postgres import BatonOnPostgres
 from processes import BenchError, progress
@@ -68,7 +69,7 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     times = (options.duration, options.warmup, options.jvm_warmup, options.fill_seconds)
     counts = (options.rounds, options.fill_memory, *options.depths)
-    if not all(0 < number < math.inf for number in (*times, *counts)):
+    if not are_positive(*times, *counts):
         parser.error("rounds, times, depths and sizes must be above zero")
     options.is_paced = PACED in options.scenarios
     # L takes its pace from B.

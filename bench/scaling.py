@@ -1,7 +1,6 @@
 """Measures what Baton spends with N and with 10 N of each kind of object, and prints Markdown."""
 
 import argparse
-import math
 import shutil
 import sys
 import time
@@ -14,7 +13,7 @@ import install
 import machine
 from brokers import Baton
 from crowd import Crowd, allow_many_sockets
-from launch import launch
+from launch import are_positive, launch
 from processes import Command, exact_cpu_seconds, free_port, memory_bytes, output_of, progress
 from shapes import BY_GROUP, SHAPES, Shape
 from tables import table
@@ -141,7 +140,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.epilog = f"The shapes are {', '.join(SHAPES)}."
     parser.set_defaults(scenarios=[])
     options = parser.parse_args()
-    if not all(0 < it < math.inf for it in (options.scale, options.rounds, options.duration)):
+    if not are_positive(options.scale, options.rounds, options.duration):
         parser.error("the scale, rounds and times must be above zero")
     if not 8 <= options.size <= 16384:
         parser.error("the size must be from 8 to 16384")

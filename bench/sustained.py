@@ -1,7 +1,6 @@
 """Runs scenario B on Baton for minutes, with checkpoints and compaction, and prints Markdown."""
 
 import argparse
-import math
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,7 @@ import machine
 import report
 from brokers import Baton
 from crowd import Crowd
-from launch import launch
+from launch import are_positive, launch
 from processes import BenchError, Command, free_port, memory_bytes, progress
 from results import Cell, fine_milliseconds, mebibytes
 from tables import table
@@ -136,7 +135,7 @@ def main() -> int:
     option("--binary", type=Path, help="a baton binary to use instead of building one")
     parser.set_defaults(scenarios=["B"], warmup=1, size=1024)
     options = parser.parse_args()
-    if not 0 < options.minutes < math.inf:
+    if not are_positive(options.minutes):
         parser.error("the minutes must be above zero")
     return launch("bench/sustained", options, lambda directory: run(options, directory))
 

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import os
 import sys
 import threading
@@ -19,7 +18,7 @@ import install
 import load
 import machine
 from brokers import Baton
-from launch import launch
+from launch import are_positive, launch
 from processes import LOOPBACK, BenchError, free_port, progress
 from results import Cell
 from tables import spread, table
@@ -169,7 +168,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.set_defaults(scenarios=[SCENARIO], warmup=1)
     options = parser.parse_args()
     numbers = (options.rounds, options.duration, options.size, options.queues + 1)
-    if not all(0 < number < math.inf for number in numbers):
+    if not are_positive(*numbers):
         parser.error("rounds, times and sizes must be above zero, and queues not below")
     return options
 
